@@ -1,0 +1,77 @@
+"""Group-fairness metrics for PyTorch: a torchmetrics plug-in with a Lightning callback."""
+
+from typing import TYPE_CHECKING, Any
+
+from torchfair import functional
+from torchfair._errors import FairnessWarning
+from torchfair._evaluate import evaluate, evaluate_segmentation
+from torchfair._metrics.custom import Disparity, ScoreGap
+from torchfair._metrics.named import (
+    AccuracyGap,
+    AUCGap,
+    AverageOddsDifference,
+    BCEGap,
+    DiceGap,
+    DiceSkewness,
+    DiceStd,
+    DisparateImpact,
+    ECEGap,
+    EqualizedOddsDifference,
+    EqualizedOddsScore,
+    EqualOpportunityDifference,
+    EquityScaledAUC,
+    EquityScaledDice,
+    FalsePositiveRateDifference,
+    StatisticalParityDifference,
+    TheilIndex,
+    WorstGroupAUC,
+    WorstGroupDice,
+)
+from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
+from torchfair._report.report import FairnessReport
+
+if TYPE_CHECKING:
+    from torchfair._lightning.callback import FairnessCallback
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AUCGap",
+    "AccuracyGap",
+    "AverageOddsDifference",
+    "BCEGap",
+    "ClassificationFairness",
+    "DiceGap",
+    "DiceSkewness",
+    "DiceStd",
+    "DisparateImpact",
+    "Disparity",
+    "ECEGap",
+    "EqualOpportunityDifference",
+    "EqualizedOddsDifference",
+    "EqualizedOddsScore",
+    "EquityScaledAUC",
+    "EquityScaledDice",
+    "FairnessCallback",
+    "FairnessReport",
+    "FairnessWarning",
+    "FalsePositiveRateDifference",
+    "ScoreGap",
+    "SegmentationFairness",
+    "StatisticalParityDifference",
+    "TheilIndex",
+    "WorstGroupAUC",
+    "WorstGroupDice",
+    "evaluate",
+    "evaluate_segmentation",
+    "functional",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Lightning takes seconds to import, so it is loaded only for those who ask for the callback.
+    if name == "FairnessCallback":
+        from torchfair._lightning.callback import FairnessCallback
+
+        return FairnessCallback
+    raise AttributeError(f"module 'torchfair' has no attribute {name!r}")

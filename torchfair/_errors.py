@@ -1,0 +1,21 @@
+"""What torchfair raises and warns, and the phrases that its messages share."""
+
+from collections.abc import Iterable
+
+
+class BadValuesError(ValueError):
+    """Samples hold values that cannot be read. Raised after the sync, so on every rank together."""
+
+
+class FairnessWarning(UserWarning):
+    """A result is undefined, or leaves out something that could change it."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(items: Iterable[object], limit: int = 6) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item) for item in items]
+    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")

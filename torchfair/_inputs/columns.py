@@ -1,0 +1,166 @@
+"""Tensors, lists, NumPy, pandas and polars, read into the columns of a `Table`."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfair._inputs.table import BOOLEAN, Facts, Table
+from torchfair._inputs.values import Value, plain, require_number, text_code, text_hash
+from torchfair._kernels import move
+
+_WIDER = {
+    torch.float16: torch.float32,
+    torch.bfloat16: torch.float32,
+    torch.uint16: torch.int32,
+    torch.uint32: torch.int64,
+    torch.uint64: torch.int64,
+}
+_NUMBER_TYPES = (int, float, np.number, np.bool_)
+
+Translate = Callable[[Value], Value]
+
+
+def bare(values: Tensor) -> Tensor:
+    """A plain tensor with no autograd graph, and no subclass such as MONAI's MetaTensor."""
+    if values.requires_grad:
+        values = values.detach()
+    return values if type(values) is Tensor else values.as_subclass(Tensor)
+
+
+def from_numpy(array: np.ndarray) -> Tensor:
+    usable = array.flags.writeable and array.dtype.isnative and all(stride >= 0 for stride in array.strides)
+    return torch.from_numpy(array if usable else array.astype(array.dtype.newbyteorder("=")))
+
+
+def as_array(data: Any, name: str) -> Tensor | np.ndarray:
+    """A tensor where the data are all numbers, otherwise an array of objects."""
+    if isinstance(data, Tensor):
+        return bare(data)
+    if isinstance(data, str | bytes | Mapping | Set) or not isinstance(data, Iterable):
+        raise TypeError(
+            f"{name} must be a tensor, array, Series or list with one entry for each sample, "
+            f"but it is a {type(data).__name__}."
+        )
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.tolist()
+    if hasattr(data, "__array__"):
+        array = np.asarray(data)
+    else:
+        data = list(data)
+        types = set(map(type, data))
+        if types and all(issubclass(kind, Tensor) for kind in types):
+            if len({item.shape for item in data}) > 1:
+                raise ValueError(f"{name} is a list of tensors of different shapes. Join batches with torch.cat.")
+            return torch.stack([bare(item) for item in data])
+        array = np.array(data, dtype=None if all(issubclass(kind, _NUMBER_TYPES) for kind in types) else object)
+    if array.dtype == object and array.size and isinstance(array.flat[0], np.ndarray | list):
+        array = np.array(array.tolist(), dtype=object)  # a Series whose cells are rows
+    if array.dtype.kind in "biuf":
+        return from_numpy(array)
+    return array.astype(str if array.dtype.kind == "M" else object, copy=False)
+
+
+def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
+    """Positions in a list of the distinct values; or a tensor, where the data are all numbers."""
+    if hasattr(data, "factorize") and data.dtype.kind not in "biuf":
+        try:
+            positions, distinct = data.factorize(use_na_sentinel=False)
+            return positions, list(distinct)
+        except TypeError:  # cells that are rows
+            pass
+    if type(data) in (list, tuple) and data and type(data[0]) is str:
+        items, shape = data, (len(data),)
+    else:
+        array = as_array(data, name)
+        if isinstance(array, Tensor):
+            return array
+        items, shape = array.ravel().tolist(), array.shape
+    try:
+        position = {value: index for index, value in enumerate(dict.fromkeys(items))}
+    except TypeError:
+        raise ValueError(f"The rows of {name} differ in length. Each sample needs the same number of values.") from None
+    return np.fromiter(map(position.__getitem__, items), np.int64, len(items)).reshape(shape), list(position)
+
+
+class TableBuilder:
+    """Collects one batch's columns, and checks what can be checked without looking at a tensor's values."""
+
+    __slots__ = ("columns", "flags", "texts")
+
+    def __init__(self) -> None:
+        self.columns: dict[str, Tensor] = {}
+        self.texts: dict[int, str] = {}
+        self.flags: list[str] = []
+
+    def read(self, data: Any, name: str, translate: Translate | None = None, keep_text: bool = True) -> Tensor:
+        """`data` as numbers, with text as text codes, and a trailing axis of length 1 dropped."""
+        read = bare(data) if isinstance(data, Tensor) else _factorized(data, name)
+        if isinstance(read, Tensor):
+            values = read
+            dtype = values.dtype
+            if dtype in _WIDER:
+                values = values.to(_WIDER[dtype])
+            elif dtype is torch.bool:
+                self.flags.append(BOOLEAN + name)
+                values = values.to(torch.uint8)
+            elif dtype.is_complex:
+                raise TypeError(f"{name} must hold real numbers, but its dtype is {dtype}.")
+        else:
+            positions, distinct = read
+            if any(isinstance(value, bool | np.bool_) for value in distinct):
+                self.flags.append(BOOLEAN + name)
+            values = torch.from_numpy(np.asarray(self._encode(distinct, translate, keep_text)[positions]))
+        if values.ndim == 1:
+            return values
+        if values.ndim == 0:  # a last batch of one sample, after `squeeze()`
+            return values[None]
+        return values[:, 0] if values.shape[1:] == (1,) else values
+
+    def _encode(self, distinct: list[Any], translate: Translate | None, keep_text: bool) -> np.ndarray:
+        numbers: list[float] = []
+        for value in map(plain, distinct):
+            value = translate(value) if translate else value
+            if not isinstance(value, str):
+                numbers.append(value)
+            elif keep_text or not value:
+                numbers.append(code := text_code(value))
+                self.texts[code] = value
+            else:
+                numbers.append(text_hash(value))
+        return np.array(numbers, dtype=np.float64 if float in map(type, numbers) else np.int64)
+
+    def add_vector(self, name: str, data: Any, translate: Translate | None = None, keep_text: bool = True) -> None:
+        values = self.read(data, name, translate, keep_text)
+        if values.ndim != 1:
+            raise ValueError(f"{name} must have one value for each sample, but its shape is {tuple(values.shape)}.")
+        self.columns[name] = values
+
+    def add_numbers(self, name: str, data: Any) -> None:
+        self.add_vector(name, data, lambda value: require_number(value, name))
+
+    def add_ids(self, name: str, data: Any) -> None:
+        if isinstance(data, Tensor) and data.dtype in (torch.float16, torch.bfloat16):
+            raise TypeError(f"{name} is {data.dtype}, which rounds different ids to one. Pass integers or strings.")
+        self.add_vector(name, data, keep_text=False)
+
+    def extend(self, other: "TableBuilder") -> None:
+        self.columns |= other.columns
+        self.texts |= other.texts
+        self.flags += other.flags
+
+    def table(self, width: int = 0) -> Table:
+        columns = self.columns
+        first_name, first = next(iter(columns.items()))
+        size, device = first.shape[0], first.device
+        for name, column in columns.items():
+            if column.shape[0] != size:
+                raise ValueError(
+                    f"{first_name} has {size} samples but {name} has {len(column)}. "
+                    "Every argument needs one entry for each sample, along its first axis."
+                )
+            if column.device != device:
+                columns[name] = move(column, device)
+        return Table(columns, Facts(width, self.texts, frozenset(self.flags)))

@@ -1,0 +1,179 @@
+"""Masks -> voxel counts for each sample and class, a piece at a time and with no one-hot copy."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from torchfair._inputs.mask_forms import MaskForm
+from torchfair._inputs.scores import matches
+from torchfair._inputs.settings import SegmentationSettings, logit
+from torchfair._kernels import count_true, histograms, known_within, voxels_per_pass
+
+BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
+IN_PREDS, IN_TARGET, IN_ONE_HOT = range(3)  # the last axis of "wrong"
+SCORES, ZERO_ONE, LABELS = range(3)  # the values of "content"
+
+# Resampling and sliding-window blending leave probabilities slightly outside [0, 1].
+_OVERSHOOT = 1e-4
+
+
+def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
+    """The columns for a batch of masks.
+
+    overlap (B, K, 3): voxels in both masks, in `preds` and in `target`, for each class.
+    voxels (B,): voxels that are not ignored.
+    wrong (B, 3): a value that cannot be read, or -inf.
+    stacked (B,): the sample looks like channels that were taken for a spatial axis.
+    content (B,): with `label` on binary masks, what `preds` holds. K is then 2: cut at the threshold, or equal to it.
+    """
+    counter = _Counter(form, settings)
+    if form.exclusive:
+        counter.count_classes()
+    else:
+        counter.count_regions()
+    return counter.columns
+
+
+class _Counter:
+    def __init__(self, form: MaskForm, settings: SegmentationSettings) -> None:
+        self.form, self.settings = form, settings
+        self.label = None if form.classes else settings.label
+        size, device = len(form.preds), form.preds.device
+        lanes = form.classes or (1 if self.label is None else 2)
+        self.overlap = torch.zeros(size, lanes, 3, dtype=torch.int64, device=device)
+        self.voxels = torch.full((size,), form.target.shape[1:].numel(), dtype=torch.int64, device=device)
+        self.wrong = torch.full((size, 3), -torch.inf, dtype=torch.float32, device=device)
+        stacked = torch.zeros(size, dtype=torch.bool, device=device)
+        self.columns = {"overlap": self.overlap, "voxels": self.voxels, "wrong": self.wrong, "stacked": stacked}
+
+    def _pieces(self) -> Iterator[tuple[slice, Tensor, Tensor, Tensor | None]]:
+        """(samples, preds, target, ignored voxels), flattened to (b, channels, v). Ignored voxels are zeroed."""
+        preds, target = self.form.preds, self.form.target
+        if not preds.is_contiguous():  # NIfTI volumes are column-major: walk them in memory order
+            axes = sorted(range(2, preds.ndim), key=preds.stride, reverse=True)
+            preds, target = preds.permute(0, 1, *axes), target.permute(0, 1, *axes)
+        limit = voxels_per_pass(preds.device)
+        per_sample, depth = target.shape[1:].numel(), target.shape[2]
+        samples, slices = max(1, limit // per_sample), max(1, limit * depth // per_sample)
+        for first in range(0, len(preds), samples):
+            rows = slice(first, first + samples)
+            for start in range(0, depth, slices):
+                guess, truth = (mask[rows, :, start : start + slices].flatten(2) for mask in (preds, target))
+                ignored = None
+                if self.settings.ignore_index is not None and truth.dtype is not torch.bool:
+                    ignored = matches(truth, self.settings.ignore_index)
+                    ignored = ignored.any(1, keepdim=True) if self.form.exclusive else ignored
+                    guess, truth = guess.masked_fill(ignored, 0), truth.masked_fill(ignored, 0)
+                yield rows, guess, truth, ignored
+
+    def _witness(self, rows: slice, where: int, wrong: Tensor, values: Tensor) -> None:
+        """Keep one wrong value of each sample, for the error that `compute` raises."""
+        if not known_within(wrong.view(torch.uint8), 0, 0):
+            found = values.float().clamp(min=torch.finfo(torch.float32).min).masked_fill(~wrong, -torch.inf)
+            self.wrong[rows, where] = torch.maximum(self.wrong[rows, where], found.flatten(1).amax(1))
+
+    def _discount(self, rows: slice, ignored: Tensor, channels: int = 1) -> None:
+        self.voxels[rows].sub_(count_true(ignored.flatten(1)), alpha=channels)
+
+    def count_classes(self) -> None:
+        classes = self.form.classes
+        slots = classes + 1  # the last holds ignored voxels
+        narrow = torch.uint8 if 2 * slots <= 256 else torch.int16
+        for rows, guess, truth, ignored in self._pieces():
+            predicted = self._labels(rows, IN_PREDS, guess, ignored, narrow)
+            true = self._labels(rows, IN_TARGET, truth, ignored, narrow)
+            if ignored is not None:
+                self._discount(rows, ignored, truth.shape[1])
+                predicted, true = (labels.masked_fill(ignored[:, 0], classes) for labels in (predicted, true))
+            if slots**2 <= 256:
+                joint = histograms(predicted.add(true, alpha=slots), slots**2).view(-1, slots, slots)
+                counts = joint.diagonal(dim1=1, dim2=2), joint.sum(1), joint.sum(2)
+            else:
+                by_hit = histograms(true.add(predicted == true, alpha=slots), 2 * slots).view(-1, 2, slots)
+                counts = by_hit[:, 1], histograms(predicted, slots), by_hit.sum(1)
+            self.overlap[rows].add_(torch.stack(counts, 2)[:, :classes])
+        if self.form.may_be_channels:
+            self.columns["stacked"] = self.overlap[:, 2:].sum((1, 2)) == 0
+
+    def _labels(self, rows: slice, where: int, mask: Tensor, ignored: Tensor | None, narrow: torch.dtype) -> Tensor:
+        """(b, channels, v) -> (b, v) class numbers."""
+        floating, last = mask.is_floating_point(), self.form.classes - 1
+        if mask.shape[1] == 1:
+            mask = mask[:, 0]
+            if not floating and known_within(mask, 0, last):
+                return mask.to(narrow)
+            labels = mask.to(narrow).clamp(0, last)
+            self._witness(rows, where, labels != mask, mask)
+            return labels
+        top, labels = mask.max(1)
+        if where == IN_PREDS and floating:
+            self._witness(rows, where, top.isnan(), top)
+        else:
+            marked = (mask != 0).sum(1, dtype=torch.int16)
+            wrong = marked != 1 if ignored is None else (marked != 1) & ~ignored[:, 0]
+            self._witness(rows, IN_ONE_HOT, wrong, marked)
+            self._witness(rows, where, (top != 1) & (marked > 0), top)
+        return labels.to(narrow)
+
+    def count_regions(self) -> None:
+        preds, target = self.form.preds, self.form.target
+        floating = preds.is_floating_point()
+        cuts, beyond_one = self._cuts() if floating else (None, None)
+        fractions = torch.zeros_like(self.voxels)
+        for rows, guess, truth, ignored in self._pieces():
+            true = self._foreground(rows, IN_TARGET, truth)
+            if cuts is None:
+                readings = [self._foreground(rows, IN_PREDS, guess)]
+            elif self.label is None:
+                readings = [guess >= cuts[rows]]
+            else:
+                readings = [guess >= cuts[rows], guess == self.label]
+                fractions[rows].add_(count_true(((guess != guess.round()) | (guess < 0)).flatten(1)))
+            predicted = torch.cat(readings, 1) if len(readings) > 1 else readings[0]
+            if ignored is not None:
+                self._discount(rows, ignored)
+                predicted, true = predicted & ~ignored, true & ~ignored
+            for lane, marked in ((BOTH, predicted & true), (PREDICTED, predicted), (TRUE, true)):
+                self.overlap[rows, :, lane].add_(count_true(marked.flatten(0, 1)).view(marked.shape[:2]))
+        if self.label is not None:
+            content = torch.full_like(fractions, SCORES)
+            if beyond_one is not None and self.settings.score_type == "auto":
+                content = (beyond_one + ZERO_ONE).masked_fill(fractions > 0, SCORES)
+            self.columns["content"] = content
+        if self.form.may_be_channels:
+            plane = target.shape[3:].numel()
+            middle = target[:, 0, :, target.shape[3] // 2] != 0
+            self.columns["stacked"] = (self.overlap[:, 0, TRUE] == plane) & (middle.sum(1) == 1).all(1)
+
+    def _foreground(self, rows: slice, where: int, mask: Tensor) -> Tensor:
+        """The foreground of a label map."""
+        if mask.dtype is torch.bool:
+            return mask
+        if mask.is_floating_point():
+            self._witness(rows, where, mask != mask.round().abs(), mask)
+        elif mask.dtype.is_signed and not known_within(mask, 0, torch.inf):
+            self._witness(rows, where, mask < 0, mask)
+        return mask.bool() if self.label is None else matches(mask, self.label)
+
+    def _cuts(self) -> tuple[Tensor, Tensor]:
+        """Where each float volume is cut, as (B, 1, 1), and whether it has values above 1."""
+        preds, settings = self.form.preds, self.settings
+        # The cuts are at least float32, so half-precision volumes are widened before they are compared.
+        low = torch.zeros(len(preds), dtype=torch.promote_types(preds.dtype, torch.float32), device=preds.device)
+        high = low.clone()
+        for rows, guess, _, _ in self._pieces():
+            low[rows] = torch.minimum(low[rows], guess.amin((1, 2)))
+            high[rows] = torch.maximum(high[rows], guess.amax((1, 2)))
+        negative, beyond_one = low < -_OVERSHOOT, high > 1 + _OVERSHOOT
+        wrong = high.isnan()
+        cuts = torch.full_like(low, settings.mask_threshold)
+        if settings.score_type == "probability":
+            wrong = wrong | negative | beyond_one
+        elif settings.score_type == "logit":
+            cuts = torch.full_like(low, logit(settings.mask_threshold))
+        else:
+            cuts = cuts.masked_fill(beyond_one, torch.finfo(low.dtype).tiny)
+            cuts = cuts.masked_fill(negative, logit(settings.mask_threshold))
+        self._witness(slice(None), IN_PREDS, wrong[:, None], torch.where(negative, low, high)[:, None])
+        return cuts[:, None, None], beyond_one

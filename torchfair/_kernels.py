@@ -1,0 +1,101 @@
+"""The primitives whose best form differs between a CPU and an accelerator. The logic above them is written once."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
+_HISTOGRAM_COPIES = 256
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def move(values: Tensor, device: torch.device) -> Tensor:
+    """`values` on `device`, without waiting when they come from the host."""
+    dtype = widest_float(device) if values.dtype is torch.float64 else values.dtype
+    # The caller may refill pinned memory while an asynchronous copy still reads it, so copy from a pageable clone.
+    if values.is_cpu and device.type == "cuda":
+        return values.clone().to(device, dtype, non_blocking=True)
+    return values.to(device, dtype)
+
+
+@lru_cache(maxsize=256)
+def constant(values: Sequence[float], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A cached vector, filled in on the device because a copy from the host would wait for it."""
+    with torch.inference_mode(False):
+        return torch.stack([torch.full((), value, dtype=dtype, device=device) for value in values])
+
+
+def voxels_per_pass(device: torch.device) -> int:
+    """How many voxels to count at once: what a CPU's cache holds, or enough to hide a GPU's launch cost."""
+    return 2**18 if device.type == "cpu" else 2**24
+
+
+def known_within(values: Tensor, low: float, high: float) -> bool:
+    """Whether all values are in [low, high]. False on an accelerator, where finding out would wait for it."""
+    if not values.is_cpu:
+        return False
+    smallest, largest = values.aminmax()
+    return low <= smallest.item() and largest.item() <= high
+
+
+def count_true(mask: Tensor) -> Tensor:
+    """(B, V) bool -> (B,) int64."""
+    if mask.is_cpu and mask.shape[1] >= 2**12:
+        return torch.from_numpy(np.array([np.count_nonzero(row) for row in mask.numpy()], dtype=np.int64))
+    return mask.sum(1)
+
+
+def histograms(index: Tensor, size: int) -> Tensor:
+    """(B, V) integers in [0, size) -> (B, size) counts."""
+    return (_histograms_by_bincount if index.is_cpu else _histograms_by_scatter)(index, size)
+
+
+def _histograms_by_bincount(index: Tensor, size: int) -> Tensor:
+    rows = len(index)
+    if rows > 1:
+        index = index + torch.arange(0, rows * size, size, dtype=torch.int32, device=index.device)[:, None]
+    return torch.bincount(index.reshape(-1), minlength=rows * size).view(rows, size)
+
+
+def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:
+    rows, voxels = index.shape
+    copies = max(1, min(_HISTOGRAM_COPIES, voxels // size))
+    spare = -voxels % copies
+    padded = torch.nn.functional.pad(index, (0, spare)) if spare else index
+    spread = padded.long().reshape(rows, -1, copies)
+    table = torch.zeros(rows, size, copies, dtype=torch.int32, device=index.device)
+    counts = table.scatter_add_(1, spread, table.new_ones(()).expand_as(spread)).sum(2)
+    counts[:, 0] -= spare
+    return counts
+
+
+def group_sums(codes: Tensor, size: int, values: Tensor | None = None) -> Tensor:
+    """The sum of `values` (default 1) for each code in [0, size): the same bits in any order of the rows."""
+    if values is None:
+        return torch.bincount(codes, minlength=size)
+    totals = values.new_zeros(size)
+    if not values.is_floating_point() or not len(values):
+        return totals.index_add_(0, codes, values)
+    # Values on a grid coarse enough that no partial sum rounds add up exactly. A second pass sums what the first cut.
+    headroom = len(values).bit_length() + 1
+    exponent = math.frexp(values.abs().max().item())[1]
+    for _ in range(2):
+        exponent += headroom
+        shift = math.ldexp(1.5, exponent)
+        rounded = (values + shift).sub_(shift)
+        totals = totals + values.new_zeros(size).index_add_(0, codes, rounded)
+        values = values - rounded
+        exponent -= 52
+    return totals
+
+
+def sorted_keys(keys: Tensor) -> Tensor:
+    """Non-negative int64 keys in ascending order."""
+    return keys.sort().values

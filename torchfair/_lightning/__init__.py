@@ -1,0 +1,1 @@
+"""The Lightning callbacks. Importing this package loads neither Lightning package."""

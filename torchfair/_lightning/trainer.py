@@ -1,0 +1,30 @@
+"""What torchfair needs to know about a Trainer. No other module touches Lightning's private names."""
+
+import sys
+from typing import Any
+
+from torch.utils.data import DistributedSampler
+
+_WRAPPER_MODULES = ("lightning.fabric.utilities.distributed", "lightning_fabric.utilities.distributed")
+
+
+def running_loaders(trainer: Any) -> list[Any]:
+    """The loaders of the loop that is running. `trainer.val_dataloaders` gives `fit`'s in a later `validate`."""
+    return trainer._active_loop._combined_loader.flattened
+
+
+def takes_turns(trainer: Any) -> bool:
+    """Whether each batch comes from one loader, as opposed to one batch from each of several."""
+    combined = trainer._active_loop._combined_loader
+    return len(combined.flattened) == 1 or combined._mode == "sequential"
+
+
+def runs_in_child_processes(trainer: Any) -> bool:
+    """Whether the process that called the Trainer only waits, as under ddp_spawn and ddp_fork."""
+    return hasattr(trainer.strategy.launcher, "_start_method")
+
+
+def ordered_samplers() -> tuple[Any, ...]:
+    """The samplers that put a rank's repeated sample last."""
+    wrappers = (sys.modules[name].DistributedSamplerWrapper for name in _WRAPPER_MODULES if name in sys.modules)
+    return (DistributedSampler, *wrappers)

@@ -1,0 +1,94 @@
+"""The named metrics. `_comparisons.py` holds their definitions, and docs/options.md their keywords."""
+
+from torchfair._metrics.single import ClassificationMetric, SegmentationMetric
+
+
+class AUCGap(ClassificationMetric, name="auc_gap"):
+    """The largest group ROC AUC minus the smallest. Ties count half.
+
+    >>> metric = AUCGap()
+    >>> metric.update([0.9, 0.2, 0.7, 0.8, 0.1], [1, 0, 1, 0, 0], ["F", "F", "M", "M", "M"])
+    >>> metric.compute(), metric.by_group()
+    (tensor(0.5000), {'F': tensor(1.), 'M': tensor(0.5000)})
+    """
+
+
+class WorstGroupAUC(ClassificationMetric, name="worst_group_auc"):
+    """The smallest group ROC AUC."""
+
+
+class EquityScaledAUC(ClassificationMetric, name="equity_scaled_auc"):
+    """AUC / (1 + the sum of each group's distance from it)."""
+
+
+class BCEGap(ClassificationMetric, name="bce_gap"):
+    """The gap in mean cross-entropy, with logs clamped at -100."""
+
+
+class ECEGap(ClassificationMetric, name="ece_gap"):
+    """The gap in expected calibration error. See `num_bins`, `binning` and `norm`."""
+
+
+class AccuracyGap(ClassificationMetric, name="accuracy_gap"):
+    """The gap in accuracy, at the best-F1 threshold by default."""
+
+
+class EqualizedOddsScore(ClassificationMetric, name="equalized_odds_score"):
+    """1 - (TPR gap + TNR gap) / 2, at the best-F1 threshold by default. 1 is fair."""
+
+
+class EqualOpportunityDifference(ClassificationMetric, name="equal_opportunity_difference"):
+    """The TPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
+
+
+class FalsePositiveRateDifference(ClassificationMetric, name="false_positive_rate_difference"):
+    """The FPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
+
+
+class EqualizedOddsDifference(ClassificationMetric, name="equalized_odds_difference"):
+    """The larger of the TPR and FPR gaps, at the best-F1 threshold by default. 0 is fair."""
+
+
+class AverageOddsDifference(ClassificationMetric, name="average_odds_difference"):
+    """The mean of the TPR and FPR gaps. With `privileged`, of the signed differences, which can cancel."""
+
+
+class StatisticalParityDifference(ClassificationMetric, name="statistical_parity_difference"):
+    """The gap in the rate of favourable decisions, at 0.5 by default. With `privileged`, the others minus them."""
+
+
+class DisparateImpact(ClassificationMetric, name="disparate_impact"):
+    """The lowest rate of favourable decisions over the highest. With `privileged`, the others over them.
+
+    >>> DisparateImpact(privileged=0)([1, 0, 1, 1, 0], groups=[0, 0, 1, 1, 1])
+    tensor(1.3333)
+    """
+
+
+class TheilIndex(ClassificationMetric, name="theil_index"):
+    """The inequality, over individuals, of the benefit decision - label + 1."""
+
+
+class DiceGap(SegmentationMetric, name="dice_gap"):
+    """The largest group mean Dice minus the smallest.
+
+    >>> import torch
+    >>> DiceGap()(torch.tensor([[[1, 1]], [[1, 0]]]), torch.tensor([[[1, 1]], [[1, 1]]]), ["F", "M"])
+    tensor(0.3333)
+    """
+
+
+class WorstGroupDice(SegmentationMetric, name="worst_group_dice"):
+    """The smallest group mean Dice."""
+
+
+class DiceStd(SegmentationMetric, name="dice_std"):
+    """The population standard deviation of the groups' mean Dice."""
+
+
+class DiceSkewness(SegmentationMetric, name="dice_skewness"):
+    """(1 - the worst group's Dice) / (1 - the best group's). 1 is fair."""
+
+
+class EquityScaledDice(SegmentationMetric, name="equity_scaled_dice"):
+    """Mean Dice / (1 + the groups' deviation); with `variant="fairseg"`, their summed distance from it."""

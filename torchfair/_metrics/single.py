@@ -1,0 +1,89 @@
+"""What every metric with one value has."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+from torch import Tensor
+
+from torchfair._analysis import Analysis
+from torchfair._comparisons import DEFINITIONS, Definition
+from torchfair._inputs.options import ClassificationMetricOptions, SegmentationMetricOptions
+from torchfair._inputs.table import Table
+from torchfair._metrics.base import SampleMetric, split_options
+from torchfair._metrics.updates import TakesMasks, TakesScores
+from torchfair._outcome import as_tensor, measure
+from torchfair._tasks import task_for
+
+
+class SingleMetric(SampleMetric):
+    definition: Definition
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        super().__init_subclass__()
+        if name is not None:
+            cls.definition = DEFINITIONS[name]
+            cls.higher_is_better = cls.definition.higher_is_better
+
+    def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
+        own, common = split_options(options)
+        super().__init__(task_for(definition, own), **common)
+        # A signed value is best in the middle, so neither direction is better.
+        signed = definition.signed is not None and self._task.settings.privileged is not None
+        self.__dict__.update(definition=definition, higher_is_better=None if signed else definition.higher_is_better)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return self._task.settings.chosen()
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+
+    def _analyse(self, table: Table) -> Analysis:
+        return self._task.analyse(table)
+
+    def _batch_value(self, analysis: Analysis | None, batch: Table) -> Tensor:
+        return as_tensor(
+            measure(self.definition, analysis or self._analyse(Table({})), quietly=True).value, self.device
+        )
+
+    def compute(self) -> Tensor:
+        """The value on all samples, from all ranks: a 0-d tensor, or one for each class with `average=None`."""
+        return as_tensor(measure(self.definition, self._all_samples()).value, self.device)
+
+    def by_group(self) -> dict[str, Tensor]:
+        """Each group's statistic, NaN where it has none. Like `compute`, every rank must call it.
+
+        A metric of two rates gives both, the true positive rate first. With `num_labels` or `num_classes` on a
+        classifier, the last axis runs over the classes.
+        """
+        analysis = self._all_samples()
+        if not analysis.study.attributes:
+            return {}
+        attribute, statistics = analysis.study.attributes[0], self.definition.statistics
+        values = np.array(
+            [
+                [analysis.values(statistic, analysis.grouped(part, attribute)) for part in analysis.parts]
+                for statistic in statistics
+            ]
+        )
+        values = values if analysis.study.whole is None else values[:, 0]
+        values = values if len(statistics) > 1 else values[0]
+        return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
+
+    def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
+        """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""
+        return self._plot(val, ax)
+
+
+class ClassificationMetric(SingleMetric, TakesScores):
+    def __init__(self, **options: Unpack[ClassificationMetricOptions]) -> None:
+        super().__init__(self.definition, options)
+
+
+class SegmentationMetric(SingleMetric, TakesMasks):
+    plot_lower_bound = 0.0
+
+    def __init__(self, **options: Unpack[SegmentationMetricOptions]) -> None:
+        super().__init__(self.definition, options)

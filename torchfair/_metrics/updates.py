@@ -1,0 +1,64 @@
+"""The `update` of each kind of data."""
+
+from torchfair._inputs.options import Data
+from torchfair._metrics.base import SampleMetric
+
+
+class TakesScores(SampleMetric):
+    def update(
+        self,
+        preds: Data,
+        target: Data = None,
+        groups: Data = None,
+        *,
+        sample_ids: Data = None,
+        subject_ids: Data = None,
+        sample_weight: Data = None,
+    ) -> None:
+        """Add a batch. Wrong shapes and types fail here; wrong values fail in `compute`.
+
+        Args:
+            preds: (N,) probabilities, logits or decisions, or an (N, C) matrix of probabilities or logits.
+            target: (N,) labels, (N, C) one-hot rows, or (N, L) with `num_labels`. None where no labels are needed.
+            groups: One attribute, (N,), or several: a dict, a DataFrame or an (N, A) array.
+            sample_ids: (N,) integers or strings. An id seen twice counts once.
+            subject_ids: (N,) the patient of each sample, so that intervals treat a patient's samples together.
+            sample_weight: (N,) non-negative weights.
+        """
+        self._add(
+            preds=preds,
+            target=target,
+            groups=groups,
+            sample_ids=sample_ids,
+            subject_ids=subject_ids,
+            sample_weight=sample_weight,
+        )
+
+
+class TakesMasks(SampleMetric):
+    def update(
+        self,
+        preds: Data = None,
+        target: Data = None,
+        groups: Data = None,
+        *,
+        dice: Data = None,
+        sample_ids: Data = None,
+        subject_ids: Data = None,
+        volume_ids: Data = None,
+        sample_weight: Data = None,
+    ) -> None:
+        """Add a batch. Wrong shapes and types fail here; wrong values fail in `compute`.
+
+        Args:
+            preds: (B, *spatial) or (B, C, *spatial) masks or scores, or a list with one for each sample.
+            target: The true masks, likewise.
+            groups: One attribute, (B,), or several: a dict, a DataFrame or a (B, A) array.
+            dice: (B,) scores computed elsewhere, in place of `preds` and `target`. NaN is left out.
+            sample_ids: (B,) integers or strings. An id seen twice counts once.
+            subject_ids: (B,) the patient of each sample, so that intervals treat a patient's samples together.
+            volume_ids: (B,) the volume of each slice or patch. Its pieces add up to one Dice.
+            sample_weight: (B,) non-negative weights.
+        """
+        ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
+        self._add(preds=preds, target=target, groups=groups, dice=dice, sample_weight=sample_weight, **ids)

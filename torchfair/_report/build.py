@@ -1,0 +1,291 @@
+"""An `Analysis` -> the aggregates that a report holds, as plain lists and dicts."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, final
+
+import numpy as np
+
+from torchfair._analysis import Analysis, Result
+from torchfair._comparisons import CONTEXT_COLUMNS, Definition, pooled
+from torchfair._errors import counted, listed
+from torchfair._inputs.settings import WITH_LABELS, WITHOUT_LABELS
+from torchfair._inputs.values import identity
+from torchfair._report.contents import Contents
+from torchfair._samples.study import Attribute, Samples, Scores, Values
+from torchfair._statistics.catalog import STATISTICS, Statistic
+
+SCHEMA_VERSION = 1
+COUNT_COLUMNS = ("n", "tp", "fp", "fn", "tn", "n_empty")
+_LOOKS_MISSING = re.compile(
+    r"[?.-]+|#?n[/.]?a\.?|<na>|nan|none|null|missing|unk(nown)?|not (known|recorded|reported|available)|declined"
+)
+
+Row = dict[str, Any]
+
+
+@final
+class ReportBuilder:
+    def __init__(self, analysis: Analysis, contents: Contents) -> None:
+        unlabelled = any(isinstance(part, Scores) and part.label is None for part in analysis.parts)
+        self.analysis, self.study = analysis, analysis.study
+        self.contents = contents.without_labels() if unlabelled else contents
+        self.average: str | None = getattr(analysis.settings, "average", "macro")
+
+    @cached_property
+    def results(self) -> dict[tuple[Attribute, Definition], Result]:
+        return {
+            (attribute, definition): self.analysis.measure(
+                definition, attribute, "macro" if _sets_the_scene(definition) else self.average or "macro"
+            )
+            for attribute in self.study.attributes
+            for definition in self.contents.definitions
+        }
+
+    @cached_property
+    def class_results(self) -> dict[tuple[Attribute, str, Definition], Result]:
+        return {
+            (attribute, name, definition): self.analysis.compare(definition, samples, attribute)
+            for attribute in self.study.attributes
+            for name, samples in self.study.classes.items()
+            for definition in self.contents.definitions
+        }
+
+    def scalars(self) -> dict[str, float]:
+        """The summary, keyed "<attribute>/<metric>"; with average=None, "<attribute>/<class>/<metric>"."""
+        if self.average is None and self.study.whole is None:
+            return {f"{a.name}/{name}/{d.name}": result.value for (a, name, d), result in self.class_results.items()}
+        return {f"{attribute.name}/{d.name}": result.value for (attribute, d), result in self.results.items()}
+
+    def undefined(self) -> list[str]:
+        """A sentence for each reason that leaves a metric undefined."""
+        if not self.study.attributes:
+            return ["Every metric is undefined: there are no samples."]
+        names: dict[tuple[str, str], list[str]] = {}
+        for (attribute, definition), result in self.results.items():
+            if result.reason:
+                names.setdefault((attribute.name, result.reason), []).append(definition.name)
+        return [
+            f"{attribute}: {', '.join(metrics)} {'is' if len(metrics) == 1 else 'are'} undefined: {reason}."
+            for (attribute, reason), metrics in names.items()
+        ]
+
+    def caveats(self) -> list[str]:
+        found = (
+            f"{attribute.name}: {caveat}"
+            for (attribute, _), result in self.results.items()
+            for caveat in result.caveats
+        )
+        return [*self.study.alerts, *dict.fromkeys(found)]
+
+    def data(self) -> dict[str, Any]:
+        attributes, classes = self.study.attributes, self.study.classes
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "task": self.contents.task,
+            "summary": [
+                self._sizes(self.study.everyone, attribute)
+                | {d.name: self.results[attribute, d].value for d in self.contents.definitions}
+                for attribute in attributes
+            ],
+            "by_group": [row for attribute in attributes for row in self._group_rows(None, attribute)],
+            "overall": self._group_rows(None, None)[0] if attributes else {"n": 0},
+            "class_summary": [
+                self._sizes(samples, attribute, name)
+                | {d.name: self.class_results[attribute, name, d].value for d in self.contents.definitions}
+                for attribute in attributes
+                for name, samples in classes.items()
+            ],
+            "by_class": [
+                row
+                for attribute in attributes
+                for rows in zip(*(self._group_rows(name, attribute) for name in classes), strict=True)
+                for row in rows
+            ],
+            "findings": [self._finding(a, d) for a, d in self.results if not _sets_the_scene(d)],
+            "warnings": [*self.undefined(), *self.caveats(), *self.study.notes, *self._notes()],
+            "metadata": self._metadata(),
+        }
+
+    def _sizes(self, samples: Samples | None, attribute: Attribute, class_name: str | None = None) -> Row:
+        assert samples is not None
+        n = self.analysis.grouped(samples, attribute).n
+        place = {"attribute": attribute.name} | ({} if class_name is None else {"class": class_name})
+        return place | {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
+
+    def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, np.ndarray]:
+        grouped, statistics = self.analysis.grouped(samples, attribute), self.contents.statistics
+        columns = {"n": grouped.n}
+        if any(statistic.needs == "confusion" for statistic in statistics):
+            blank = np.full(grouped.size, np.nan)
+            usable = not self.analysis.unavailable(STATISTICS["accuracy"], samples)
+            columns |= {name: getattr(grouped.confusion, name) if usable else blank for name in COUNT_COLUMNS[1:5]}
+        columns |= {statistic.name: self.analysis.values(statistic, grouped) for statistic in statistics}
+        if isinstance(samples, Values):
+            columns["n_empty"] = (
+                np.full(grouped.size, np.nan) if samples.empty is None else grouped.count(samples.empty)
+            )
+        return columns
+
+    def _headline_columns(self, attribute: Attribute | None) -> dict[str, np.ndarray]:
+        """Over classes, counts add up and statistics are averaged: over the same classes for every group."""
+        if self.study.whole is not None:
+            return self._columns(self.study.whole, attribute)
+        each = [self._columns(samples, attribute) for samples in self.analysis.parts]
+        columns = {}
+        for name in each[0]:
+            stacked = np.stack([part[name] for part in each])
+            usable = stacked[~np.isnan(stacked).all(1)] if not np.isnan(stacked).all() else stacked
+            columns[name] = usable.sum(0) if name in COUNT_COLUMNS else usable.mean(0)
+        assert self.study.everyone is not None
+        return columns | {"n": self.analysis.grouped(self.study.everyone, attribute).n}
+
+    def _group_rows(self, class_name: str | None, attribute: Attribute | None) -> list[Row]:
+        parts = self.analysis.parts if class_name is None else [self.study.classes[class_name]]
+        columns = self._headline_columns(attribute) if class_name is None else self._columns(parts[0], attribute)
+        rows = [
+            {
+                name: int(value) if name in COUNT_COLUMNS and value % 1 == 0 else value
+                for name, value in zip(columns, values, strict=True)
+            }
+            for values in zip(*(column.tolist() for column in columns.values()), strict=True)
+        ]
+        if attribute is None:
+            return rows
+        reasons = self._skipped(parts, attribute)
+        for index, (group, row) in enumerate(zip(attribute.groups, rows, strict=True)):
+            if row["n"] < attribute.min_size:  # a small group's figures could identify its members
+                row = dict.fromkeys(row, np.nan) | {"n": row["n"]}
+            place = {"attribute": attribute.name, "group": group} | (
+                {} if class_name is None else {"class": class_name}
+            )
+            rows[index] = place | row | {"skipped": reasons.get(index)}
+        return rows
+
+    def _skipped(self, parts: list[Samples], attribute: Attribute) -> dict[int, str]:
+        statistics = self.contents.statistics
+        found: dict[int, dict[str, dict[str, None]]] = {}
+        for samples in parts:
+            for statistic in statistics:
+                for index, reason in self.analysis.left_out(statistic, samples, attribute).items():
+                    found.setdefault(index, {}).setdefault(reason, {})[statistic.name] = None
+        where = " in some class" if len(parts) > 1 else ""
+        return {
+            index: "; ".join(
+                reason + where + ("" if len(names) == len(statistics) else f" (no {', '.join(names)})")
+                for reason, names in reasons.items()
+            )
+            for index, reasons in found.items()
+        }
+
+    def _finding(self, attribute: Attribute, definition: Definition) -> Row:
+        """What verdicts and sentences are made of, so that a reloaded report has them too."""
+        result = self.results[attribute, definition]
+        signed = definition.signed is not None and attribute.sides is not None
+        class_name, samples = None, self.study.whole
+        if samples is None and result.reason is None:
+            sizes = {name: self.class_results[attribute, name, definition].size for name in self.study.classes}
+            defined = [name for name, size in sizes.items() if size == size]
+            class_name = (min if definition.higher_is_better else max)(defined, key=sizes.__getitem__)
+            samples = self.study.classes[class_name]
+        extremes = []
+        if samples is not None and result.reason is None and definition.comparison is not pooled:
+            compared = attribute.sides if signed and attribute.sides else attribute
+            extremes = [self._extremes(statistic, samples, compared) for statistic in definition.statistics]
+        return {
+            "attribute": attribute.name,
+            "metric": definition.name,
+            "title": definition.title,
+            "value": result.value,
+            "size": result.size,
+            "signed": signed,
+            "reason": result.reason,
+            "uninformative": result.uninformative,
+            "class": class_name,
+            "extremes": extremes,
+        }
+
+    def _extremes(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> Row:
+        grouped = self.analysis.grouped(samples, attribute)
+        values = self.analysis.values(statistic, grouped)
+        compared = np.flatnonzero(self.analysis.compared(statistic, samples, attribute))
+        order = compared[np.argsort(values[compared], kind="stable")]
+        worst, best = (order[-1], order[0]) if statistic.higher_is_better is False else (order[0], order[-1])
+        ends = {
+            end: {"group": attribute.groups[index], "value": float(values[index]), "n": int(grouped.n[index])}
+            for end, index in (("worst", worst), ("best", best))
+        }
+        return {"statistic": statistic.name, "title": statistic.title, **ends}
+
+    def _missing(self) -> dict[str, int]:
+        everyone = self.study.everyone
+        if everyone is None:
+            return {}
+        total = int(self.analysis.grouped(everyone, None).n[0])
+        return {a.name: total - int(self.analysis.grouped(everyone, a).n.sum()) for a in self.study.attributes}
+
+    def _notes(self) -> list[str]:
+        notes = [
+            f"{name}: left out {counted(number, 'sample')} with a missing value."
+            for name, number in self._missing().items()
+            if number
+        ]
+        for attribute in self.study.attributes:
+            if doubtful := [group for group in attribute.groups if _LOOKS_MISSING.fullmatch(identity(group))]:
+                notes.append(
+                    f"{attribute.name}: {listed(doubtful)} is compared as a group. "
+                    f"If it marks a missing value, pass missing={doubtful!r}."
+                )
+            notes += self._empty_masks(attribute)
+        if self.study.metadata.get("score_type") == "decision" and any(
+            s.needs == "scores" for s in self.contents.statistics
+        ):
+            notes.append("preds holds decisions, not scores, so AUC, cross-entropy and calibration say little.")
+        return notes
+
+    def _empty_masks(self, attribute: Attribute) -> list[str]:
+        """A group with more empty true masks gets more free scores of 0 or 1, which is no difference in outlining."""
+        samples, statistic = self.study.whole, STATISTICS["mean_dice"]
+        if not isinstance(samples, Values) or samples.empty is None or not samples.empty.any():
+            return []
+        weight = (~samples.empty).long() if samples.weight is None else samples.weight * ~samples.empty
+        compared = self.analysis.compared(statistic, samples, attribute)
+        with_empty, without = (
+            self.analysis.values(statistic, self.analysis.grouped(part, attribute))[compared]
+            for part in (samples, replace(samples, weight=weight))
+        )
+        if len(with_empty) < 2:
+            return []
+        if np.isnan(without).any():
+            return [
+                f"{attribute.name}: in some group every true mask is empty, so its Dice says nothing about outlining."
+            ]
+        gap, rest = np.ptp(with_empty), np.ptp(without)
+        if abs(gap - rest) < 5e-4:
+            return []
+        effect, sizes = "explain" if rest < gap else "hide", f"it is {gap:.3f} with them and {rest:.3f} without"
+        return [f"{attribute.name}: empty true masks {effect} part of the Dice gap: {sizes}."]
+
+    def _metadata(self) -> Row:
+        analysis = self.analysis
+        metadata = {**self.study.metadata, "options": analysis.settings.chosen(), "missing": self._missing()}
+        if self.study.classes:
+            metadata["classes"] = list(self.study.classes)
+        defaults = {statistic.default_threshold for statistic in self.contents.statistics}
+        problems = [problem for part in analysis.parts if (problem := analysis.problem(part))]
+        if self.contents.task != "classification":
+            return metadata
+        main = WITH_LABELS if WITH_LABELS in defaults else WITHOUT_LABELS
+        for prefix, default in (("", main), ("selection_", WITHOUT_LABELS)):
+            cuts = [
+                problem.cut(default) if default in defaults and problem.samples.size else None for problem in problems
+            ]
+            for key, side in (("threshold", 0), ("threshold_logit", 1)):
+                values = [cut and cut[side] for cut in cuts]
+                metadata[prefix + key] = values if self.study.whole is None and values else next(iter(values), None)
+        return metadata
+
+
+def _sets_the_scene(definition: Definition) -> bool:
+    return CONTEXT_COLUMNS.get(definition.name) == definition

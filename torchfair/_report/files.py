@@ -1,0 +1,54 @@
+"""Reports as strict JSON, and writing a file so that no reader ever sees half of it."""
+
+import json
+import math
+import os
+import uuid
+from typing import Any
+
+import fsspec
+
+from torchfair._report.build import SCHEMA_VERSION
+
+Location = str | os.PathLike[str]
+_TABLES = ("summary", "by_group", "class_summary", "by_class")
+
+
+def strict(value: Any) -> Any:
+    """A copy with null for NaN and infinity."""
+    if isinstance(value, dict):
+        return {key: strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def read_json(path: Location) -> dict[str, Any]:
+    filesystem, name = fsspec.core.url_to_fs(os.fspath(path))
+    try:
+        return json.loads(filesystem.cat_file(name))
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)!r} is not JSON: {error}") from None
+
+
+def checked(data: Any) -> dict[str, Any]:
+    if not isinstance(data, dict) or not isinstance(data.get("schema_version"), int):
+        raise ValueError("This is not a torchfair report: it has no schema_version.")
+    if data["schema_version"] > SCHEMA_VERSION:
+        raise ValueError(f"This report has schema_version {data['schema_version']}, which needs a newer torchfair.")
+    if lacking := [key for key in ("task", *_TABLES, "overall", "findings", "warnings", "metadata") if key not in data]:
+        raise ValueError(f"This report is incomplete: it lacks {', '.join(lacking)}.")
+    return data
+
+
+def write_atomically(path: Location, text: str) -> None:
+    """`path` may be local, or any URL that fsspec opens."""
+    filesystem, name = fsspec.core.url_to_fs(os.fspath(path))
+    filesystem.makedirs(name.rpartition("/")[0] or "/", exist_ok=True)
+    draft = f"{name}.{uuid.uuid4().hex}.tmp"
+    try:
+        filesystem.pipe_file(draft, text.encode(errors="backslashreplace"))
+        filesystem.mv(draft, name)
+    finally:
+        if filesystem.exists(draft):
+            filesystem.rm_file(draft)

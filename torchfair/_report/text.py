@@ -1,0 +1,89 @@
+"""A report as text for a terminal."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_WIDTH = 110
+_MOST_GROUPS = 40
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, with nothing in it that a terminal would act on."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def number(value: Any) -> str:
+    if value is None or value != value:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if isinstance(value, float) else printable(value)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [[number(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            [row[0].ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True))]
+        )
+        for row in cells
+    ]
+
+
+def thresholds(data: Mapping[str, Any]) -> list[str]:
+    """Sentences that say which cut each figure uses."""
+    metadata = data["metadata"]
+    if metadata.get("score_type") == "decision":
+        return ["preds holds decisions, which are used as they are."]
+
+    def shown(cut: Any) -> str:
+        return ", ".join(map(shown, cut)) if isinstance(cut, list) else "none" if cut is None else f"{cut:.4g}"
+
+    main, selection, options = metadata.get("threshold"), metadata.get("selection_threshold"), metadata["options"]
+    if main is None and selection is None:
+        return []
+    given = options.get("threshold", options.get("threshold_logit"))
+    best_f1 = given == "best_f1" or (given is None and "tp" in data["overall"])
+    lines = [f"A decision is positive above a probability of {shown(main)}{' (best F1)' if best_f1 else ''}."]
+    if selection not in (None, main):
+        lines.append(f"Selection rate, statistical parity and disparate impact use {shown(selection)}.")
+    return lines
+
+
+def heading(data: Mapping[str, Any]) -> list[str]:
+    metadata = data["metadata"]
+    lines = [f"Fairness report: {data['task']}, {data['overall']['n']:,} samples", *thresholds(data)]
+    if metadata["options"].get("favorable_outcome") == 0:
+        lines.append("The negative class is the favourable one, so counts and rates call it positive.")
+    if data["task"] == "classification" and "classes" in metadata:
+        worst = metadata["options"].get("average") == "worst"
+        lines.append(
+            f"Each metric is the {'worst' if worst else 'mean'} of {len(metadata['classes'])} classes' values."
+        )
+    return lines
+
+
+def summary(data: Mapping[str, Any]) -> list[str]:
+    rows = data["summary"]
+    if not rows:
+        return []
+    metrics = [name for name in rows[0] if name != "attribute"]
+    return table(["", *(row["attribute"] for row in rows)], [[name, *(row[name] for row in rows)] for name in metrics])
+
+
+def full(data: Mapping[str, Any]) -> str:
+    lines = [*heading(data), "", *summary(data)]
+    for attribute in (row["attribute"] for row in data["summary"]):
+        rows = [row for row in data["by_group"] if row["attribute"] == attribute]
+        if not rows:
+            continue
+        columns = [name for name in rows[0] if name not in ("attribute", "group", "skipped", "tp", "fp", "fn", "tn")]
+        body = [[row["group"], *(row[name] for name in columns)] for row in rows[:_MOST_GROUPS]]
+        lines += ["", *table([attribute, *columns], body)]
+        if len(rows) > _MOST_GROUPS:
+            lines.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in report.by_group")
+    if data["warnings"]:
+        lines += ["", "Warnings"]
+        for warning in data["warnings"]:
+            lines += textwrap.wrap(printable(warning), _WIDTH, initial_indent="- ", subsequent_indent="  ")
+    return "\n".join(lines)

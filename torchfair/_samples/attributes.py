@@ -1,0 +1,185 @@
+"""A column of values -> groups; and several attributes -> their combinations."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfair._errors import BadValuesError, listed
+from torchfair._inputs.grouping import MAX_GROUPS, Grouping, bin_names
+from torchfair._inputs.scores import matches
+from torchfair._inputs.table import BOOLEAN, GROUP, TOO_MANY_TEXTS, Table
+from torchfair._inputs.values import MISSING, Value, as_number, identity
+from torchfair._samples.distinct import Distinct, distinct, refuse
+from torchfair._samples.study import Attribute
+
+MAX_UNDECLARED_NUMBERS = 20
+SIDES = ["privileged", "unprivileged"]
+_JOIN = " & "
+
+
+def read_attribute(table: Table, name: str, grouping: Grouping) -> Attribute:
+    if TOO_MANY_TEXTS in table.facts.flags:
+        raise _too_many_groups("An attribute")
+    if grouping.bins is not None:
+        return _binned(table, name, grouping)
+    found = distinct(table, GROUP + name)
+    values = found.values(table.facts.texts)
+    absent = {"", *grouping.missing_numbers, *([] if -1 in (grouping.names or ()) else [-1])}
+    if table.columns[GROUP + name].dtype is torch.float32:
+        absent |= {float(str(np.float32(number))) for number in grouping.missing_numbers}
+    values = ["" if value in absent else value for value in values]
+    if grouping.names is not None:
+        return _declared(table, name, grouping, found, values)
+    return _discovered(table, name, grouping, found, values)
+
+
+def _declared(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+    names = grouping.names or {}
+    position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
+    if any(value not in position for value in values):
+        known = (
+            f"group_names {names}" if grouping.named else f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
+        )
+        refuse(
+            table,
+            found.lookup([value not in position for value in values]).bool(),
+            table.columns[GROUP + name],
+            f"The attribute {name!r} has an unknown group",
+            f"It is declared by {known:.200}. Declare every group, or mark the value with -1 or missing=[...].",
+        )
+    codes = found.lookup([position[value] for value in values])
+    groups = list(names.values())
+    sides = _sides(name, grouping, codes, groups, list(groups if grouping.named else names))
+    return Attribute(name, groups, codes, grouping.min_size, sides)
+
+
+def _discovered(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+    numbers = sum(not isinstance(value, str) for value in values)
+    boolean = BOOLEAN + GROUP + name in table.facts.flags and set(values) <= {0, 1, ""}
+    continuous = numbers > MAX_UNDECLARED_NUMBERS or (numbers > 0 and callable(grouping.privileged) and not boolean)
+    if continuous:
+        if grouping.privileged is None:
+            raise BadValuesError(
+                f"The attribute {name!r} has {numbers:,} different numbers, and more than {MAX_UNDECLARED_NUMBERS} are "
+                "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups."
+            )
+        codes = found.lookup([2 if value == "" else int(not _is_privileged(grouping, value)) for value in values])
+        sides = Attribute(name, SIDES, codes, grouping.min_size)
+        return Attribute(name, SIDES, codes, grouping.min_size, sides)
+
+    spellings: dict[str, Counter[Value]] = defaultdict(Counter)
+    for value, count in zip(values, found.counts.tolist(), strict=True):
+        if value != "":
+            spellings[identity(value)][value] += count
+    if len(spellings) > MAX_GROUPS:
+        raise _too_many_groups(f"The attribute {name!r}")
+    commonest = [min(seen, key=lambda value: (-seen[value], str(value))) for seen in spellings.values()]
+    commonest.sort(key=_natural_order)
+    position = {identity(value): index for index, value in enumerate(commonest)} | {"": len(commonest)}
+    codes = found.lookup([position[identity(value)] for value in values])
+    shown = [bool(value) if boolean else value for value in commonest]
+    groups = list(map(str, shown))
+    return Attribute(name, groups, codes, grouping.min_size, _sides(name, grouping, codes, groups, shown))
+
+
+def _natural_order(value: Value) -> tuple[bool, float, str]:
+    number = as_number(value)
+    return (True, 0, identity(value)) if isinstance(number, str) else (False, number, identity(value))
+
+
+def _binned(table: Table, name: str, grouping: Grouping) -> Attribute:
+    column = table.columns[GROUP + name]
+    absent = column.isnan()
+    for number in (MISSING, *grouping.missing_numbers):
+        absent = absent | matches(column, number)
+    if table.facts.texts:
+        text = torch.isin(column.double(), torch.tensor(list(table.facts.texts), device=column.device).double())
+        advice = "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}."
+        refuse(table, text & ~absent, column, f"The attribute {name!r} has bins, but is not a number", advice)
+    # -1 marks a missing age, but is an ordinary value of a measure that goes below 0.
+    minus_one = matches(column, -1)
+    if not bool(((column < 0) & ~minus_one & ~absent).any()):
+        absent = absent | minus_one
+
+    if isinstance(grouping.bins, list):
+        cuts = grouping.bins
+        column = column if column.is_floating_point() else column.double()
+    else:
+        column = column.double()
+        cuts = _quantile_cuts(column[~absent].cpu().numpy(), grouping.bins or 2)
+    groups = bin_names(cuts) if cuts else ["all"]
+    edges = torch.tensor(cuts, dtype=column.dtype, device=column.device)
+    codes = torch.bucketize(column.contiguous(), edges, right=True).masked_fill_(absent, len(groups))
+    if not callable(grouping.privileged):
+        return Attribute(name, groups, codes, grouping.min_size, _sides(name, grouping, codes, groups, groups))
+    original = table.columns[GROUP + name]
+    present = distinct(Table({name: original[~absent]}), name)
+    side = present.lookup([int(not _is_privileged(grouping, value)) for value in present.values({})])
+    sides = Attribute(name, SIDES, torch.full_like(codes, 2).masked_scatter_(~absent, side), grouping.min_size)
+    return Attribute(name, groups, codes, grouping.min_size, sides)
+
+
+def _quantile_cuts(values: np.ndarray, bins: int) -> list[float]:
+    finite = values[np.isfinite(values)]
+    if not len(finite):
+        return []
+    cuts = np.unique(np.quantile(finite, np.arange(1, bins) / bins))
+    return cuts[cuts > values.min()].tolist()
+
+
+def _is_privileged(grouping: Grouping, value: Any) -> bool:
+    privileged: frozenset[str] | Callable[[Any], Any] = grouping.privileged or frozenset()
+    if callable(privileged):
+        return bool(privileged(value))
+    return identity(value) in privileged or identity(as_number(str(value))) in privileged
+
+
+def _sides(name: str, grouping: Grouping, codes: Tensor, groups: list[str], values: list[Any]) -> Attribute | None:
+    if grouping.privileged is None:
+        return None
+    side = [int(not _is_privileged(grouping, value)) for value in values]
+    return Attribute(name, SIDES, torch.tensor([*side, 2], device=codes.device)[codes], grouping.min_size)
+
+
+def intersection(attributes: list[Attribute]) -> Attribute:
+    """The combinations that occur. A sample is privileged if it is so in every attribute that says who is."""
+    first = attributes[0]
+    if len(attributes) == 1:
+        return first
+    name = joined([attribute.name for attribute in attributes])
+    absent = torch.stack([attribute.codes == len(attribute.groups) for attribute in attributes]).any(0)
+    combinations: list[list[str]] = [[]]
+    codes = torch.zeros_like(first.codes)
+    for attribute in attributes:
+        size = len(attribute.groups)
+        found = distinct(Table({name: (codes * size + attribute.codes).masked_fill_(absent, -1)}), name)
+        cells = found.numbers.tolist()
+        skip = int(-1 in cells)
+        if len(cells) - skip > MAX_GROUPS:
+            raise _too_many_groups(f"The combination of {listed(part.name for part in attributes)}")
+        combinations = [[*combinations[cell // size], attribute.groups[cell % size]] for cell in cells[skip:]]
+        codes = found.lookup([len(combinations)] * skip + list(range(len(combinations))))
+    min_size = max(attribute.min_size for attribute in attributes)
+    sides = None
+    if known := [attribute.sides.codes for attribute in attributes if attribute.sides is not None]:
+        sides = Attribute(name, SIDES, torch.stack(known).amax(0).masked_fill_(absent, 2), min_size)
+    return Attribute(name, list(map(joined, combinations)), codes, min_size, sides)
+
+
+def joined(parts: list[str]) -> str:
+    """Parts that could be confused with the joint are quoted, so that two combinations never share a name."""
+    return _JOIN.join(
+        json.dumps(part, ensure_ascii=False) if _JOIN in f" {part} " or part.startswith('"') else part for part in parts
+    )
+
+
+def _too_many_groups(subject: str) -> BadValuesError:
+    return BadValuesError(
+        f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
+        "sample_ids or subject_ids. Otherwise merge rare groups, or cross fewer attributes."
+    )

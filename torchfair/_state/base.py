@@ -1,0 +1,35 @@
+"""What the two kinds of state have in common."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from torch import Tensor
+
+from torchfair._inputs.table import Facts, Table
+
+
+class State(list[Tensor]):
+    """An immutable list of tensors, with what the host knows about them.
+
+    It is a list because torchmetrics expects one. It carries everything else itself because the members of a
+    `MetricCollection` compute group share this one object and nothing more.
+    """
+
+    def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), facts: Facts = Facts()) -> None:  # noqa: B008
+        super().__init__(tensors)
+        self.names = names
+        self.facts = facts
+
+    def table(self) -> Table:
+        """All the samples."""
+        return Table({}, self.facts)
+
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> Self:
+        copy = type(self).__new__(type(self))
+        copy.__dict__.update(self.__dict__)
+        copy.extend(map(function, self))
+        return copy
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # `collection["name"]` deep-copies state on every access, which would make an epoch quadratic.
+        return self
