@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from torchfair import functional
+from torchfair._attribute_table import AttributeTable
 from torchfair._errors import FairnessWarning
 from torchfair._evaluate import evaluate, evaluate_segmentation
 from torchfair._metrics.custom import Disparity, ScoreGap
@@ -28,6 +29,7 @@ from torchfair._metrics.named import (
     WorstGroupDice,
 )
 from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
+from torchfair._proxies import find_proxies
 from torchfair._report.report import FairnessReport
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AUCGap",
     "AccuracyGap",
+    "AttributeTable",
     "AverageOddsDifference",
     "BCEGap",
     "ClassificationFairness",
@@ -64,6 +67,7 @@ __all__ = [
     "WorstGroupDice",
     "evaluate",
     "evaluate_segmentation",
+    "find_proxies",
     "functional",
 ]
 
