@@ -1,0 +1,88 @@
+"""What a fair model would show: every group with the same true value, each as precise as it is here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from torchfair._uncertainty.estimates import Estimates
+from torchfair._uncertainty.results import Plan
+
+_TRUST = 5  # times the kurtosis: the subjects that a group needs before a low variance of its own is half believed
+_TINY = 1e-12
+
+
+class FairModel(NamedTuple):
+    values: np.ndarray  # (resamples, groups)
+    overall: np.ndarray  # (resamples,) the statistic on all groups together
+    departures: np.ndarray  # (resamples,) how far the most unusual group is from the rest
+    observed: float  # the same for the real groups
+
+
+def fair_model(groups: Estimates, plan: Plan, *stream: int) -> FairModel:
+    generator, shape = plan.generator(2, *stream), plan.shape_of_draws(len(groups.value))
+    value, (trials, noise) = groups.standardized()[0], _trials(groups)
+    common = np.clip(np.average(value, weights=trials), _TINY, 1 - _TINY)
+    # A beta-binomial with the variance of `trials` coin flips: binomial for a plain rate, beta for a mean.
+    grain = 0 if groups.steps is None else 1 / groups.steps
+    overdispersion = ((1 / trials - grain) / np.maximum(1 - grain, _TINY)).clip(_TINY, 1 - 1e-6)
+    concentration = 1 / overdispersion - 1
+    draws = generator.beta(common * concentration, (1 - common) * concentration, shape)
+    if groups.steps is not None:
+        draws = generator.binomial(groups.steps.astype(np.int64), draws) / groups.steps
+    if groups.covariance is not None:  # each group keeps its draws, in the order of correlated normals
+        ranks = groups.normal_draws(generator, shape).argsort(0).argsort(0)
+        draws = np.take_along_axis(np.sort(draws, 0), ranks, 0)
+    observed = _deviances(value, trials)
+    if not groups.binomial:  # Student's t to a normal score, since the variances are estimates
+        freedom = _degrees_of_freedom(trials, noise)
+        observed = np.maximum(freedom - 0.5, 0) * np.log1p(observed / freedom)
+    values = groups.scale.floor + groups.scale.width * draws
+    return FairModel(values, np.average(values, -1, trials), _deviances(draws, trials).max(-1), float(observed.max()))
+
+
+def p_value(models: list[FairModel]) -> float:
+    """How often a fair model has, in any of the statistics and classes, a group as unusual as the most unusual here."""
+    departures = np.max([model.departures for model in models], 0)
+    observed = max(model.observed for model in models)
+    return (1 + int((departures >= observed - 1e-6).sum())) / (1 + len(departures))
+
+
+def _trials(groups: Estimates) -> tuple[np.ndarray, np.ndarray]:
+    """How many coin flips each group is as precise as; and the noise in that, as 1 / degrees of freedom.
+
+    A small group that happens to hold no failures looks both better and more precise than it is. So a variance below
+    the other groups' is pulled up towards theirs, while one above it stands.
+    """
+    (value, variance), subjects = groups.standardized(), groups.subjects
+    freedom = (subjects - 1).clip(0)
+    unbiased = np.where(freedom > 1e-6, variance * subjects / freedom.clip(_TINY), 0)
+    scatter, most = subjects * unbiased, value * (1 - value) + unbiased  # of one subject, and of a coin flip
+    total = (freedom * most).sum()
+    pooled = max((freedom * scatter).sum() / total, min(subjects.sum() ** -2, 1)) if total > _TINY else 1.0
+    common = np.average(value, weights=subjects)
+    prior = _TRUST * groups.kurtosis * max(common * (1 - common), _TINY)
+    own = scatter / most.clip(_TINY)
+    dispersion = np.maximum(own, (freedom * scatter + prior * pooled) / (freedom * most + prior))
+    excess = (1 - pooled / dispersion).clip(0)
+    noise = np.maximum(excess / freedom.clip(1), 1 / max(freedom.sum(), 1))
+    return (subjects / dispersion).clip(1, groups.steps), noise
+
+
+def _degrees_of_freedom(trials: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Of each group's difference from the rest."""
+    share = trials / trials.sum()
+    rest = ((share * noise).sum() - share * noise) / (1 - share)
+    return 1 / ((1 - share) * noise + share * rest)
+
+
+def _deviances(values: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Each group against the rest: a squared z-score for large groups, with lighter tails than one for tiny ones."""
+    total, hits = trials.sum(), values * trials
+    all_hits = hits.sum(-1, keepdims=True)
+    apart = trials * _entropy(values) + (total - trials) * _entropy((all_hits - hits) / (total - trials))
+    return (2 * (total * _entropy(all_hits / total) - apart)).clip(0)
+
+
+def _entropy(share: np.ndarray) -> np.ndarray:
+    share = share.clip(1e-300, 1 - 2**-53)
+    return -share * np.log(share) - (1 - share) * np.log1p(-share)

@@ -1,0 +1,204 @@
+"""An analysis -> intervals: which groups take part, and how statistics and classes are put together."""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from torchfair._analysis import Analysis, Result
+from torchfair._comparisons import Definition, pooled, signed_ratio, skewness
+from torchfair._errors import listed
+from torchfair._samples.study import Attribute, Samples
+from torchfair._statistics.catalog import OnEachGroup, Statistic
+from torchfair._statistics.grouped import Grouped
+from torchfair._uncertainty.bootstrap import MIN_SUBJECTS, from_resamples
+from torchfair._uncertainty.bounds import Evidence, bounds
+from torchfair._uncertainty.estimates import Estimates
+from torchfair._uncertainty.fair_model import FairModel, fair_model, p_value
+from torchfair._uncertainty.influence import from_influence
+from torchfair._uncertainty.results import GroupIntervals, Interval, NoIntervalError, Plan
+
+_NOT_RESAMPLED = f"fewer than {MIN_SUBJECTS} independent samples, or the function fails on over 10% of the resamples"
+
+# A report asks for several metrics of one statistic. An entry goes when its analysis does.
+_ESTIMATES: WeakKeyDictionary[Grouped, dict[tuple[Statistic, Plan], Estimates]] = WeakKeyDictionary()
+
+
+def metric_interval(
+    analysis: Analysis, definition: Definition, attribute: Attribute | None, average: str | None, plan: Plan
+) -> Interval:
+    """The interval of `analysis.measure(definition, attribute, average).value`."""
+    result = analysis.measure(definition, attribute, average)
+    if attribute is None:
+        return Interval(result.value, reason=result.reason)
+    if analysis.study.whole is not None:
+        return class_interval(analysis, definition, analysis.study.whole, attribute, plan)
+    classes = analysis.study.classes
+    if average is None:
+        return _stacked(
+            {name: class_interval(analysis, definition, classes[name], attribute, plan) for name in classes}
+        )
+    parts = [_Part(analysis, definition, samples, attribute, plan) for samples in classes.values()]
+    return _interval(result, [part for part in parts if part.result.reason is None], average)
+
+
+def class_interval(
+    analysis: Analysis, definition: Definition, samples: Samples, attribute: Attribute, plan: Plan
+) -> Interval:
+    """The interval of `analysis.compare(definition, samples, attribute).value`: one class or organ, or the whole."""
+    part = _Part(analysis, definition, samples, attribute, plan)
+    return _interval(part.result, [part], None)
+
+
+def group_intervals(
+    analysis: Analysis, statistic: Statistic, samples: Samples, attribute: Attribute | None, plan: Plan
+) -> GroupIntervals:
+    """Each group's statistic on its own, with no correction for their number. Without an attribute, all as one."""
+    grouped = analysis.grouped(samples, attribute)
+    low, high = np.full((2, grouped.size), np.nan)
+    known = ~np.isnan(analysis.values(statistic, grouped))
+    if attribute is None:
+        lacks = {0: analysis.unavailable(statistic, samples) or statistic.undefined_when}
+    else:
+        lacks = analysis.left_out(statistic, samples, attribute)
+    reason = _NOT_RESAMPLED
+    try:
+        if known.any():
+            estimates = _estimates(analysis, statistic, grouped, plan)
+            usable = known & ~np.isnan(estimates.variance)
+            low[usable], high[usable] = estimates.take(usable).limits((1 - plan.confidence) / 2)
+    except NoIntervalError as error:
+        reason = str(error)
+    reasons = [(reason if known[k] else lacks[k]) if np.isnan(low[k]) else None for k in range(grouped.size)]
+    return GroupIntervals(low, high, reasons)
+
+
+def _estimates(analysis: Analysis, statistic: Statistic, grouped: Grouped, plan: Plan) -> Estimates:
+    known = _ESTIMATES.setdefault(grouped, {})
+    if (statistic, plan) not in known:
+        value = analysis.values(statistic, grouped)
+        with np.errstate(divide="ignore", invalid="ignore"):  # in the groups that have no value
+            known[statistic, plan] = (
+                from_resamples(statistic.compute, grouped, value, plan)
+                if isinstance(statistic.compute, OnEachGroup)
+                else from_influence(statistic, grouped, value)
+            )
+    return known[statistic, plan]
+
+
+class _Part:
+    """A metric on one class, or on the whole."""
+
+    def __init__(
+        self, analysis: Analysis, definition: Definition, samples: Samples, attribute: Attribute, plan: Plan
+    ) -> None:
+        self.analysis, self.definition, self.samples, self.plan = analysis, definition, samples, plan
+        self.result = analysis.compare(definition, samples, attribute)
+        self.comparison, self.attribute, self.signed = definition.comparison, attribute, False
+        if definition.signed is not None and attribute.sides is not None:
+            self.comparison, self.attribute, self.signed = definition.signed, attribute.sides, True
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        return [self._evidence(statistic) for statistic in self.definition.statistics]
+
+    def _evidence(self, statistic: Statistic) -> Evidence:
+        analysis, samples, attribute = self.analysis, self.samples, self.attribute
+
+        def everyone() -> Estimates:
+            return _estimates(analysis, statistic, analysis.grouped(samples, attribute, pool=True), self.plan)
+
+        context = analysis.context(statistic, samples, attribute)
+        if self.comparison is pooled:
+            return Evidence(everyone(), everyone, context, self.plan)
+        groups = _estimates(analysis, statistic, analysis.grouped(samples, attribute), self.plan)
+        compared = analysis.compared(statistic, samples, attribute)
+        if lacking := np.flatnonzero(compared & np.isnan(groups.variance)).tolist():
+            names = listed(attribute.groups[index] for index in lacking)
+            raise NoIntervalError(f"{names}: {_NOT_RESAMPLED}; min_group_size leaves small groups out")
+        return Evidence(groups.take(compared), everyone, context, self.plan)
+
+    def _bounds(self, error: float) -> np.ndarray:
+        """(statistics, 2)."""
+        return np.array([bounds(self.comparison, evidence, error) for evidence in self.evidence])
+
+    def signed_bounds(self, error: float) -> np.ndarray:
+        limits = self._bounds(error)
+        if len(limits) == 1 or self.samples.subjects is not None:
+            return self.definition.combine(limits)
+        # The rates of the two labels are independent, so their margins add as standard errors do.
+        values = np.array([[self.comparison(each.groups.value, each.context)] for each in self.evidence])
+        return self.result.value + np.array([-1, 1]) * np.hypot(*(limits - values)) / 2
+
+    def size_bounds(self, error: float) -> np.ndarray:
+        limits = self._unsigned(self._bounds(error))
+        if len(limits) > 1:  # these are gaps, and either could seem to exceed 0
+            limits[:, 0] = self._unsigned(self._bounds(error / len(limits)))[:, 0]
+        return np.sort(self.definition.combine(limits))
+
+    def _unsigned(self, limits: np.ndarray) -> np.ndarray:
+        if not self.signed:
+            return limits
+        is_ratio = self.comparison is signed_ratio
+        candidates = np.column_stack([limits, np.clip(float(is_ratio), *limits.T)])
+        sizes = np.minimum(candidates, 1 / candidates) if is_ratio else np.abs(candidates)
+        return np.column_stack([sizes.min(1), sizes.max(1)])
+
+    def fair(self) -> tuple[list[FairModel], np.ndarray]:
+        """A fair model for each statistic, and the size of the metric in each of their draws."""
+        if self.comparison is pooled:
+            raise NoIntervalError(
+                f"the {self.definition.title} compares no groups, so it has no p-value or chance level"
+            )
+        index, models, parts = getattr(self.samples, "index", 0), [], []
+        for position, evidence in enumerate(self.evidence):
+            model = fair_model(evidence.groups, self.plan, index, position)
+            parts.append(self.comparison(model.values, evidence.context._replace(pooled=model.overall.copy)))
+            models.append(model._replace(values=np.empty(0)))
+        return models, (self.definition.size_of if self.signed else self.definition.combine)(np.array(parts))
+
+
+def _interval(result: Result, parts: list[_Part], average: str | None) -> Interval:
+    """Of one part, or with `average`, of the sizes of several."""
+    if result.reason is not None:
+        return Interval(result.value, reason=result.reason)
+    first, found, reason = parts[0], {}, None
+    error, higher_is_better = 1 - first.plan.confidence, first.definition.higher_is_better
+
+    def over_classes(sizes: Any) -> np.ndarray:
+        return (np.nanmean if average != "worst" else np.nanmin if higher_is_better else np.nanmax)(sizes, 0)
+
+    try:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            limits = over_classes([part.size_bounds(error) for part in parts])
+            if len(parts) > 1:  # any class could seem unfair, so they share the error rate on that side
+                side = int(bool(higher_is_better))
+                limits[side] = over_classes([part.size_bounds(error / len(parts))[side] for part in parts])
+            found["size_low"], found["size_high"] = _around(result.size, limits)
+            limits = first.signed_bounds(error) if first.signed and average is None else limits
+            found["low"], found["high"] = _around(result.value, limits)
+            models, sizes = zip(*(part.fair() for part in parts), strict=True)
+            found["p_value"] = p_value([model for each in models for model in each])
+            found["chance"] = _typical(sizes, over_classes, first.comparison is skewness)
+    except NoIntervalError as lack:
+        reason = str(lack)
+    return Interval(result.value, reason=reason, **found)
+
+
+def _around(value: float, limits: np.ndarray) -> tuple[float, float]:
+    return float(min(limits[0], value)), float(max(limits[1], value))
+
+
+def _typical(sizes: Any, over_classes: Any, heavy_tailed: bool) -> float:
+    # A ratio of 0 to 0 means that the groups came out equal.
+    draws = over_classes(np.nan_to_num(np.array(sizes), nan=1.0, posinf=np.inf))
+    return float(np.median(draws) if heavy_tailed else draws.mean())
+
+
+def _stacked(by_class: dict[str, Interval]) -> Interval:
+    reasons = [f"class {name!r}: {each.reason}" for name, each in by_class.items() if each.reason]
+    names = [field.name for field in fields(Interval) if field.name != "reason"]
+    numbers = {name: np.array([getattr(each, name) for each in by_class.values()]) for name in names}
+    return Interval(reason="; ".join(reasons) or None, **numbers)

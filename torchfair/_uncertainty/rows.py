@@ -1,0 +1,117 @@
+"""Rows -> the precision of each group's value, from the influence that each subject has on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfair._kernels import group_sums
+from torchfair._statistics.grouped import Grouped
+from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
+
+
+class Term(NamedTuple):
+    """A statistic's error is, to first order, a sum of terms: sum(weight * deviation) / sum(weight * base)."""
+
+    deviation: np.ndarray
+    base: np.ndarray
+
+
+def sums(codes: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:
+    return group_sums(torch.from_numpy(codes), size, torch.from_numpy(values)).numpy()
+
+
+def counting_rows(grouped: Grouped) -> Tensor:
+    """A mask of the samples that have a group and some weight."""
+    present, weight = grouped.codes < grouped.size, grouped.samples.weight
+    return present if weight is None else present & (weight > 0)
+
+
+@dataclass(frozen=True)
+class Rows:
+    groups: int
+    codes: np.ndarray
+    weight: np.ndarray  # int64, of the whole row
+    count: np.ndarray  # int64: how many independent samples share that weight
+    subjects: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, grouped: Grouped, keep: Tensor) -> "Rows":
+        samples, codes = grouped.samples, grouped.codes[keep].cpu().numpy()
+        weight, count, subjects = (
+            None if column is None else column[keep].cpu().numpy()
+            for column in (samples.weight, samples.count, samples.subjects)
+        )
+        ones = np.ones_like(codes)
+        return cls(grouped.size, codes, ones if weight is None else weight, ones if count is None else count, subjects)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Each group's weighted sum."""
+        return sums(self.codes, self.groups, self.weight * values.astype(np.float64, copy=False))
+
+    def mean(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """For each row, its group's total of `values` over that of `base`; 0 where there is none."""
+        totals = self.total(base)
+        return (self.total(values) / np.where(totals > 0, totals, np.inf))[self.codes]
+
+    def estimates(self, value: np.ndarray, terms: list[Term], scale: Scale, discrete: bool) -> Estimates:
+        # Shares are scaled to about 1 in every group, because `sums` is precise relative to its largest input.
+        size = np.maximum(sums(self.codes, self.groups, self.count), 1).astype(np.float64)
+        influence, concentration, steps = np.zeros(len(self.codes)), np.zeros(self.groups), np.ones(self.groups)
+        for deviation, base in terms:
+            totals = self.total(base)
+            share = self.weight / self.count * (size / np.where(totals > 0, totals, np.inf))[self.codes]
+            influence += share * deviation / scale.width
+            concentration += self._power_sum(self._by_subject(share * base), 2) / size**2
+            if discrete:
+                steps *= size**2 / sums(self.codes, self.groups, self.count * np.square(share * base))
+        influence = self._by_subject(influence)
+        subjects, variance = 1 / concentration, self._power_sum(influence, 2) / size**2
+        known = np.isfinite(subjects) & ~np.isnan(value)
+        second = (subjects**2 * variance)[known].sum()
+        fourth = ((subjects / size) ** 4 * self._power_sum(influence, 4))[known].sum()
+        covariance = self._covariance(influence)
+        return Estimates(
+            value,
+            variance * scale.width**2,
+            subjects,
+            np.floor(steps * (1 + 1e-9)).clip(1) if discrete else None,
+            scale,
+            max(subjects[known].sum() * fourth / second**2, 3.0) if second > 1e-100 else 3.0,
+            None if covariance is None else covariance / np.outer(size, size) * scale.width**2,
+            binomial=discrete and len(terms) == 1 and self.subjects is None,
+        )
+
+    @cached_property
+    def _visits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The subject and group of each pair of them that occurs, sorted by subject; and each row's pair."""
+        assert self.subjects is not None
+        pairs, index = np.unique(self.subjects * self.groups + self.codes, return_inverse=True)
+        return pairs // self.groups, pairs % self.groups, index
+
+    def _by_subject(self, values: np.ndarray) -> np.ndarray:
+        return values if self.subjects is None else sums(self._visits[2], len(self._visits[0]), values)
+
+    def _power_sum(self, by_subject: np.ndarray, power: int) -> np.ndarray:
+        powers = np.square(by_subject) if power == 2 else np.square(np.square(by_subject))
+        if self.subjects is None:
+            return sums(self.codes, self.groups, self.count * powers)
+        return sums(self._visits[1], self.groups, powers)
+
+    def _covariance(self, by_subject: np.ndarray) -> np.ndarray | None:
+        if self.subjects is None or self.groups > MAX_PAIRED_GROUPS:
+            return None
+        subject, group, _ = self._visits
+        products = np.zeros(self.groups**2)
+        for distance in range(1, self.groups):
+            first = np.flatnonzero(subject[:-distance] == subject[distance:])
+            if not len(first):
+                break
+            second = first + distance
+            cells = group[first] * self.groups + group[second]
+            products += sums(cells, self.groups**2, by_subject[first] * by_subject[second])
+        upper = products.reshape(self.groups, self.groups)
+        return upper + upper.T if upper.any() else None
