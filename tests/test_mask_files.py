@@ -151,6 +151,13 @@ def test_jpeg_noise_is_not_foreground(save, colour, quality, least):
     assert dice(save("full.jpg", painted(~EMPTY, black, colour), quality=quality), ~EMPTY) == 1
 
 
+@pytest.mark.parametrize("colour", [WHITE, RED, BLUE])
+def test_thin_lines_survive_a_good_jpeg(save, colour):
+    vessels = ((ROWS + 2 * COLUMNS) % 23 < 2) | (ROWS == 31)
+    assert dice(save("a.jpg", painted(vessels, BLACK, colour), quality=95), vessels) == 1
+    assert dice(save("a.tif", painted(vessels, BLACK, colour), compression="jpeg", quality=95), vessels) == 1
+
+
 @pytest.mark.parametrize(
     "content",
     [

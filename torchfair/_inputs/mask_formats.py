@@ -111,30 +111,41 @@ def _without_scaling_error(values: np.ndarray, slope: float) -> np.ndarray:
 
 
 def _read_picture(path: Path, side: str, settings: SegmentationSettings) -> StoredMask:
-    pillow, operations = (_from_io_extra(f"PIL.{name}", "Pillow", path) for name in ("Image", "ImageOps"))
+    pillow = _from_io_extra("PIL.Image", "Pillow", path)
     # Given a path, Pillow maps a TIFF into memory, and scrambles one that is tagged with a quarter turn.
     with path.open("rb") as file, pillow.open(file, formats=_PICTURE_FORMATS) as image:
         _require_readable(image, settings)
         tags = dict(getattr(image, "tag_v2", {}))
         orientation = tags.get(_ORIENTATION) or image.getexif().get(_ORIENTATION) or 1
         lossy = image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
-        pages = []
-        for page in range(image.n_frames if image.format == "TIFF" else 1):
-            image.seek(page)
-            pages.append(operations.exif_transpose(image))
+        pages, luma = _upright_pages(image), None
+        if lossy:
+            again = pillow.open(file, formats=_PICTURE_FORMATS)
+            again.draft("L", None)  # the luma as stored, before a blurred hue is mixed in and clipped
+            luma = [page.convert("L") for page in _upright_pages(again)]
     if len({(page.size, page.mode) for page in pages}) > 1:
         raise UnclearMaskError("has pages of different sizes or types. Save it without its thumbnails or pyramid.")
     mode = pages[0].mode
     picture = Picture(
         values=np.stack([np.asarray(page) for page in pages]) if mode in (*_PLAIN_MODES, "P") else None,
         rgba=None if mode in _PLAIN_MODES else np.stack([np.asarray(page.convert("RGBA")) for page in pages]),
-        lossy=lossy,
+        luma=None if luma is None else np.stack(luma),
         inverted=mode in ("1", "L") and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
         lone_colour=not any((pages[0].getpalette() or [])[3:]),
     )
     values, palette = picture_mask(picture, side, settings)
     values = values if len(pages) > 1 else values[0]
     return StoredMask(values, values.ndim, is_picture=True, exif_orientation=orientation, palette=palette)
+
+
+def _upright_pages(image: Any) -> list[Any]:
+    from PIL.ImageOps import exif_transpose
+
+    pages = []
+    for page in range(image.n_frames if image.format == "TIFF" else 1):
+        image.seek(page)
+        pages.append(exif_transpose(image))
+    return pages
 
 
 def _require_readable(image: Any, settings: SegmentationSettings) -> None:

@@ -12,7 +12,6 @@ VISIBLE = 32
 
 _FEW_LEVELS = 8  # more shades than this are a gradient
 _PATCH = 5  # a square with this side is wider than a soft or noisy edge
-_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 _SAVE_NUMBERS = "Save class numbers, with 0 as background, in a greyscale PNG: Image.fromarray(mask.astype('uint8'))."
 
 
@@ -23,14 +22,14 @@ class UnclearMaskError(Exception):
 class Picture(NamedTuple):
     values: np.ndarray | None  # grey levels or palette indices
     rgba: np.ndarray | None  # None for plain grey levels
-    lossy: bool
+    luma: np.ndarray | None  # only for a JPEG
     inverted: bool  # the file stores white as 0, and Pillow has flipped its values
     lone_colour: bool  # its palette has nothing but black after index 0
 
 
 def picture_mask(picture: Picture, side: str, settings: SegmentationSettings) -> tuple[np.ndarray, dict[int, int]]:
     """The mask, and the class of each colour where classes come from a palette."""
-    values, rgba, lossy, inverted, lone_colour = picture
+    values, rgba, luma, inverted, lone_colour = picture
     if rgba is None:
         assert values is not None
         pixels = (_as_stored(values) if inverted else values)[..., None]
@@ -45,8 +44,8 @@ def picture_mask(picture: Picture, side: str, settings: SegmentationSettings) ->
     if _is_grey(pixels):
         pixels = pixels[..., :1]
     grey, scores = pixels.shape[-1] == 1, side == "preds" and settings.score_type == "probability"
-    if lossy and not (grey and scores):
-        return _without_noise(pixels, settings), {}
+    if luma is not None and not (grey and scores):
+        return _without_noise(pixels, luma, settings), {}
     return _from_grey(pixels[..., 0], side, settings) if grey else _from_colours(pixels, side, settings), {}
 
 
@@ -192,7 +191,7 @@ def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings)
     return _from_grey(stretched, side, settings)
 
 
-def _without_noise(pixels: np.ndarray, settings: SegmentationSettings) -> np.ndarray:
+def _without_noise(pixels: np.ndarray, luma: np.ndarray, settings: SegmentationSettings) -> np.ndarray:
     """A JPEG of one colour on black, cut halfway between the two."""
     brightness = _brightest(pixels)
     peak = int(brightness.max())
@@ -202,15 +201,13 @@ def _without_noise(pixels: np.ndarray, settings: SegmentationSettings) -> np.nda
         raise UnclearMaskError(
             f"is a JPEG, whose noise destroys class numbers: only a bright mask on black survives. {_SAVE_NUMBERS}"
         )
-    colour = np.median(pixels[brightness > peak // 2], axis=0).astype(np.float32)
+    core = brightness > peak // 2
+    colour = np.median(pixels[core], axis=0).astype(np.float32)
     margin = colour.max() / 4
     if _fills_a_patch((brightness > margin) & (_brightest(np.abs(pixels - colour)) > margin)):
         raise UnclearMaskError(
-            "is a JPEG with more than one shade or colour on black. For a grey probability map in preds, pass "
-            f"score_type='probability'. {_SAVE_NUMBERS}"
+            "is a JPEG with more than one shade or colour on black, or with heavy noise. For a grey probability map "
+            f"in preds, pass score_type='probability'. {_SAVE_NUMBERS}"
         )
-    if len(colour) == 1:
-        return brightness > colour[0] / 2
-    # JPEG keeps luma sharp and blurs hue, but a dark colour has little luma, so hue gets a small say.
-    weights = _LUMA + colour / colour.sum() / 10
-    return pixels @ weights > colour @ weights / 2
+    # JPEG keeps luma sharp but smears hue, so a thin shape's core takes in some background: hence not the median.
+    return luma > np.quantile(luma[core], 0.75) / 2
