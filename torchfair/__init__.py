@@ -28,9 +28,11 @@ from torchfair._metrics.named import (
     WorstGroupAUC,
     WorstGroupDice,
 )
+from torchfair._metrics.per_group import PerGroup
 from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
 from torchfair._proxies import find_proxies
 from torchfair._report.report import FairnessReport
+from torchfair._uncertainty import Interval
 
 if TYPE_CHECKING:
     from torchfair._lightning.callback import FairnessCallback
@@ -59,6 +61,8 @@ __all__ = [
     "FairnessReport",
     "FairnessWarning",
     "FalsePositiveRateDifference",
+    "Interval",
+    "PerGroup",
     "ScoreGap",
     "SegmentationFairness",
     "StatisticalParityDifference",

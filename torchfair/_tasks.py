@@ -23,7 +23,7 @@ from torchfair._samples.attributes import intersection, read_attribute
 from torchfair._samples.classification import read_classification
 from torchfair._samples.rows import without_repeats
 from torchfair._samples.segmentation import read_segmentation, read_values
-from torchfair._samples.study import Study
+from torchfair._samples.study import Inputs, Study
 from torchfair._state.base import State
 from torchfair._state.grids import Counting
 from torchfair._state.rows import add_rows
@@ -176,6 +176,31 @@ class Measurements(Task):
 
     def _read_samples(self, table: Table, study: Study) -> Table:
         return read_values(table, study, "values")
+
+
+@final
+class ForeignInputs(Task):
+    """The columns that `PerGroup` keeps for the metric that it wraps."""
+
+    name = "wrapped"
+    arguments = ("inputs", "groups", "sample_ids")
+
+    def __init__(self, options: Mapping[str, Any], metric: str) -> None:
+        self.settings, self._metric = Settings.of(options), metric
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        return super().signature | {"metric": self._metric}
+
+    def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
+        builder.columns.update(data["inputs"])
+        add_groups(builder, data.get("groups"), self.settings)
+        return sum(column.shape[1:].numel() for column in data["inputs"].values())
+
+    def _read_samples(self, table: Table, study: Study) -> Table:
+        columns = {name: column for name, column in table.columns.items() if name.startswith(("argument:", "state:"))}
+        study.everyone = study.whole = Inputs(device=table.device, size=table.size, columns=columns)
+        return table
 
 
 def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:

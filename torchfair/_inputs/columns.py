@@ -1,7 +1,7 @@
 """Tensors, lists, NumPy, pandas and polars, read into the columns of a `Table`."""
 
 from collections.abc import Callable, Iterable, Mapping, Set
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -39,7 +39,7 @@ def as_array(data: Any, name: str) -> Tensor | np.ndarray:
     """A tensor where the data are all numbers, otherwise an array of objects."""
     if isinstance(data, Tensor):
         return bare(data)
-    if isinstance(data, str | bytes | Mapping | Set) or not isinstance(data, Iterable):
+    if isinstance(data, str | bytes | Mapping | Set) or not isinstance(data, Iterable | np.number | np.bool_):
         raise TypeError(
             f"{name} must be a tensor, array, Series or list with one entry for each sample, "
             f"but it is a {type(data).__name__}."
@@ -49,7 +49,7 @@ def as_array(data: Any, name: str) -> Tensor | np.ndarray:
     if hasattr(data, "__array__"):
         array = np.asarray(data)
     else:
-        data = list(data)
+        data = list(cast(Iterable[Any], data))
         types = set(map(type, data))
         if types and all(issubclass(kind, Tensor) for kind in types):
             if len({item.shape for item in data}) > 1:

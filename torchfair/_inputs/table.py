@@ -85,8 +85,8 @@ def require_same_form(names: Sequence[str], width: int, table: Table) -> None:
         )
     if width != table.facts.width:
         raise ValueError(
-            f"Every batch, on every rank, must have the same number of classes, but some have {width or 1} and others "
-            f"{table.facts.width or 1}. Pass preds in one form throughout."
+            f"Every batch, on every rank, must have the same number of classes or columns, but some have {width or 1} "
+            f"and others {table.facts.width or 1}. Pass the inputs in one form throughout."
         )
 
 

@@ -1,4 +1,4 @@
-"""Where torchfair meets `torchmetrics.Metric`. No other module touches its private names."""
+"""Where torchfair meets `torchmetrics.Metric`. Only this and `wrapped.py` use its private names."""
 
 import copy
 from abc import abstractmethod
@@ -13,7 +13,7 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from torchfair._analysis import Analysis
 from torchfair._errors import BadValuesError
 from torchfair._inputs.options import MetricOptions
-from torchfair._inputs.table import Table
+from torchfair._inputs.table import COUNT, Table
 from torchfair._state import padding
 from torchfair._state.base import State
 from torchfair._state.storage import HEADER, pack, require_same_signature, unpack
@@ -126,7 +126,9 @@ class SampleMetric(Metric):
     def _gather(self, table: Table, group: Any = None, gather_tensors: Callable[..., Any] | None = None) -> Table:
         group, gather_tensors = group or self.process_group, gather_tensors or self.dist_sync_fn
         gathered = gather(table, self._task.signature, self._device, group, gather_tensors)
-        return gathered if self.compute_on_cpu else gathered.to(self._device)
+        # Each rank's counts name a slot by the largest value that it saw there, so they are counted together again.
+        gathered = gathered if self.compute_on_cpu else gathered.to(self._device)
+        return self._task.add(State(), gathered).table() if COUNT in gathered.columns else gathered
 
     def _all_samples(self) -> Analysis:
         """The analysis of every rank's samples. A cache never skips the sync, which other ranks would be left in."""

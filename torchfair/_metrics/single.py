@@ -14,6 +14,7 @@ from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._outcome import as_tensor, measure
 from torchfair._tasks import task_for
+from torchfair._uncertainty import Interval, Plan, metric_interval
 
 
 class SingleMetric(SampleMetric):
@@ -71,6 +72,16 @@ class SingleMetric(SampleMetric):
         values = values if analysis.study.whole is None else values[:, 0]
         values = values if len(statistics) > 1 else values[0]
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
+
+    def interval(self, confidence: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:
+        """The value with `low`, `high`, a `p_value` against equal groups, and what a fair model shows by `chance`.
+
+        Like `compute`, every rank must call it, and each gets the same. Where a number is NaN, `reason` says why.
+        """
+        plan, analysis = Plan(confidence, resamples, seed), self._all_samples()
+        attribute, average = next(iter(analysis.study.attributes), None), getattr(analysis.settings, "average", "macro")
+        measure(self.definition, analysis)  # for the warning or error that `compute` gives
+        return metric_interval(analysis, self.definition, attribute, average, plan)
 
     def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
         """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""

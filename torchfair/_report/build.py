@@ -8,7 +8,7 @@ from typing import Any, final
 import numpy as np
 
 from torchfair._analysis import Analysis, Result
-from torchfair._comparisons import CONTEXT_COLUMNS, Definition, pooled
+from torchfair._comparisons import Definition, pooled
 from torchfair._errors import counted, listed
 from torchfair._inputs.settings import WITH_LABELS, WITHOUT_LABELS
 from torchfair._inputs.values import identity
@@ -32,12 +32,13 @@ class ReportBuilder:
         self.analysis, self.study = analysis, analysis.study
         self.contents = contents.without_labels() if unlabelled else contents
         self.average: str | None = getattr(analysis.settings, "average", "macro")
+        self.headline_average = self.average or "worst"  # a verdict needs one number, and must not hide a class
 
     @cached_property
     def results(self) -> dict[tuple[Attribute, Definition], Result]:
         return {
             (attribute, definition): self.analysis.measure(
-                definition, attribute, "macro" if _sets_the_scene(definition) else self.average or "macro"
+                definition, attribute, self.headline_average if definition in self.contents.metrics else "macro"
             )
             for attribute in self.study.attributes
             for definition in self.contents.definitions
@@ -103,7 +104,7 @@ class ReportBuilder:
                 for rows in zip(*(self._group_rows(name, attribute) for name in classes), strict=True)
                 for row in rows
             ],
-            "findings": [self._finding(a, d) for a, d in self.results if not _sets_the_scene(d)],
+            "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
             "warnings": [*self.undefined(), *self.caveats(), *self.study.notes, *self._notes()],
             "metadata": self._metadata(),
         }
@@ -285,7 +286,3 @@ class ReportBuilder:
                 values = [cut and cut[side] for cut in cuts]
                 metadata[prefix + key] = values if self.study.whole is None and values else next(iter(values), None)
         return metadata
-
-
-def _sets_the_scene(definition: Definition) -> bool:
-    return CONTEXT_COLUMNS.get(definition.name) == definition

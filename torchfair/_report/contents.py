@@ -52,6 +52,11 @@ class Contents:
         return cls(task, list(definitions.values()), statistics, True)
 
     @property
+    def metrics(self) -> list[Definition]:
+        """The fairness metrics among the summary's columns."""
+        return [column for column in self.definitions if CONTEXT_COLUMNS.get(column.name) != column]
+
+    @property
     def needs_labels(self) -> bool:
         return self.chosen and any(definition.needs_labels for definition in self.definitions)
 

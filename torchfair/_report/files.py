@@ -4,6 +4,7 @@ import json
 import math
 import os
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 import fsspec
@@ -12,15 +13,28 @@ from torchfair._report.build import SCHEMA_VERSION
 
 Location = str | os.PathLike[str]
 _TABLES = ("summary", "by_group", "class_summary", "by_class")
+_UNBOUNDED = frozenset(["low", "high", "size_low", "size_high", "threshold_logit", "selection_threshold_logit"])
 
 
-def strict(value: Any) -> Any:
-    """A copy with null for NaN and infinity."""
+def _mapped(value: Any, leaf: Callable[[Any, str], Any], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return {name: _mapped(item, leaf, name) for name, item in value.items()}
+    return [_mapped(item, leaf, key) for item in value] if isinstance(value, list) else leaf(value, key)
+
+
+def normalised(data: Any) -> Any:
+    """A copy as a report holds it: None for NaN, and infinity as a number."""
+    return _mapped(
+        data,
+        lambda value, key: (
+            None if value != value else float(value) if key in _UNBOUNDED and value in ("inf", "-inf") else value
+        ),
+    )
+
+
+def strict(data: Any) -> Any:
+    """A copy for JSON, which has no number for infinity."""
+    return _mapped(data, lambda value, key: str(value) if value in (math.inf, -math.inf) else value)
 
 
 def read_json(path: Location) -> dict[str, Any]:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
-from torchfair._report import files, text
+from torchfair._report import explanation, files, intervals, text
 from torchfair._report.build import ReportBuilder
+from torchfair._report.frames import frame
+from torchfair._report.verdicts import Bands, checked_bands, judge
+from torchfair._uncertainty import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TEXT_COLUMNS = ("attribute", "group", "class", "metric", "statistic", "skipped", "reason", "verdict", "note")
+_ByMetric = dict[tuple[str, str], dict[str, Any]]
+_INTERVAL_ROWS = {"metrics": intervals.metric_rows, "classes": intervals.class_rows, "groups": intervals.group_rows}
 
 
 @final
@@ -24,7 +28,7 @@ class FairnessReport:
     """
 
     def __init__(self, data: dict[str, Any], source: ReportBuilder | None = None) -> None:
-        self._data = files.strict(data)
+        self._data = files.normalised(data)
         self._source = source
 
     @property
@@ -67,7 +71,114 @@ class FairnessReport:
     @property
     def metadata(self) -> dict[str, Any]:
         """How the input was read: the options, the kind of scores, the thresholds, the missing values."""
-        return files.strict(self._data["metadata"])
+        return files.normalised(self._data["metadata"])
+
+    def intervals(
+        self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Each metric's `value`, `low`, `high`, `p_value` and `chance`, indexed by (attribute, metric).
+
+        `reason` says why any of them is NaN. The defaults are 0.95, 1000 and 0. The latest table is saved with the
+        report, and is what a reloaded report gives. It needs no other rank.
+        """
+        rows = self._uncertainty("metrics", confidence, resamples, seed)["rows"]
+        return frame(rows, ["attribute", "metric"]).drop(columns=["size_low", "size_high"], errors="ignore")
+
+    def class_intervals(
+        self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """`intervals` for each label, class or organ, indexed by (attribute, class, metric)."""
+        rows = self._uncertainty("classes", confidence, resamples, seed)["rows"]
+        return frame(rows, ["attribute", "class", "metric"]).drop(columns=["size_low", "size_high"], errors="ignore")
+
+    def group_intervals(
+        self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Each group's `value`, `low` and `high`, indexed by (attribute, group, statistic).
+
+        With `num_labels` or `num_classes` on a classifier, the class comes before the statistic.
+        """
+        rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
+        return frame(rows, ["attribute", "group", *(["class"] if rows and "class" in rows[0] else []), "statistic"])
+
+    def _uncertainty(
+        self, table: str, confidence: float | None, resamples: int | None, seed: int | None
+    ) -> dict[str, Any]:
+        asked = {
+            name: value
+            for name, value in {"confidence": confidence, "resamples": resamples, "seed": seed}.items()
+            if value is not None
+        }
+        stored = self._data.get("intervals", {}).get(table)
+        if self._source is None:
+            if stored is None or any(stored[name] != value for name, value in asked.items()):
+                raise ValueError(
+                    "These intervals need the samples, and a saved report holds only aggregates. "
+                    "Ask for them before to_json(), and they are saved with it."
+                )
+            return stored
+        plan = Plan(**asked)  # type: ignore[arg-type]
+        if stored is None or any(stored[name] != value for name, value in asdict(plan).items()):
+            stored = files.normalised(asdict(plan) | {"rows": _INTERVAL_ROWS[table](self._source, plan)})
+            self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
+        return stored
+
+    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[_ByMetric, _ByMetric, float]:
+        """Intervals and verdicts by (attribute, metric), and their confidence."""
+        findings = self._data["findings"]
+        checked = checked_bands(bands, findings)
+        stored = self._data.get("intervals", {}).get("metrics")
+        if confidence is not None or (stored is None and self._source is not None):
+            stored = self._uncertainty("metrics", confidence, None, None)
+        known = {(row["attribute"], row["metric"]): row for row in stored["rows"]} if stored else {}
+        judged = {
+            key: judge(finding, known.get(key), checked[finding["metric"]])
+            for finding in findings
+            if (key := (finding["attribute"], finding["metric"]))[1] in checked
+        }
+        return known, judged, (stored or asdict(Plan()))["confidence"]
+
+    def verdicts(self, bands: Bands | None = None, confidence: float | None = None) -> pd.DataFrame:
+        """Each metric that has a band, indexed by (attribute, metric), with its `value` and `verdict`.
+
+        The verdict is "within", "outside", "inconclusive" (outside, but the interval reaches into the band) or
+        "undefined". `note` says when a pass rests on too little data.
+
+        Args:
+            bands: Changes to the defaults, by metric: `(low, high)`, a number for plus or minus it, or None for no
+                check. Differences of rates have 0.1, and disparate impact (0.8, 1.2). AUC and Dice gaps have none.
+            confidence: Of the intervals. By default that of the latest `intervals()`, or 0.95.
+        """
+        rows = list(self._judged(bands, confidence)[1].values())
+        return frame(
+            rows, ["attribute", "metric"], ["value", "verdict", "low", "high", "band_low", "band_high", "note"]
+        )
+
+    def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
+        """The findings and `verdicts` in plain sentences: who does worse, by how much, and whether by chance."""
+        known, judged, level = self._judged(bands, confidence)
+        lines = []
+        for attribute, paragraphs in explanation.sentences(self._data["findings"], known, judged, level).items():
+            lines += [f"By {attribute}:", *(f"- {paragraph}" for paragraph in paragraphs), ""]
+        if self._data["warnings"]:
+            lines += ["Keep in mind:", *(f"- {warning}" for warning in self._data["warnings"]), ""]
+        return "\n".join(map(text.printable, [*lines, explanation.tally(list(judged.values()))]))
+
+    def compare(self, other: FairnessReport) -> pd.DataFrame:
+        """Two reports side by side, indexed by (attribute, metric): `self`, `other`, and `change`, other minus self."""
+        if not isinstance(other, FairnessReport) or other.task != self.task:
+            raise ValueError(f"compare needs another {self.task} report, such as evaluate() or from_json() gives.")
+        ours, theirs = (
+            {(row["attribute"], name): value for row in report._data["summary"] for name, value in row.items()}
+            for report in (self, other)
+        )
+        rows = [
+            {"attribute": key[0], "metric": key[1], "self": ours.get(key), "other": theirs.get(key)}
+            for key in ours | theirs
+            if key[1] not in ("attribute", "n", "n_groups")
+        ]
+        table = frame(rows, ["attribute", "metric"], ["self", "other"])
+        return table.assign(change=table["other"] - table["self"])
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values, with None for NaN. It holds aggregates only."""
@@ -75,7 +186,7 @@ class FairnessReport:
 
     def to_json(self, path: files.Location | None = None) -> str:
         """The report as strict JSON, also written to `path` if one is given. The same data give the same bytes."""
-        document = json.dumps(self._data, indent=1, allow_nan=False) + "\n"
+        document = json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
         if path is not None:
             files.write_atomically(path, document)
         return document
@@ -97,16 +208,3 @@ class FairnessReport:
     def __getstate__(self) -> dict[str, Any]:
         # A pickled report, like its JSON, must not carry anyone's samples.
         return {"_data": self._data, "_source": None}
-
-
-def frame(rows: Sequence[dict[str, Any]], index: list[str]) -> pd.DataFrame:
-    import pandas as pd
-
-    columns = {}
-    for name in rows[0] if rows else index:
-        values = [row[name] for row in rows]
-        if name in _TEXT_COLUMNS:
-            columns[name] = pd.Series(values, dtype=object)
-        else:
-            columns[name] = pd.Series([math.nan if value is None else value for value in values])
-    return pd.DataFrame(columns).set_index(index)

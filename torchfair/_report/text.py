@@ -56,7 +56,7 @@ def heading(data: Mapping[str, Any]) -> list[str]:
     if metadata["options"].get("favorable_outcome") == 0:
         lines.append("The negative class is the favourable one, so counts and rates call it positive.")
     if data["task"] == "classification" and "classes" in metadata:
-        worst = metadata["options"].get("average") == "worst"
+        worst = metadata["options"].get("average", "macro") != "macro"
         lines.append(
             f"Each metric is the {'worst' if worst else 'mean'} of {len(metadata['classes'])} classes' values."
         )

@@ -169,7 +169,7 @@ def _read_matrix(table: Table, settings: ClassificationSettings, study: Study) -
     if lane is not None:
         if TWO_READINGS in table.facts.flags:
             classes = settings.num_classes or 1
-            logits = bool(((preds == NOT_A_DISTRIBUTION) & (lane < classes)).any())
+            logits = bool(((preds > 1 + ROUNDING) & (lane < classes)).any())
             table = table.with_columns(lane=lane % classes).take((lane >= classes) == logits)
     else:
         if settings.score_type == "auto" and bool((as_probabilities(preds) == NOT_A_DISTRIBUTION).any()):

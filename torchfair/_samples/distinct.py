@@ -49,7 +49,7 @@ def _factorize(column: Tensor, texts: Mapping[int, str]) -> tuple[Tensor, Tensor
         absent = column.isnan()
         candidates, known = _factorize(column[~absent], texts)
         positions = torch.full_like(column, len(candidates), dtype=torch.int64).masked_scatter_(~absent, known)
-        return torch.cat([candidates, candidates.new_full((1,), torch.nan)]), positions
+        return torch.cat([candidates.to(column.dtype), column.new_full((1,), torch.nan)]), positions
     if low > -_DENSE_RANGE and high < _DENSE_RANGE:
         whole, first = column.long(), min(int(low), 0)
         if not column.is_floating_point() or bool((whole == column).all()):

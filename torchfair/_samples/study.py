@@ -53,6 +53,13 @@ class Values(Samples):
     empty: Tensor | None = None  # bool: the true mask is empty
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Inputs(Samples):
+    """What someone else's metric needs of each sample."""
+
+    columns: dict[str, Tensor]
+
+
 @dataclass(eq=False)
 class Study:
     """Everything that one `compute` knows."""

@@ -1,0 +1,80 @@
+"""Real Trainers on several ranks, with data that does not divide evenly among them."""
+
+import json
+
+import pytest
+from replay import expected_auc_gap, expected_report, samples
+from support import ROOT, run_python
+
+pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning")
+
+
+def run(folder, package, strategy, devices):
+    output = run_python(ROOT / "tests/programs/trainer_ranks.py", package, strategy, devices, folder, cwd=folder)
+    assert "sync_dist" not in output
+    return [json.loads(path.read_text()) for path in sorted(folder.glob("seen_*.json"))]
+
+
+def assert_exact_fit(seen, devices, folder):
+    loaders = [samples(), samples(devices * 8 + 1, seed=1)]
+    assert seen["reports"] == [expected_report(rows).to_json() for rows in loaders]
+    assert seen["logged"]["train_gap"] == expected_auc_gap(samples(43, seed=2))
+    for index, rows in enumerate(loaders):
+        assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)
+        assert seen["logged"][f"val_fairness/dataloader_{index}/sex/auc_gap"] == expected_auc_gap(rows)
+        (file,) = folder.glob(f"fairness/val_dataloader_{index}_epoch=1_*.json")
+        assert file.read_text() == seen["reports"][index]
+    assert not any("sync_dist" in warning or "sample_ids" in warning for warning in seen["warnings"])
+
+
+@pytest.mark.parametrize(("package", "strategy"), [("pytorch_lightning", "ddp_spawn"), ("lightning", "ddp_fork")])
+def test_the_calling_process_gets_the_exact_report(tmp_path, package, strategy):
+    (seen,) = run(tmp_path, package, strategy, 2)
+    assert_exact_fit(seen["fit"], 2, tmp_path)
+
+
+class TestThreeRanks:
+    @pytest.fixture(scope="class")
+    def folder(self, tmp_path_factory):
+        return tmp_path_factory.mktemp("ddp")
+
+    @pytest.fixture(scope="class")
+    def ranks(self, folder):
+        return run(folder, "lightning", "ddp", 3)
+
+    def test_fit_is_exact_on_every_rank(self, ranks, folder):
+        assert len(ranks) == 3
+        for seen in ranks:
+            assert_exact_fit(seen["fit"], 3, folder)
+
+    def test_plain_self_log_needs_no_callback(self, ranks):
+        assert [seen["no callback"]["logged"] for seen in ranks] == [{"gap": expected_auc_gap(samples())}] * 3
+
+    @pytest.mark.parametrize(
+        ("name", "rows"),
+        [
+            ("validate after fit", slice(None)),
+            ("subset", slice(5, 36)),
+            ("shuffled", slice(None)),
+            ("limited", slice(24)),
+            ("backwards with ids", slice(None)),
+        ],
+    )
+    def test_each_sample_counts_once(self, ranks, name, rows):
+        seen = ranks[0][name]
+        assert seen["reports"] == [expected_report(samples()[rows]).to_json()]
+        assert seen["logged"]["gap"] == expected_auc_gap(samples()[rows])
+        assert not any("sample_ids" in warning for warning in seen["warnings"])
+
+    @pytest.mark.parametrize(("name", "kept"), [("filtered", 42 - 3), ("backwards", 42)])
+    def test_where_the_repeat_is_uncertain_everything_is_kept_with_a_warning(self, ranks, name, kept):
+        report = json.loads(ranks[0][name]["reports"][0])
+        assert report["overall"]["n"] == kept
+        assert any("sample_ids" in warning for warning in report["warnings"])
+        assert any("sample_ids" in warning for warning in ranks[0][name]["warnings"])
+
+    def test_an_update_that_is_not_one_row_a_sample_warns_once(self, ranks):
+        seen = ranks[0]["two rows a sample"]
+        assert seen["logged"]["gap"] == expected_auc_gap([*samples(), samples()[0]])
+        assert sum("sample_ids" in warning for warning in seen["warnings"]) == 1
+        assert seen["reports"] == [expected_report(samples()).to_json()]  # the callback's own update is regular

@@ -1,0 +1,55 @@
+"""The rows of a report's interval tables. These need the samples."""
+
+from dataclasses import asdict
+from typing import Any
+
+from torchfair._report.build import ReportBuilder
+from torchfair._uncertainty import Plan, class_interval, group_intervals, metric_interval
+
+Row = dict[str, Any]
+
+
+def metric_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
+    return [
+        {"attribute": attribute.name, "metric": definition.name}
+        | asdict(metric_interval(source.analysis, definition, attribute, source.headline_average, plan))
+        for attribute in source.study.attributes
+        for definition in source.contents.metrics
+    ]
+
+
+def class_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
+    return [
+        {"attribute": attribute.name, "class": name, "metric": definition.name}
+        | asdict(class_interval(source.analysis, definition, samples, attribute, plan))
+        for attribute in source.study.attributes
+        for name, samples in source.study.classes.items()
+        for definition in source.contents.metrics
+    ]
+
+
+def group_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
+    analysis, study, rows = source.analysis, source.study, []
+    parts = (
+        [({"class": name}, part) for name, part in study.classes.items()]
+        if study.whole is None
+        else [({}, study.whole)]
+    )
+    for attribute in study.attributes:
+        columns = [
+            (
+                place | {"statistic": statistic.name},
+                analysis.values(statistic, analysis.grouped(samples, attribute)),
+                group_intervals(analysis, statistic, samples, attribute, plan),
+                analysis.left_out(statistic, samples, attribute),
+            )
+            for place, samples in parts
+            for statistic in source.contents.statistics
+        ]
+        for index, group in enumerate(attribute.groups):
+            for place, values, ends, left_out in columns:
+                numbers = {"value": values[index], "low": ends.low[index], "high": ends.high[index]}
+                shown = {name: None if index in left_out else float(number) for name, number in numbers.items()}
+                reason = left_out.get(index, ends.reasons[index])
+                rows.append({"attribute": attribute.name, "group": group} | place | shown | {"reason": reason})
+    return rows
