@@ -60,7 +60,7 @@ def as_array(data: Any, name: str) -> Tensor | np.ndarray:
         array = np.array(array.tolist(), dtype=object)  # a Series whose cells are rows
     if array.dtype.kind in "biuf":
         return from_numpy(array)
-    return array.astype(str if array.dtype.kind == "M" else object, copy=False)
+    return np.where(np.isnat(array), "", array.astype(str)) if array.dtype.kind == "M" else array
 
 
 def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
