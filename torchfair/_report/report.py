@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
-from torchfair._report import explanation, files, intervals, text
+from torchfair._report import explanation, files, intervals, markdown, text
 from torchfair._report.build import ReportBuilder
 from torchfair._report.frames import frame
+from torchfair._report.plots_panels import Panels
 from torchfair._report.verdicts import Bands, checked_bands, judge
 from torchfair._uncertainty import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _ByMetric = dict[tuple[str, str], dict[str, Any]]
 _INTERVAL_ROWS = {"metrics": intervals.metric_rows, "classes": intervals.class_rows, "groups": intervals.group_rows}
@@ -179,6 +182,61 @@ class FairnessReport:
         ]
         table = frame(rows, ["attribute", "metric"], ["self", "other"])
         return table.assign(change=table["other"] - table["self"])
+
+    def _panels(self, confidence: float | None) -> Panels:
+        def group_intervals() -> dict[str, Any] | None:
+            stored = self._data.get("intervals", {})
+            if self._source is None or (confidence is None and "groups" in stored):
+                return stored.get("groups")
+            return self._uncertainty("groups", confidence or stored.get("metrics", {}).get("confidence"), None, None)
+
+        return Panels(self._data, self._source, group_intervals)
+
+    def plot(
+        self,
+        kind: str = "groups",
+        *,
+        attribute: str | Sequence[str] | None = None,
+        statistic: str | None = None,
+        class_name: str | Sequence[str] | None = None,
+        groups: Sequence[str] | None = None,
+        max_groups: int | None = None,
+    ) -> tuple[Figure, Any]:
+        """A matplotlib figure, and its axes: one, or a flat array with one for each attribute and class.
+
+        Args:
+            kind: "groups" (each group's value, interval and size, against the pooled value), "roc", "calibration",
+                "dice" (distributions) or "heatmap".
+            attribute: One or several; by default all. A heat map takes two, by default the first two.
+            statistic: A column of `by_group`, for "groups" and "heatmap". By default AUC, mean Dice, or the first.
+            class_name: One or several labels or organs. By default each label, or the mean over organs.
+            groups: The groups to show, of one attribute.
+            max_groups: Beyond this many, only the lowest and highest are shown. By default 40, or 7 curves.
+        """
+        from torchfair._report import plots
+
+        return plots.plot(self._panels(None), kind, attribute, statistic, class_name, groups, max_groups)
+
+    def to_html(
+        self, path: files.Location | None = None, *, bands: Bands | None = None, confidence: float | None = None
+    ) -> str:
+        """One self-contained page, also written to `path` if one is given. The keywords are those of `verdicts`."""
+        document = self._html(bands, confidence, whole_page=True)
+        if path is not None:
+            files.write_atomically(path, document)
+        return document
+
+    def _repr_html_(self) -> str:
+        return self._html(None, None, whole_page=False)
+
+    def _html(self, bands: Bands | None, confidence: float | None, whole_page: bool) -> str:
+        from torchfair._report import page
+
+        return page.render(self._panels(confidence), *self._judged(bands, confidence), whole_page)
+
+    def to_markdown(self) -> str:
+        """The summary, each attribute's groups and the warnings, as Markdown."""
+        return markdown.document(self._data)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values, with None for NaN. It holds aggregates only."""

@@ -1,0 +1,47 @@
+"""A report as Markdown."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torchfair._report import text
+
+_MOST_GROUPS = 100
+# Every dialect takes a backslash before these. An underscore inside a word is not markup.
+_BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= |$)(?=.)|(?<=www)\.")
+# Python-Markdown, which TensorBoard uses, would print a backslash before these.
+_AS_ENTITY = re.compile(r"[<>&$~@]|:(?=//)")
+_MARKUP = re.compile(f"({_BACKSLASHED.pattern})|{_AS_ENTITY.pattern}")
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+
+
+def escaped(words: str) -> str:
+    """`words` on one line, with nothing that Markdown or HTML would act on."""
+    return _MARKUP.sub(
+        lambda found: "\\" + found[0] if found[1] else _ENTITIES.get(found[0], f"&#{ord(found[0])};"),
+        text.printable(words).strip(),
+    )
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    cells = [[escaped(cell) if isinstance(cell, str) else text.number(cell) for cell in row] for row in (header, *rows)]
+    cells.insert(1, [":--", *["--:"] * (len(header) - 1)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def document(data: Mapping[str, Any]) -> str:
+    title, *reading = text.heading(data)
+    blocks = [f"## {escaped(title)}", escaped(" ".join(reading))]
+    if summary := data["summary"]:
+        body = [[name, *(row[name] for row in summary)] for name in summary[0] if name != "attribute"]
+        blocks.append(_table(["metric", *(row["attribute"] for row in summary)], body))
+    for attribute in (row["attribute"] for row in summary):
+        if rows := [row for row in data["by_group"] if row["attribute"] == attribute]:
+            columns = [name for name in rows[0] if name not in ("attribute", "skipped")]
+            body = [[*(row[name] for name in columns), row["skipped"] or ""] for row in rows[:_MOST_GROUPS]]
+            blocks += [f"### By {escaped(attribute)}", _table([*columns, "skipped"], body)]
+        if len(rows) > _MOST_GROUPS:
+            blocks.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in `report.by_group`.")
+    if data["warnings"]:
+        blocks += ["### Warnings", "\n".join(f"- {escaped(warning)}" for warning in data["warnings"])]
+    return "\n\n".join(filter(None, blocks)) + "\n"

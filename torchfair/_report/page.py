@@ -1,0 +1,96 @@
+"""A report as one HTML page."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from torchfair._report import explanation, page_findings, page_glossary, text
+from torchfair._report.page_findings import ByMetric, Card
+from torchfair._report.plots_panels import Panels, capitalised
+
+_MOST_GROUPS = 100
+_MOST_CLASSES = 50
+_COUNT_TITLES = {"n": "n", "n_empty": "empty masks"}
+
+
+def _as_text(value: Any) -> Any:
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _p_value(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else text.number(value)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: files("torchfair._report").joinpath(name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"number": text.number, "p_value": _p_value, "capitalised": capitalised}
+    return environment.get_template("page.html.j2")
+
+
+def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float, whole_page: bool) -> str:
+    """Without `whole_page`, only the element that holds the report, for a notebook."""
+    data, adjusted = report.data, page_findings.adjusted(intervals)
+    cards = page_findings.cards(report, adjusted, verdicts, confidence)
+    paragraphs = explanation.sentences(data["findings"], adjusted, verdicts, confidence)
+    columns = {name: title for name, title in (_COUNT_TITLES | report.titles).items() if name in data["overall"]}
+    title, *reading = text.heading(data)
+    return _template().render(
+        whole_page=whole_page,
+        title=title,
+        reading=reading,
+        data=data,
+        report=report,
+        opening=page_findings.opening(cards),
+        tally=explanation.tally(list(verdicts.values())) if verdicts else None,
+        sections=[_section(report, card, paragraphs.get(card.finding["attribute"], [])) for card in cards],
+        columns=columns,
+        intervals=intervals,
+        adjusted=adjusted,
+        is_adjusted=len(cards) > 1 and any(row["p_value"] is not None for row in intervals.values()),
+        verdicts=verdicts,
+        confidence=confidence,
+        glossary=_glossary(report, columns) if cards else {},
+    )
+
+
+def _section(report: Panels, card: Card, paragraphs: list[str]) -> dict[str, Any]:
+    attribute = card.finding["attribute"]
+    try:
+        from torchfair._report.page_pictures import pictures
+    except ImportError:
+        drawn = None
+    else:
+        drawn = pictures(report, card.finding)
+    rows, panel = report.rows("by_group", attribute), report.saved(attribute, None, report.headline)
+    if len(rows) > _MOST_GROUPS:
+        panel = panel.at_most(_MOST_GROUPS)
+    return {
+        "attribute": attribute,
+        "card": card,
+        "pictures": drawn,
+        "groups": [rows[point.position] for point in panel.points],
+        "note": panel.note,
+        "findings": [finding for finding in report.data["findings"] if finding["attribute"] == attribute],
+        "classes": [row for row in report.data["class_summary"] if row["attribute"] == attribute][:_MOST_CLASSES],
+        "paragraphs": paragraphs,
+    }
+
+
+def _glossary(report: Panels, columns: dict[str, str]) -> dict[str, str]:
+    findings, options = report.data["findings"], report.data["metadata"]["options"]
+    signed = {finding["metric"] for finding in findings if finding["signed"]}
+    return {title: page_glossary.of_statistic(name, title) for name, title in columns.items()} | {
+        finding["title"]: page_glossary.of_metric(finding, finding["metric"] in signed, options) for finding in findings
+    }

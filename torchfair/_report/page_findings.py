@@ -1,0 +1,111 @@
+"""What the page says first: who does worst, by how much, and whether that is more than chance."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from torchfair._errors import counted
+from torchfair._report import explanation
+from torchfair._report.plots_panels import Panels, capitalised
+
+Row = dict[str, Any]
+ByMetric = Mapping[tuple[str, str], Row]
+
+_OPENINGS = {
+    "more than chance": "The {subject} differs by more than chance between the groups by {attributes}.",
+    "could be chance": "By {attributes}, chance could explain the differences in {subject}.",
+    "not tested": "By {attributes}, the differences in {subject} have no test against chance.",
+    "no evidence": "By {attributes}, everyone gets the same decision, which is not evidence of fairness.",
+    "undefined": "By {attributes}, the groups could not be compared.",
+}
+
+
+class Card(NamedTuple):
+    """One attribute's headline finding."""
+
+    finding: Row
+    status: str  # a key of _OPENINGS
+    claim: str
+    paragraph: str
+    outside: list[str]  # the titles of its metrics that are outside their bands
+
+
+def adjusted(intervals: ByMetric) -> ByMetric:
+    """With each p-value multiplied by the number of attributes that its metric was tested on (Bonferroni)."""
+    tested = [metric for (_, metric), row in intervals.items() if row["p_value"] is not None]
+    return {
+        key: row if row["p_value"] is None else row | {"p_value": min(1.0, row["p_value"] * tested.count(key[1]))}
+        for key, row in intervals.items()
+    }
+
+
+def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float) -> list[Card]:
+    findings = report.data["findings"]
+    if not findings:
+        return []
+    # The metric is picked by its name, never by its result, which would make its p-value too small.
+    metric = min(findings, key=lambda f: (not f["extremes"], f["metric"] not in ("auc_gap", "dice_gap")))["metric"]
+    result = []
+    for finding in (finding for finding in findings if finding["metric"] == metric):
+        attribute = finding["attribute"]
+        interval = intervals.get((attribute, metric))
+        paragraph = explanation.paragraph(finding, interval, verdicts.get((attribute, metric)), confidence)
+        outside = [
+            other["title"]
+            for other in findings
+            if other["attribute"] == attribute
+            and verdicts.get((attribute, other["metric"]), {}).get("verdict") == "outside"
+        ]
+        status = _status(finding, interval, confidence)
+        result.append(Card(finding, status, _claim(finding), paragraph + _left_out(report, finding), outside))
+    return result
+
+
+def _status(finding: Row, interval: Row | None, confidence: float) -> str:
+    if finding["reason"]:
+        return "undefined"
+    if finding["uninformative"]:
+        return "no evidence"
+    if interval is None or interval["p_value"] is None:
+        return "not tested"
+    return "more than chance" if interval["p_value"] < 1 - confidence else "could be chance"
+
+
+def _claim(finding: Row) -> str:
+    if not finding["extremes"]:
+        return capitalised(finding["title"])
+    widest = max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]))
+    difference = widest["worst"]["value"] - widest["best"]["value"]
+    where = "" if finding["class"] is None else f" for {finding['class']}"
+    if not difference:
+        return f"Every compared group has the same {widest['title']}{where}"
+    return f"“{widest['worst']['group']}” has the {'highest' if difference > 0 else 'lowest'} {widest['title']}{where}"
+
+
+def _left_out(report: Panels, finding: Row) -> str:
+    """The worst group may be one that was not compared."""
+    if finding["signed"]:
+        return ""
+    panels = [report.saved(finding["attribute"], finding["class"], ends["statistic"]) for ends in finding["extremes"]]
+    lacking = {point.group for panel in panels for point in panel.points if point.value is None}
+    return f" This leaves out {counted(len(lacking), 'group')} with no value." if lacking else ""
+
+
+def _and(words: Sequence[str]) -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def opening(cards: Sequence[Card]) -> list[str]:
+    """Sentences on all the attributes at once, so that none is singled out for its p-value."""
+    if not cards:
+        return ["No groups were compared."]
+    titles = [ends["title"] for card in cards for ends in card.finding["extremes"]]
+    subject = " or ".join(dict.fromkeys(titles)) or cards[0].finding["title"]
+    sentences = [
+        sentence.format(subject=subject, attributes=_and(attributes))
+        for status, sentence in _OPENINGS.items()
+        if (attributes := [card.finding["attribute"] for card in cards if card.status == status])
+    ]
+    # Equal AUCs can hide very unequal decisions.
+    if failing := [card.finding["attribute"] for card in cards if card.outside]:
+        sentences.append(f"The model's decisions fail at least one check by {_and(failing)}.")
+    return sentences
