@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from torchfair._report.figures_text import FONT, fitted, font_with
@@ -45,7 +46,7 @@ class Sheet:
     """A figure in the making, in fixed colours so that it reads the same under any matplotlib style."""
 
     def __init__(self, for_browser: bool) -> None:
-        self.figure = NotebookFigure(layout="constrained", facecolor="white", dpi=110)
+        self.figure = NotebookFigure(layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1), facecolor="white", dpi=110)
         FigureCanvasAgg(self.figure)
         self._for_browser = for_browser
         self._axes: list[Axes] = []

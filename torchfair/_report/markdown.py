@@ -8,7 +8,7 @@ from torchfair._report import text
 
 _MOST_GROUPS = 100
 # Every dialect takes a backslash before these. An underscore inside a word is not markup.
-_BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= |$)(?=.)|(?<=www)\.")
+_BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=www)\.")
 # Python-Markdown, which TensorBoard uses, would print a backslash before these.
 _AS_ENTITY = re.compile(r"[<>&$~@]|:(?=//)")
 _MARKUP = re.compile(f"({_BACKSLASHED.pattern})|{_AS_ENTITY.pattern}")

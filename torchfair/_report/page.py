@@ -8,11 +8,12 @@ import jinja2
 from markupsafe import Markup
 
 from torchfair._report import explanation, page_findings, page_glossary, text
-from torchfair._report.page_findings import ByMetric, Card
+from torchfair._report.page_findings import ByMetric, Row
 from torchfair._report.plots_panels import Panels, capitalised
 
 _MOST_GROUPS = 100
 _MOST_CLASSES = 50
+_MOST_CLASSES_PICTURED = 6
 _COUNT_TITLES = {"n": "n", "n_empty": "empty masks"}
 
 
@@ -42,9 +43,11 @@ def _template() -> jinja2.Template:
 def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float, whole_page: bool) -> str:
     """Without `whole_page`, only the element that holds the report, for a notebook."""
     data, adjusted = report.data, page_findings.adjusted(intervals)
-    cards = page_findings.cards(report, adjusted, verdicts, confidence)
+    cards = page_findings.cards(report, intervals, verdicts, confidence)
+    headlines = {card.finding["attribute"]: card.finding for card in cards}
     paragraphs = explanation.sentences(data["findings"], adjusted, verdicts, confidence)
-    columns = {name: title for name, title in (_COUNT_TITLES | report.titles).items() if name in data["overall"]}
+    columns = {name: title for name, title in _COUNT_TITLES.items() if data["overall"].get(name) is not None}
+    columns |= report.titles
     title, *reading = text.heading(data)
     return _template().render(
         whole_page=whole_page,
@@ -54,37 +57,51 @@ def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: 
         report=report,
         opening=page_findings.opening(cards),
         tally=explanation.tally(list(verdicts.values())) if verdicts else None,
-        sections=[_section(report, card, paragraphs.get(card.finding["attribute"], [])) for card in cards],
+        cards=cards,
+        sections=[_section(report, name, headlines.get(name), paragraphs, intervals) for name in report.attributes],
         columns=columns,
+        most_pictured=_MOST_CLASSES_PICTURED,
         intervals=intervals,
         adjusted=adjusted,
         is_adjusted=len(cards) > 1 and any(row["p_value"] is not None for row in intervals.values()),
         verdicts=verdicts,
         confidence=confidence,
-        glossary=_glossary(report, columns) if cards else {},
+        glossary=_glossary(report, columns) if report.attributes else {},
     )
 
 
-def _section(report: Panels, card: Card, paragraphs: list[str]) -> dict[str, Any]:
-    attribute = card.finding["attribute"]
+def _section(
+    report: Panels, attribute: str, headline: Row | None, paragraphs: dict[str, list[str]], intervals: ByMetric
+) -> dict[str, Any]:
     try:
         from torchfair._report.page_pictures import pictures
     except ImportError:
         drawn = None
     else:
-        drawn = pictures(report, card.finding)
+        drawn = pictures(report, attribute, headline, _MOST_CLASSES_PICTURED)
     rows, panel = report.rows("by_group", attribute), report.saved(attribute, None, report.headline)
     if len(rows) > _MOST_GROUPS:
         panel = panel.at_most(_MOST_GROUPS)
+    findings = [finding for finding in report.data["findings"] if finding["attribute"] == attribute]
+    reasons = [
+        interval["reason"]
+        for finding in findings
+        if not finding["reason"] and (interval := intervals.get((attribute, finding["metric"]))) and interval["reason"]
+    ]
     return {
         "attribute": attribute,
-        "card": card,
         "pictures": drawn,
         "groups": [rows[point.position] for point in panel.points],
         "note": panel.note,
-        "findings": [finding for finding in report.data["findings"] if finding["attribute"] == attribute],
+        "findings": findings,
         "classes": [row for row in report.data["class_summary"] if row["attribute"] == attribute][:_MOST_CLASSES],
-        "paragraphs": paragraphs,
+        "by_class": {
+            (row["group"], row["class"]): row[report.headline]
+            for row in report.data["by_class"]
+            if row["attribute"] == attribute
+        },
+        "no_interval": list(dict.fromkeys(reasons)),
+        "paragraphs": paragraphs.get(attribute, []),
     }
 
 

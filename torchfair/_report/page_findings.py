@@ -11,11 +11,11 @@ Row = dict[str, Any]
 ByMetric = Mapping[tuple[str, str], Row]
 
 _OPENINGS = {
-    "more than chance": "The {subject} differs by more than chance between the groups by {attributes}.",
+    "more than chance": "By {attributes}, the {subject} differs between groups by more than chance.",
     "could be chance": "By {attributes}, chance could explain the differences in {subject}.",
     "not tested": "By {attributes}, the differences in {subject} have no test against chance.",
     "no evidence": "By {attributes}, everyone gets the same decision, which is not evidence of fairness.",
-    "undefined": "By {attributes}, the groups could not be compared.",
+    "undefined": "By {attributes}, the {metric} is undefined.",
 }
 
 
@@ -24,9 +24,11 @@ class Card(NamedTuple):
 
     finding: Row
     status: str  # a key of _OPENINGS
+    subject: str
     claim: str
     paragraph: str
     outside: list[str]  # the titles of its metrics that are outside their bands
+    worst_off: list[str]  # who does worst in each statistic that those are made of
 
 
 def adjusted(intervals: ByMetric) -> ByMetric:
@@ -39,7 +41,7 @@ def adjusted(intervals: ByMetric) -> ByMetric:
 
 
 def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float) -> list[Card]:
-    findings = report.data["findings"]
+    findings, told = report.data["findings"], adjusted(intervals)
     if not findings:
         return []
     # The metric is picked by its name, never by its result, which would make its p-value too small.
@@ -47,16 +49,27 @@ def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: f
     result = []
     for finding in (finding for finding in findings if finding["metric"] == metric):
         attribute = finding["attribute"]
-        interval = intervals.get((attribute, metric))
+        interval = told.get((attribute, metric))
         paragraph = explanation.paragraph(finding, interval, verdicts.get((attribute, metric)), confidence)
+        status = _status(finding, interval, confidence)
+        if status != _status(finding, alone := intervals.get((attribute, metric)), confidence) and alone:
+            paragraph += f" That allows for looking at several attributes; taken alone, p = {alone['p_value']:.3f}."
         outside = [
-            other["title"]
+            other
             for other in findings
             if other["attribute"] == attribute
             and verdicts.get((attribute, other["metric"]), {}).get("verdict") == "outside"
         ]
-        status = _status(finding, interval, confidence)
-        result.append(Card(finding, status, _claim(finding), paragraph + _left_out(report, finding), outside))
+        card = Card(
+            finding,
+            status,
+            _subject([finding]),
+            _claim(finding, _widest(finding)) if finding["extremes"] else capitalised(finding["title"]),
+            paragraph + _left_out(report, finding),
+            [other["title"] for other in outside],
+            list(dict.fromkeys(_with_figures(other) for other in outside if other["extremes"])),
+        )
+        result.append(card)
     return result
 
 
@@ -70,15 +83,27 @@ def _status(finding: Row, interval: Row | None, confidence: float) -> str:
     return "more than chance" if interval["p_value"] < 1 - confidence else "could be chance"
 
 
-def _claim(finding: Row) -> str:
-    if not finding["extremes"]:
-        return capitalised(finding["title"])
-    widest = max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]))
+def _subject(findings: Sequence[Row]) -> str:
+    titles = [ends["title"] for finding in findings for ends in finding["extremes"]]
+    return " or ".join(dict.fromkeys(titles)) or findings[0]["title"]
+
+
+def _widest(finding: Row) -> Row:
+    return max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]))
+
+
+def _with_figures(finding: Row) -> str:
+    ends = _widest(finding)
+    worst, best = ends["worst"], ends["best"]
+    return f'{_claim(finding, ends)}: {worst["value"]:.3f}, against {best["value"]:.3f} for "{best["group"]}".'
+
+
+def _claim(finding: Row, widest: Row) -> str:
     difference = widest["worst"]["value"] - widest["best"]["value"]
     where = "" if finding["class"] is None else f" for {finding['class']}"
     if not difference:
         return f"Every compared group has the same {widest['title']}{where}"
-    return f"“{widest['worst']['group']}” has the {'highest' if difference > 0 else 'lowest'} {widest['title']}{where}"
+    return f'"{widest["worst"]["group"]}" has the {"highest" if difference > 0 else "lowest"} {widest["title"]}{where}'
 
 
 def _left_out(report: Panels, finding: Row) -> str:
@@ -98,14 +123,14 @@ def opening(cards: Sequence[Card]) -> list[str]:
     """Sentences on all the attributes at once, so that none is singled out for its p-value."""
     if not cards:
         return ["No groups were compared."]
-    titles = [ends["title"] for card in cards for ends in card.finding["extremes"]]
-    subject = " or ".join(dict.fromkeys(titles)) or cards[0].finding["title"]
+    subject = _subject([card.finding for card in cards])
     sentences = [
-        sentence.format(subject=subject, attributes=_and(attributes))
+        sentence.format(subject=subject, metric=cards[0].finding["title"], attributes=_and(attributes))
         for status, sentence in _OPENINGS.items()
         if (attributes := [card.finding["attribute"] for card in cards if card.status == status])
     ]
-    # Equal AUCs can hide very unequal decisions.
+    # Equal AUCs can hide very unequal decisions, so a failed check comes before anything that reassures.
     if failing := [card.finding["attribute"] for card in cards if card.outside]:
-        sentences.append(f"The model's decisions fail at least one check by {_and(failing)}.")
+        place = int(any(card.status == "more than chance" for card in cards))
+        sentences.insert(place, f"By {_and(failing)}, the model fails at least one fairness check.")
     return sentences

@@ -27,7 +27,8 @@ _STATISTICS = {
     "f1": "The harmonic mean of precision (the share of positive decisions that are right) and sensitivity.",
     "balanced_accuracy": "The mean of sensitivity and specificity.",
     "theil_index": "How unequally errors fall on individuals, whatever their group. 0 is equal.",
-    "selection_rate": "The share of samples that get the favourable decision, whatever their label.",
+    "selection_rate": "The share of samples that get the favourable decision, whatever their label. That is "
+    "the positive decision unless this page says otherwise, even where it is unwelcome, as a diagnosis is.",
     "mean_dice": "The overlap of the predicted and true masks, from 0 to 1 (perfect), averaged over samples.",
     "mean_iou": "The masks' intersection over their union, from 0 to 1 (perfect), averaged over samples.",
 }

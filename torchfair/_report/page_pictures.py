@@ -7,7 +7,6 @@ from torchfair._report import plots
 from torchfair._report.figures import svg_elements
 from torchfair._report.plots_panels import Panels
 
-_MOST_CLASSES = 6
 _RATES = ("tpr", "fpr", "selection_rate")
 
 
@@ -18,11 +17,10 @@ class Picture(NamedTuple):
     elements: str
 
 
-def pictures(report: Panels, finding: dict[str, Any]) -> list[Picture]:
-    """Those of the attribute whose headline `finding` is."""
+def pictures(report: Panels, attribute: str, finding: dict[str, Any] | None, most_classes: int) -> list[Picture]:
+    """`finding` is the attribute's headline, whose statistic and class come first."""
     result = []
-    attribute = finding["attribute"]
-    for index, (kind, statistic, class_name) in enumerate(_wanted(report, finding)):
+    for index, (kind, statistic, class_name) in enumerate(_wanted(report, attribute, finding, most_classes)):
         figure, axes = plots.plot(report, kind, attribute, statistic, class_name, for_browser=True)
         width, height = (round(72 * float(inches), 2) for inches in figure.get_size_inches())
         salt = f"{report.attributes.index(attribute)}-{index}"
@@ -30,16 +28,19 @@ def pictures(report: Panels, finding: dict[str, Any]) -> list[Picture]:
     return result
 
 
-def _wanted(report: Panels, finding: dict[str, Any]) -> Iterator[tuple[str, str | None, str | None]]:
+def _wanted(
+    report: Panels, attribute: str, finding: dict[str, Any] | None, most_classes: int
+) -> Iterator[tuple[str, str | None, str | None]]:
     """(kind, statistic, class)."""
-    told = [ends["statistic"] for ends in finding["extremes"]] or [report.headline]
+    extremes, worst_class = (finding["extremes"], finding["class"]) if finding else ([], None)
+    told = [ends["statistic"] for ends in extremes] or [report.headline]
     if report.has_whole:
         for statistic in dict.fromkeys([*told, *(rate for rate in _RATES if rate in report.titles)]):
             yield "groups", statistic, None
     if report.source is not None and report.data["task"] == "segmentation":
         yield "dice", None, None
-    gaps = {name: report.saved(finding["attribute"], name, told[0]).gap for name in report.classes}
-    widest = sorted(gaps, key=lambda name: (name != finding["class"], -gaps[name]))[:_MOST_CLASSES]
+    gaps = {name: report.saved(attribute, name, told[0]).gap for name in report.classes}
+    widest = sorted(gaps, key=lambda name: (name != worst_class, -gaps[name]))[:most_classes]
     for name in widest:
         yield "groups", told[0], name
     if report.source is not None and not report.why_no_curves():

@@ -1,6 +1,6 @@
 """`FairnessReport.plot`: from its arguments to panels, and from panels to a figure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from torchfair._inputs.grouping import require_integer
 from torchfair._report.plots_panels import Panel, Panels, chosen
@@ -38,6 +38,7 @@ def plot(
         require_integer("max_groups", max_groups, 2, None)
     if not report.attributes:
         raise ValueError("There is nothing to plot: the report has no samples.")
+    groups = None if groups is None else _as_list(groups)
     limit = max_groups or (len(groups) if groups else limit)
     attributes = _named("attribute", attribute, report.attributes) or report.attributes
     if groups is not None and (len(attributes) > 1 or kind == "heatmap"):
@@ -54,7 +55,7 @@ def plot(
 
     make = report.saved if kind == "groups" else report.measured
     panels, classes, note = _by_class(report, class_name, lambda name: [make(a, name, shown) for a in attributes])
-    panels = [(panel if groups is None else panel.only(_as_list(groups))).at_most(limit) for panel in panels]
+    panels = [(panel if groups is None else panel.only(groups)).at_most(limit) for panel in panels]
     columns = _columns(len(panels) if classes == 1 and kind in ("roc", "calibration") else classes)
     if kind == "groups":
         draw_groups(sheet, [report.with_intervals(panel, shown) for panel in panels], columns)
@@ -64,7 +65,7 @@ def plot(
 
 
 def _as_list(names: object) -> list[str]:
-    return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+    return [str(name) for name in (names if isinstance(names, Iterable) and not isinstance(names, str) else [names])]
 
 
 def _named(argument: str, given: Names, known: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ def draw_roc(sheet: Sheet, panels: Sequence[Panel], columns: int, report: Panels
         at_threshold = [analysis.values(STATISTICS[rate], grouped) for rate in ("fpr", "tpr")]
         for index, point in enumerate(panel.points):
             if point.value is not None:
-                axes.plot(*curves.roc(grouped, point.position), **_style(index) | {"marker": ""})
+                axes.plot(*curves.roc(grouped, point.position), markevery=[], **_style(index))
                 axes.plot(*(rate[point.position] for rate in at_threshold), zorder=3, **_style(index))
         under = ["False positive rate", "Marker: the group at the decision threshold", panel.note]
         sheet.label(axes, panel.heading("ROC curves"), under, "True positive rate")
@@ -69,7 +69,7 @@ def _name(sheet: Sheet, point: Point) -> str:
 
 def _squares(sheet: Sheet, panels: Sequence[Panel], columns: int) -> list[Axes]:
     legend = max(sum(1.3 + _name(sheet, point).count("\n") for point in panel.points) for panel in panels)
-    grid = sheet.grid(5.0, [4.3 + LINE * legend] * len(panels), columns)
+    grid = sheet.grid(5.2, [4.5 + LINE * legend] * len(panels), columns)
     for axes in grid:
         axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.7)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

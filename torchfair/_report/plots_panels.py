@@ -57,7 +57,7 @@ class Panel:
 
     def only(self, groups: Sequence[str]) -> "Panel":
         known = {point.group: point for point in self.points}
-        return replace(self, points=[known[chosen("groups", str(group), known)] for group in groups])
+        return replace(self, points=[known[chosen("groups", group, known)] for group in groups])
 
     def at_most(self, limit: int) -> "Panel":
         """A few groups keep their order, and more are sorted. Past `limit` the middle goes, so the gap's ends stay."""

@@ -43,13 +43,13 @@ def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int) -> list[Axes]:
     names = [[sheet.fit(point.group) for point in panel.points] for panel in panels]
     longest = max((width(name) for each in names for name in each), default=0)
     lines = [max((name.count("\n") + 1 for name in each), default=1) for each in names]
-    heights = [1.15 + max(len(each), 2) * (0.13 + LINE * tallest) for each, tallest in zip(names, lines, strict=True)]
-    grid = sheet.grid(max(5.0, 4.2 + CHARACTER * longest), heights, columns, sharex=True)
+    heights = [1.3 + max(len(each), 2) * (0.13 + LINE * tallest) for each, tallest in zip(names, lines, strict=True)]
+    grid = sheet.grid(max(5.2, 4.3 + CHARACTER * longest), heights, columns, sharex=True)
     for axes, each in zip(grid, names, strict=True):
         axes.set_yticks(range(len(each)), each)
         axes.set_ylim(max(len(each), 1) - 0.5, -0.5)
         axes.grid(axis="x", color=FAINT, linewidth=0.8)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5)
         axes.ticklabel_format(axis="x", useOffset=False, useMathText=False)
         for row in range(0, len(each), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f5f7f9", linewidth=0, zorder=0)
