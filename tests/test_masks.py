@@ -11,7 +11,7 @@ from support import feed, label_maps
 from torch.nn.functional import one_hot
 
 import torchfair
-from torchfair import DiceGap, FairnessWarning, _kernels
+from torchfair import DiceGap, FairnessWarning
 from torchfair import functional as F
 
 GROUPS = ["a", "b", "c", "a", "b", "c"]
@@ -288,11 +288,3 @@ def test_wrong_values_fail_in_compute(preds, target, options, message):
     assert metric(preds, target, GROUPS).isnan()
     with pytest.raises(ValueError, match=message):
         metric.compute()
-
-
-@pytest.mark.parametrize(("rows", "voxels", "size"), [(1, 5000, 9), (3, 1001, 256), (2, 7, 30)])
-def test_the_accelerator_histogram_agrees_with_the_cpu_one(rows, voxels, size):
-    index = torch.randint(size, (rows, voxels), dtype=torch.uint8)
-    expected = one_hot(index.long(), size).sum(1)
-    assert torch.equal(_kernels._histograms_by_scatter(index, size), expected)
-    assert torch.equal(_kernels._histograms_by_bincount(index, size), expected)

@@ -164,11 +164,8 @@ class Analysis:
         problem, default = self.problem(samples), statistic.default_threshold
         if problem is None or default is None:
             return None
-        decisions, cut = problem.decisions(default), problem.cut(default)
-        assert decisions is not None and cut is not None
-        grouped = self.grouped(samples, attribute)
-        positive = grouped.count(decisions).sum()
-        if 0 < positive < grouped.n.sum():
+        positive, cut = self.grouped(samples, attribute).unanimous(default), problem.cut(default)
+        if positive is None or cut is None:
             return None
         where = "" if problem.samples.reading == "decision" else f" at the threshold {cut.probability:.4g}"
         decision = "positive" if positive else "negative"

@@ -1,8 +1,8 @@
 """The primitives whose best form differs between a CPU and an accelerator. The logic above them is written once."""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable
+from typing import final
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
+_LOOKUP_RANGE = 2**14
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -25,11 +26,48 @@ def move(values: Tensor, device: torch.device) -> Tensor:
     return values.to(device, dtype)
 
 
-@lru_cache(maxsize=256)
-def constant(values: Sequence[float], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """A cached vector, filled in on the device because a copy from the host would wait for it."""
-    with torch.inference_mode(False):
-        return torch.stack([torch.full((), value, dtype=dtype, device=device) for value in values])
+def row_writer(buffer: Tensor) -> Callable[[slice, Tensor], None]:
+    """A function that copies a tensor into rows of `buffer`. On the CPU, NumPy does it in a quarter of the time."""
+    if not buffer.is_cpu:
+        return buffer.__setitem__
+    write = buffer.numpy().__setitem__
+    return lambda rows, values: write(rows, values.numpy())
+
+
+@final
+class Edges:
+    """`torch.bucketize` with fixed edges."""
+
+    def __init__(self, edges: np.ndarray) -> None:
+        self._edges = edges
+        self._on_device: dict[torch.device, Tensor] = {}
+        near = edges[np.abs(edges) < _LOOKUP_RANGE]
+        self._range = (int(near.min()), int(near.max()) + 1) if edges.dtype.kind == "i" and len(near) else (0, 0)
+        self._lookup = edges.searchsorted(np.arange(self._range[0], self._range[1] + 1))
+
+    def slots(self, values: Tensor) -> Tensor:
+        # A binary search mispredicts its branches, so the CPU compares with every edge, or looks the slot up.
+        if values.is_cpu and values.is_floating_point() and len(self._edges) <= 32:
+            above = (values.numpy() <= self._edges[:, None]).view(np.uint8).sum(0, dtype=np.uint8)
+            return torch.from_numpy((len(self._edges) - above).astype(np.int64))
+        if not values.is_floating_point() and known_within(values, *self._range):
+            return torch.from_numpy(self._lookup.take(values.numpy() - self._range[0]))
+        return self._search(values)
+
+    def _search(self, values: Tensor) -> Tensor:
+        device = values.device
+        if device not in self._on_device:
+            # Filled in on an accelerator, because a copy from the host would wait for it.
+            filled = (torch.full((), edge, dtype=values.dtype, device=device) for edge in self._edges.tolist())
+            self._on_device[device] = torch.from_numpy(self._edges) if values.is_cpu else torch.stack(list(filled))
+        return torch.bucketize(values, self._on_device[device])
+
+
+def add_at(counts: Tensor, index: Tensor, amounts: Tensor | None) -> Tensor:
+    """A copy of `counts` with `amounts` (default 1) added at `index`."""
+    if amounts is None and index.is_cpu:
+        return torch.bincount(index, minlength=len(counts)).add_(counts)
+    return counts.index_add(0, index, torch.ones_like(index) if amounts is None else amounts)
 
 
 def voxels_per_pass(device: torch.device) -> int:
@@ -96,6 +134,5 @@ def group_sums(codes: Tensor, size: int, values: Tensor | None = None) -> Tensor
     return totals
 
 
-def sorted_keys(keys: Tensor) -> Tensor:
-    """Non-negative int64 keys in ascending order."""
-    return keys.sort().values
+def true_positions(mask: Tensor) -> Tensor:
+    return torch.from_numpy(np.flatnonzero(mask.numpy())) if mask.is_cpu else mask.nonzero()[:, 0]

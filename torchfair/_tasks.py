@@ -17,7 +17,7 @@ from torchfair._inputs.groups import add_groups
 from torchfair._inputs.masks import add_masks
 from torchfair._inputs.scores import add_scores
 from torchfair._inputs.settings import ClassificationSettings, SegmentationSettings, Settings
-from torchfair._inputs.table import PADDING_KEPT, PAIRED_BY_LABEL, Table
+from torchfair._inputs.table import PADDING_KEPT, PAIRED_BY_LABEL, Facts, Table
 from torchfair._kernels import widest_float
 from torchfair._samples.attributes import intersection, read_attribute
 from torchfair._samples.classification import read_classification
@@ -39,11 +39,30 @@ class Task(ABC):
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
     settings: Settings
+    _latest: tuple[Any, tuple[str, ...], Facts] = None, (), Facts()
 
     def read(self, arguments: Mapping[str, Any]) -> Table:
         """One batch. Wrong shapes and types fail here; values are not looked at."""
+        # How plain vectors are read depends only on their form, so a batch like the last one needs no second look.
+        vectors, form = [], []
+        for name, value in arguments.items():
+            if value is None:
+                continue
+            if type(value) is not torch.Tensor or value.requires_grad or len(shape := value.shape) != 1:
+                return self._read(arguments)
+            vectors.append(value)
+            form.append((name, value.dtype, value.device, shape))
+        known, names, facts = self._latest
+        if form == known:
+            return Table(dict(zip(names, vectors, strict=True)), facts)
+        table = self._read(arguments)
+        if list(map(id, table.columns.values())) == list(map(id, vectors)):
+            self._latest = form, tuple(table.columns), table.facts
+        return table
+
+    def _read(self, arguments: Mapping[str, Any]) -> Table:
         builder, data = TableBuilder(), {name: value for name, value in arguments.items() if value is not None}
-        if not all(type(value) is torch.Tensor for value in data.values()) and aligned(data):
+        if aligned(data):
             builder.flags.append(PAIRED_BY_LABEL)
         width = self._read_outputs(builder, data)
         for name in data:
@@ -110,6 +129,8 @@ class Classification(Task):
         defaults = {statistic.default_threshold for definition in definitions for statistic in definition.statistics}
         fixed_cuts = all(default is not None and settings.cut(0, default) is not None for default in defaults)
         declared = any(option is not None for option in (settings.num_groups, settings.group_names, settings.bins))
+        # float32 holds 0, 1, a class number and any wrong value in 4 bytes. Other labels may be text, or large.
+        self._narrow = "target" if settings.pos_label is None and settings.regression_split is None else None
         self._counting = None
         if settings.score_bins or (fixed_cuts and declared and settings.regression_split is None):
             self._counting = Counting(settings)
@@ -122,7 +143,8 @@ class Classification(Task):
         return width
 
     def add(self, state: State, batch: Table) -> State:
-        return add_rows(state, batch) if self._counting is None else self._counting.add(state, batch)
+        counts = self._counting and self._counting.add(state, batch)
+        return add_rows(state, batch, self._narrow) if counts is None else counts
 
     @property
     def signature(self) -> dict[str, Any]:

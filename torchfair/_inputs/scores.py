@@ -19,13 +19,11 @@ _ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two
 def add_scores(builder: TableBuilder, preds: Any, target: Any, settings: ClassificationSettings) -> int:
     """Add the columns "preds" and "target", and return the number of columns of `preds` (0 for a vector)."""
     scores = builder.read(preds, "preds", lambda value: _stored_label(value, "preds", settings))
-    # Labels that may be text, or large, stay as they are. float32 holds the rest, and any wrong value, in 4 bytes.
-    narrow = settings.pos_label is None and settings.regression_split is None
     if scores.is_floating_point():
         if builder.texts:
             raise TypeError(f"preds mixes scores, or missing values, with text: {listed(builder.texts.values())}.")
         builder.flags.append(FLOAT_PREDS)
-    elif narrow or scores.ndim > 1:
+    elif scores.ndim > 1 or (settings.pos_label is None and settings.regression_split is None):
         scores = scores.float()
     if settings.num_labels == 1 and scores.ndim == 1:
         scores = scores[:, None]
@@ -33,8 +31,7 @@ def add_scores(builder: TableBuilder, preds: Any, target: Any, settings: Classif
     builder.columns["preds"] = scores
     if target is not None:
         labels = builder.read(target, "target", lambda value: _stored_label(value, "target", settings))
-        labels = _checked_labels(labels, width, settings)
-        builder.columns["target"] = labels.float() if narrow else labels
+        builder.columns["target"] = _checked_labels(labels, width, settings)
     return width
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import lightning.pytorch
 import pytorch_lightning
-from torchmetrics.utilities import rank_zero_warn
+import torch
+from torch import Tensor
 
-from torchfair._errors import FairnessWarning
 from torchfair._lightning.handover import Handover
 from torchfair._lightning.keys import safe, scalars
 from torchfair._lightning.padding import PaddingHooks
-from torchfair._lightning.trainer import running_loaders, runs_in_child_processes, takes_turns
-from torchfair._metrics.base import Reduced
+from torchfair._lightning.publisher import Publisher
+from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
 from torchfair._outcome import as_tensor
 from torchfair._report.report import FairnessReport
@@ -31,7 +31,8 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         metric: A `ClassificationFairness` (the default) or `SegmentationFairness`. Each loader gets a copy.
         extract: A function from `(outputs, batch)` to a dict of `update`'s arguments, or to None to skip the batch.
             By default the step returns that dict itself; other keys in it are ignored.
-        dirpath: Where the reports go. By default `<log_dir>/fairness`.
+        dirpath: Where the reports go. By default `<log_dir>/fairness`. It may be any URL that fsspec opens.
+        verbose: Print a compact table after `validate` and `test`, and at the end of `fit`.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         metric: ReportMetric | None = None,
         extract: Callable[[Any, Any], Mapping[str, Any] | None] | None = None,
         dirpath: str | os.PathLike[str] | None = None,
+        verbose: bool = True,
     ) -> None:
         super().__init__()
         if not isinstance(metric, ReportMetric | None):
@@ -49,11 +51,13 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         self.metric = ClassificationFairness() if metric is None else metric
         self.extract = extract
         self.dirpath = dirpath
-        self._directory = ""
+        self.verbose = verbose
         self._metrics: list[ReportMetric] = []
         self._reports: list[FairnessReport] = []
         self._logged: dict[str, dict[tuple[str, ...], float]] = {}
-        self._warned: set[str] = set()
+        self._publisher = Publisher()
+        self._unpublished: list[tuple[FairnessReport, str, str]] = []
+        self._unreturned: list[tuple[dict[str, Any], dict[str, Tensor]]] = []
         self._handover = Handover()
 
     @property
@@ -70,8 +74,8 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         # `log_dir` is a collective, so every rank asks for it, and only once.
         default = f"{trainer.log_dir or trainer.default_root_dir}/fairness" if self.dirpath is None else None
-        self._directory = default or os.fspath(self.dirpath or ".")
-        self._logged = {}
+        self._publisher.directory = default or os.fspath(self.dirpath or ".")
+        self._logged, self._unpublished = {}, []
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         super().on_validation_start(trainer, pl_module)
@@ -93,19 +97,39 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             return
         self._handover.receive()  # an earlier run's reports, if nobody read them
         self._reports = [metric.report() for metric in metrics]
-        stage = "test" if trainer.testing else "val"
+        stage, results = "test" if trainer.testing else "val", results_by_loader(trainer)
+        self._unpublished = []
         for index, report in enumerate(self._reports):
             loader = [f"dataloader_{index}"] if len(metrics) > 1 else []
-            self._log(pl_module, "/".join([f"{stage}_fairness", *loader]), report)
+            key = "/".join([f"{stage}_fairness", *loader])
+            logged = self._log(trainer, pl_module.device, key, report)
+            self._unreturned.append((results[min(index, len(results) - 1)], logged))  # an empty loader has no dict
             if trainer.is_global_zero:
                 name = "_".join([stage, *loader, f"epoch={trainer.current_epoch}", f"step={trainer.global_step}"])
-                self._save(report, name)
+                self._publisher.save(report, name)
+                self._unpublished.append((report, key, name))
         if trainer.local_rank == 0 and runs_in_child_processes(trainer):
-            self._handover.send(self._reports)
+            with self._publisher.guard("hand the fairness report to the main process"):
+                self._handover.send(self._reports)
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        super().on_validation_end(trainer, pl_module)
+        # Not earlier, or Lightning would send them to the loggers a second time.
+        while self._unreturned:
+            result, logged = self._unreturned.pop()
+            result.update(logged)
+        if trainer.state.fn != "fit":
+            self.on_fit_end(trainer, pl_module)
+
+    def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
+        unpublished, self._unpublished = self._unpublished, []
+        for report, key, name in unpublished:
+            self._publisher.finish(trainer, report, key, name, self.verbose)
 
     on_test_start = on_validation_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
+    on_test_end = on_validation_end
 
     def _arguments(self, returned: Any, testing: bool) -> dict[str, Any]:
         names = self.metric.arguments
@@ -126,30 +150,31 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             "To leave the step as it is, pass FairnessCallback(extract=lambda outputs, batch: {...})."
         )
 
-    def _log(self, pl_module: Any, prefix: str, report: FairnessReport) -> None:
+    def _log(self, trainer: Any, device: torch.device, prefix: str, report: FairnessReport) -> dict[str, Tensor]:
+        """Do what `self.log` does, for values that are already the same on every rank.
+
+        `self.log` would ask for `sync_dist` at several collectives a key, and let a failing logger end the run.
+        """
         data = report.to_dict()
         # A key that is not logged again would keep last epoch's value.
         values = self._logged[prefix] = dict.fromkeys(self._logged.get(prefix, ()), math.nan) | scalars(data)
-        for parts, value in zip(values, as_tensor(list(values.values()), pl_module.device), strict=True):
-            key, as_typed, reduced = "/".join([prefix, *map(safe, parts)]), "/".join([prefix, *parts]), Reduced(value)
-            pl_module.log(key, reduced, metric_attribute=key, add_dataloader_idx=False)
-            if (
-                len(parts) == 2 and as_typed != key and "/" not in "".join(parts)
-            ):  # "sex & age" can be monitored as typed
-                pl_module.log(as_typed, reduced, metric_attribute=key, add_dataloader_idx=False, logger=False)
+        tensors = dict(zip(values, as_tensor(list(values.values()), device), strict=True))
+        keys = {parts: "/".join([prefix, *map(safe, parts)]) for parts in values}
+        logged = {keys[parts]: tensor for parts, tensor in tensors.items()}
+        # "sex & age" can also be monitored as it is typed.
+        as_typed = {"/".join([prefix, *parts]): tensors[parts] for parts in values if "/".join(parts).count("/") == 1}
+        trainer.callback_metrics.update(as_typed | logged)
+        trainer.logged_metrics.update(logged)
+        if trainer.is_global_zero:
+            self._publisher.log(trainer, {keys[parts]: float(value) for parts, value in values.items()})
+        self._warn(prefix, data)
+        return logged
+
+    def _warn(self, prefix: str, data: dict[str, Any]) -> None:
         undefined = [f"{finding['attribute']}/{finding['metric']}" for finding in data["findings"] if finding["reason"]]
         if undefined or not data["summary"]:
-            self._warn_once(f"{prefix}: logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}")
+            self._publisher.warn_once(
+                f"{prefix}: logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}"
+            )
         if PADDING_ALERT in data["warnings"]:
-            self._warn_once(PADDING_ALERT)
-
-    def _save(self, report: FairnessReport, name: str) -> None:
-        try:
-            report.to_json(f"{self._directory}/{name}.json")
-        except OSError as error:
-            self._warn_once(f"Could not write the fairness report to {self._directory}: {error.strerror or error}")
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            rank_zero_warn(message, FairnessWarning)
+            self._publisher.warn_once(PADDING_ALERT)

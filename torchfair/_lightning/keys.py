@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from torchfair._inputs.values import text_hash
@@ -13,6 +14,7 @@ _LONGEST = 64
 _NOT_LOGGED = ("attribute", "group", "class", "skipped")
 
 
+@lru_cache(maxsize=2**16)
 def safe(name: str) -> str:
     """One part of a key that every logger and file system accepts. Different names give different parts.
 

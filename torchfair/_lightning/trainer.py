@@ -19,6 +19,16 @@ def takes_turns(trainer: Any) -> bool:
     return len(combined.flattened) == 1 or combined._mode == "sequential"
 
 
+def logging_step(trainer: Any) -> int:
+    """The step under which Lightning logs an epoch's values."""
+    return trainer.fit_loop.epoch_loop._batches_that_stepped
+
+
+def results_by_loader(trainer: Any) -> list[dict[str, Any]]:
+    """The dicts that `validate` and `test` will print and return. They can be had only until the epoch has ended."""
+    return trainer._active_loop._logged_outputs
+
+
 def runs_in_child_processes(trainer: Any) -> bool:
     """Whether the process that called the Trainer only waits, as under ddp_spawn and ddp_fork."""
     return hasattr(trainer.strategy.launcher, "_start_method")

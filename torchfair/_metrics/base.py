@@ -61,34 +61,38 @@ class SampleMetric(Metric):
 
     @_state.setter
     def _state(self, state: State) -> None:
-        self.__dict__.update({self._state_name: state, "_computed": None, "_analysis": None})
+        self.__dict__.update({self._state_name: state, "_analysis": None})
 
-    def _add(self, **arguments: Any) -> None:
+    def _add(self, arguments: dict[str, Any]) -> None:
         if torch.compiler.is_compiling():
             # Tracing would specialise on the growing state and recompile at every step.
             return torch.compiler.disable(self._add_eagerly)(arguments)
         return self._add_eagerly(arguments)
 
     def _add_eagerly(self, arguments: dict[str, Any]) -> None:
-        if self._is_synced:
+        fields = self.__dict__  # Module.__setattr__ costs more than the rest of a small update
+        if fields["_is_synced"]:
             raise TorchMetricsUserError("The metric is synced, so this batch would be lost. Call unsync() first.")
         batch = self._task.read(arguments)
         if padding.current and "sample_ids" not in batch.columns:
             batch = padding.current[0].trim(batch, id(self))
         self._merge(batch)
-        self.__dict__["_update_count"] += 1
-        if self._batches is not None:
-            self._batches.append(batch)
+        fields["_update_count"] += 1
+        if fields["_batches"] is not None:
+            fields["_batches"].append(batch)
 
     def _merge(self, table: Table) -> None:
-        if not table.size:
+        first = next(iter(table.columns.values()), None)
+        if first is None or not first.shape[0]:
             return
-        state, device = self._state, table.device
-        home = _CPU if self.compute_on_cpu else device
-        if state and state[0].device != home:
-            state = state.mapped(lambda tensor: tensor.to(home))
-        state = self._task.add(state, table if home == device else table.to(home))
-        self.__dict__.update({self._state_name: state, "_computed": None, "_analysis": None, "_device": device})
+        fields, device = self.__dict__, first.device
+        state = fields[self._state_name]
+        if self.compute_on_cpu:
+            table = table.to(_CPU)
+        elif device != fields["_device"]:
+            state = state.to(device)
+        fields[self._state_name] = self._task.add(state, table)
+        fields["_device"], fields["_analysis"] = device, None
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         return update
@@ -176,7 +180,7 @@ class SampleMetric(Metric):
         if not isinstance(state, State):
             raise ValueError("merge_state needs a torchfair metric with the same settings, or its metric_state.")
         if state:
-            self._merge(state.table().to(self._state[0].device) if self._state else state.table())
+            self._merge(state.table().to(self._device) if self._state else state.table())
             self._update_count += incoming_state.update_count if isinstance(incoming_state, Metric) else 1
 
     def _apply(self, fn: Callable[[Tensor], Tensor], exclude_state: Any = "") -> Self:
@@ -185,7 +189,7 @@ class SampleMetric(Metric):
         if device != self._device:
             self._device = device
             if not self.compute_on_cpu:
-                self._state = self._state.mapped(lambda tensor: tensor.to(device))
+                self._state = self._state.to(device)
         return self
 
     def state_dict(  # type: ignore[override]
@@ -211,23 +215,3 @@ class SampleMetric(Metric):
 
     def __hash__(self) -> int:
         return id(self)
-
-
-class Reduced(Metric):
-    """A value that is already the same on every rank.
-
-    Lightning asks for `sync_dist`, at several collectives a key, when it is given a tensor, but trusts a Metric.
-    """
-
-    def __init__(self, value: Tensor) -> None:
-        super().__init__(sync_on_compute=False)
-        self._value, self._device, self._update_count = value, value.device, 1
-
-    def update(self) -> None:
-        raise NotImplementedError("A reduced value takes no samples.")
-
-    def compute(self) -> Tensor:
-        return self._value
-
-    def _wrap_compute(self, compute: Callable[[], Tensor]) -> Callable[[], Tensor]:
-        return compute

@@ -44,7 +44,7 @@ class Disparity(SingleMetric):
 
     def update(self, preds: Data = None, target: Data = None, groups: Data = None, **keywords: Data) -> None:
         """Add a batch, as for a named metric of the same kind."""
-        self._add(preds=preds, target=target, groups=groups, **keywords)
+        self._add({"preds": preds, "target": target, "groups": groups, **keywords})
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
         return {name: value for name, value in kwargs.items() if name in self._task.arguments}
@@ -100,5 +100,11 @@ class ScoreGap(SingleMetric):
     ) -> None:
         """Add a batch of (N,) `values`. NaN is left out. The other arguments are those of any metric."""
         self._add(
-            values=values, groups=groups, sample_ids=sample_ids, subject_ids=subject_ids, sample_weight=sample_weight
+            {
+                "values": values,
+                "groups": groups,
+                "sample_ids": sample_ids,
+                "subject_ids": subject_ids,
+                "sample_weight": sample_weight,
+            }
         )

@@ -57,7 +57,7 @@ class PerGroup(SampleMetric):
         if groups is None and args:
             *rest, groups = args
             args = tuple(rest)
-        self._add(inputs=self._wrapped.columns(args, kwargs), groups=groups, sample_ids=sample_ids)
+        self._add({"inputs": self._wrapped.columns(args, kwargs), "groups": groups, "sample_ids": sample_ids})
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
         own = {name: value for name, value in kwargs.items() if name in ("groups", "sample_ids")}

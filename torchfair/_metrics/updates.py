@@ -25,14 +25,8 @@ class TakesScores(SampleMetric):
             subject_ids: (N,) the patient of each sample, so that intervals treat a patient's samples together.
             sample_weight: (N,) non-negative weights.
         """
-        self._add(
-            preds=preds,
-            target=target,
-            groups=groups,
-            sample_ids=sample_ids,
-            subject_ids=subject_ids,
-            sample_weight=sample_weight,
-        )
+        extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
+        self._add({"preds": preds, "target": target, "groups": groups, **extras})
 
 
 class TakesMasks(SampleMetric):
@@ -61,4 +55,6 @@ class TakesMasks(SampleMetric):
             sample_weight: (B,) non-negative weights.
         """
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
-        self._add(preds=preds, target=target, groups=groups, dice=dice, sample_weight=sample_weight, **ids)
+        self._add(
+            {"preds": preds, "target": target, "groups": groups, "dice": dice, "sample_weight": sample_weight, **ids}
+        )

@@ -4,6 +4,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from torchfair._errors import counted
+
+_MAIN = ("auc_gap", "equalized_odds_difference", "disparate_impact", "dice_gap")
 _WIDTH = 110
 _MOST_GROUPS = 40
 
@@ -69,6 +72,24 @@ def summary(data: Mapping[str, Any]) -> list[str]:
         return []
     metrics = [name for name in rows[0] if name != "attribute"]
     return table(["", *(row["attribute"] for row in rows)], [[name, *(row[name] for row in rows)] for name in metrics])
+
+
+def compact(data: Mapping[str, Any]) -> str:
+    """The main metrics with their intervals, which `data` must hold, and the group that each is worst for."""
+    intervals = {(row["attribute"], row["metric"]): row for row in data["intervals"]["metrics"]["rows"]}
+    findings = [finding for finding in data["findings"] if finding["metric"] in _MAIN] or data["findings"]
+    rows = []
+    for finding in findings:
+        interval = intervals[finding["attribute"], finding["metric"]]
+        widest = max(
+            finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None
+        )
+        numbers = [interval[name] for name in ("value", "low", "high", "p_value")]
+        rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, widest and widest["worst"]["group"]])
+    lines = table([f"{data['overall']['n']:,} samples", "value", "low", "high", "p", "worst group"], rows)
+    return "\n".join(
+        [*lines, *([f"See {counted(len(data['warnings']), 'warning')} in the report."] if data["warnings"] else [])]
+    )
 
 
 def full(data: Mapping[str, Any]) -> str:

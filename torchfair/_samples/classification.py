@@ -8,7 +8,7 @@ from torchfair._inputs.scores import NOT_A_DISTRIBUTION, as_margins, as_probabil
 from torchfair._inputs.settings import ROUNDING, ClassificationSettings
 from torchfair._inputs.table import BOOLEAN, FLOAT_PREDS, LANE, TWO_READINGS, Table
 from torchfair._inputs.values import Value, identity, text_code
-from torchfair._kernels import group_sums
+from torchfair._kernels import group_sums, known_within
 from torchfair._samples.distinct import distinct, refuse
 from torchfair._samples.rows import Rows
 from torchfair._samples.study import Reading, Samples, Scores, Study
@@ -67,25 +67,23 @@ def _check_target(table: Table, settings: ClassificationSettings) -> None:
     target = table.columns.get("target")
     if target is None:
         return
+    floating = target.is_floating_point()
     if settings.pos_label is not None:
-        wrong = (
-            target != target.round()
-            if target.is_floating_point() and isinstance(settings.positive, int)
-            else target != target
-        )
-        allowed = "a label"
-    elif settings.num_classes:
         wrong, allowed = (
-            target != target.round().clamp_(0, settings.num_classes - 1),
-            f"0 to {settings.num_classes - 1}",
+            target != (target.round() if floating and isinstance(settings.positive, int) else target),
+            "a label",
         )
     else:
-        wrong, allowed = target != target.round().clamp_(0, 1), "0 or 1"
+        last = (settings.num_classes or 2) - 1
+        if not floating and target.numel() and known_within(target, 0, last):
+            return
+        wrong = target != (target.round() if floating else target.long()).clamp(0, last)
+        allowed = f"0 to {last}" if settings.num_classes else "0 or 1"
     if not wrong.any():
         return
     if (ignored := _ignored(table, settings)) is not None:
         wrong = wrong & ~ignored
-    found = target[wrong]
+    found = target[wrong].double()
     if bool((found.frac().abs() > 0).any()):
         advice = "These look like scores, so the arguments look swapped: data comes as (preds, target, groups)."
     elif bool(found.isnan().any()):

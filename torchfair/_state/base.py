@@ -1,8 +1,9 @@
 """What the two kinds of state have in common."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from torchfair._inputs.table import Facts, Table
@@ -15,8 +16,10 @@ class State(list[Tensor]):
     `MetricCollection` compute group share this one object and nothing more.
     """
 
+    __slots__ = ("facts", "names")
+
     def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), facts: Facts = Facts()) -> None:  # noqa: B008
-        super().__init__(tensors)
+        self += tensors
         self.names = names
         self.facts = facts
 
@@ -24,11 +27,8 @@ class State(list[Tensor]):
         """All the samples."""
         return Table({}, self.facts)
 
-    def mapped(self, function: Callable[[Tensor], Tensor]) -> Self:
-        copy = type(self).__new__(type(self))
-        copy.__dict__.update(self.__dict__)
-        copy.extend(map(function, self))
-        return copy
+    def to(self, device: torch.device) -> "State":
+        return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # `collection["name"]` deep-copies state on every access, which would make an epoch quadratic.

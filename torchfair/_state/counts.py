@@ -7,18 +7,20 @@ others, only with a multiplicity, and one piece of code reads both kinds, wrong 
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import final
+from typing import Any, final
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import COUNT, LANE, Table, require_same_form
-from torchfair._kernels import constant
+from torchfair._inputs.table import COUNT, LANE, Facts, Table, require_same_form
+from torchfair._kernels import Edges, add_at, move
 from torchfair._state.base import State
+from torchfair._state.tray import Tray
 
 MAX_CELLS = 2**22
 _LARGEST_INTEGER = 2**62
+_TRAY_ROWS = 4096
 
 
 @final
@@ -32,15 +34,14 @@ class Axis:
             {(value, True) for value in (*exact, *cuts, math.inf)} | {(value, False) for value in exact}
         )
         self.size = len(self._ends) + 1  # NaN has the last slot
-        self._tensors: dict[tuple[torch.dtype, torch.device], Tensor] = {}
+        self._edges: dict[torch.dtype, Edges] = {}
 
     def slots(self, values: Tensor) -> Tensor:
-        key = values.dtype, values.device
-        if key not in self._tensors:
-            self._tensors[key] = constant(self._edges_in(values.dtype), *key)
-        return torch.bucketize(values, self._tensors[key])
+        if values.dtype not in self._edges:
+            self._edges[values.dtype] = Edges(self._edges_in(values.dtype))
+        return self._edges[values.dtype].slots(values)
 
-    def _edges_in(self, dtype: torch.dtype) -> tuple[float, ...]:
+    def _edges_in(self, dtype: torch.dtype) -> np.ndarray:
         """The slots' upper ends, rounded as `values > cut` rounds a Python number."""
         ends, closed = (np.array(part) for part in zip(*self._ends, strict=True))
         if dtype.is_floating_point:
@@ -51,73 +52,109 @@ class Axis:
             ends = ends.astype(np.float64).clip(-_LARGEST_INTEGER, _LARGEST_INTEGER)
             edges = np.where(closed, np.floor(ends), np.ceil(ends) - 1).astype(np.int64)
             edges[-1] = np.iinfo(np.int64).max
-        return tuple(np.maximum.accumulate(edges).tolist())
+        return np.maximum.accumulate(edges)
 
-    def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_tensors": {}}
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_edges": {}}
 
 
-Grid = Mapping[str, Axis]
+@final
+class Grid:
+    def __init__(self, axes: Mapping[str, Axis], lanes: int) -> None:
+        """`lanes` is how many columns of a score matrix each have a grid of their own; 0 for a vector."""
+        self.axes, self.lanes = axes, lanes
+        self.cells = math.prod(axis.size for axis in axes.values()) * max(lanes, 1)
+        # Counting copies the grid, so a large grid waits for more rows.
+        self.tray_rows = max(_TRAY_ROWS, self.cells // 16) // max(lanes, 1) + 1
+
+    def empty(self, like: Table) -> list[Tensor]:
+        """The flat grid of counts, then for each column the largest value in each of its slots."""
+        tally = [torch.zeros(self.cells, dtype=torch.int64, device=like.device)]
+        for name, axis in self.axes.items():
+            values = _searchable(like.columns[name][:0])
+            tally.append(values.new_full((axis.size,), -math.inf if values.is_floating_point() else -(2**63)))
+        return tally
+
+    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], facts: Facts) -> list[Tensor]:
+        if self.lanes and LANE not in columns:
+            columns = _one_row_a_lane(columns, self.lanes)
+        index, updated = columns.get(LANE), []
+        for (name, axis), largest in zip(self.axes.items(), tally[1:], strict=True):
+            values = _searchable(columns[name])
+            slots = axis.slots(values)
+            if largest.dtype is not values.dtype:
+                dtype = torch.float64 if facts.texts else torch.promote_types(largest.dtype, values.dtype)
+                largest, values = largest.to(dtype), values.to(dtype)
+            updated.append(largest.scatter_reduce(0, slots, values, "amax"))
+            index = slots if index is None else slots.add_(index, alpha=axis.size)
+        assert index is not None
+        return [add_at(tally[0], index, columns.get(COUNT)), *updated]
+
+    def rows(self, tally: list[Tensor]) -> dict[str, Tensor]:
+        cells = tally[0].nonzero()[:, 0]
+        columns = {COUNT: tally[0][cells]}
+        for name, largest in reversed(list(zip(self.axes, tally[1:], strict=True))):
+            columns[name] = largest[cells % len(largest)]
+            cells = cells // len(largest)
+        return {name: columns[name] for name in (*self.axes, COUNT)} | ({LANE: cells} if self.lanes else {})
 
 
 @final
 class Counts(State):
-    """The flat grid of counts, then for each column the largest value in each of its slots."""
+    """A grid's tally, then the columns of a tray, where small batches wait to be counted together."""
 
-    lanes: int  # columns of a score matrix, each with a grid of its own; 0 for a vector
+    __slots__ = ("grid", "tray", "waiting")
+    grid: Grid
+    tray: Tray | None
+    waiting: int  # how many of the tray's rows belong to this state
+
+    @classmethod
+    def of(cls, grid: Grid, tally: list[Tensor], facts: Facts, tray: Tray | None, waiting: int = 0) -> "Counts":
+        counts = cls([*tally, *(tray.columns.values() if tray else ())], tuple(grid.axes), facts)
+        counts.grid, counts.tray, counts.waiting = grid, tray, waiting
+        return counts
+
+    def tally(self) -> list[Tensor]:
+        """With the waiting rows counted."""
+        tally = self[: 1 + len(self.names)]
+        return self.grid.add(tally, self.tray.first(self.waiting), self.facts) if self.tray and self.waiting else tally
 
     def table(self) -> Table:
-        counts, *largest = self
-        cells = counts.nonzero()[:, 0]
-        columns = {COUNT: counts[cells]}
-        for name, values in zip(self.names, largest, strict=True):
-            columns[name] = values[cells % len(values)]
-            cells = cells // len(values)
-        if self.lanes:
-            columns[LANE] = cells
-        return Table(columns, self.facts)
+        return Table(self.grid.rows(self.tally()), self.facts)
+
+    def to(self, device: torch.device) -> "Counts":
+        return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.facts, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one tray.
+        return Counts.of, (self.grid, self.tally(), self.facts, None)
 
 
-def add_counts(state: State, batch: Table, grid: Grid, lanes: int) -> Counts:
+def add_counts(state: State, batch: Table, grid: Grid) -> Counts:
     """`state`, which is empty or counts, with the batch added."""
-    columns = batch.columns
-    if isinstance(state, Counts):
-        if batch.facts.width != state.facts.width or grid.keys() != set(state.names):
-            require_same_form(state.names, state.facts.width, batch)
-        updated = Counts(state, state.names, state.facts.joined(batch.facts))
-    else:
-        cells = math.prod(axis.size for axis in grid.values()) * max(lanes, 1)
-        updated = Counts([torch.zeros(cells, dtype=torch.int64, device=batch.device)], tuple(grid), batch.facts)
-        updated.extend(_lowest(_searchable(columns[name]), axis.size) for name, axis in grid.items())
-    updated.lanes = lanes
-    if lanes and LANE not in columns:
-        columns = _one_row_a_lane(columns, lanes)
+    if not isinstance(state, Counts):
+        state = Counts.of(grid, grid.empty(batch), batch.facts, None)
+    elif grid is not state.grid:
+        require_same_form(state.names, state.facts.width, batch)
+    grid, tray = state.grid, state.tray
+    facts = state.facts if batch.facts is state.facts else state.facts.joined(batch.facts)
+    if tray and (waiting := tray.append(state.waiting, batch.columns)):
+        updated = Counts(state, state.names, facts)
+        updated.grid, updated.tray, updated.waiting = grid, tray, waiting
+        return updated
 
-    stride = 1
-    for position, name in enumerate(updated.names, 1):
-        axis, values, largest = grid[name], _searchable(columns[name]), updated[position]
-        slots = axis.slots(values)
-        if largest.dtype is not values.dtype:
-            dtype = torch.float64 if updated.facts.texts else torch.promote_types(largest.dtype, values.dtype)
-            largest, values = largest.to(dtype), values.to(dtype)
-        updated[position] = largest.scatter_reduce(0, slots, values, "amax")
-        if position == 1:
-            index = slots
-        else:
-            index.add_(slots, alpha=stride)
-        stride *= axis.size
-    if lanes:
-        index.add_(columns[LANE], alpha=stride)
-    updated[0] = updated[0].index_add(0, index, columns[COUNT] if COUNT in columns else torch.ones_like(index))
-    return updated
+    tally = state.tally()
+    if COUNT in batch.columns:
+        return Counts.of(
+            grid, grid.add(tally, batch.columns, facts), facts, tray and Tray(tray.columns, grid.tray_rows)
+        )
+    tray = Tray(batch.columns, grid.tray_rows)
+    waiting = tray.append(0, batch.columns)
+    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, facts), facts, tray, waiting)
 
 
 def _searchable(values: Tensor) -> Tensor:
     return (values if values.dtype is torch.int64 or values.is_floating_point() else values.long()).contiguous()
-
-
-def _lowest(like: Tensor, size: int) -> Tensor:
-    return like.new_full((size,), -math.inf if like.is_floating_point() else -_LARGEST_INTEGER * 2)
 
 
 def _one_row_a_lane(columns: Mapping[str, Tensor], lanes: int) -> dict[str, Tensor]:

@@ -1,6 +1,5 @@
 """When a classifier's samples can be kept as counts, and where each column is then cut."""
 
-import math
 from typing import final
 
 import numpy as np
@@ -9,11 +8,11 @@ import torch
 from torchfair._inputs.grouping import Grouping
 from torchfair._inputs.scores import as_margins, as_probabilities
 from torchfair._inputs.settings import ROUNDING, WITHOUT_LABELS, ClassificationSettings
-from torchfair._inputs.table import COUNT, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Table
+from torchfair._inputs.table import COUNT, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Facts, Table
 from torchfair._inputs.values import MISSING, text_code
 from torchfair._state.base import State
 from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
-from torchfair._state.rows import Rows, add_rows
+from torchfair._state.rows import Rows
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 _TEXT_CODES_END = -(2.0**52)
@@ -21,22 +20,24 @@ _TEXT_CODES_END = -(2.0**52)
 
 @final
 class Counting:
-    """Adds batches to a state: as counts where nothing would be lost, otherwise as rows."""
+    """Adds batches to a state as counts, where nothing would be lost."""
 
     def __init__(self, settings: ClassificationSettings) -> None:
         self._settings = settings
+        self._latest: tuple[Facts | None, Grid | None] = None, None
         self._grids: dict[tuple[object, ...], Grid | None] = {}
 
-    def add(self, state: State, batch: Table) -> State:
-        form = (*batch.columns, batch.facts.width, FLOAT_PREDS in batch.facts.flags)
-        if form not in self._grids:
-            self._grids[form] = self._grid(batch)
-        grid = self._grids[form]
+    def add(self, state: State, batch: Table) -> State | None:
+        """None where the batch, or the state, needs rows."""
+        facts, grid = self._latest
+        if facts is not batch.facts:  # the same object for batches of the same form
+            form = (*batch.columns, batch.facts.width, FLOAT_PREDS in batch.facts.flags)
+            if form not in self._grids:
+                self._grids[form] = self._grid(batch)
+            self._latest = facts, grid = batch.facts, self._grids[form]
         if grid is None or isinstance(state, Rows):
-            return add_rows(state, batch)
-        if not batch.facts.width:
-            return add_counts(state, batch, grid, 0)
-        return add_counts(state, batch if LANE in batch.columns else self._readings(batch), grid, self._lanes)
+            return None
+        return add_counts(state, self._readings(batch) if grid.lanes and LANE not in batch.columns else batch, grid)
 
     @property
     def _lanes(self) -> int:
@@ -59,19 +60,19 @@ class Counting:
         return Table({**batch.columns, "preds": both}, batch.facts.flagged(TWO_READINGS))
 
     def _grid(self, batch: Table) -> Grid | None:
-        settings, grid = self._settings, {}
-        for name in batch.columns.keys() - {COUNT, LANE}:
+        settings, axes = self._settings, {}
+        for name in [name for name in batch.columns if name not in (COUNT, LANE)]:
             if name.startswith(GROUP):
                 axis = _group_axis(settings.grouping(name.removeprefix(GROUP)))
             else:
                 axis = self._score_axis(batch) if name == "preds" else self._label_axis() if name == "target" else None
             if axis is None:
                 break
-            grid[name] = axis
+            axes[name] = axis
         else:
-            cells = math.prod(axis.size for axis in grid.values()) * (self._lanes if batch.facts.width else 1)
-            if cells <= MAX_CELLS * (8 if settings.score_bins else 1):
-                return {name: grid[name] for name in batch.columns if name in grid}
+            grid = Grid(axes, self._lanes if batch.facts.width else 0)
+            if grid.cells <= MAX_CELLS * (8 if settings.score_bins else 1):
+                return grid
         if settings.score_bins:
             raise ValueError(
                 "score_bins keeps a grid of counts, so it needs float scores; every attribute declared, by num_groups, "

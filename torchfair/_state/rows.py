@@ -2,7 +2,10 @@
 
 from typing import final
 
+import torch
+
 from torchfair._inputs.table import Table, join_column, join_tables, require_same_form
+from torchfair._kernels import move
 from torchfair._state.base import State
 
 _FAN_IN = 32
@@ -12,6 +15,7 @@ _FAN_IN = 32
 class Rows(State):
     """Chunks of rows, stored flat: the first chunk's columns, then the second's."""
 
+    __slots__ = ("batches",)
     batches: int
 
     def table(self) -> Table:
@@ -19,20 +23,30 @@ class Rows(State):
         columns = {name: join_column(self[index::step], self.facts) for index, name in enumerate(self.names)}
         return Table(columns, self.facts)
 
+    def to(self, device: torch.device) -> "Rows":
+        moved = Rows((move(tensor, device) for tensor in self), self.names, self.facts)
+        moved.batches = self.batches
+        return moved
 
-def add_rows(state: State, batch: Table) -> Rows:
-    """`state` with copies of the batch's rows, so that the caller may reuse its buffers."""
+
+def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
+    """`state` with copies of the batch's rows, so that the caller may reuse its buffers.
+
+    The column called `narrow` is kept as float32.
+    """
     if state and not (isinstance(state, Rows) and batch.columns.keys() == set(state.names)):
         state, batch = State(), join_tables([state.table(), batch])
     if isinstance(state, Rows):
         if batch.facts.width != state.facts.width:
             require_same_form(state.names, state.facts.width, batch)
-        rows = Rows(state, state.names, state.facts.joined(batch.facts))
+        rows = Rows(state, state.names, state.facts if batch.facts is state.facts else state.facts.joined(batch.facts))
         rows.batches = state.batches + 1
     else:
         rows = Rows((), tuple(batch.columns), batch.facts)
         rows.batches = 1
-    rows.extend([batch.columns[name].clone() for name in rows.names])
+    for name in rows.names:
+        column = batch.columns[name]
+        rows.append(column.float() if name == narrow and column.dtype is not torch.float32 else column.clone())
 
     # Chunks merge like the digits of a counter: their number is logarithmic, and so is how often a row is copied.
     carry, step = rows.batches, len(rows.names)

@@ -89,9 +89,7 @@ _ONE_LABEL, _NO_POSITIVES, _NO_NEGATIVES = "one label only", "no positive labels
 STATISTICS = {
     statistic.name: statistic
     for statistic in (
-        Statistic(
-            "auc", "AUC", lambda g: ranking.auc(g.ranking, g.samples.weight is not None), True, "scores", _ONE_LABEL
-        ),
+        Statistic("auc", "AUC", lambda g: ranking.auc(g.ranking), True, "scores", _ONE_LABEL),
         Statistic(
             "average_precision",
             "average precision",

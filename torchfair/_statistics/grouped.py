@@ -28,6 +28,7 @@ class Grouped:
         """`codes` holds each sample's group, or `size` for none. `everyone` says that all are in group 0."""
         self.samples, self.codes, self.size = samples, codes, size
         self._problem, self._everyone = problem, everyone
+        self._unanimous: dict[float | str, bool | None] = {}
 
     @property
     def problem(self) -> Problem:
@@ -73,6 +74,16 @@ class Grouped:
         counts = group_sums(cells, 4 * (self.size + 1), self.samples.weight).view(-1, 4)[: self.size]
         tn, fp, fn, tp = counts.cpu().numpy().T * self.samples.unit
         return Confusion(tn, fp, fn, tp) if self.problem.settings.favorable_outcome else Confusion(tp, fn, fp, tn)
+
+    def unanimous(self, default: float | str) -> bool | None:
+        """The one decision that every grouped sample gets at this threshold, or None if they differ."""
+        if default not in self._unanimous:
+            decisions = self.problem.decisions(default)
+            assert decisions is not None
+            absent = self.codes == self.size
+            some, others = bool((decisions & ~absent).any()), not (decisions | absent).all()
+            self._unanimous[default] = None if some and others else some
+        return self._unanimous[default]
 
     def share(self, marked: Tensor) -> np.ndarray:
         """The weighted share of each group that is marked."""

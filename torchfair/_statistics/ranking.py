@@ -1,12 +1,15 @@
 """Statistics of the scores' order, from one integer sort for all groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._kernels import group_sums, sorted_keys
+from torchfair._kernels import group_sums, true_positions
+from torchfair._sorting import sorted_keys
 
 GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
 
@@ -25,88 +28,91 @@ def _ordered_bits(score: Tensor, dtype: torch.dtype) -> Tensor:
     return bits.bitwise_xor_((bits >> limits.bits - 1).bitwise_and_(limits.max))
 
 
-def _running(weights: Tensor) -> Tensor:
-    """The total before each position, and after the last."""
-    totals = weights.new_empty(len(weights) + 1)
-    totals[0] = 0
-    torch.cumsum(weights, 0, out=totals[1:])
-    return totals
+def _weight_before(weights: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """A function from positions to the total weight before each."""
+    if weights is None:
+        return lambda positions: positions
+    return torch.cat([weights.new_zeros(1), weights.cumsum(0)]).__getitem__
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows sorted by group, then score, then label."""
+    """Where each positive stands when rows are sorted by group, then score, then label.
 
-    keys: Tensor
-    positives: Tensor  # (rows + 1,) the weight of the positives before each position
-    negatives: Tensor
-    bounds: Tensor  # (groups + 1,) where each group starts; rows with no group come after the last
+    All of these are running weights over the whole order, so a group's own start at the group's bound.
+    """
+
+    keys: Tensor  # (positives,) in order
+    weight: Tensor | None
+    positives_below: Tensor  # (positives,) with a lower score
+    negatives_below: Tensor
+    negatives_up_to: Tensor  # (positives,) with a lower or the same score
+    positive_bounds: Tensor  # (groups + 2,) rows with no group count as one more group
+    negative_bounds: Tensor
 
     @classmethod
     def of(cls, rank_and_label: Tensor, weight: Tensor | None, codes: Tensor, size: int) -> "Ranking":
         keys = rank_and_label.add(codes, alpha=1 << GROUP_SHIFT)
         if weight is None:
             keys = sorted_keys(keys)
-            positives = _running(keys & 1)
-            negatives = torch.arange(len(positives), device=keys.device).sub_(positives)
         else:
             keys, order = keys.sort()
             weight = weight[order]
-            positives = _running(weight * (keys & 1))
-            negatives = _running(weight).sub_(positives)
-        return cls(
-            keys,
-            positives,
-            negatives,
-            torch.searchsorted(keys, torch.arange(size + 1, device=keys.device) << GROUP_SHIFT),
-        )
+        places = true_positions(keys.to(torch.uint8).bitwise_and_(1).view(torch.bool))
+        own_keys, own_weight = keys.index_select(0, places), None if weight is None else weight[places]
+        rows_before, positives_before = _weight_before(weight), _weight_before(own_weight)
 
-    def runs(self) -> tuple[Tensor, Tensor]:
-        """Where each run of one group's equal scores starts, with the end after the last; and each run's group."""
-        scores = self.keys >> 1
-        starts = torch.ones(len(scores) + 1, dtype=torch.bool, device=scores.device)
-        torch.ne(scores[1:], scores[:-1], out=starts[1:-1])
-        edges = starts.nonzero()[:, 0]
-        return edges, self.keys[edges[:-1]] >> GROUP_SHIFT
+        number = torch.arange(len(places), device=keys.device)
+        up_to = rows_before(places) - positives_before(number)
+        # Only a positive that follows a row with its own score needs a search for where that score starts.
+        tied = true_positions(keys.index_select(0, (places - 1).clamp_(min=0)).add_(1) >= own_keys)
+        number[tied] = torch.searchsorted(own_keys, own_keys[tied])
+        places[tied] = torch.searchsorted(keys, own_keys[tied] - 1)
+        positives_below = positives_before(number)
 
-    def totals(self) -> tuple[Tensor, Tensor]:
-        return self.positives[self.bounds].diff().double(), self.negatives[self.bounds].diff().double()
+        starts = torch.arange(size + 2, device=keys.device) << GROUP_SHIFT
+        positive_bounds = positives_before(torch.searchsorted(own_keys, starts))
+        negative_bounds = rows_before(torch.searchsorted(keys, starts)) - positive_bounds
+        negatives_below = rows_before(places) - positives_below
+        return cls(own_keys, own_weight, positives_below, negatives_below, up_to, positive_bounds, negative_bounds)
+
+    @cached_property
+    def groups(self) -> Tensor:
+        return self.keys >> GROUP_SHIFT
+
+    def mean_over_positives(self, values: Tensor) -> Tensor:
+        # A product of two weights overflows int64.
+        weighted = values if self.weight is None else (values.double() * self.weight).nan_to_num_()
+        totals = group_sums(self.groups, len(self.positive_bounds) - 1, weighted)
+        return (totals.double() / self.positive_bounds.diff())[:-1]
+
+    def at_or_above(self) -> tuple[Tensor, Tensor]:
+        """The true and false positives of the cut just under each positive."""
+        hits = self.positive_bounds[1:][self.groups] - self.positives_below
+        return hits, self.negative_bounds[1:][self.groups] - self.negatives_below
 
 
-def auc(ranking: Ranking, weighted: bool) -> np.ndarray:
+def auc(ranking: Ranking) -> np.ndarray:
     """The share of (positive, negative) pairs in the right order; a tie counts half."""
-    keys, positives, negatives, bounds = ranking.keys, ranking.positives, ranking.negatives, ranking.bounds
-    size = len(bounds)
-    total_positives, total_negatives = ranking.totals()
-    if weighted:  # products of weights overflow int64
-        groups = keys >> GROUP_SHIFT
-        below = (negatives[:-1] - negatives[bounds][groups]).double()
-        pairs = group_sums(groups, size, positives.diff() * below)[:-1]
-    else:
-        pairs = _running(positives.diff().mul_(negatives[:-1]))[bounds].diff()
-        pairs = (pairs - positives[bounds].diff() * negatives[bounds[:-1]]).double()
-    # Tied negatives sort first, so each tied pair was counted in full. Ties are where only the label changes.
-    turns = (keys[1:].bitwise_xor(keys[:-1]) == 1).nonzero()[:, 0] + 1
-    start, end = torch.searchsorted(keys, keys[turns] - 1), torch.searchsorted(keys, keys[turns] + 1)
-    tied = (negatives[turns] - negatives[start]).double() * (positives[end] - positives[turns])
-    ties = group_sums(keys[turns] >> GROUP_SHIFT, size, tied)[:-1]
-    return ((pairs - ties / 2) / (total_positives * total_negatives)).cpu().numpy()
+    bounds = ranking.negative_bounds
+    twice_beaten = (ranking.negatives_below + ranking.negatives_up_to).sub_(
+        bounds.index_select(0, ranking.groups), alpha=2
+    )
+    return (ranking.mean_over_positives(twice_beaten) / (2 * bounds.diff()[:-1])).cpu().numpy()
 
 
 def average_precision(ranking: Ranking) -> np.ndarray:
-    edges, groups = ranking.runs()
-    ends = torch.cat([ranking.bounds[1:], edges[-1:]])[groups]
-    hits, misses = (running[ends] - running[edges[:-1]] for running in (ranking.positives, ranking.negatives))
-    gained = (ranking.positives[edges].diff() * (hits.double() / (hits + misses))).nan_to_num_()
-    return (group_sums(groups, len(ranking.bounds), gained)[:-1] / ranking.totals()[0]).cpu().numpy()
+    hits, misses = ranking.at_or_above()
+    return ranking.mean_over_positives(hits.double() / (hits + misses)).cpu().numpy()
 
 
 def best_f1_rank(ranking: Ranking) -> int | None:
     """The rank of the lowest score that the best cut of a one-group ranking calls positive; None with no positives."""
-    positives, negatives = ranking.positives[-1], ranking.negatives[-1]
+    positives = ranking.positive_bounds[1]
     if not positives:
         return None
-    starts = ranking.runs()[0][:-1]
-    hits, misses = positives - ranking.positives[starts], negatives - ranking.negatives[starts]
+    hits, misses = ranking.at_or_above()
     half_f1 = hits.double() / (hits + misses + positives)
-    return int(ranking.keys[starts[half_f1.argmax()]]) >> 1  # argmax takes the first, so the lowest cut on ties
+    if ranking.weight is not None:
+        half_f1.masked_fill_(ranking.weight == 0, -1)
+    return int(ranking.keys[half_f1.argmax()]) >> 1  # argmax takes the first, so the lowest cut on ties

@@ -1,0 +1,147 @@
+"""Rates, AUC, reports and intervals against their peers."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import torch
+from torchmetrics.classification import BinaryAUROC, BinaryFairness
+
+import torchfair
+from benchmarks.data import attributes, batches, scored
+from benchmarks.harness import Race
+from torchfair import functional as F
+
+GROUPS = 8
+
+
+def epoch(metric, stream, method="update"):
+    metric.reset()
+    step = getattr(metric, method)
+    for batch in stream:
+        step(*batch)
+    return metric.compute()
+
+
+def rates(device: torch.device) -> Iterator[Race]:
+    on_gpu = device.type == "cuda"
+    for size, steps, target in ((32, 1000, 20), (256, 1000, 20), (65_536, 10, 10)):
+        stream = batches(scored(size * steps, GROUPS, device), size)
+        ours = torchfair.DisparateImpact(num_groups=GROUPS)
+        theirs = BinaryFairness(GROUPS, task="demographic_parity", validate_args=False).to(device)
+        for method in ("update", "forward") if size == 256 else ("update",):
+            yield Race(
+                f"`DisparateImpact.{method}`, batch {size:,}, 8 groups",
+                lambda: epoch(ours, stream, method),
+                "torchmetrics `BinaryFairness`",
+                lambda: list(epoch(theirs, [(p, None, g) for p, _, g in stream], method).values()),
+                None if method == "forward" else 10 if on_gpu else target,
+                steps,
+                # It credits the wrong group when a batch lacks one, which happens at batch size 32.
+                tolerance=0.05 if size == 32 else 1e-5,
+            )
+        if find_spec("fairret") and size <= 256:
+            from fairret.metric import LinearFractionalParity
+            from fairret.statistic import PositiveRate
+
+            peer = LinearFractionalParity(PositiveRate(), GROUPS, lambda rates, _: rates.min() / rates.max()).to(device)
+            ready = [((p > 0.5).float()[:, None], torch.nn.functional.one_hot(g, GROUPS).float()) for p, _, g in stream]
+            work = f"`DisparateImpact.update`, batch {size}, 8 groups"
+            yield Race(work, lambda: epoch(ours, stream), "fairret", lambda: epoch(peer, ready), 4, steps)
+
+
+def auc_for_each_group(make, stream):
+    metrics = [make() for _ in range(GROUPS)]
+    for preds, target, group in stream:
+        for code, metric in enumerate(metrics):
+            rows = group == code
+            metric.update(preds[rows], target[rows])
+    values = torch.stack([metric.compute() for metric in metrics])
+    return values.max() - values.min()
+
+
+def auc(device: torch.device) -> Iterator[Race]:
+    peers = {"torchmetrics `BinaryAUROC` a group": (lambda: BinaryAUROC(validate_args=False).to(device), 5)}
+    if find_spec("torcheval"):
+        from torcheval.metrics import BinaryAUROC as TorchevalAUROC
+
+        peers["torcheval `BinaryAUROC` a group"] = lambda: TorchevalAUROC(device=device), 10
+    for n, size in ((10_000, 64), (1_000_000, 1024), *([(10_000_000, 65_536)] if device.type == "cuda" else [])):
+        stream = batches(scored(n, GROUPS, device), size)
+        for peer, (make, target) in peers.items():
+            yield Race(
+                f"`AUCGap` epoch, {n:,} samples, batch {size:,}",
+                lambda: epoch(torchfair.AUCGap(), stream),
+                peer,
+                lambda: auc_for_each_group(make, stream),
+                target if n >= 1_000_000 else None,
+            )
+    for n in (2_000, 1_000_000):
+        data = scored(n, GROUPS, device)
+        preds, target, group = (column.cpu().numpy() for column in data)
+        work, large = f"`auc_gap`, {n:,} samples", n == 1_000_000
+        if find_spec("scors"):
+            import scors
+
+            def with_scors():
+                return np.ptp([scors.roc_auc(target[rows := group == code], preds[rows]) for code in range(GROUPS)])
+
+            yield Race(work, lambda: F.auc_gap(*data), "scors a group", with_scors, 2.5 if large else None)
+        if find_spec("fairmedfm"):
+            import fairmedfm
+
+            def with_fairmedfm():
+                return fairmedfm.auc_gap(target, preds, sensitive_features=group)
+
+            yield Race(work, lambda: F.auc_gap(*data), "fairmedfm", with_fairmedfm, 100 if large else None)
+
+
+def reports(device: torch.device) -> Iterator[Race]:
+    if not find_spec("fairmedfm"):
+        return
+    import fairmedfm
+
+    for n, crossed, target in ((2_000, False, None), (100_000, False, 30), (100_000, True, 200)):
+        preds, labels, _ = scored(n, GROUPS)
+        table, on_device = pd.DataFrame(attributes(n)), (preds.to(device), labels.to(device))
+        ours, theirs = ["auc_gap", "bce_gap", "ece_gap"], ["auc-gap", "bce-gap", "ece-gap"]
+        yield Race(
+            f"`evaluate`, {n:,} samples, 3 attributes" + (" and their intersection" if crossed else ""),
+            lambda: torchfair.evaluate(*on_device, table, intersectional=crossed).summary[ours],
+            "fairmedfm",
+            lambda: fairmedfm.evaluate(labels.numpy(), preds.numpy(), table, intersectional=crossed).summary[theirs],
+            target,
+        )
+
+
+def intervals(device: torch.device) -> Iterator[Race]:
+    data = scored(20_000, GROUPS, device)
+    preds, target, group = (column.cpu().numpy() for column in data)
+    work = "Interval of the AUC gap, 20,000 samples, 1,000 resamples"
+
+    def ours():
+        metric = torchfair.AUCGap()
+        metric.update(*data)
+        return metric.interval(resamples=1000).value
+
+    # The peers' intervals are of other kinds, so only the values at their centres are compared.
+    if find_spec("rapidstats"):
+        from rapidstats import Bootstrap
+
+        def with_rapidstats():
+            members = [group == code for code in range(GROUPS)]
+            return np.ptp([Bootstrap(1000, seed=0).roc_auc(target[rows], preds[rows])[1] for rows in members])
+
+        yield Race(work, ours, "rapidstats a group", with_rapidstats, 4, tolerance=2e-3)
+    if find_spec("fairlearn"):
+        from fairlearn.metrics import MetricFrame
+        from sklearn.metrics import roc_auc_score
+
+        def with_fairlearn():
+            bootstrap = {"n_boot": 1000, "ci_quantiles": [0.025, 0.975], "random_state": 0}
+            return MetricFrame(
+                metrics=roc_auc_score, y_true=target, y_pred=preds, sensitive_features=group, **bootstrap
+            ).difference()
+
+        yield Race(work, ours, "fairlearn", with_fairlearn, 400)

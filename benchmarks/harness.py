@@ -1,0 +1,70 @@
+"""Timing two callables side by side."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+BUDGET_SECONDS = 1.5
+
+
+@dataclass
+class Race:
+    """Ours against a peer. Both callables return their answer, and the answers must agree."""
+
+    work: str
+    ours: Callable[[], Any]
+    peer: str
+    theirs: Callable[[], Any]
+    target: float | None = None  # how many times faster ours should be
+    calls: int = 1  # how many of the timed operation one call makes
+    tolerance: float = 1e-5
+
+
+@dataclass
+class Limit:
+    """A figure of our own, which should stay at or below `most`."""
+
+    work: str
+    measure: Callable[[], float]
+    unit: str
+    most: float | None = None
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    gc.collect(1)
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    start = time.perf_counter()
+    answer = function()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start, answer
+
+
+def side_by_side(*functions: Callable[[], Any], least: int = 5) -> tuple[list[float], list[Any]]:
+    """Median seconds and answers. The calls alternate, so that drift in the machine hits all alike."""
+    first = [timed(function) for function in functions]
+    rounds = [1 if seconds > 5 else int(np.clip(BUDGET_SECONDS / seconds, least, 60)) for seconds, _ in first]
+    times = [[seconds] if seconds > 5 else [] for seconds, _ in first]  # a warm-up that long is the measurement
+    for step in range(max(rounds)):
+        for function, wanted, seen in zip(functions, rounds, times, strict=True):
+            if len(seen) < wanted * (step + 1) / max(rounds):
+                seen.append(timed(function)[0])
+    return [statistics.median(seen) for seen in times], [answer for _, answer in first]
+
+
+def cost_ratio(function: Callable[[], Any], baseline: Callable[[], Any]) -> float:
+    seconds, _ = side_by_side(function, baseline)
+    return seconds[0] / seconds[1]
+
+
+def as_numbers(answer: Any) -> np.ndarray:
+    if isinstance(answer, list | tuple):
+        return np.concatenate([as_numbers(part) for part in answer])
+    return np.asarray(answer.cpu() if isinstance(answer, torch.Tensor) else answer, dtype=float).ravel()

@@ -1,0 +1,67 @@
+"""Everything that rank 0 writes, prints and sends. None of it may cost the training run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from importlib.util import find_spec
+from typing import Any, final
+
+from torchmetrics.utilities import rank_zero_warn
+
+from torchfair._errors import FairnessWarning
+from torchfair._lightning import loggers
+from torchfair._lightning.keys import safe
+from torchfair._lightning.trainer import logging_step
+from torchfair._report import text
+from torchfair._report.files import write_atomically
+from torchfair._report.report import FairnessReport
+
+
+@final
+class Publisher:
+    def __init__(self) -> None:
+        self.directory = ""
+        self._warned: set[str] = set()
+
+    def warn_once(self, message: str, topic: str | None = None) -> None:
+        if (topic or message) not in self._warned:
+            self._warned.add(topic or message)
+            rank_zero_warn(message, FairnessWarning)
+
+    @contextmanager
+    def guard(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.warn_once(f"Could not {action}, so the run goes on without: {type(error).__name__}: {error}", action)
+
+    def save(self, report: FairnessReport, name: str) -> None:
+        with self.guard(f"write the fairness report to {self.directory}"):
+            report.to_json(f"{self.directory}/{name}.json")
+
+    def log(self, trainer: Any, scalars: dict[str, float]) -> None:
+        for logger in trainer.loggers:
+            with self.guard(f"log to {type(logger).__name__}"):
+                logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
+                logger.save()
+
+    def finish(self, trainer: Any, report: FairnessReport, key: str, name: str, verbose: bool) -> None:
+        """The page, the printed table, and the loggers' tables and figures."""
+        report = copy(report)  # intervals stay with the copy, so every rank still holds the same report
+        page, figures = "", {}
+        with self.guard("make the fairness page"):
+            page = report.to_html()
+        with self.guard(f"write the fairness report to {self.directory}"):
+            if page:
+                write_atomically(f"{self.directory}/{name}.html", page)
+        with self.guard("print the fairness table"):
+            if verbose:
+                report.intervals()
+                print(f"\n{key}, in {self.directory}/{name}.html\n{text.compact(report.to_dict())}")
+        with self.guard("plot the fairness report"):
+            if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
+                attributes = [row["attribute"] for row in report.to_dict()["summary"]]
+                figures = {f"{safe(attribute)}/groups": report.plot(attribute=attribute)[0] for attribute in attributes}
+        for logger in trainer.loggers:
+            with self.guard(f"log to {type(logger).__name__}"):
+                loggers.send(logger, key, logging_step(trainer), report, page, figures)
