@@ -41,7 +41,7 @@ def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, 
     # Resampling sees only part of a function's bias, so what it sees counts double.
     variance = np.where(usable, np.square(errors).sum(0) + (2 * bias) ** 2, np.nan)
     if not usable.any():
-        return Estimates(value, variance, subjects, None, Scale())
+        return Estimates(value, variance, subjects, everyone - 1, None, Scale())
     reach = 3 * np.sqrt(np.nanmax(variance * subjects))  # three deviations of a single subject
     if reach <= 1e-12 * np.nanmax(np.abs(value)):
         raise NoIntervalError(
@@ -51,7 +51,7 @@ def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, 
     if rows.subjects is not None and grouped.size <= MAX_PAIRED_GROUPS:
         covariance = np.einsum("ri,rj->ij", errors, errors) * (1 - np.eye(grouped.size))
     scale = Scale(np.nanmin(value) - reach, np.nanmax(value) + reach)
-    return Estimates(value, variance, subjects, None, scale, covariance=covariance)
+    return Estimates(value, variance, subjects, everyone - 1, None, scale, covariance=covariance)
 
 
 def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: Plan) -> np.ndarray:

@@ -29,7 +29,7 @@ def bounds(comparison: Comparison, evidence: Evidence, error: float) -> tuple[fl
     """Limits that miss the comparison's true value with probability `error`."""
     groups, tail = evidence.groups, error / 2
     size = len(groups.value)
-    shared = error / max(size * (size - 1), 2)
+    shared = tail / (max(size * (size - 1) // 2, 1) if size <= MAX_PAIRED_GROUPS else size)  # among pairs, or groups
     match comparison:
         case comparisons.gap:
             return max(_differences(groups, shared).max(), 0), -_differences(groups, tail).min()
@@ -104,7 +104,5 @@ def _equity_scaled(comparison: Comparison, evidence: Evidence, error: float) -> 
     groups, everyone, plan, tail = evidence.groups, evidence.everyone(), evidence.plan, error / 2
     value = spread(groups.value, everyone.value)
     margin = np.quantile(spread(_errors(groups, plan, tail, 0), _errors(everyone, plan, tail, 1)), 1 - error)
-    below, above = everyone.margins(tail)
-    low = lowest_ratio(everyone.value, below, 1 + value, margin, 0.0)
-    high = 1 / lowest_ratio(1 + value, np.minimum(margin, value), everyone.value, above, 0.0)
-    return low[0], min(high[0], everyone.scale.ceiling)
+    low, high = everyone.limits(tail)
+    return low[0] / (1 + value + margin), high[0] / (1 + max(value - margin, 0))

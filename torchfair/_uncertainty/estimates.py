@@ -28,6 +28,7 @@ class Estimates:
     value: np.ndarray
     variance: np.ndarray
     subjects: np.ndarray  # how many independent subjects of equal weight the group is worth
+    freedom: np.ndarray  # the variance's degrees of freedom
     steps: np.ndarray | None  # the value moves in about this many steps; None if it is continuous
     scale: Scale
     kurtosis: float = 3.0  # of a subject's influence: the higher, the less a small group's own variance is worth
@@ -40,6 +41,7 @@ class Estimates:
             value=self.value[mask],
             variance=self.variance[mask],
             subjects=self.subjects[mask],
+            freedom=self.freedom[mask],
             steps=None if self.steps is None else self.steps[mask],
             covariance=None if self.covariance is None else self.covariance[np.ix_(mask, mask)],
         )
@@ -101,7 +103,7 @@ def _lower_limit(
 
 def _beta_quantile(a: np.ndarray, b: np.ndarray, tail: float) -> np.ndarray:
     """A beta's odds are a ratio of gammas, whose cube roots are nearly normal. Errs towards 0 where `a` is small."""
-    z, b = normal_quantile(tail), np.maximum(b, 0.25)
+    z, a, b = normal_quantile(tail), np.fmax(a, 0.1), np.fmax(b, 0.25)  # the cube roots need a positive mean
     top, top_margin = 1 - 1 / (9 * a), z / np.sqrt(9 * a)
     odds = a / b * lowest_ratio(top, top_margin, 1 - 1 / (9 * b), z / np.sqrt(9 * b), 0.0) ** 3
     return np.where(top > top_margin, odds / (1 + odds), 0.0)

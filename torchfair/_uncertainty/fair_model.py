@@ -7,15 +7,15 @@ import numpy as np
 from torchfair._uncertainty.estimates import Estimates
 from torchfair._uncertainty.results import Plan
 
-_TRUST = 5  # times the kurtosis: the subjects that a group needs before a low variance of its own is half believed
+_TRUST = 5  # times the kurtosis: how many subjects a group needs before its own low variance counts half
 _TINY = 1e-12
 
 
 class FairModel(NamedTuple):
     values: np.ndarray  # (resamples, groups)
     overall: np.ndarray  # (resamples,) the statistic on all groups together
-    departures: np.ndarray  # (resamples,) how far the most unusual group is from the rest
-    observed: float  # the same for the real groups
+    departures: np.ndarray  # (resamples,) how unusual the groups are
+    observed: np.ndarray  # the same for the real groups
 
 
 def fair_model(groups: Estimates, plan: Plan, *stream: int) -> FairModel:
@@ -36,36 +36,51 @@ def fair_model(groups: Estimates, plan: Plan, *stream: int) -> FairModel:
     if not groups.binomial:  # Student's t to a normal score, since the variances are estimates
         freedom = _degrees_of_freedom(trials, noise)
         observed = np.maximum(freedom - 0.5, 0) * np.log1p(observed / freedom)
-    values = groups.scale.floor + groups.scale.width * draws
-    return FairModel(values, np.average(values, -1, trials), _deviances(draws, trials).max(-1), float(observed.max()))
+    overall, (floor, _, _), width = np.average(draws, -1, trials), groups.scale, groups.scale.width
+    departures = _departure(_deviances(draws, trials), draws > overall[:, None])
+    return FairModel(floor + width * draws, floor + width * overall, departures, _departure(observed, value > common))
 
 
 def p_value(models: list[FairModel]) -> float:
-    """How often a fair model has, in any of the statistics and classes, a group as unusual as the most unusual here."""
+    """How often a fair model has, in any of the statistics and classes, groups as unusual as the most unusual here."""
     departures = np.max([model.departures for model in models], 0)
-    observed = max(model.observed for model in models)
+    observed = np.max([model.observed for model in models])
     return (1 + int((departures >= observed - 1e-6).sum())) / (1 + len(departures))
 
 
 def _trials(groups: Estimates) -> tuple[np.ndarray, np.ndarray]:
     """How many coin flips each group is as precise as; and the noise in that, as 1 / degrees of freedom.
 
-    A small group that happens to hold no failures looks both better and more precise than it is. So a variance below
-    the other groups' is pulled up towards theirs, while one above it stands.
+    A dispersion is a subject's variance over a coin flip's. A small group that happens to hold no failures looks both
+    better and more precise than it is, so a dispersion below the expected one is pulled up, while one above it stands.
     """
-    (value, variance), subjects = groups.standardized(), groups.subjects
-    freedom = (subjects - 1).clip(0)
-    unbiased = np.where(freedom > 1e-6, variance * subjects / freedom.clip(_TINY), 0)
-    scatter, most = subjects * unbiased, value * (1 - value) + unbiased  # of one subject, and of a coin flip
-    total = (freedom * most).sum()
-    pooled = max((freedom * scatter).sum() / total, min(subjects.sum() ** -2, 1)) if total > _TINY else 1.0
-    common = np.average(value, weights=subjects)
+    (value, variance), subjects, freedom = groups.standardized(), groups.subjects, groups.freedom
+    unbiased = np.where(freedom > 1e-6, variance * (freedom + 1) / freedom.clip(_TINY), 0)
+    scatter, coin = subjects * unbiased, value * (1 - value) + unbiased
+    expected, common = _expected_dispersion(groups, scatter, coin), np.average(value, weights=subjects)
     prior = _TRUST * groups.kurtosis * max(common * (1 - common), _TINY)
-    own = scatter / most.clip(_TINY)
-    dispersion = np.maximum(own, (freedom * scatter + prior * pooled) / (freedom * most + prior))
-    excess = (1 - pooled / dispersion).clip(0)
-    noise = np.maximum(excess / freedom.clip(1), 1 / max(freedom.sum(), 1))
+    dispersion = np.maximum(
+        scatter / coin.clip(_TINY), (freedom * scatter + prior * expected) / (freedom * coin + prior)
+    )
+    noise = (1 - expected / dispersion) / freedom.clip(1)
+    if groups.steps is None:  # one or two subjects can be further out than a beta allows: match their kurtosis with a t
+        tails = (groups.kurtosis - 3) / (freedom + 1) ** 2
+        noise = np.maximum(noise, 1 / max(freedom.sum(), 1)) + tails / (6 + 4 * tails)
+    else:  # much of a count's variance follows from its value
+        noise = np.maximum(noise, 0.5 / max(freedom.sum(), 1))
     return (subjects / dispersion).clip(1, groups.steps), noise
+
+
+def _expected_dispersion(groups: Estimates, scatter: np.ndarray, coin: np.ndarray) -> np.ndarray:
+    """What each group's would be if a subject's samples were as much alike as they are over all groups."""
+    information = groups.freedom * coin
+    if information.sum() <= _TINY:
+        return np.ones_like(coin)
+    independent = np.zeros_like(coin) if groups.steps is None else (groups.subjects / groups.steps).clip(max=1)
+    pooled, least = (groups.freedom * scatter).sum() / information.sum(), np.average(independent, weights=information)
+    # A few equal values do not show that there is no variance.
+    alike = np.clip((pooled - least) / max(1 - least, 1e-6), min(groups.subjects.sum() ** -2, 1), 1)
+    return independent + (1 - independent) * alike
 
 
 def _degrees_of_freedom(trials: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -73,6 +88,11 @@ def _degrees_of_freedom(trials: np.ndarray, noise: np.ndarray) -> np.ndarray:
     share = trials / trials.sum()
     rest = ((share * noise).sum() - share * noise) / (1 - share)
     return 1 / ((1 - share) * noise + share * rest)
+
+
+def _departure(deviances: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """The most unusual group above the rest, plus the most unusual one below."""
+    return (deviances * above).max(-1) + (deviances * ~above).max(-1)
 
 
 def _deviances(values: np.ndarray, trials: np.ndarray) -> np.ndarray:

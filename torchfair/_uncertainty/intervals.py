@@ -11,7 +11,7 @@ from torchfair._analysis import Analysis, Result
 from torchfair._comparisons import Definition, pooled, signed_ratio, skewness
 from torchfair._errors import listed
 from torchfair._samples.study import Attribute, Samples
-from torchfair._statistics.catalog import OnEachGroup, Statistic
+from torchfair._statistics.catalog import STATISTICS, OnEachGroup, Statistic
 from torchfair._statistics.grouped import Grouped
 from torchfair._uncertainty.bootstrap import MIN_SUBJECTS, from_resamples
 from torchfair._uncertainty.bounds import Evidence, bounds
@@ -21,6 +21,8 @@ from torchfair._uncertainty.influence import from_influence
 from torchfair._uncertainty.results import GroupIntervals, Interval, NoIntervalError, Plan
 
 _NOT_RESAMPLED = f"fewer than {MIN_SUBJECTS} independent samples, or the function fails on over 10% of the resamples"
+# With fewer, these are biased enough for a fair model to fail the test too often.
+_POSITIVES_FOR_A_TEST = {STATISTICS["f1"]: 10, STATISTICS["average_precision"]: 20}
 
 # A report asks for several metrics of one statistic. An entry goes when its analysis does.
 _ESTIMATES: WeakKeyDictionary[Grouped, dict[tuple[Statistic, Plan], Estimates]] = WeakKeyDictionary()
@@ -153,7 +155,12 @@ class _Part:
                 f"the {self.definition.title} compares no groups, so it has no p-value or chance level"
             )
         index, models, parts = getattr(self.samples, "index", 0), [], []
-        for position, evidence in enumerate(self.evidence):
+        for position, (statistic, evidence) in enumerate(zip(self.definition.statistics, self.evidence, strict=True)):
+            if evidence.groups.subjects.min() < (needed := _POSITIVES_FOR_A_TEST.get(statistic, 0)) - 0.5:
+                raise NoIntervalError(
+                    f"the {statistic.title} is biased in a group with fewer than about {needed} independent "
+                    "positives, so it has no p-value or chance level; min_group_size leaves small groups out"
+                )
             model = fair_model(evidence.groups, self.plan, index, position)
             parts.append(self.comparison(model.values, evidence.context._replace(pooled=model.overall.copy)))
             models.append(model._replace(values=np.empty(0)))
@@ -168,7 +175,7 @@ def _interval(result: Result, parts: list[_Part], average: str | None) -> Interv
     error, higher_is_better = 1 - first.plan.confidence, first.definition.higher_is_better
 
     def over_classes(sizes: Any) -> np.ndarray:
-        return (np.nanmean if average != "worst" else np.nanmin if higher_is_better else np.nanmax)(sizes, 0)
+        return (np.mean if average != "worst" else np.min if higher_is_better else np.max)(sizes, 0)
 
     try:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -181,7 +188,9 @@ def _interval(result: Result, parts: list[_Part], average: str | None) -> Interv
             found["low"], found["high"] = _around(result.value, limits)
             models, sizes = zip(*(part.fair() for part in parts), strict=True)
             found["p_value"] = p_value([model for each in models for model in each])
-            found["chance"] = _typical(sizes, over_classes, first.comparison is skewness)
+            draws = over_classes(np.nan_to_num(sizes, nan=1.0, posinf=np.inf))  # 0 / 0: the groups came out equal
+            # Skewness divides by a number near 0, so it may have no mean.
+            found["chance"] = float(np.median(draws) if first.comparison is skewness else draws.mean())
     except NoIntervalError as lack:
         reason = str(lack)
     return Interval(result.value, reason=reason, **found)
@@ -189,12 +198,6 @@ def _interval(result: Result, parts: list[_Part], average: str | None) -> Interv
 
 def _around(value: float, limits: np.ndarray) -> tuple[float, float]:
     return float(min(limits[0], value)), float(max(limits[1], value))
-
-
-def _typical(sizes: Any, over_classes: Any, heavy_tailed: bool) -> float:
-    # A ratio of 0 to 0 means that the groups came out equal.
-    draws = over_classes(np.nan_to_num(np.array(sizes), nan=1.0, posinf=np.inf))
-    return float(np.median(draws) if heavy_tailed else draws.mean())
 
 
 def _stacked(by_class: dict[str, Interval]) -> Interval:

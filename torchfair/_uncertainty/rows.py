@@ -60,16 +60,16 @@ class Rows:
     def estimates(self, value: np.ndarray, terms: list[Term], scale: Scale, discrete: bool) -> Estimates:
         # Shares are scaled to about 1 in every group, because `sums` is precise relative to its largest input.
         size = np.maximum(sums(self.codes, self.groups, self.count), 1).astype(np.float64)
-        influence, concentration, steps = np.zeros(len(self.codes)), np.zeros(self.groups), np.ones(self.groups)
+        influence, concentration, steps = np.zeros(len(self.codes)), [], np.ones(self.groups)
         for deviation, base in terms:
             totals = self.total(base)
             share = self.weight / self.count * (size / np.where(totals > 0, totals, np.inf))[self.codes]
             influence += share * deviation / scale.width
-            concentration += self._power_sum(self._by_subject(share * base), 2) / size**2
+            concentration.append(self._power_sum(self._by_subject(share * base), 2) / size**2)
             if discrete:
                 steps *= size**2 / sums(self.codes, self.groups, self.count * np.square(share * base))
         influence = self._by_subject(influence)
-        subjects, variance = 1 / concentration, self._power_sum(influence, 2) / size**2
+        subjects, variance = 1 / np.sum(concentration, 0), self._power_sum(influence, 2) / size**2
         known = np.isfinite(subjects) & ~np.isnan(value)
         second = (subjects**2 * variance)[known].sum()
         fourth = ((subjects / size) ** 4 * self._power_sum(influence, 4))[known].sum()
@@ -78,6 +78,7 @@ class Rows:
             value,
             variance * scale.width**2,
             subjects,
+            (1 / np.max(concentration, 0) - 1).clip(0),
             np.floor(steps * (1 + 1e-9)).clip(1) if discrete else None,
             scale,
             max(subjects[known].sum() * fourth / second**2, 3.0) if second > 1e-100 else 3.0,

@@ -1,0 +1,1 @@
+"""Checks intervals and tests on data whose truth is known: `python -m benchmarks.simulation`."""

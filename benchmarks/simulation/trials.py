@@ -1,0 +1,126 @@
+"""One setting, run many times."""
+
+import warnings
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.simulation import references, worlds
+from benchmarks.simulation.worlds import World
+from torchfair import DisparateImpact
+
+
+@dataclass(frozen=True)
+class Case:
+    """A metric on a kind of data."""
+
+    name: str
+    metric: Callable[..., Any]
+    world: World
+    deviation: float  # of one sample's influence on its group's value, roughly: sizes the true gap
+
+    @property
+    def kind(self) -> str:
+        return {worlds.Ranks: "auc", worlds.Rates: "rate"}.get(type(self.world), "mean")
+
+
+class Design(NamedTuple):
+    groups: int
+    split: str
+    size: int
+    images: int = 1
+
+
+class Runs(NamedTuple):
+    """One entry for each run in which the metric was defined."""
+
+    covered: np.ndarray
+    p_value: np.ndarray
+    reference_p: np.ndarray
+    width: np.ndarray
+    reference_width: np.ndarray
+
+
+class Outcome(NamedTuple):
+    fair_coverage: float
+    coverage: float
+    false_alarms: float
+    reference_false_alarms: float
+    power: float
+    reference_power: float
+    honest_power: float  # of the z-tests, made stricter where they raise more than 5% false alarms
+    width_ratio: float  # NaN unless there are two large groups
+
+
+def generator(*name: object) -> np.random.Generator:
+    """Seeded by the setting's name, so that no seed is chosen."""
+    return np.random.default_rng(zlib.crc32(" ".join(map(str, name)).encode()))
+
+
+def unequal_levels(case: Case, design: Design) -> np.ndarray:
+    """The last group is worse by about three standard errors, so that power is neither 0 nor 1, or by at most half."""
+    sizes = worlds.shares(design.groups, design.split)[[0, -1]] * design.size
+    inflation = 1 + (design.images - 1) * worlds.CORRELATION
+    levels = np.full(design.groups, case.world.level)
+    levels[-1] -= min(3 * case.deviation * np.sqrt(inflation * (1 / sizes).sum()), case.world.level / 2)
+    return levels
+
+
+def run(case: Case, design: Design, levels: np.ndarray, runs: int) -> Runs:
+    rng = generator(case.name, *design, levels.round(6))
+    metric, truth, rows = case.metric(), case.world.truth(levels), []
+    is_ratio, shares = isinstance(metric, DisparateImpact), worlds.shares(design.groups, design.split)
+    for seed in range(runs):
+        people = worlds.cohort(rng, design.size, shares, design.images)
+        data = case.world.data(people, levels)
+        groups = references.by_group(case.kind, data, people.groups, people.patients, design.groups)
+        present = truth[[group.size > 0 for group in groups]]
+        if len(present) < 2:
+            continue
+        found = interval(
+            metric, seed, **data, groups=people.groups, subject_ids=people.patients if design.images > 1 else None
+        )
+        if np.isnan(found.value):
+            continue
+        true = present.min() / present.max() if is_ratio else np.ptp(present)
+        usual = np.nan
+        if _large(case, design):
+            usual = references.width(*groups, case.kind == "rate" and design.images == 1, is_ratio)
+        covered = found.low - 1e-9 <= true <= found.high + 1e-9
+        rows.append((covered, found.p_value, references.bonferroni(groups), found.high - found.low, usual))
+    return Runs(*np.array(rows, dtype=float).reshape(-1, 5).T)
+
+
+def interval(metric: Any, seed: int, resamples: int = 1000, **data: Any) -> Any:
+    metric.reset()
+    metric.update(**data)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # tiny groups are often left out
+        return metric.interval(resamples=resamples, seed=seed)
+
+
+def _large(case: Case, design: Design) -> bool:
+    """Two groups, each with at least 100 patients (positive ones, where that is what counts)."""
+    smallest = worlds.shares(2, design.split).min() * design.size / design.images
+    return design.groups == 2 and smallest * getattr(case.world, "prevalence", 1) >= 100
+
+
+def outcome(case: Case, design: Design, fair_runs: int, unfair_runs: int) -> Outcome:
+    fair = run(case, design, np.full(design.groups, case.world.level), fair_runs)
+    unfair = run(case, design, unequal_levels(case, design), unfair_runs)
+    if not len(fair.covered):
+        return Outcome(*np.full(len(Outcome._fields), np.nan))
+    strict = min(0.05, np.quantile(fair.reference_p, 0.05))
+    return Outcome(
+        fair.covered.mean(),
+        unfair.covered.mean(),
+        (fair.p_value < 0.05).mean(),
+        (fair.reference_p < 0.05).mean(),
+        (unfair.p_value < 0.05).mean(),
+        (unfair.reference_p < 0.05).mean(),
+        (unfair.reference_p < strict).mean(),
+        max(runs.width.mean() / runs.reference_width.mean() for runs in (fair, unfair)),
+    )
