@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench
+.PHONY: demo test bench test-oldest test-install
 
 demo: $(VENV)/.base
 	$(BIN)/python examples/adult.py
@@ -16,6 +16,24 @@ test: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
+
+# The tests that depend on torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
+OLDEST_TESTS := upstream metric open_ends scores groups invariance classes report distributed lightning lightning_ranks
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable ".[plot]" \
+		hypothesis polars pytest pytest-timeout pytest-xdist scikit-learn
+	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/test_%.py)
+
+# A wheel, and then the last commit, each installed with no extras and used outside the checkout.
+test-install:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+	$(PYTHON) -m pip wheel --quiet --no-deps "$(CURDIR)"; \
+	for source in torchfair-*.whl "git+file://$(CURDIR)"; do \
+		$(PYTHON) -m venv --clear clean; \
+		clean/bin/python -m pip install --quiet --constraint "$(CURDIR)/constraints.txt" "$$source"; \
+		clean/bin/python "$(CURDIR)/tests/programs/bare_install.py"; \
+	done
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

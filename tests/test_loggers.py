@@ -120,7 +120,7 @@ def test_an_unwritable_folder_and_a_failing_logger_cost_a_warning_each(tmp_path)
     with pytest.warns(FairnessWarning) as caught:
         run.fit(Awkward(), loader(), loader(200, batch_size=50))
     messages = [str(warning.message) for warning in caught if warning.category is FairnessWarning]
-    assert len(messages) == 2 and "Could not write" in messages[0] and "the server is down" in messages[1]
+    assert len(messages) == 2 and "the server is down" in messages[0] and "Could not write" in messages[1]
     assert run.current_epoch == 2 and callback.report.overall["n"] == 200
     assert len(pd.read_csv(Path(csv.log_dir, "metrics.csv"))) == 2
 

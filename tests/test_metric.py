@@ -166,7 +166,7 @@ def test_a_collection_shares_names_that_are_discovered_late():
 
 
 def test_tracker():
-    tracker, values = MetricTracker(AUCGap()), []
+    tracker, values = MetricTracker(AUCGap(), maximize=AUCGap.higher_is_better), []
     for seed in range(3):
         tracker.increment()
         feed(tracker, *scored(seed=seed))

@@ -19,3 +19,10 @@ def listed(items: Iterable[object], limit: int = 6) -> str:
     """The first few items, for a message."""
     shown = [repr(item) for item in items]
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
+
+
+def require_matplotlib() -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError as error:
+        raise ImportError('Plots need matplotlib, which the plot extra installs: pip install ".[plot]"') from error

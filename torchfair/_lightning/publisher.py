@@ -6,6 +6,7 @@ from copy import copy
 from importlib.util import find_spec
 from typing import Any, final
 
+import numpy as np
 from torchmetrics.utilities import rank_zero_warn
 
 from torchfair._errors import FairnessWarning
@@ -61,7 +62,18 @@ class Publisher:
         with self.guard("plot the fairness report"):
             if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
                 attributes = [row["attribute"] for row in report.to_dict()["summary"]]
-                figures = {f"{safe(attribute)}/groups": report.plot(attribute=attribute)[0] for attribute in attributes}
+                figures = {
+                    f"{safe(attribute)}/groups": _pixels(report.plot(attribute=attribute)[0])
+                    for attribute in attributes
+                }
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
+
+
+def _pixels(figure: Any) -> np.ndarray:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]

@@ -11,7 +11,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from torchfair._analysis import Analysis
-from torchfair._errors import BadValuesError
+from torchfair._errors import BadValuesError, require_matplotlib
 from torchfair._inputs.options import MetricOptions
 from torchfair._inputs.table import COUNT, Table
 from torchfair._state import padding
@@ -209,6 +209,10 @@ class SampleMetric(Metric):
             self.reset()
             self._merge(table)
             self._update_count = int(table.size > 0)
+
+    def _plot(self, val: Any = None, ax: Any = None) -> Any:
+        require_matplotlib()
+        return super()._plot(val, ax)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_analysis": None}

@@ -3,16 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from torchfair._inputs.grouping import require_integer
-from torchfair._report.plots_panels import Panel, Panels, chosen
-
-try:
-    import matplotlib  # noqa: F401
-except ImportError as error:
-    raise ImportError('Plots need matplotlib, which the plot extra installs: pip install ".[plot]"') from error
-
 from torchfair._report.figures import COLOURS, Plot, Sheet
 from torchfair._report.plots_curves import draw_calibration, draw_roc
 from torchfair._report.plots_heatmap import crossed, draw_heatmap
+from torchfair._report.plots_panels import Panel, Panels, chosen
 from torchfair._report.plots_rows import draw_dice, draw_groups
 
 _MOST_GROUPS = {"groups": 40, "roc": len(COLOURS), "calibration": len(COLOURS), "dice": 40, "heatmap": 15}

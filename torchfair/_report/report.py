@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
+from torchfair._errors import require_matplotlib
 from torchfair._report import explanation, files, intervals, markdown, text
 from torchfair._report.build import ReportBuilder
 from torchfair._report.frames import frame
@@ -213,6 +214,7 @@ class FairnessReport:
             groups: The groups to show, of one attribute.
             max_groups: Beyond this many, only the lowest and highest are shown. By default 40, or 7 curves.
         """
+        require_matplotlib()
         from torchfair._report import plots
 
         return plots.plot(self._panels(None), kind, attribute, statistic, class_name, groups, max_groups)
@@ -262,6 +264,9 @@ class FairnessReport:
 
     def __repr__(self) -> str:
         return text.full(self._data)
+
+    def __copy__(self) -> FairnessReport:
+        return FairnessReport(self._data, self._source)
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled report, like its JSON, must not carry anyone's samples.

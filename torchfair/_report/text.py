@@ -40,7 +40,10 @@ def thresholds(data: Mapping[str, Any]) -> list[str]:
         return ["preds holds decisions, which are used as they are."]
 
     def shown(cut: Any) -> str:
-        return ", ".join(map(shown, cut)) if isinstance(cut, list) else "none" if cut is None else f"{cut:.4g}"
+        if not isinstance(cut, list):
+            return "none" if cut is None else f"{cut:.4g}"
+        each = [f"{shown(value)} for {name}" for name, value in zip(metadata["classes"], cut, strict=True)]
+        return shown(cut[0]) if len(set(cut)) == 1 else ", ".join(each)
 
     main, selection, options = metadata.get("threshold"), metadata.get("selection_threshold"), metadata["options"]
     if main is None and selection is None:
@@ -93,7 +96,7 @@ def compact(data: Mapping[str, Any]) -> str:
 
 
 def full(data: Mapping[str, Any]) -> str:
-    lines = [*heading(data), "", *summary(data)]
+    lines = [*map(printable, heading(data)), "", *summary(data)]
     for attribute in (row["attribute"] for row in data["summary"]):
         rows = [row for row in data["by_group"] if row["attribute"] == attribute]
         if not rows:

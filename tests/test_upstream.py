@@ -1,0 +1,45 @@
+"""The private names of torchmetrics and Lightning that torchfair relies on. If one changes, this says which."""
+
+import inspect
+
+import pytest
+from replay import PACKAGES, QUIET, loader
+from torchmetrics import Metric, SumMetric
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_cache", "_defaults", "_device", "_forward_cache", "_is_synced", "_persistent", "_reductions", "_to_sync",
+        "_update_count", "_apply", "_filter_kwargs", "_plot", "_load_from_state_dict",
+    ],
+)  # fmt: skip
+def test_metric_attribute(name):
+    assert hasattr(SumMetric(), name), f"torchmetrics.Metric has no {name}: see torchfair/_metrics/base.py"
+
+
+@pytest.mark.parametrize("name", ["_wrap_update", "_wrap_compute"])
+def test_metric_wraps_its_methods_through(name):
+    for method in (Metric.__init__, Metric.__setstate__):
+        assert f"self.{name}(" in inspect.getsource(method), f"{name} is not called: see torchfair/_metrics/base.py"
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_trainer_attributes(name):
+    package, module = PACKAGES[name]
+    seen = {}
+
+    class Looks(package.Callback):
+        def on_validation_epoch_end(self, trainer, pl_module):
+            loop = trainer._active_loop
+            seen.update(
+                loaders=loop._combined_loader.flattened, mode=loop._combined_loader._mode, results=loop._logged_outputs
+            )
+            seen.update(step=trainer.fit_loop.epoch_loop._batches_that_stepped)
+
+    batches = loader()
+    results = package.Trainer(callbacks=[Looks()], logger=False, **QUIET).validate(module(), batches, verbose=False)
+    assert (seen["loaders"], seen["mode"], seen["step"]) == ([batches], "sequential", 0), "see _lightning/trainer.py"
+    assert len(seen["results"]) == len(results) == 1
+    launcher = package.strategies.launchers.multiprocessing._MultiProcessingLauncher
+    assert "self._start_method =" in inspect.getsource(launcher.__init__)
