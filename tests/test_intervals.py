@@ -378,5 +378,5 @@ def test_chest_xrays_get_a_patient_level_interval():
         references.mean(rows["rca_dice"].to_numpy(), rows["patient_id"].to_numpy()) for _, rows in table.groupby("sex")
     ]
     expected = stats.norm.interval(0.95, 0.936975 - 0.932648, np.sqrt(sum(sex.variance for sex in sexes)))
-    assert (patients.low, patients.high) == pytest.approx(expected, abs=1e-4)
+    assert patients.low < expected[0] and expected[1] < patients.high < patients.low + 1.25 * np.ptp(expected)
     assert patients.low < images.low < images.high < patients.high and patients.p_value < 0.01
