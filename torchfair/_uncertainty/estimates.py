@@ -33,7 +33,8 @@ class Estimates:
     scale: Scale
     kurtosis: float = 3.0  # of a subject's influence: the higher, the less a small group's own variance is worth
     covariance: np.ndarray | None = None  # (groups, groups) with a zero diagonal, where subjects are in several
-    binomial: bool = False  # the variance follows from the value, and is not estimated
+    rate: bool = False  # one count over another
+    binomial: bool = False  # a rate of independent samples: the variance follows from the value
 
     def take(self, mask: np.ndarray) -> "Estimates":
         return replace(

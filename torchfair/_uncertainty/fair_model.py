@@ -66,8 +66,9 @@ def _trials(groups: Estimates) -> tuple[np.ndarray, np.ndarray]:
     if groups.steps is None:  # one or two subjects can be further out than a beta allows: match their kurtosis with a t
         tails = (groups.kurtosis - 3) / (freedom + 1) ** 2
         noise = np.maximum(noise, 1 / max(freedom.sum(), 1)) + tails / (6 + 4 * tails)
-    else:  # much of a count's variance follows from its value
-        noise = np.maximum(noise, 0.5 / max(freedom.sum(), 1))
+    else:  # part of a count's variance follows from its value, and only the rest is estimated
+        estimated = (1 - subjects / groups.steps / expected).clip(0.5) if groups.rate else 0.5
+        noise = np.maximum(noise, estimated / max(freedom.sum(), 1))
     return (subjects / dispersion).clip(1, groups.steps), noise
 
 

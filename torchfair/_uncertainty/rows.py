@@ -73,7 +73,7 @@ class Rows:
         known = np.isfinite(subjects) & ~np.isnan(value)
         second = (subjects**2 * variance)[known].sum()
         fourth = ((subjects / size) ** 4 * self._power_sum(influence, 4))[known].sum()
-        covariance = self._covariance(influence)
+        covariance, rate = self._covariance(influence), discrete and len(terms) == 1
         return Estimates(
             value,
             variance * scale.width**2,
@@ -83,7 +83,8 @@ class Rows:
             scale,
             max(subjects[known].sum() * fourth / second**2, 3.0) if second > 1e-100 else 3.0,
             None if covariance is None else covariance / np.outer(size, size) * scale.width**2,
-            binomial=discrete and len(terms) == 1 and self.subjects is None,
+            rate=rate,
+            binomial=rate and self.subjects is None,
         )
 
     @cached_property
