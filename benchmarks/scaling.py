@@ -139,11 +139,12 @@ def memory(device: torch.device) -> Iterator[Limit]:
         return sum(tensor.nbytes for state in metric.metric_state.values() for tensor in state) / 100_000
 
     yield Limit("State of `AUCGap`, float32 scores", bytes_a_sample, "bytes a sample", 16)
-    start = (
-        "import time, torchmetrics; start = time.perf_counter(); import torchfair; print(time.perf_counter() - start)"
-    )
+    start = "import time, torchmetrics; t = time.time(); from torchfair import AUCGap; print(time.time() - t)"
     yield Limit(
-        "`import torchfair` after torchmetrics", lambda: 1000 * median(_printed(start) for _ in range(3)), "ms", 100
+        "`from torchfair import AUCGap` after `import torchmetrics`",
+        lambda: 1000 * median(_printed(start) for _ in range(3)),
+        "ms",
+        100,
     )
     if device.type != "cpu" or sys.platform != "linux":
         return

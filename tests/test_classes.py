@@ -113,7 +113,14 @@ def test_report_tables():
 
 @pytest.mark.parametrize(
     "transform",
-    [lambda p: p, torch.logit, lambda p: p**12, lambda p: 1 - (1 - p.double()) ** 6, lambda p: 20 * torch.logit(p)],
+    [
+        lambda p: p,
+        torch.logit,
+        lambda p: p**12,
+        lambda p: (torch.logit(p).double() + 19).sigmoid(),
+        lambda p: 1 - (1 - p.double()) ** 6,
+        lambda p: 20 * torch.logit(p),
+    ],
 )
 def test_binned_auc_is_within_a_thousandth(transform):
     preds, target, group = scored(5000)
@@ -134,3 +141,9 @@ def test_a_binned_report_is_close_to_the_exact_one_and_its_cut_can_be_passed_bac
 def test_score_bins_needs_declared_groups():
     with pytest.raises(ValueError, match="num_groups"):
         AUCGap(score_bins=64).update(*scored())
+
+
+def test_scores_that_span_few_bins_are_pointed_out():
+    preds, target, group = scored(500)
+    with pytest.warns(FairnessWarning, match="few of the score_bins"):
+        F.auc_gap(0.5 + preds / 1000, target, group, num_groups=3, score_bins=4096)

@@ -324,3 +324,48 @@ class TestPairingByIndex:
     def test_an_unknown_label_is_named(self):
         with pytest.raises(ValueError, match="lacks 'p0'"):
             F.auc_gap(self.preds, self.target.rename({"p0": "q"}), self.group)
+
+    def test_labels_among_the_later_arguments_are_paired_too(self):
+        assert F.auc_gap(self.preds.reset_index(drop=True), self.target, self.group[::-1]) == self.expected()
+
+
+def test_a_group_whose_targets_are_all_ignored_is_named():
+    with pytest.warns(FairnessWarning, match="left out 'c' .every target is ignore_index"):
+        F.auc_gap([0.9, 0.1, 0.8, 0.2, 0.3], [1, 0, 1, 0, -1], list("aabbc"), ignore_index=-1)
+
+
+def test_a_declared_group_that_is_in_no_combination_is_named():
+    with pytest.warns(FairnessWarning, match="sex: left out 'X' .no samples"):
+        F.disparate_impact([1, 0], groups={"sex": [0, 1], "site": [5, 5]}, group_names={"sex": ["F", "M", "X"]})
+
+
+@pytest.mark.parametrize("missing", ["Unknown", 2])
+def test_a_declared_group_that_is_marked_missing(missing):
+    for groups in (torch.tensor([0, 1, 2]), ["F", "M", "unknown"]):
+        assert sizes(groups, group_names=["F", "M", "unknown"], missing=[missing]) == {"F": 1, "M": 1}
+
+
+def test_names_that_are_numbers_may_come_in_a_tensor():
+    assert sizes(torch.tensor([2019, 2020, 1]), group_names=[2019, 2020]) == {"2019": 1, "2020": 2}
+
+
+def test_a_misspelt_privileged_group_is_named():
+    with pytest.warns(FairnessWarning, match="'asain', which no sample has"):
+        F.disparate_impact([1, 1, 0], groups=["W", "Asian", "B"], privileged=["W", "Asain"])
+
+
+def test_numbers_that_were_saved_as_text():
+    assert sizes(["1", "1.0", "-1.0", "01"]) == {"01": 1, "1": 2}
+    ages = [*map(str, range(30, 60)), "?"]
+    with pytest.raises(ValueError, match="30 different numbers.*bins"):
+        sizes(ages, missing=["?"])
+    assert any("pass bins" in note for note in torchfair.evaluate([0.5] * 31, groups=ages).warnings)
+
+
+def test_a_stray_negative_age_does_not_make_minus_one_an_age():
+    assert sizes(torch.tensor([30, 50, -1, -1, -9]), bins=[40]) == {"<40": 2, ">=40": 1}
+
+
+def test_a_group_that_is_not_compared_cannot_hide_that_everyone_gets_one_decision():
+    report = torchfair.evaluate([1] * 20 + [0], groups=["a", "b"] * 10 + ["c"], min_group_size=5)
+    assert set(report.verdicts()["verdict"]) == {"undefined"}

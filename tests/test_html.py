@@ -211,7 +211,7 @@ def test_a_notebook_gets_the_same_report_and_no_global_styles():
 
 def test_without_matplotlib():
     program = """
-import sys, torchfair
+import sys, torchfair.functional
 assert not {"jinja2", "pandas", "torchfair._report.figures"} & set(sys.modules)
 sys.modules["matplotlib"] = None  # how Python marks a module as not importable
 report = torchfair.evaluate_segmentation(dice=[0.5, 0.6, 0.8, 0.9], groups=list("aabb"))

@@ -20,8 +20,8 @@ from torchfair._inputs.table import Table
 from torchfair._lightning.keys import safe
 from torchfair._state.padding import padded_pass
 
-# Two batches of a sanity check cannot define an AUC gap, and the module's own metric says so.
-pytestmark = pytest.mark.filterwarnings("ignore:auc_gap")
+# Two batches of a sanity check cannot define an AUC gap, and some ages have one label only.
+pytestmark = pytest.mark.filterwarnings("ignore:auc_gap", "ignore:.*(age|parity). Left out")
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_several_loaders_and_several_callbacks(trainer, tmp_path):
         assert [report.overall["n"] for report in callback.reports] == [41, 30]
         assert run.callback_metrics["val_fairness/dataloader_1/sex/auc_gap"] == expected_auc_gap(samples(30, seed=1))
         assert run.callback_metrics["val_fairness/dataloader_1/parity/0/n"] == 15
-    assert len(list(tmp_path.glob("here/val_dataloader_?_*.json"))) == 2
+    assert len(list(tmp_path.glob("here/val_dataloader_?_*.json"))) == 4  # two loaders, two runs
 
 
 def test_a_group_that_vanishes_is_logged_as_nan(trainer):
@@ -204,11 +204,11 @@ def test_trimming_keeps_each_sample_exactly_once(n, ranks, batch_size, shuffle, 
         batches = DataLoader(
             range(n), batch_size, sampler=DistributedSampler(range(n), ranks, rank, shuffle), drop_last=drop
         )
-        padded = padded_pass(batches, True, (DistributedSampler,))
+        padded = padded_pass(batches, len(batches), True, (DistributedSampler,))
         for index, batch in enumerate(batches):
             loaded.update(batch.tolist())
             if padded:
-                padded.start_batch(index)
+                padded.batch = index
                 batch = padded.trim(Table({"id": batch}), owner=0).columns["id"]
             kept += batch.tolist()
     assert len(kept) == len(set(kept))
@@ -219,6 +219,59 @@ def test_the_entry_point_imports_little_for_other_jobs():
     program = (
         "import sys, lightning; trainer = lightning.Trainer(logger=False)\n"
         "print([type(c).__name__ for c in trainer.callbacks].count('SamplerPadding'), "
-        "{'pytorch_lightning', 'pandas'} & set(sys.modules))"
+        "{'pytorch_lightning', 'pandas', 'torchfair._api', 'torchfair._tasks'} & set(sys.modules))"
     )
     assert run_python("-c", program).splitlines()[-1] == "1 set()"
+
+
+def test_a_group_that_drops_out_of_a_monitored_metric_is_named_once(trainer):
+    rows = samples() + [row | {"sex": "X", "target": row["target"] * 0 + 1} for row in samples(5)]
+    with pytest.warns(FairnessWarning, match="Left out of the AUC: 'X'") as caught:
+        trainer(FairnessCallback()).fit(Module(), loader(), DataLoader(rows, 8))
+    assert sum(str(warning.message).startswith("val_fairness") for warning in caught) == 1
+
+
+def test_classes_and_groups_of_one_name_have_their_own_keys(trainer):
+    def extract(outputs, batch):
+        return {
+            "preds": torch.stack([1 - batch["preds"], batch["preds"]], 1),
+            "target": batch["target"],
+            "groups": batch["id"] % 2,
+        }
+
+    callback = FairnessCallback(ClassificationFairness(num_classes=2, average=None), extract)
+    (logged,) = trainer(callback).validate(Module(), loader(), verbose=False)
+    assert logged["val_fairness/group/0/auc"] == pytest.approx(callback.report.by_group.loc[("group", "0"), "auc"])
+    assert logged["val_fairness/group/class/0/auc"] == pytest.approx(callback.report.overall["auc"])
+
+
+def test_two_callbacks_on_one_attribute_keep_both_results(trainer, tmp_path):
+    def backwards(outputs, batch):
+        return outputs | {"preds": 1 - outputs["preds"]}
+
+    callbacks = FairnessCallback(), FairnessCallback(extract=backwards), FairnessCallback(extract=backwards, name="ema")
+    with pytest.warns(FairnessWarning) as caught:
+        (logged,) = trainer(*callbacks).validate(Module(), loader(), verbose=False)
+    assert any("own name=" in str(warning.message) for warning in caught)
+    auc = callbacks[0].report.overall["auc"]
+    assert [logged[f"val_{name}/sex/auc"] for name in ("fairness", "fairness_2", "ema")] == pytest.approx(
+        [auc, 1 - auc, 1 - auc]
+    )
+    assert len(list(tmp_path.glob("fairness/*.json"))) == 2
+
+
+def test_files_are_named_for_the_checkpoint_and_never_overwritten(trainer, tmp_path):
+    run = trainer(FairnessCallback(), enable_checkpointing=True, limit_val_batches=0)
+    run.fit(Module(), loader())
+    for n in (41, 60):
+        run.test(dataloaders=loader(n), ckpt_path="best", verbose=False)
+    sizes = {path.stem: FairnessReport.from_json(path).overall["n"] for path in tmp_path.glob("fairness/*.json")}
+    assert sizes == {"test_epoch=1-step=22": 41, "test_epoch=1-step=22-v1": 60}
+
+
+@pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning")
+def test_fast_dev_run_writes_nothing(trainer, tmp_path):
+    callback = FairnessCallback()
+    trainer(callback, fast_dev_run=True).fit(Module(), loader(), loader())
+    assert callback.report.overall["n"] == 4
+    assert not list(tmp_path.iterdir())

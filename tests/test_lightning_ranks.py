@@ -66,12 +66,23 @@ class TestThreeRanks:
         assert seen["logged"]["gap"] == expected_auc_gap(samples()[rows])
         assert not any("sample_ids" in warning for warning in seen["warnings"])
 
-    @pytest.mark.parametrize(("name", "kept"), [("filtered", 42 - 3), ("backwards", 42)])
+    @pytest.mark.parametrize(
+        ("name", "kept"), [("filtered", 42 - 3), ("backwards", 42), ("own batches", 42), ("hidden sampler", 42)]
+    )
     def test_where_the_repeat_is_uncertain_everything_is_kept_with_a_warning(self, ranks, name, kept):
         report = json.loads(ranks[0][name]["reports"][0])
         assert report["overall"]["n"] == kept
         assert any("sample_ids" in warning for warning in report["warnings"])
         assert any("sample_ids" in warning for warning in ranks[0][name]["warnings"])
+
+    @pytest.mark.parametrize(("name", "kept"), [("epoch end", 6), ("batch start", 42)])
+    def test_an_update_in_another_hook_loses_nothing_and_says_so(self, ranks, name, kept):
+        report = json.loads(ranks[0][name]["reports"][0])
+        assert report["overall"]["n"] == kept
+        assert any("sample_ids" in warning for warning in report["warnings"])
+
+    def test_data_that_was_not_split_among_the_ranks_is_pointed_out(self, ranks):
+        assert any("Every rank holds the same samples" in warning for warning in ranks[0]["not split"]["warnings"])
 
     def test_an_update_that_is_not_one_row_a_sample_warns_once(self, ranks):
         seen = ranks[0]["two rows a sample"]

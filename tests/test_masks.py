@@ -280,7 +280,7 @@ FLAT = label_maps(classes=6, shape=(7, 8))[1]
             "not one-hot.*multilabel=True",
         ),
         (channels(FLAT, 6), channels(FLAT, 6), {}, "one-hot channels.*num_classes"),
-        (channels(FLAT, 6)[:, 1:], channels(FLAT, 6)[:, 1:], {"num_classes": 6}, "num_classes=5 and multilabel=True"),
+        (channels(FLAT, 6)[:, 1:], channels(FLAT, 6)[:, 1:], {"num_classes": 6}, "multilabel=True if there is none"),
     ],
 )
 def test_wrong_values_fail_in_compute(preds, target, options, message):
@@ -288,3 +288,49 @@ def test_wrong_values_fail_in_compute(preds, target, options, message):
     assert metric(preds, target, GROUPS).isnan()
     with pytest.raises(ValueError, match=message):
         metric.compute()
+
+
+def two_organs():
+    labels = torch.zeros(4, 16, 16, dtype=torch.int64)
+    labels[:, :3, :3], labels[2:, 8:11, 8:11] = 1, 2
+    return labels
+
+
+VOIDED = channels(two_organs(), 6).clone()
+VOIDED[:, :, 5:9], VOIDED[0, :, 0, 0] = 255, 0
+
+
+@pytest.mark.parametrize(
+    ("masks", "options"),
+    [
+        (one_hot(two_organs(), 3), {}),
+        (one_hot(two_organs(), 3).float(), {"num_classes": 3}),
+        (one_hot(two_organs()[:, None].expand(-1, 8, -1, -1), 3), {"spatial_dims": None, "num_classes": 3}),
+        (channels(two_organs(), 3), {"num_classes": 2}),
+        (channels(two_organs().flatten(1), 3), {"num_classes": 3}),
+        (VOIDED, {"ignore_index": 255}),
+    ],
+)
+def test_one_hot_channels_are_never_pooled(masks, options):
+    with pytest.raises(ValueError, match="num_classes"):
+        F.dice_per_sample(masks, masks, **options)
+
+
+def test_flat_slabs_and_signals_are_not_refused():
+    slab = torch.zeros(2, 8, 8, 8)
+    slab[0, ..., 0] = slab[1, ..., 3] = 1
+    assert_dice([1.0, 0.0], slab[:1].expand(2, -1, -1, -1), slab)
+    signals = channels(two_organs().flatten(1), 3)
+    assert_dice([1.0, 1.0, 0.5, 0.5], signals[:1].expand(4, -1, -1), signals, num_classes=3, spatial_dims=1)
+
+
+def test_floats_of_zero_and_one_with_another_label_are_pointed_out():
+    with pytest.warns(FairnessWarning, match="read as the mask of label=2"):
+        assert F.dice_gap((two_organs() == 2).float(), two_organs(), [0, 0, 1, 1], label=2) == 0
+
+
+def test_an_empty_batch():
+    metric = DiceGap()
+    metric.update(torch.zeros(0, 1, 8, 8), torch.zeros(0, 1, 8, 8), [])
+    metric.update([], [], [])
+    assert metric.by_group() == {}

@@ -319,9 +319,8 @@ def test_a_compiled_step_is_not_recompiled(kind, method):
 
 
 def test_importing_loads_nothing_heavy():
-    program = (
-        "import sys, torchfair; print({'lightning', 'pytorch_lightning', 'pandas', 'torch._dynamo'} & set(sys.modules))"
-    )
+    heavy = {"lightning", "pytorch_lightning", "pandas", "torch._dynamo"}
+    program = f"import sys, torchfair; torchfair.AUCGap(); print({heavy} & set(sys.modules))"
     assert run_python("-c", program).strip() == "set()"
 
 

@@ -113,3 +113,8 @@ def test_per_group_metrics_share_state_only_with_equal_ones():
     )
     feed(collection, PREDS, TARGET, groups=GROUP)
     assert sorted(collection.compute_groups.values()) == [["a", "b"], ["c"]]
+
+
+@pytest.mark.parametrize("huge", [3e38, 1e308])
+def test_one_huge_score_leaves_the_other_groups_exact(huge):
+    assert feed(ScoreGap(), [1.0, 2.0, 3.0, huge], list("aabb")).by_group()["a"] == 1.5

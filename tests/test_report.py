@@ -89,6 +89,7 @@ def test_no_samples():
     metric = ClassificationFairness()
     report = metric.report()
     assert report.summary.empty and report.by_group.empty and report.verdicts().empty
+    assert "auc_gap" in report.summary and "tpr" in report.by_group
     assert "no samples" in str(report) and "no samples" in report.explain()
     with pytest.warns(FairnessWarning, match="no samples"):
         assert metric.compute() == {}
@@ -230,6 +231,8 @@ class TestVerdicts:
         assert "disparate_impact" not in verdicts.index
         with pytest.raises(ValueError, match="'auc_gaps'"):
             report.verdicts({"auc_gaps": 0.1})
+        with pytest.raises(ValueError, match=r"not best at 0.*\(low, high\)"):
+            report.verdicts({"disparate_impact": 0.8})
 
     def test_opposite_differences_never_pass(self):
         data = [np.tile(column, 200) for column in ([0, 1, 1, 0], [1, 0, 1, 0], [0, 0, 1, 1])]

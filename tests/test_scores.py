@@ -296,3 +296,111 @@ def test_empty_and_squeezed_batches():
     feed(metric, PREDS[:-1], TARGET[:-1], GROUP[:-1]).update(PREDS[-1], TARGET[-1], GROUP[-1])
     metric.update(PREDS[:0], TARGET[:0], GROUP[:0])
     assert metric.compute() == auc_gap(PREDS)
+
+
+@rows_and_counts
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0]])
+def test_float32_and_float64_batches_meet_at_the_threshold(declared, order):
+    batches = [
+        (torch.tensor([0, 0.1, 0.2, 0.3, 0.9]), torch.tensor([0, 0, 0, 0, 1])),
+        ([0.3, 0.3000001, 0.999999999], [0, 1, 1]),
+        ([0.1, 0.1], [1, 2]),
+    ]
+    metric = DisparateImpact(threshold=0.3, **declared)
+    for index in order:
+        metric.update(batches[index][0], groups=batches[index][1])
+    assert metric.by_group() == {"0": 0, "1": 0.75, "2": 0}
+
+
+def test_the_spelling_of_pos_label_does_not_move_the_score_column():
+    labels = ["Malignant" if label else "Normal" for label in TARGET]
+    matrix = torch.stack([PREDS, 1 - PREDS], 1)
+    assert F.auc_gap(matrix, labels, GROUP, pos_label="malignant") == auc_gap(PREDS)
+    assert F.worst_group_auc(matrix, labels, GROUP, pos_label="malignant") > 0.5
+
+
+def test_an_unclear_score_column_is_refused_or_pointed_out():
+    matrix = torch.full((120, 3), 1 / 3)
+    with pytest.raises(ValueError, match="Pass score_column"):  # "10" sorts first as text, and last as a number
+        F.auc_gap(matrix, ["1", "2", "10"] * 40, GROUP, pos_label="2")
+    with pytest.warns(FairnessWarning, match="as if classes start at 0"):
+        F.auc_gap(matrix, TARGET + 1, GROUP, pos_label=1)
+
+
+@rows_and_counts
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
+def test_zeros_and_ones_that_could_be_classes_or_decisions_are_undefined(dtype, declared):
+    metric = feed(EqualizedOddsScore(pos_label=0, threshold=0.5, **declared), (PREDS > 0.5).to(dtype), TARGET, GROUP)
+    with pytest.warns(FairnessWarning, match="classes or decisions.*booleans"):
+        assert metric.compute().isnan()
+    assert F.equalized_odds_score(PREDS < 0.5, TARGET, GROUP, pos_label=0) == odds_score(PREDS < 0.5, 1 - TARGET)
+    assert F.equalized_odds_score((PREDS > 0.5).to(dtype), TARGET + 1, GROUP, pos_label=2) == odds_score(PREDS > 0.5)
+
+
+@pytest.mark.parametrize(
+    ("preds", "target", "message"),
+    [
+        ((PREDS * 3).floor(), torch.arange(120) % 3, "read as logits"),
+        ((PREDS * 10).long() + 1, TARGET, "most never occur"),
+    ],
+)
+def test_scores_and_classes_in_each_other_s_dtype_are_pointed_out(preds, target, message):
+    with pytest.warns(FairnessWarning, match=message):
+        F.auc_gap(preds, target, GROUP, pos_label=1)
+
+
+@rows_and_counts
+def test_rows_that_do_not_sum_to_one_are_pointed_out(declared):
+    metric = feed(DisparateImpact(**declared), torch.stack([PREDS.flip(0), PREDS], 1), None, GROUP)
+    with pytest.warns(FairnessWarning, match="do not sum to 1"):
+        metric.compute()
+
+
+@pytest.mark.parametrize(
+    ("preds", "target", "options"),
+    [
+        (torch.nn.functional.one_hot(TARGET), torch.stack([1 - PREDS, PREDS], 1), {}),
+        (YES_NO, PREDS, {"pos_label": "yes"}),
+    ],
+)
+def test_other_swapped_arguments(preds, target, options):
+    with pytest.raises(ValueError, match="look swapped"):
+        torchfair.evaluate(preds, target, GROUP, **options)
+
+
+@rows_and_counts
+def test_ignore_index_as_text(declared):
+    metric = EqualizedOddsScore(pos_label="yes", ignore_index="?", threshold=0.4, **declared)
+    metric.update([0.9, 0.9], ["?", " ?"], [0, 1])
+    assert feed(metric, PREDS, YES_NO, GROUP).compute() == odds_score(PREDS > 0.4)
+
+
+def test_a_threshold_that_only_its_logit_can_hold_says_so():
+    logits, target = np.array([34, 34.02, 34.04, 34.06]), [0, 0, 1, 1]
+    assert any("threshold_logit" in note for note in torchfair.evaluate(logits, target, [0, 1, 0, 1]).warnings)
+    with pytest.warns(FairnessWarning, match="threshold_logit"):
+        F.best_f1_threshold(logits, target)
+
+
+@pytest.mark.parametrize("weight", [0.1, 2, 1e-9])
+def test_equal_weights_change_nothing(weight):
+    preds, target = [0.26, 0.56, 0.89, 0.31, 0.97, 0.5, 0.81, 0.87], [1, 1, 1, 0, 1, 0, 0, 0]  # two cuts tie for F1
+    assert F.best_f1_threshold(preds, target, sample_weight=[weight] * 8) < 0.26
+    plain = F.ece_gap(PREDS, TARGET, GROUP, binning="quantile")
+    assert F.ece_gap(PREDS, TARGET, GROUP, binning="quantile", sample_weight=[weight] * 120) == pytest.approx(plain)
+
+
+class TestSampleIds:
+    def test_repeats_that_mean_the_same_count_once(self):
+        metric = DisparateImpact()
+        metric.update([1, 1, 0, 1], groups=["F", "M", "M", None], sample_ids=[1, 2, 2**70, 4])
+        metric.update([1, 1, 1], groups=["f", "M", float("nan")], sample_ids=["1", 2**70 + 1, "4"])
+        assert metric.by_group() == {"F": 1, "M": pytest.approx(2 / 3)}
+
+    @pytest.mark.parametrize(
+        ("ids", "message"),
+        [([1, 1], "1 id whose rows differ in 'group'.*subject_ids"), (["a", None], "missing for 1 sample")],
+    )
+    def test_wrong_ids(self, ids, message):
+        with pytest.raises(ValueError, match=message):
+            F.disparate_impact([1, 0], groups=[0, 1], sample_ids=ids)

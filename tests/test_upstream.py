@@ -35,11 +35,14 @@ def test_trainer_attributes(name):
             seen.update(
                 loaders=loop._combined_loader.flattened, mode=loop._combined_loader._mode, results=loop._logged_outputs
             )
+            seen.update(limits=loop.max_batches, fetcher=loop._data_fetcher, hook=pl_module._current_fx_name)
             seen.update(step=trainer.fit_loop.epoch_loop._batches_that_stepped)
 
     batches = loader()
     results = package.Trainer(callbacks=[Looks()], logger=False, **QUIET).validate(module(), batches, verbose=False)
     assert (seen["loaders"], seen["mode"], seen["step"]) == ([batches], "sequential", 0), "see _lightning/trainer.py"
     assert len(seen["results"]) == len(results) == 1
+    assert (seen["limits"], seen["hook"]) == ([len(batches)], "on_validation_epoch_end")
+    assert type(seen["fetcher"]).__module__ == package.loops.fetchers._DataLoaderIterDataFetcher.__module__
     launcher = package.strategies.launchers.multiprocessing._MultiProcessingLauncher
     assert "self._start_method =" in inspect.getsource(launcher.__init__)

@@ -1,85 +1,23 @@
 """Group-fairness metrics for PyTorch: a torchmetrics plug-in with a Lightning callback."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from torchfair import functional
-from torchfair._attribute_table import AttributeTable
-from torchfair._errors import FairnessWarning
-from torchfair._evaluate import evaluate, evaluate_segmentation
-from torchfair._metrics.custom import Disparity, ScoreGap
-from torchfair._metrics.named import (
-    AccuracyGap,
-    AUCGap,
-    AverageOddsDifference,
-    BCEGap,
-    DiceGap,
-    DiceSkewness,
-    DiceStd,
-    DisparateImpact,
-    ECEGap,
-    EqualizedOddsDifference,
-    EqualizedOddsScore,
-    EqualOpportunityDifference,
-    EquityScaledAUC,
-    EquityScaledDice,
-    FalsePositiveRateDifference,
-    StatisticalParityDifference,
-    TheilIndex,
-    WorstGroupAUC,
-    WorstGroupDice,
-)
-from torchfair._metrics.per_group import PerGroup
-from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
-from torchfair._proxies import find_proxies
-from torchfair._report.report import FairnessReport
-from torchfair._uncertainty import Interval
-
 if TYPE_CHECKING:
-    from torchfair._lightning.callback import FairnessCallback
+    from torchfair._api import *  # noqa: F403
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AUCGap",
-    "AccuracyGap",
-    "AttributeTable",
-    "AverageOddsDifference",
-    "BCEGap",
-    "ClassificationFairness",
-    "DiceGap",
-    "DiceSkewness",
-    "DiceStd",
-    "DisparateImpact",
-    "Disparity",
-    "ECEGap",
-    "EqualOpportunityDifference",
-    "EqualizedOddsDifference",
-    "EqualizedOddsScore",
-    "EquityScaledAUC",
-    "EquityScaledDice",
-    "FairnessCallback",
-    "FairnessReport",
-    "FairnessWarning",
-    "FalsePositiveRateDifference",
-    "Interval",
-    "PerGroup",
-    "ScoreGap",
-    "SegmentationFairness",
-    "StatisticalParityDifference",
-    "TheilIndex",
-    "WorstGroupAUC",
-    "WorstGroupDice",
-    "evaluate",
-    "evaluate_segmentation",
-    "find_proxies",
-    "functional",
-]
-
 
 def __getattr__(name: str) -> Any:
-    # Lightning takes seconds to import, so it is loaded only for those who ask for the callback.
-    if name == "FairnessCallback":
-        from torchfair._lightning.callback import FairnessCallback
-
-        return FairnessCallback
+    # Every Lightning Trainer imports this package for its entry point, so the public names load on first use.
+    if name == "__all__" or not name.startswith("_"):
+        api = import_module("torchfair._api")
+        if name == "__all__" or name in api.__all__:
+            globals()[name] = getattr(api, name)
+            return globals()[name]
     raise AttributeError(f"module 'torchfair' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__getattr__("__all__")})

@@ -13,6 +13,7 @@ from torchfair._samples.study import Attribute, Samples, Scores, Study
 from torchfair._statistics.catalog import Statistic
 from torchfair._statistics.grouped import Grouped
 from torchfair._statistics.problem import Problem
+from torchfair._statistics.ranking import tied_share
 
 _ZERO_DENOMINATOR: dict[Comparison, str] = {
     ratio: "the highest {} is 0, or one is negative",
@@ -52,6 +53,10 @@ class Analysis:
             self._problems[samples] = Problem(samples, self.settings)
         return self._problems[samples]
 
+    def problems(self) -> list[Problem]:
+        """Those of the headline's parts that have samples."""
+        return [problem for part in self.parts if part.size and (problem := self.problem(part))]
+
     def grouped(self, samples: Samples, attribute: Attribute | None, pool: bool = False) -> Grouped:
         """`samples` by `attribute`; with `pool`, all that have the attribute as one group; with None, all as one."""
         key = samples, attribute, pool
@@ -90,6 +95,8 @@ class Analysis:
             return "there are no samples"
         if problem is None:
             return None
+        if problem.samples.unusable:
+            return problem.samples.unusable
         if statistic.needs_labels and problem.samples.unusable_labels:
             return problem.samples.unusable_labels
         if statistic.default_threshold is not None and problem.cut(statistic.default_threshold) is None:
@@ -155,21 +162,37 @@ class Analysis:
         with np.errstate(divide="ignore"):
             result.value = float(definition.combine(np.array(parts)))
             result.size = float(definition.size_of(np.array(parts))) if signed else result.value
-        if comparison is not pooled and (caveat := self._same_decision(definition.statistics[0], samples, attribute)):
+        if comparison is not pooled and (caveat := self._same_decision(definition, samples, attribute)):
             result.caveats.append(caveat)
             result.uninformative = True
+        if caveat := self._coarse_bins(definition, samples, attribute):
+            result.caveats.append(caveat)
         return result
 
-    def _same_decision(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> str | None:
-        problem, default = self.problem(samples), statistic.default_threshold
-        if problem is None or default is None:
+    def _same_decision(self, definition: Definition, samples: Samples, attribute: Attribute) -> str | None:
+        problem, default = self.problem(samples), definition.statistics[0].default_threshold
+        if problem is None or default is None or (cut := problem.cut(default)) is None:
             return None
-        positive, cut = self.grouped(samples, attribute).unanimous(default), problem.cut(default)
-        if positive is None or cut is None:
+        compared = np.any([self.compared(statistic, samples, attribute) for statistic in definition.statistics], 0)
+        with np.errstate(invalid="ignore"):
+            shares = self.grouped(samples, attribute).positive_share(default)[compared]
+        if shares.max() > 0 and shares.min() < 1:
             return None
         where = "" if problem.samples.reading == "decision" else f" at the threshold {cut.probability:.4g}"
-        decision = "positive" if positive else "negative"
+        decision = "positive" if shares.any() else "negative"
         return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
+
+    def _coarse_bins(self, definition: Definition, samples: Samples, attribute: Attribute) -> str | None:
+        bins = getattr(self.settings, "score_bins", None)
+        if not bins or definition.statistics[0].name not in ("auc", "average_precision"):
+            return None
+        tied = tied_share(self.grouped(samples, attribute if definition.comparison is not pooled else None).ranking)
+        if not (tied > 80 / bins).any():
+            return None
+        return (
+            f"The scores fall in few of the score_bins, so {np.nanmax(tied):.0%} of a group's pairs count as ties. "
+            "Unless they really are tied, leave score_bins out."
+        )
 
     def measure(self, definition: Definition, attribute: Attribute | None, average: str | None = "macro") -> Result:
         """The metric's headline. Classes are compared first and averaged after, so opposite gaps never cancel."""

@@ -52,15 +52,16 @@ class Edges:
             return torch.from_numpy((len(self._edges) - above).astype(np.int64))
         if not values.is_floating_point() and known_within(values, *self._range):
             return torch.from_numpy(self._lookup.take(values.numpy() - self._range[0]))
-        return self._search(values)
+        return torch.bucketize(values, self.like(values))
 
-    def _search(self, values: Tensor) -> Tensor:
+    def like(self, values: Tensor) -> Tensor:
+        """The edges, on the device of `values`."""
         device = values.device
         if device not in self._on_device:
             # Filled in on an accelerator, because a copy from the host would wait for it.
             filled = (torch.full((), edge, dtype=values.dtype, device=device) for edge in self._edges.tolist())
             self._on_device[device] = torch.from_numpy(self._edges) if values.is_cpu else torch.stack(list(filled))
-        return torch.bucketize(values, self._on_device[device])
+        return self._on_device[device]
 
 
 def add_at(counts: Tensor, index: Tensor, amounts: Tensor | None) -> Tensor:
@@ -77,8 +78,8 @@ def voxels_per_pass(device: torch.device) -> int:
 
 def known_within(values: Tensor, low: float, high: float) -> bool:
     """Whether all values are in [low, high]. False on an accelerator, where finding out would wait for it."""
-    if not values.is_cpu:
-        return False
+    if not values.is_cpu or not values.numel():
+        return not values.numel()
     smallest, largest = values.aminmax()
     return low <= smallest.item() and largest.item() <= high
 
@@ -121,17 +122,27 @@ def group_sums(codes: Tensor, size: int, values: Tensor | None = None) -> Tensor
     totals = values.new_zeros(size)
     if not values.is_floating_point() or not len(values):
         return totals.index_add_(0, codes, values)
-    # Values on a grid coarse enough that no partial sum rounds add up exactly. A second pass sums what the first cut.
-    headroom = len(values).bit_length() + 1
-    exponent = math.frexp(values.abs().max().item())[1]
-    for _ in range(2):
-        exponent += headroom
-        shift = math.ldexp(1.5, exponent)
+    # Values on a grid coarse enough that no partial sum rounds add up exactly. Further passes sum what was cut off.
+    headroom, largest = len(values).bit_length() + 1, _largest_size(values)
+    if not largest < 2.0**960:  # infinity, NaN, or too near to either for the grid
+        return _sums_in_any_order(codes, size, values)
+    negligible = min(largest, 1.0) * 2.0**-48
+    while largest > negligible:
+        shift = math.ldexp(1.5, math.frexp(largest)[1] + headroom)
         rounded = (values + shift).sub_(shift)
-        totals = totals + values.new_zeros(size).index_add_(0, codes, rounded)
-        values = values - rounded
-        exponent -= 52
+        totals = totals + _sums_in_any_order(codes, size, rounded)
+        values = rounded.neg_().add_(values)
+        largest = _largest_size(values)
     return totals
+
+
+def _largest_size(values: Tensor) -> float:
+    low, high = values.aminmax()
+    return max(-low.item(), high.item())
+
+
+def _sums_in_any_order(codes: Tensor, size: int, values: Tensor) -> Tensor:
+    return torch.bincount(codes, values, size) if values.is_cpu else values.new_zeros(size).index_add_(0, codes, values)
 
 
 def true_positions(mask: Tensor) -> Tensor:

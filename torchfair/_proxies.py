@@ -12,6 +12,7 @@ from torchfair._association import Variable, association
 from torchfair._errors import FairnessWarning, listed
 from torchfair._inputs.columns import TableBuilder
 from torchfair._inputs.grouping import Grouping
+from torchfair._inputs.table import BOOLEAN
 from torchfair._inputs.values import Value, as_number, decoded, identity
 from torchfair._samples.attributes import MAX_UNDECLARED_NUMBERS
 
@@ -100,7 +101,8 @@ def _read_column(data: Any, name: str, coded: bool, absent: Grouping) -> Variabl
     except (TypeError, ValueError) as error:
         raise TypeError(f"The column {name!r} must hold one number or name a row. Drop it from the frame.") from error
     (column,) = builder.columns.values()
-    coded = coded or bool(builder.flags) or str(data.dtype).lower().startswith(("categor", "enum"))  # flag: booleans
+    boolean = any(flag.startswith(BOOLEAN) for flag in builder.flags)
+    coded = coded or boolean or str(data.dtype).lower().startswith(("categor", "enum"))
     if not builder.texts:
         numbers = column.numpy()
         unknown = np.isin(numbers, absent.missing_numbers) | np.isinf(numbers)

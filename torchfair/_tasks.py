@@ -17,9 +17,9 @@ from torchfair._inputs.groups import add_groups
 from torchfair._inputs.masks import add_masks
 from torchfair._inputs.scores import add_scores
 from torchfair._inputs.settings import ClassificationSettings, SegmentationSettings, Settings
-from torchfair._inputs.table import PADDING_KEPT, PAIRED_BY_LABEL, Facts, Table
+from torchfair._inputs.table import PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Facts, Table
 from torchfair._kernels import widest_float
-from torchfair._samples.attributes import intersection, read_attribute
+from torchfair._samples.attributes import absent_from_combinations, doubts, intersection, read_attribute
 from torchfair._samples.classification import read_classification
 from torchfair._samples.rows import without_repeats
 from torchfair._samples.segmentation import read_segmentation, read_values
@@ -28,11 +28,17 @@ from torchfair._state.base import State
 from torchfair._state.grids import Counting
 from torchfair._state.rows import add_rows
 
-PADDING_ALERT = (
-    "DistributedSampler repeated up to one sample on each rank, and the repeats are counted, because it is not certain "
-    "which rows they are: the batches are reordered or filtered, or an update is not one row for each sample of the "
-    "batch. Pass sample_ids to count each sample once."
-)
+_ALERTS = {
+    PADDING_KEPT: (
+        "DistributedSampler repeats samples to even out the ranks, and repeats may be counted here, because it is not "
+        "certain which rows they are: the batches are reordered or filtered, or the metric did not get one update for "
+        "each batch with one row for each sample. Pass sample_ids to count each sample once."
+    ),
+    SAME_ON_EVERY_RANK: (
+        "Every rank holds the same samples, so each is counted once for each rank, and intervals are too narrow. "
+        "Split the data among the ranks, or pass sample_ids or sync_on_compute=False."
+    ),
+}
 
 
 class Task(ABC):
@@ -101,9 +107,7 @@ class Task(ABC):
 
     def analyse(self, table: Table, separate: bool = False, crossed: bool = True) -> Analysis:
         """All the data, by each attribute (`separate`), by their combinations (`crossed`), or both."""
-        study = Study()
-        if PADDING_KEPT in table.facts.flags:
-            study.alerts.append(PADDING_ALERT)
+        study = Study(alerts=[alert for flag, alert in _ALERTS.items() if flag in table.facts.flags])
         if PAIRED_BY_LABEL in table.facts.flags:
             study.notes.append("The pandas inputs were in different orders, so they were paired by index label.")
         if table.size:
@@ -111,6 +115,9 @@ class Task(ABC):
                 table = table.to(torch.device("cpu"))
             table = self._read_samples(without_repeats(table), study)
             attributes = [read_attribute(table, name, self.settings.grouping(name)) for name in table.attributes]
+            for attribute in attributes:
+                study.alerts += doubts(attribute, self.settings.grouping(attribute.name), study.ignored)
+                study.alerts += [] if separate or len(attributes) < 2 else absent_from_combinations(attribute)
             study.attributes = attributes if separate or len(attributes) < 2 else []
             if crossed and len(attributes) > 1:
                 study.attributes.append(intersection(attributes))

@@ -5,10 +5,11 @@ import sys
 import warnings
 from pathlib import Path
 
-from replay import PACKAGES, QUIET, loader, samples
+import lightning
+from replay import PACKAGES, QUIET, Module, everything, loader, samples
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate
 
-from torchfair import FairnessCallback
+from torchfair import ClassificationFairness, FairnessCallback
 
 
 class Backwards(BatchSampler):
@@ -18,6 +19,37 @@ class Backwards(BatchSampler):
 
 def filtering(rows):
     return default_collate([row for row in rows if row["id"] not in (3, 4, 5)])
+
+
+class Batches(list):
+    def __getitem__(self, rows):
+        return default_collate([list.__getitem__(self, row) for row in rows])
+
+
+class DrawsItsOwn(Module):
+    def validation_step(self, dataloader_iter):
+        return super().validation_step(next(dataloader_iter)[0], 0)
+
+
+class UpdatesInHooks(lightning.Callback):
+    """Sees the first loader's batches in one hook, and passes them on in another."""
+
+    def __init__(self, hook):
+        self.hook, self.rows, self.fairness = hook, [], ClassificationFairness()
+
+    def pass_on(self, hook):
+        if hook == self.hook and self.rows:
+            self.fairness.update(**everything(self.rows))
+            self.rows = []
+
+    def on_validation_batch_start(self, trainer, pl_module, batch, batch_idx, dataloader_idx=0):
+        if dataloader_idx == 0:
+            self.rows += [samples()[index] for index in batch["id"]]
+        self.pass_on("batch start")
+
+    def on_validation_epoch_end(self, trainer, pl_module):
+        self.pass_on("epoch end")
+        self.reports = [self.fairness.report()]
 
 
 def main(package_name, strategy, devices, folder):
@@ -61,6 +93,7 @@ def main(package_name, strategy, devices, folder):
             ("filtered", module(), loader(collate_fn=filtering)),
             ("two rows a sample", module(repeat=2), loader()),
             ("backwards", module(), backwards),
+            ("own batches", DrawsItsOwn(), loader()),
             ("backwards with ids", module(with_ids=True), backwards),
         ):
             record(name, lambda run, m=model, b=batches: run.validate(m, b, verbose=False), FairnessCallback())
@@ -70,6 +103,20 @@ def main(package_name, strategy, devices, folder):
             FairnessCallback(),
             limit_val_batches=2,
         )
+        # The first loader is not padded, and its share is as large as the second's last batch.
+        two = [loader(6), loader(41)]
+        record("epoch end", lambda run: run.validate(module(), two, verbose=False), UpdatesInHooks("epoch end"))
+        record(
+            "batch start", lambda run: run.validate(module(), loader(), verbose=False), UpdatesInHooks("batch start")
+        )
+        hidden = DataLoader(Batches(data), None, sampler=BatchSampler(DistributedSampler(data), 4, False))
+        for name, batches in (("hidden sampler", hidden), ("not split", loader())):
+            record(
+                name,
+                lambda run, b=batches: run.validate(module(), b, verbose=False),
+                FairnessCallback(),
+                use_distributed_sampler=False,
+            )
     (Path(folder) / f"seen_{last.global_rank}.json").write_text(json.dumps(seen))
 
 

@@ -29,6 +29,8 @@ def aligned(arguments: dict[str, Any]) -> bool:
             return data
         first = first or (name, data.index)
         rows = _rows(*first, name, data.index)
+        if rows is None and _is_default(first[1]):  # the rest must agree with the first labels that there are
+            first = name, data.index
         moved = moved or rows is not None
         return data if rows is None else data.iloc[rows]
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import BOOLEAN, Facts, Table
-from torchfair._inputs.values import Value, plain, require_number, text_code, text_hash
+from torchfair._inputs.table import BOOLEAN, GROUP, TYPED, Facts, Table
+from torchfair._inputs.values import MISSING, Value, plain, require_number, text_code, text_hash
 from torchfair._kernels import move
 
 _WIDER = {
@@ -21,6 +21,12 @@ _WIDER = {
 _NUMBER_TYPES = (int, float, np.number, np.bool_)
 
 Translate = Callable[[Value], Value]
+
+
+def _as_id(value: Value) -> Value:
+    """7 and "7" are one id, but "007" is another."""
+    spells_number = isinstance(value, str) and value.isdecimal() and len(value) < 19 and str(int(value)) == value
+    return int(value) if spells_number else value
 
 
 def bare(values: Tensor) -> Tensor:
@@ -56,6 +62,8 @@ def as_array(data: Any, name: str) -> Tensor | np.ndarray:
                 raise ValueError(f"{name} is a list of tensors of different shapes. Join batches with torch.cat.")
             return torch.stack([bare(item) for item in data])
         array = np.array(data, dtype=None if all(issubclass(kind, _NUMBER_TYPES) for kind in types) else object)
+        if types == {int} and array.dtype.kind == "f":  # some are beyond int64
+            array = np.array(data, dtype=object)
     if array.dtype == object and array.size and isinstance(array.flat[0], np.ndarray | list):
         array = np.array(array.tolist(), dtype=object)  # a Series whose cells are rows
     if array.dtype.kind in "biuf":
@@ -81,7 +89,10 @@ def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
     try:
         position = {value: index for index, value in enumerate(dict.fromkeys(items))}
     except TypeError:
-        raise ValueError(f"The rows of {name} differ in length. Each sample needs the same number of values.") from None
+        raise ValueError(
+            f"{name.removeprefix(GROUP)} must hold one value, or a row of the same length, for each sample. "
+            "Pass several attributes as a dict of columns, not as a dict for each sample."
+        ) from None
     return np.fromiter(map(position.__getitem__, items), np.int64, len(items)).reshape(shape), list(position)
 
 
@@ -112,6 +123,8 @@ class TableBuilder:
             positions, distinct = read
             if any(isinstance(value, bool | np.bool_) for value in distinct):
                 self.flags.append(BOOLEAN + name)
+            if str in map(type, distinct):
+                self.flags.append(TYPED + name)
             values = torch.from_numpy(np.asarray(self._encode(distinct, translate, keep_text)[positions]))
         if values.ndim == 1:
             return values
@@ -130,7 +143,9 @@ class TableBuilder:
                 self.texts[code] = value
             else:
                 numbers.append(text_hash(value))
-        return np.array(numbers, dtype=np.float64 if float in map(type, numbers) else np.int64)
+        if float not in map(type, numbers):
+            return np.array(numbers, dtype=np.int64)
+        return np.array([np.nan if number == MISSING else number for number in numbers])  # NaN survives float32
 
     def add_vector(self, name: str, data: Any, translate: Translate | None = None, keep_text: bool = True) -> None:
         values = self.read(data, name, translate, keep_text)
@@ -144,7 +159,7 @@ class TableBuilder:
     def add_ids(self, name: str, data: Any) -> None:
         if isinstance(data, Tensor) and data.dtype in (torch.float16, torch.bfloat16):
             raise TypeError(f"{name} is {data.dtype}, which rounds different ids to one. Pass integers or strings.")
-        self.add_vector(name, data, keep_text=False)
+        self.add_vector(name, data, _as_id, keep_text=False)
 
     def extend(self, other: "TableBuilder") -> None:
         self.columns |= other.columns

@@ -1,5 +1,6 @@
 """The options that say what an attribute's groups are, checked and resolved for each attribute."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from torchfair._errors import listed
 from torchfair._inputs.values import Value, as_number, identity, plain
 
 MAX_GROUPS = 10_000
+_PRINTED_CODE = re.compile(r"-1|-?(0|[1-9][0-9]*)\.0")  # as a column of floats is saved
 PER_ATTRIBUTE = ("num_groups", "group_names", "bins", "privileged", "min_group_size", "missing")
 
 
@@ -65,19 +67,31 @@ class Grouping:
                 "With several attributes, give each option as a dict by attribute: bins={'age': [40, 60]}."
             )
         bins = _checked_bins(bins)
+        absent = [] if missing is None else list(map(plain, missing if isinstance(missing, list) else [missing]))
+        if names:  # a declared group that is marked missing is so by its name and by its code
+            marked = set(map(identity, absent))
+            dropped = {code: name for code, name in names.items() if {identity(code), identity(name)} & marked}
+            names = {code: name for code, name in names.items() if code not in dropped}
+            absent += [*dropped, *dropped.values()]
         return cls(
             names=names,
             named=group_names is not None,
             bins=bins,
             privileged=_checked_privileged(privileged, names, bins),
             min_size=1 if min_group_size is None else require_integer("min_group_size", min_group_size, 0),
-            missing=() if missing is None else tuple(map(plain, missing if isinstance(missing, list) else [missing])),
+            missing=tuple(absent),
         )
 
     @cached_property
     def missing_numbers(self) -> list[float]:
         """The numbers that mean "not recorded", apart from NaN and -1."""
         return [number for number in map(as_number, self.missing) if not isinstance(number, str)]
+
+    @cached_property
+    def numeric_names(self) -> dict[float, int]:
+        """The code of each declared name that is a number, such as a year, since a tensor may hold the names."""
+        numbers = {as_number(name): code for code, name in (self.names or {}).items() if self.named}
+        return {number: code for number, code in numbers.items() if not isinstance(number, str)}
 
     @cached_property
     def _missing_identities(self) -> set[str]:
@@ -95,8 +109,8 @@ class Grouping:
             return value
         if identity(value) in self._code_of_name:
             return self._code_of_name[identity(value)]
-        numeric = self.names is not None or self.bins is not None or callable(self.privileged) or value == "-1"
-        return as_number(value) if numeric else value
+        numeric = self.names is not None or self.bins is not None or callable(self.privileged)
+        return as_number(value) if numeric or _PRINTED_CODE.fullmatch(value) else value
 
 
 def _declared_names(num_groups: Any, group_names: Any) -> dict[int, str] | None:

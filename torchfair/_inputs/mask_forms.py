@@ -14,19 +14,19 @@ class MaskForm(NamedTuple):
     target: Tensor  # (B, channels, *spatial)
     classes: int  # 0 for a binary mask
     exclusive: bool  # each voxel has one class; otherwise each channel is a binary mask
-    may_be_channels: bool = False  # the first spatial axis could be channels, which only the values can show
+    doubtful_axes: tuple[int, ...] = ()  # spatial axes that could be channels, which only the values can show
 
 
 def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
     shapes = f"preds has the shape {tuple(preds.shape)} and target {tuple(target.shape)}"
     preds, target = _without_trailing_axis(preds, target), _without_trailing_axis(target, preds)
-    may_be_channels = False
+    doubtful: tuple[int, ...] = ()
     if preds.ndim == target.ndim + 1:
         target = target[:, None]
     elif target.ndim == preds.ndim + 1:
         preds = preds[:, None]
     elif preds.shape == target.shape and preds.ndim > 1 and not _has_channels(preds, settings, shapes):
-        may_be_channels = preds.ndim == 4 and settings.spatial_dims is None
+        doubtful = _doubtful_axes(preds, settings)
         preds, target = preds[:, None], target[:, None]
 
     channels = {preds.shape[1], target.shape[1]} - {1} if min(preds.ndim, target.ndim) > 2 else None
@@ -44,15 +44,23 @@ def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> 
     if settings.multilabel and not preds.shape[1] == target.shape[1] == classes:
         raise ValueError(f"With multilabel=True both masks must be (B, C, *spatial), but {shapes}.")
     if classes == 1:
-        return MaskForm(preds, target, 0, False, may_be_channels)
+        return MaskForm(preds, target, 0, False, doubtful)
     if settings.label is not None and settings.label >= classes:
         raise ValueError(f"label is {settings.label}, but there are only {classes} classes: {shapes}.")
     if target.shape[1] > preds.shape[1] and settings.num_classes is None:
         raise ValueError(f"Only target has channels: {shapes}. Check their order, or pass num_classes={classes}.")
-    # One-hot masks saved without their background channel look like thin label maps.
-    return MaskForm(
-        preds, target, classes, not settings.multilabel, may_be_channels and 1 < preds.shape[2] == classes - 1
-    )
+    return MaskForm(preds, target, classes, not settings.multilabel, doubtful)
+
+
+def _doubtful_axes(mask: Tensor, settings: SegmentationSettings) -> tuple[int, ...]:
+    """Counted as in `MaskForm`, where a channel axis has been put in."""
+    if settings.spatial_dims is not None or mask.ndim < 3:
+        return ()
+    if mask.ndim == 3:  # 2D images, unless they are signals with a channel for each class
+        return tuple(
+            axis + 1 for axis in (1, 2) if mask.shape[axis] == settings.num_classes and mask.shape[3 - axis] > 8
+        )
+    return (2, mask.ndim) if min(mask.shape[1:3]) > 1 and mask.shape[-1] > 1 else (2,)
 
 
 def _without_trailing_axis(mask: Tensor, other: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class ClassificationOptions(GroupOptions, total=False):
     threshold: float | Literal["best_f1"] | Sequence[float] | None
     threshold_logit: float | Sequence[float] | None
     favorable_outcome: int
-    ignore_index: int | float | None
+    ignore_index: int | float | str | None
     epsilon: float | None
     num_bins: int
     binning: Literal["range", "unit", "quantile"]

@@ -8,6 +8,7 @@ from torch import Tensor
 from torchfair._inputs.mask_forms import MaskForm
 from torchfair._inputs.scores import matches
 from torchfair._inputs.settings import SegmentationSettings, logit
+from torchfair._inputs.stacking import stacked_channels
 from torchfair._kernels import count_true, histograms, known_within, voxels_per_pass
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
@@ -24,7 +25,7 @@ def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, 
     overlap (B, K, 3): voxels in both masks, in `preds` and in `target`, for each class.
     voxels (B,): voxels that are not ignored.
     wrong (B, 3): a value that cannot be read, or -inf.
-    stacked (B,): the sample looks like channels that were taken for a spatial axis.
+    stacked (B,): see `stacked_channels`.
     content (B,): with `label` on binary masks, what `preds` holds. K is then 2: cut at the threshold, or equal to it.
     """
     counter = _Counter(form, settings)
@@ -32,7 +33,7 @@ def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, 
         counter.count_classes()
     else:
         counter.count_regions()
-    return counter.columns
+    return counter.columns | {"stacked": stacked_channels(form, counter.overlap, settings)}
 
 
 class _Counter:
@@ -44,8 +45,7 @@ class _Counter:
         self.overlap = torch.zeros(size, lanes, 3, dtype=torch.int64, device=device)
         self.voxels = torch.full((size,), form.target.shape[1:].numel(), dtype=torch.int64, device=device)
         self.wrong = torch.full((size, 3), -torch.inf, dtype=torch.float32, device=device)
-        stacked = torch.zeros(size, dtype=torch.bool, device=device)
-        self.columns = {"overlap": self.overlap, "voxels": self.voxels, "wrong": self.wrong, "stacked": stacked}
+        self.columns = {"overlap": self.overlap, "voxels": self.voxels, "wrong": self.wrong}
 
     def _pieces(self) -> Iterator[tuple[slice, Tensor, Tensor, Tensor | None]]:
         """(samples, preds, target, ignored voxels), flattened to (b, channels, v). Ignored voxels are zeroed."""
@@ -61,7 +61,7 @@ class _Counter:
             for start in range(0, depth, slices):
                 guess, truth = (mask[rows, :, start : start + slices].flatten(2) for mask in (preds, target))
                 ignored = None
-                if self.settings.ignore_index is not None and truth.dtype is not torch.bool:
+                if self.settings.ignore_index is not None:
                     ignored = matches(truth, self.settings.ignore_index)
                     ignored = ignored.any(1, keepdim=True) if self.form.exclusive else ignored
                     guess, truth = guess.masked_fill(ignored, 0), truth.masked_fill(ignored, 0)
@@ -93,8 +93,6 @@ class _Counter:
                 by_hit = histograms(true.add(predicted == true, alpha=slots), 2 * slots).view(-1, 2, slots)
                 counts = by_hit[:, 1], histograms(predicted, slots), by_hit.sum(1)
             self.overlap[rows].add_(torch.stack(counts, 2)[:, :classes])
-        if self.form.may_be_channels:
-            self.columns["stacked"] = self.overlap[:, 2:].sum((1, 2)) == 0
 
     def _labels(self, rows: slice, where: int, mask: Tensor, ignored: Tensor | None, narrow: torch.dtype) -> Tensor:
         """(b, channels, v) -> (b, v) class numbers."""
@@ -117,9 +115,7 @@ class _Counter:
         return labels.to(narrow)
 
     def count_regions(self) -> None:
-        preds, target = self.form.preds, self.form.target
-        floating = preds.is_floating_point()
-        cuts, beyond_one = self._cuts() if floating else (None, None)
+        cuts, beyond_one = self._cuts() if self.form.preds.is_floating_point() else (None, None)
         fractions = torch.zeros_like(self.voxels)
         for rows, guess, truth, ignored in self._pieces():
             true = self._foreground(rows, IN_TARGET, truth)
@@ -141,10 +137,6 @@ class _Counter:
             if beyond_one is not None and self.settings.score_type == "auto":
                 content = (beyond_one + ZERO_ONE).masked_fill(fractions > 0, SCORES)
             self.columns["content"] = content
-        if self.form.may_be_channels:
-            plane = target.shape[3:].numel()
-            middle = target[:, 0, :, target.shape[3] // 2] != 0
-            self.columns["stacked"] = (self.overlap[:, 0, TRUE] == plane) & (middle.sum(1) == 1).all(1)
 
     def _foreground(self, rows: slice, where: int, mask: Tensor) -> Tensor:
         """The foreground of a label map."""

@@ -1,5 +1,6 @@
 """A classifier's `preds` and `target`, read into columns."""
 
+import math
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torchfair._inputs.table import FLOAT_PREDS
 from torchfair._inputs.values import Value, as_number, identity, plain, require_number
 from torchfair._kernels import widest_float
 
-NOT_A_DISTRIBUTION = 2.0
+_OUT_OF_RANGE, _OFF_TOTAL = -1.0, 2.0
 _ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two decimals
 
 
@@ -30,12 +31,18 @@ def add_scores(builder: TableBuilder, preds: Any, target: Any, settings: Classif
     width = _checked_width(scores, settings)
     builder.columns["preds"] = scores
     if target is not None:
-        labels = builder.read(target, "target", lambda value: _stored_label(value, "target", settings))
+        labels = builder.read(target, "target", lambda value: _stored_label(value, "target", settings, width))
         builder.columns["target"] = _checked_labels(labels, width, settings)
     return width
 
 
-def _stored_label(value: Value, name: str, settings: ClassificationSettings) -> Value:
+def _stored_label(value: Value, name: str, settings: ClassificationSettings, width: int = 0) -> Value:
+    if (
+        name == "target"
+        and isinstance(settings.ignore_index, str)
+        and identity(value) == identity(settings.ignore_index)
+    ):
+        return math.nan if settings.ignored is None else settings.ignored
     if settings.num_classes and settings.class_names and isinstance(value, str):
         known = [identity(plain(class_name)) for class_name in settings.class_names]
         if identity(value) in known:
@@ -46,7 +53,9 @@ def _stored_label(value: Value, name: str, settings: ClassificationSettings) -> 
             "Pass class_names that include it." if settings.num_classes else "Name the positive one with pos_label."
         )
         return require_number(number, name, f"Is it a label? {advice}")
-    return settings.positive if identity(number) == identity(settings.positive) else number
+    # A grid of counts has one slot for the positive label. Where spelling decides the order of columns, it is kept.
+    respell = identity(number) == identity(settings.positive) and (not width or settings.score_column is not None)
+    return settings.positive if respell else number
 
 
 def _checked_width(scores: Tensor, settings: ClassificationSettings) -> int:
@@ -92,8 +101,11 @@ def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings
         )
     one_hot = ((labels == 1).sum(1) == 1) & ((labels == 0).sum(1) == columns - 1)
     classes = labels.max(1).indices.float().masked_fill(~one_hot, torch.nan)
-    if settings.ignore_index is not None:
-        classes = classes.masked_fill(matches(labels, settings.ignore_index).all(1), settings.ignore_index)
+    if labels.is_floating_point():  # keep a fraction, by which `compute` tells that scores were passed as target
+        fraction = labels.frac().abs().amax(1).float()
+        classes = torch.where(fraction > 0, fraction, classes)
+    if settings.ignored is not None:
+        classes = classes.masked_fill(matches(labels, settings.ignored).all(1), settings.ignored)
     return classes
 
 
@@ -101,7 +113,7 @@ def matches(values: Tensor, value: float) -> Tensor:
     """`values == value`, where NaN equals NaN and a narrow integer dtype does not wrap `value` around."""
     if value != value:
         return values.isnan()
-    if not values.is_floating_point():
+    if not values.is_floating_point() and values.dtype is not torch.bool:
         limits = torch.iinfo(values.dtype)
         if not limits.min <= value <= limits.max:
             return torch.zeros_like(values, dtype=torch.bool)
@@ -109,10 +121,11 @@ def matches(values: Tensor, value: float) -> Tensor:
 
 
 def as_probabilities(matrix: Tensor) -> Tensor:
-    """(N, C) scores, with each row that is no probability distribution set to `NOT_A_DISTRIBUTION`."""
+    """(N, C) scores, with a row set below 0 if it leaves [0, 1], or else above 1 if it does not sum to 1."""
     smallest, largest = matrix.aminmax(dim=1, keepdim=True)
     off_total = (matrix.sum(1, keepdim=True) - 1).abs() > _ROW_SUM_TOLERANCE
-    marked = matrix.masked_fill((smallest < -ROUNDING) | (largest > 1 + ROUNDING) | off_total, NOT_A_DISTRIBUTION)
+    marked = matrix.masked_fill(off_total, _OFF_TOTAL)
+    marked.masked_fill_((smallest < -ROUNDING) | (largest > 1 + ROUNDING), _OUT_OF_RANGE)
     return marked.masked_fill(largest.isnan(), torch.nan)
 
 

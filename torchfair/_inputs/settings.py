@@ -136,7 +136,7 @@ class ClassificationSettings(Settings):
     threshold: Any = None
     threshold_logit: Any = None
     favorable_outcome: int = 1
-    ignore_index: float | None = None
+    ignore_index: float | str | None = None
     epsilon: float | None = None
     num_bins: int = 10
     binning: str = "range"
@@ -163,8 +163,8 @@ class ClassificationSettings(Settings):
         _check_class_names(self.class_names, [self.classes])
         if self.epsilon is not None and not (_is_number(self.epsilon, 0, 1) and self.epsilon > 0):
             raise ValueError(f"epsilon must be a small positive rate or None, but it is {self.epsilon!r}.")
-        if not isinstance(self.ignore_index, int | float | None):
-            raise TypeError(f"ignore_index must be a number, but it is {self.ignore_index!r}.")
+        if not isinstance(self.ignore_index, int | float | str | None):
+            raise TypeError(f"ignore_index must be one label, but it is {self.ignore_index!r}.")
         if isinstance(self.pos_label, list | dict):
             raise TypeError(f"pos_label must be one label, but it is {self.pos_label!r}.")
         if self.regression_split not in (None, "mean") and not _is_number(self.regression_split):
@@ -188,6 +188,12 @@ class ClassificationSettings(Settings):
     def separate_classes(self) -> list[str]:
         """The classes that each get a value of their own."""
         return self.names_of_classes if self.average is None else []
+
+    @cached_property
+    def ignored(self) -> float | None:
+        """`ignore_index` as labels are stored: text that spells no number becomes NaN."""
+        number = as_number(self.ignore_index) if isinstance(self.ignore_index, str) else self.ignore_index
+        return math.nan if isinstance(number, str) else number
 
     @cached_property
     def positive(self) -> Value | None:

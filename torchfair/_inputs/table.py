@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfair._kernels import move, widest_float
+from torchfair._kernels import group_sums, move, widest_float
 
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
@@ -15,8 +15,10 @@ LANE = "lane"  # which column of a score matrix a row came from, in a table of c
 
 FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
+TYPED = "text "  # followed by the name of a column that came as text
 TWO_READINGS = "two readings"
 PAIRED_BY_LABEL = "paired by label"
+SAME_ON_EVERY_RANK = "same on every rank"
 PADDING_KEPT = "padding kept"
 TOO_MANY_TEXTS = "too many texts"
 
@@ -71,6 +73,9 @@ class Table(NamedTuple):
 
     def count(self, rows: Tensor) -> int:
         """How many samples the rows marked in a mask stand for."""
+        if LANE in self.columns:  # a sample has a row in each lane
+            lanes = self.columns[LANE]
+            return int(group_sums(lanes, int(lanes.max()) + 1, self.columns[COUNT] * rows).max())
         return int(self.columns[COUNT][rows].sum() if COUNT in self.columns else rows.sum())
 
 
@@ -90,12 +95,20 @@ def require_same_form(names: Sequence[str], width: int, table: Table) -> None:
         )
 
 
-def join_column(parts: Sequence[Tensor], facts: Facts) -> Tensor:
+def common_dtype(name: str, dtypes: set[torch.dtype], facts: Facts, device: torch.device) -> torch.dtype:
+    """The dtype of a column whose batches came in several."""
+    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith(GROUP)
+    if dtype.is_floating_point and (name.endswith("_ids") or (facts.texts and (grouping or name == "target"))):
+        return widest_float(device)  # ids and text codes need 53 bits
+    if torch.float32 in dtypes and (grouping or name == "preds"):
+        return torch.float32  # widened, a float32 0.3 would be above a threshold of 0.3, and no tie with a float64 one
+    return dtype
+
+
+def join_column(name: str, parts: Sequence[Tensor], facts: Facts) -> Tensor:
     dtypes = {part.dtype for part in parts}
     if len(dtypes) > 1:
-        dtype = reduce(torch.promote_types, dtypes)
-        if dtype.is_floating_point and facts.texts:  # text codes need 53 bits
-            dtype = widest_float(parts[0].device)
+        dtype = common_dtype(name, dtypes, facts, parts[0].device)
         parts = [part.to(dtype) for part in parts]
     return torch.cat(list(parts)) if len(parts) > 1 else parts[0]
 
@@ -111,7 +124,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
     if any(COUNT in table.columns for table in tables):
         tables = [with_counts(table) for table in tables]
     names = tables[0].columns
-    return Table({name: join_column([table.columns[name] for table in tables], facts) for name in names}, facts)
+    return Table({name: join_column(name, [table.columns[name] for table in tables], facts) for name in names}, facts)
 
 
 def with_counts(table: Table) -> Table:

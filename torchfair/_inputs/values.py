@@ -27,7 +27,7 @@ def plain(value: object) -> Value:
     if isinstance(value, Tensor | np.ndarray):
         return plain(value.tolist())
     if isinstance(value, Integral | np.bool_):
-        return int(value)
+        return int(value) if abs(int(value)) < 2**63 else str(value)
     if isinstance(value, Real | Decimal):
         # A float32 0.1 is the number that it prints as.
         number = float(str(value)) if isinstance(value, np.floating) else float(value)

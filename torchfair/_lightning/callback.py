@@ -3,6 +3,8 @@
 import math
 import os
 from collections.abc import Callable, Mapping
+from itertools import takewhile
+from pathlib import PurePath
 from typing import Any
 
 import lightning.pytorch
@@ -11,14 +13,13 @@ import torch
 from torch import Tensor
 
 from torchfair._lightning.handover import Handover
-from torchfair._lightning.keys import safe, scalars
+from torchfair._lightning.keys import Scalars, safe, scalars
 from torchfair._lightning.padding import PaddingHooks
 from torchfair._lightning.publisher import Publisher
 from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
 from torchfair._outcome import as_tensor
 from torchfair._report.report import FairnessReport
-from torchfair._tasks import PADDING_ALERT
 
 
 class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightning.Callback):  # type: ignore[misc]
@@ -32,6 +33,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         extract: A function from `(outputs, batch)` to a dict of `update`'s arguments, or to None to skip the batch.
             By default the step returns that dict itself; other keys in it are ignored.
         dirpath: Where the reports go. By default `<log_dir>/fairness`. It may be any URL that fsspec opens.
+        name: Takes the place of "fairness" in keys and in the default folder, to tell several callbacks apart.
         verbose: Print a compact table after `validate` and `test`, and at the end of `fit`.
     """
 
@@ -40,6 +42,8 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         metric: ReportMetric | None = None,
         extract: Callable[[Any, Any], Mapping[str, Any] | None] | None = None,
         dirpath: str | os.PathLike[str] | None = None,
+        *,
+        name: str = "fairness",
         verbose: bool = True,
     ) -> None:
         super().__init__()
@@ -51,10 +55,11 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         self.metric = ClassificationFairness() if metric is None else metric
         self.extract = extract
         self.dirpath = dirpath
+        self.name = name
         self.verbose = verbose
         self._metrics: list[ReportMetric] = []
         self._reports: list[FairnessReport] = []
-        self._logged: dict[str, dict[tuple[str, ...], float]] = {}
+        self._logged: dict[str, Scalars] = {}
         self._publisher = Publisher()
         self._unpublished: list[tuple[FairnessReport, str, str]] = []
         self._unreturned: list[tuple[dict[str, Any], dict[str, Tensor]]] = []
@@ -73,7 +78,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         # `log_dir` is a collective, so every rank asks for it, and only once.
-        default = f"{trainer.log_dir or trainer.default_root_dir}/fairness" if self.dirpath is None else None
+        default = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}" if self.dirpath is None else None
         self._publisher.directory = default or os.fspath(self.dirpath or ".")
         self._logged, self._unpublished = {}, []
 
@@ -91,7 +96,6 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             self._metrics[dataloader_idx].update(**self._arguments(returned, trainer.testing))
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        super().on_validation_epoch_end(trainer, pl_module)
         metrics, self._metrics = self._metrics, []
         if trainer.sanity_checking:
             return
@@ -100,20 +104,20 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         stage, results = "test" if trainer.testing else "val", results_by_loader(trainer)
         self._unpublished = []
         for index, report in enumerate(self._reports):
-            loader = [f"dataloader_{index}"] if len(metrics) > 1 else []
-            key = "/".join([f"{stage}_fairness", *loader])
-            logged = self._log(trainer, pl_module.device, key, report)
+            loader, data = [f"dataloader_{index}"] if len(metrics) > 1 else [], report.to_dict()
+            values = scalars(data)
+            prefix = self._free_prefix(trainer, stage, loader, values)
+            logged = self._log(trainer, pl_module.device, prefix, values)
             self._unreturned.append((results[min(index, len(results) - 1)], logged))  # an empty loader has no dict
-            if trainer.is_global_zero:
-                name = "_".join([stage, *loader, f"epoch={trainer.current_epoch}", f"step={trainer.global_step}"])
-                self._publisher.save(report, name)
-                self._unpublished.append((report, key, name))
+            self._warn(prefix, data)
+            if trainer.is_global_zero and (self.dirpath is not None or not trainer.fast_dev_run):
+                name = self._publisher.save(report, "_".join([stage, *loader, _weights(trainer)]))
+                self._unpublished.append((report, prefix, name))
         if trainer.local_rank == 0 and runs_in_child_processes(trainer):
             with self._publisher.guard("hand the fairness report to the main process"):
                 self._handover.send(self._reports)
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        super().on_validation_end(trainer, pl_module)
         # Not earlier, or Lightning would send them to the loggers a second time.
         while self._unreturned:
             result, logged = self._unreturned.pop()
@@ -147,17 +151,31 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             f"FairnessCallback needs {source} to return a dict such as\n"
             '    return {"preds": logits, "target": batch["label"], "groups": {"sex": batch["sex"]}}\n'
             f'but it returned {found}. The keys are {", ".join(names)}; with no labels, return "target": None. '
-            "To leave the step as it is, pass FairnessCallback(extract=lambda outputs, batch: {...})."
+            "To leave the step as it is, pass FairnessCallback(extract=f), where f(outputs, batch) gives the dict."
         )
 
-    def _log(self, trainer: Any, device: torch.device, prefix: str, report: FairnessReport) -> dict[str, Tensor]:
+    def _free_prefix(self, trainer: Any, stage: str, loader: list[str], values: Scalars) -> str:
+        """Two callbacks that would log the same metric of the same attribute must not overwrite each other."""
+        prefix = "/".join([f"{stage}_{safe(self.name)}", *loader])
+        earlier = [
+            other
+            for other in takewhile(lambda other: other is not self, trainer.callbacks)
+            if isinstance(other, FairnessCallback)
+        ]
+        metrics = {parts for parts in values if parts[-1] not in ("n", "n_groups")}
+        if not any(metrics & other._logged.get(prefix, {}).keys() for other in earlier):
+            return prefix
+        numbered = "/".join([f"{stage}_{safe(self.name)}_{len(earlier) + 1}", *loader])
+        self._publisher.warn_once(numbered, [f"another FairnessCallback logs {prefix}. Give each its own name=."])
+        return numbered
+
+    def _log(self, trainer: Any, device: torch.device, prefix: str, values: Scalars) -> dict[str, Tensor]:
         """Do what `self.log` does, for values that are already the same on every rank.
 
         `self.log` would ask for `sync_dist` at several collectives a key, and let a failing logger end the run.
         """
-        data = report.to_dict()
         # A key that is not logged again would keep last epoch's value.
-        values = self._logged[prefix] = dict.fromkeys(self._logged.get(prefix, ()), math.nan) | scalars(data)
+        values = self._logged[prefix] = dict.fromkeys(self._logged.get(prefix, ()), math.nan) | values
         tensors = dict(zip(values, as_tensor(list(values.values()), device), strict=True))
         keys = {parts: "/".join([prefix, *map(safe, parts)]) for parts in values}
         logged = {keys[parts]: tensor for parts, tensor in tensors.items()}
@@ -167,14 +185,19 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         trainer.logged_metrics.update(logged)
         if trainer.is_global_zero:
             self._publisher.log(trainer, {keys[parts]: float(value) for parts, value in values.items()})
-        self._warn(prefix, data)
         return logged
 
     def _warn(self, prefix: str, data: dict[str, Any]) -> None:
-        undefined = [f"{finding['attribute']}/{finding['metric']}" for finding in data["findings"] if finding["reason"]]
+        """One warning for whatever is new this epoch and could make a monitored value misleading."""
+        undefined = [f"{found['attribute']}/{found['metric']}" for found in data["findings"] if found["reason"]]
+        messages = data["caveats"]
         if undefined or not data["summary"]:
-            self._publisher.warn_once(
-                f"{prefix}: logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}"
-            )
-        if PADDING_ALERT in data["warnings"]:
-            self._publisher.warn_once(PADDING_ALERT)
+            messages = [f"logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}", *messages]
+        self._publisher.warn_once(prefix, messages)
+
+
+def _weights(trainer: Any) -> str:
+    """Which weights were evaluated, for a file name."""
+    if trainer.ckpt_path and trainer.state.fn != "fit":
+        return PurePath(trainer.ckpt_path).stem
+    return f"epoch={trainer.current_epoch}_step={trainer.global_step}"

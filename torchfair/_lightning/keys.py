@@ -7,6 +7,8 @@ from typing import Any
 
 from torchfair._inputs.values import text_hash
 
+Scalars = dict[tuple[str, ...], float]
+
 _WORDS = {">=": "ge", "<=": "le", "<": "lt", ">": "gt", "=": "eq", "&": "and", "/": "slash", "+": "plus"}
 # A full stop between digits stays, so any other one in a key opens or closes an escape.
 _UNSAFE = re.compile(r">=|<=|^ | \Z|(?<![0-9])\.|\.(?![0-9])|[^A-Za-z0-9_ .-]")
@@ -25,17 +27,16 @@ def safe(name: str) -> str:
     return part if len(part) <= _LONGEST else f"{part[: _LONGEST - 18]}.h{text_hash(name) % 2**64:016x}"
 
 
-def scalars(data: Mapping[str, Any]) -> dict[tuple[str, ...], float]:
+def scalars(data: Mapping[str, Any]) -> Scalars:
     """A report's numbers by the parts of their key, in an order that every rank agrees on."""
     separate = data["metadata"]["options"].get("average", "macro") is None
-    found = {}
-    for table, place in (
-        ("summary", ("attribute",)),
-        ("by_group", ("attribute", "group")),
-        ("class_summary" if separate else None, ("attribute", "class")),
-    ):
-        for row in data[table] if table else ():
-            for column, value in row.items():
-                if column not in _NOT_LOGGED and (column != "n" or table != "class_summary"):
-                    found[(*(row[name] for name in place), column)] = float("nan") if value is None else value
-    return found
+    places: list[tuple[tuple[str, ...], Mapping[str, Any]]] = [((row["attribute"],), row) for row in data["summary"]]
+    places += [((row["attribute"], row["group"]), row) for row in data["by_group"]]
+    # One part longer than a group's key, so that a class and a group of the same name never meet.
+    places += [((row["attribute"], "class", row["class"]), row) for row in data["class_summary"] if separate]
+    return {
+        (*place, column): float("nan") if value is None else value
+        for place, row in places
+        for column, value in row.items()
+        if column not in _NOT_LOGGED
+    }

@@ -5,11 +5,31 @@ device, touch nothing but torchfair's own state, and never raise.
 """
 
 import importlib
-from functools import cache
+import math
+from functools import cache, partial
 from typing import Any
 
-from torchfair._lightning.trainer import ordered_samplers, running_loaders, takes_turns
+from torchfair._inputs.table import Table
+from torchfair._lightning.trainer import (
+    batch_limit,
+    draws_own_batches,
+    ordered_samplers,
+    running_hook,
+    running_loaders,
+    takes_turns,
+)
 from torchfair._state import padding
+
+_BATCH_HOOKS = frozenset(
+    [
+        "training_step",
+        "validation_step",
+        "test_step",
+        "on_train_batch_end",
+        "on_validation_batch_end",
+        "on_test_batch_end",
+    ]
+)
 
 
 class PaddingHooks:
@@ -21,36 +41,26 @@ class PaddingHooks:
     def _start_batch(self, trainer: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         if trainer.world_size == 1:
             return
+        if trainer.training:
+            self._forget(training=False)
         key = trainer.training, dataloader_idx
         if key not in self._passes:
             self._passes[key] = _find_pass(trainer, dataloader_idx, from_start=batch_idx == 0)
         running = self._passes[key]
-        padding.current[:] = [] if running is None else [running]
         if running is not None:
-            running.start_batch(batch_idx)
-
-    def _end_batches(self, training: bool) -> None:
-        """An update from here on is not one row for each sample of a batch, but may still hold a repeat."""
-        reached = [run for (kind, _), run in self._passes.items() if kind == training and run and run.reached]
-        padding.current[:] = reached[:1]
-        for run in reached:
-            run.batch = None
+            running.batch = batch_idx
+        padding.current[:] = [partial(_trim, trainer, running)] if any(self._passes.values()) else []
 
     def _forget(self, training: bool) -> None:
         self._passes = {key: run for key, run in self._passes.items() if key[0] != training}
-        padding.current.clear()
+        if not any(self._passes.values()):
+            padding.current.clear()
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._forget(training=True)
 
     def on_train_batch_start(self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int) -> None:
         self._start_batch(trainer, batch_idx)
-
-    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        self._end_batches(training=True)
-
-    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
-        self._forget(training=True)
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         self._forget(training=False)
@@ -60,31 +70,34 @@ class PaddingHooks:
     ) -> None:
         self._start_batch(trainer, batch_idx, dataloader_idx)
 
-    def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        self._end_batches(training=False)
-
-    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        self._forget(training=False)
-
     on_test_start = on_validation_start
     on_test_batch_start = on_validation_batch_start
-    on_test_epoch_end = on_validation_epoch_end
-    on_test_end = on_validation_end
 
-    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+    def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
         self._passes = {}
         padding.current.clear()
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        self.teardown(trainer, pl_module, "")
+
+
+def _trim(trainer: Any, running: padding.PaddedPass | None, table: Table, owner: int) -> Table:
+    # In any other hook the rows are not one batch's, but may still hold a repeat.
+    if running_hook(trainer) not in _BATCH_HOOKS:
+        return padding.flagged(table)
+    return table if running is None else running.trim(table, owner)
 
 
 def _find_pass(trainer: Any, dataloader_idx: int, from_start: bool) -> padding.PaddedPass | None:
     try:
-        loaders, alone = running_loaders(trainer), takes_turns(trainer)
-        # Training counts batches across all its loaders, and a resumed epoch restarts its loader but not the count.
-        in_step = from_start and alone and not (trainer.training and len(loaders) > 1)
-        candidates = [loaders[dataloader_idx]] if in_step or (alone and not trainer.training) else loaders
-        return next(
-            filter(None, (padding.padded_pass(loader, in_step, ordered_samplers()) for loader in candidates)), None
-        )
+        loaders, samplers = running_loaders(trainer), ordered_samplers()
+        # Training counts batches across all its loaders.
+        if takes_turns(trainer) and not draws_own_batches(trainer) and not (trainer.training and len(loaders) > 1):
+            # A resumed epoch restarts its loader, but not the count.
+            return padding.padded_pass(
+                loaders[dataloader_idx], batch_limit(trainer, dataloader_idx), from_start, samplers
+            )
+        return next(filter(None, (padding.padded_pass(loader, math.inf, False, samplers) for loader in loaders)), None)
     except Exception:  # someone else's job must not fail here; a torchfair metric warns that it could not trim
         return padding.PaddedPass(samples=0, batch_size=1, certain=False)
 

@@ -14,7 +14,7 @@ from torchfair._lightning import loggers
 from torchfair._lightning.keys import safe
 from torchfair._lightning.trainer import logging_step
 from torchfair._report import text
-from torchfair._report.files import write_atomically
+from torchfair._report.files import unused_name, write_atomically
 from torchfair._report.report import FairnessReport
 
 
@@ -22,23 +22,29 @@ from torchfair._report.report import FairnessReport
 class Publisher:
     def __init__(self) -> None:
         self.directory = ""
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
+        self._failed: set[str] = set()
 
-    def warn_once(self, message: str, topic: str | None = None) -> None:
-        if (topic or message) not in self._warned:
-            self._warned.add(topic or message)
-            rank_zero_warn(message, FairnessWarning)
+    def warn_once(self, subject: str, messages: list[str]) -> None:
+        if new := [message for message in messages if (subject, message) not in self._warned]:
+            self._warned.update((subject, message) for message in new)
+            rank_zero_warn(text.printable(f"{subject}: {' '.join(new)}"), FairnessWarning)
 
     @contextmanager
     def guard(self, action: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self.warn_once(f"Could not {action}, so the run goes on without: {type(error).__name__}: {error}", action)
+            if action not in self._failed:
+                self._failed.add(action)
+                self.warn_once(f"Could not {action}, so the run goes on without", [f"{type(error).__name__}: {error}"])
 
-    def save(self, report: FairnessReport, name: str) -> None:
+    def save(self, report: FairnessReport, name: str) -> str:
+        """Write the JSON beside any earlier report of that name, and return the name that it got."""
         with self.guard(f"write the fairness report to {self.directory}"):
+            name = unused_name(self.directory, name, ".json")
             report.to_json(f"{self.directory}/{name}.json")
+        return name
 
     def log(self, trainer: Any, scalars: dict[str, float]) -> None:
         for logger in trainer.loggers:
@@ -58,7 +64,8 @@ class Publisher:
         with self.guard("print the fairness table"):
             if verbose:
                 report.intervals()
-                print(f"\n{key}, in {self.directory}/{name}.html\n{text.compact(report.to_dict())}")
+                which = " in the last epoch" if trainer.state.fn == "fit" else ""
+                print(f"\n{key}{which}, in {self.directory}/{name}.html\n{text.compact(report.to_dict())}")
         with self.guard("plot the fairness report"):
             if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
                 attributes = [row["attribute"] for row in report.to_dict()["summary"]]

@@ -19,6 +19,22 @@ def takes_turns(trainer: Any) -> bool:
     return len(combined.flattened) == 1 or combined._mode == "sequential"
 
 
+def batch_limit(trainer: Any, dataloader_idx: int) -> float:
+    """How many batches of this loader the running loop takes."""
+    limit = trainer._active_loop.max_batches
+    return limit[dataloader_idx] if isinstance(limit, list) else limit
+
+
+def draws_own_batches(trainer: Any) -> bool:
+    """Whether the step takes `dataloader_iter`, in which case the hooks' batch numbers lag behind."""
+    return type(trainer._active_loop._data_fetcher).__name__ == "_DataLoaderIterDataFetcher"
+
+
+def running_hook(trainer: Any) -> str | None:
+    """The name of the hook or step, of the module or of a callback, that is running."""
+    return trainer.lightning_module._current_fx_name
+
+
 def logging_step(trainer: Any) -> int:
     """The step under which Lightning logs an epoch's values."""
     return trainer.fit_loop.epoch_loop._batches_that_stepped

@@ -75,7 +75,7 @@ class SampleMetric(Metric):
             raise TorchMetricsUserError("The metric is synced, so this batch would be lost. Call unsync() first.")
         batch = self._task.read(arguments)
         if padding.current and "sample_ids" not in batch.columns:
-            batch = padding.current[0].trim(batch, id(self))
+            batch = padding.current[0](batch, id(self))
         self._merge(batch)
         fields["_update_count"] += 1
         if fields["_batches"] is not None:

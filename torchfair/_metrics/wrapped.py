@@ -1,6 +1,7 @@
 """Someone else's metric as columns of samples, and back. It reads the private lists of a Metric's states."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, final
 
 import torch
@@ -64,8 +65,19 @@ class Wrapped:
         tensor = next((value for value in inputs.values() if isinstance(value, Tensor)), None)
         self._metric.to(self._metric.device if tensor is None else tensor.device).reset()
         args = [inputs[name] for name in sorted(filter(str.isdigit, inputs), key=int)]
-        with torch.autocast(self._metric.device.type, enabled=False):
+        with self._full_precision():
             self._metric.update(*args, **{name: value for name, value in inputs.items() if not name.isdigit()})
+
+    @contextmanager
+    def _full_precision(self) -> Iterator[None]:
+        """Undo the autocast and the default dtype that a trainer sets around a step."""
+        default = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
+            with torch.autocast(self._metric.device.type, enabled=False):
+                yield
+        finally:
+            torch.set_default_dtype(default)
 
     def _state_of(self, sample: Mapping[str, Any]) -> dict[str, Tensor]:
         self._update(sample)
@@ -92,7 +104,8 @@ class Wrapped:
             for module in self._parts.values():
                 module._update_count = 1
         try:
-            return self._metric.compute()
+            with self._full_precision():
+                return self._metric.compute()
         finally:
             self._metric.reset()
 

@@ -11,10 +11,12 @@ from torchfair._analysis import Analysis, Result
 from torchfair._comparisons import Definition, pooled
 from torchfair._errors import counted, listed
 from torchfair._inputs.settings import WITH_LABELS, WITHOUT_LABELS
-from torchfair._inputs.values import identity
+from torchfair._inputs.values import as_number, identity
 from torchfair._report.contents import Contents
+from torchfair._samples.attributes import MAX_UNDECLARED_NUMBERS
 from torchfair._samples.study import Attribute, Samples, Scores, Values
 from torchfair._statistics.catalog import STATISTICS, Statistic
+from torchfair._statistics.problem import NEEDS_LOGIT
 
 SCHEMA_VERSION = 1
 COUNT_COLUMNS = ("n", "tp", "fp", "fn", "tn", "n_empty")
@@ -85,13 +87,17 @@ class ReportBuilder:
         return {
             "schema_version": SCHEMA_VERSION,
             "task": self.contents.task,
+            "metrics": [definition.name for definition in self.contents.definitions],
+            "statistics": self._column_names(),
             "summary": [
                 self._sizes(self.study.everyone, attribute)
                 | {d.name: self.results[attribute, d].value for d in self.contents.definitions}
                 for attribute in attributes
             ],
             "by_group": [row for attribute in attributes for row in self._group_rows(None, attribute)],
-            "overall": self._group_rows(None, None)[0] if attributes else {"n": 0},
+            "overall": self._group_rows(None, None)[0]
+            if attributes
+            else dict.fromkeys(self._column_names()) | {"n": 0},
             "class_summary": [
                 self._sizes(samples, attribute, name)
                 | {d.name: self.class_results[attribute, name, d].value for d in self.contents.definitions}
@@ -106,6 +112,7 @@ class ReportBuilder:
             ],
             "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
             "warnings": [*self.undefined(), *self.caveats(), *self.study.notes, *self._notes()],
+            "caveats": self.caveats(),  # the warnings that can make a defined value misleading
             "metadata": self._metadata(),
         }
 
@@ -115,10 +122,16 @@ class ReportBuilder:
         place = {"attribute": attribute.name} | ({} if class_name is None else {"class": class_name})
         return place | {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
 
+    def _column_names(self) -> list[str]:
+        statistics = self.contents.statistics
+        counts = COUNT_COLUMNS[1:5] if any(statistic.needs == "confusion" for statistic in statistics) else ()
+        masks = ["n_empty"] if self.contents.task == "segmentation" else []
+        return ["n", *counts, *(statistic.name for statistic in statistics), *masks]
+
     def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, np.ndarray]:
         grouped, statistics = self.analysis.grouped(samples, attribute), self.contents.statistics
         columns = {"n": grouped.n}
-        if any(statistic.needs == "confusion" for statistic in statistics):
+        if "tp" in self._column_names():
             blank = np.full(grouped.size, np.nan)
             usable = not self.analysis.unavailable(STATISTICS["accuracy"], samples)
             columns |= {name: getattr(grouped.confusion, name) if usable else blank for name in COUNT_COLUMNS[1:5]}
@@ -200,6 +213,7 @@ class ReportBuilder:
             "title": definition.title,
             "value": result.value,
             "size": result.size,
+            "higher_is_better": definition.higher_is_better,
             "signed": signed,
             "reason": result.reason,
             "uninformative": result.uninformative,
@@ -238,7 +252,16 @@ class ReportBuilder:
                     f"{attribute.name}: {listed(doubtful)} is compared as a group. "
                     f"If it marks a missing value, pass missing={doubtful!r}."
                 )
+            numbers = sum(not isinstance(as_number(group), str) for group in attribute.groups)
+            if numbers > MAX_UNDECLARED_NUMBERS and self.analysis.settings.grouping(attribute.name).names is None:
+                notes.append(
+                    f"{attribute.name}: {numbers} numbers came as text, so each is a group. For a measure, pass bins."
+                )
             notes += self._empty_masks(attribute)
+        if any(statistic.needs == "confusion" for statistic in self.contents.statistics):
+            notes += (
+                [NEEDS_LOGIT] if any(problem.needs_logit(WITH_LABELS) for problem in self.analysis.problems()) else []
+            )
         if self.study.metadata.get("score_type") == "decision" and any(
             s.needs == "scores" for s in self.contents.statistics
         ):

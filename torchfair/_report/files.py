@@ -1,5 +1,6 @@
 """Reports as strict JSON, and writing a file so that no reader ever sees half of it."""
 
+import itertools
 import json
 import math
 import os
@@ -50,9 +51,20 @@ def checked(data: Any) -> dict[str, Any]:
         raise ValueError("This is not a torchfair report: it has no schema_version.")
     if data["schema_version"] > SCHEMA_VERSION:
         raise ValueError(f"This report has schema_version {data['schema_version']}, which needs a newer torchfair.")
-    if lacking := [key for key in ("task", *_TABLES, "overall", "findings", "warnings", "metadata") if key not in data]:
+    if lacking := [
+        key
+        for key in ("task", "metrics", "statistics", *_TABLES, "overall", "findings", "warnings", "caveats", "metadata")
+        if key not in data
+    ]:
         raise ValueError(f"This report is incomplete: it lacks {', '.join(lacking)}.")
     return data
+
+
+def unused_name(directory: str, name: str, suffix: str) -> str:
+    """`name`, or `name-v1` and so on if that file exists."""
+    filesystem, folder = fsspec.core.url_to_fs(directory)
+    candidates = (f"{name}-v{version}" if version else name for version in itertools.count())
+    return next(candidate for candidate in candidates if not filesystem.exists(f"{folder}/{candidate}{suffix}"))
 
 
 def write_atomically(path: Location, text: str) -> None:

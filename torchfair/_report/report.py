@@ -45,22 +45,22 @@ class FairnessReport:
         """A row for each attribute and a column for each metric. With `average=None`, `class_summary`."""
         if self._data["metadata"]["options"].get("average", "macro") is None and self._data["class_summary"]:
             return self.class_summary
-        return frame(self._data["summary"], ["attribute"])
+        return frame(self._data["summary"], ["attribute"], ["n", "n_groups", *self._data["metrics"]])
 
     @property
     def by_group(self) -> pd.DataFrame:
         """Each group's statistics, indexed by (attribute, group). `skipped` says what a group was left out of."""
-        return frame(self._data["by_group"], ["attribute", "group"])
+        return frame(self._data["by_group"], ["attribute", "group"], [*self._data["statistics"], "skipped"])
 
     @property
     def class_summary(self) -> pd.DataFrame:
         """The summary for each label, class or organ, indexed by (attribute, class)."""
-        return frame(self._data["class_summary"], ["attribute", "class"])
+        return frame(self._data["class_summary"], ["attribute", "class"], ["n", "n_groups", *self._data["metrics"]])
 
     @property
     def by_class(self) -> pd.DataFrame:
         """`by_group` for each label, class or organ, indexed by (attribute, group, class)."""
-        return frame(self._data["by_class"], ["attribute", "group", "class"])
+        return frame(self._data["by_class"], ["attribute", "group", "class"], [*self._data["statistics"], "skipped"])
 
     @property
     def overall(self) -> dict[str, float]:

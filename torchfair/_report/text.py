@@ -6,7 +6,7 @@ from typing import Any
 
 from torchfair._errors import counted
 
-_MAIN = ("auc_gap", "equalized_odds_difference", "disparate_impact", "dice_gap")
+_MAIN = ("auc_gap", "worst_group_auc", "equalized_odds_difference", "disparate_impact", "dice_gap", "worst_group_dice")
 _WIDTH = 110
 _MOST_GROUPS = 40
 
@@ -87,12 +87,12 @@ def compact(data: Mapping[str, Any]) -> str:
         widest = max(
             finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None
         )
+        worst = "(one decision for all)" if finding["uninformative"] else widest and widest["worst"]["group"]
         numbers = [interval[name] for name in ("value", "low", "high", "p_value")]
-        rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, widest and widest["worst"]["group"]])
-    lines = table([f"{data['overall']['n']:,} samples", "value", "low", "high", "p", "worst group"], rows)
-    return "\n".join(
-        [*lines, *([f"See {counted(len(data['warnings']), 'warning')} in the report."] if data["warnings"] else [])]
-    )
+        rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, worst])
+    header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group"]
+    warnings = [f"See {counted(len(data['warnings']), 'warning')} in the report."] if data["warnings"] else []
+    return "\n".join([*table(header, rows), *warnings])
 
 
 def full(data: Mapping[str, Any]) -> str:

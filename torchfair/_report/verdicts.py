@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from torchfair._comparisons import DEFINITIONS
 from torchfair._errors import listed
 
@@ -25,8 +27,9 @@ _ROUNDING = 1e-12  # 0.4 - 0.3 is on the edge of a band of 0.1, not past it
 
 
 def checked_bands(bands: Bands | None, findings: Sequence[Row]) -> dict[str, tuple[float, float]]:
-    """The defaults, changed by `bands`: a pair, one number for plus or minus it, or None for no check."""
-    known = {*DEFINITIONS, *(finding["metric"] for finding in findings)}
+    """The defaults, changed by `bands`: a pair, one number for a metric that is best at 0, or None for no check."""
+    known = {name: definition.higher_is_better for name, definition in DEFINITIONS.items()}
+    known |= {finding["metric"]: finding["higher_is_better"] for finding in findings}
     result = dict(DEFAULT_BANDS)
     for metric, band in (bands or {}).items():
         if metric not in known:
@@ -34,7 +37,10 @@ def checked_bands(bands: Bands | None, findings: Sequence[Row]) -> dict[str, tup
         if band is None:
             result.pop(metric, None)
             continue
-        ends = (-band, band) if isinstance(band, int | float) else tuple(band)
+        limits = np.asarray(band, dtype=float).ravel().tolist()
+        if len(limits) == 1 and known[metric]:
+            raise ValueError(f"{metric!r} is not best at 0, so its band must be (low, high), such as (0.8, 1.25).")
+        ends = [-limits[0], *limits] if len(limits) == 1 else limits
         if len(ends) != 2 or not ends[0] <= ends[1]:
             raise ValueError(f"The band of {metric!r} must be (low, high) or a positive number, but it is {band!r}.")
         result[metric] = ends[0], ends[1]

@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +31,8 @@ def read_attribute(table: Table, name: str, grouping: Grouping) -> Attribute:
         return _binned(table, name, grouping)
     found = distinct(table, GROUP + name)
     values = found.values(table.facts.texts)
-    absent = {"", *grouping.missing_numbers, *([] if -1 in (grouping.names or ()) else [-1])}
+    signed = -1 in grouping.names if grouping.names else callable(grouping.privileged) and _goes_below_zero(values)
+    absent = {"", *grouping.missing_numbers, *([] if signed else [-1])}
     if table.columns[GROUP + name].dtype is torch.float32:
         absent |= {float(str(np.float32(number))) for number in grouping.missing_numbers}
     values = ["" if value in absent else value for value in values]
@@ -41,6 +44,7 @@ def read_attribute(table: Table, name: str, grouping: Grouping) -> Attribute:
 def _declared(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     names = grouping.names or {}
     position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
+    position = {number: position[code] for number, code in grouping.numeric_names.items()} | position
     if any(value not in position for value in values):
         known = (
             f"group_names {names}" if grouping.named else f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
@@ -59,7 +63,8 @@ def _declared(table: Table, name: str, grouping: Grouping, found: Distinct, valu
 
 
 def _discovered(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
-    numbers = sum(not isinstance(value, str) for value in values)
+    # A column that needs `missing` to be rid of its "?" is text by accident.
+    numbers = sum(not isinstance(as_number(value) if grouping.missing else value, str) for value in values)
     boolean = BOOLEAN + GROUP + name in table.facts.flags and set(values) <= {0, 1, ""}
     continuous = numbers > MAX_UNDECLARED_NUMBERS or (numbers > 0 and callable(grouping.privileged) and not boolean)
     if continuous:
@@ -101,10 +106,11 @@ def _binned(table: Table, name: str, grouping: Grouping) -> Attribute:
         text = torch.isin(column.double(), torch.tensor(list(table.facts.texts), device=column.device).double())
         advice = "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}."
         refuse(table, text & ~absent, column, f"The attribute {name!r} has bins, but is not a number", advice)
-    # -1 marks a missing age, but is an ordinary value of a measure that goes below 0.
-    minus_one = matches(column, -1)
-    if not bool(((column < 0) & ~minus_one & ~absent).any()):
-        absent = absent | minus_one
+    if isinstance(grouping.bins, list):
+        signed = grouping.bins[0] <= 0
+    else:
+        signed = _goes_below_zero(column[(column < 0) & ~absent].unique().tolist())
+    absent = absent if signed else absent | matches(column, -1)
 
     if isinstance(grouping.bins, list):
         cuts = grouping.bins
@@ -122,6 +128,11 @@ def _binned(table: Table, name: str, grouping: Grouping) -> Attribute:
     side = present.lookup([int(not _is_privileged(grouping, value)) for value in present.values({})])
     sides = Attribute(name, SIDES, torch.full_like(codes, 2).masked_scatter_(~absent, side), grouping.min_size)
     return Attribute(name, groups, codes, grouping.min_size, sides)
+
+
+def _goes_below_zero(values: Sequence[Value]) -> bool:
+    """-1 marks a missing age, but is an ordinary value of a measure with several other negative values."""
+    return sum(not isinstance(value, str) and value < 0 and value != -1 for value in values) > 1
 
 
 def _quantile_cuts(values: np.ndarray, bins: int) -> list[float]:
@@ -144,6 +155,28 @@ def _sides(name: str, grouping: Grouping, codes: Tensor, groups: list[str], valu
         return None
     side = [int(not _is_privileged(grouping, value)) for value in values]
     return Attribute(name, SIDES, torch.tensor([*side, 2], device=codes.device)[codes], grouping.min_size)
+
+
+def doubts(attribute: Attribute, grouping: Grouping, ignored: Table | None) -> list[str]:
+    """Groups that the user may expect, but that are not there."""
+    found, present = [], {identity(name) for group in attribute.groups for name in (group, as_number(group))}
+    if isinstance(grouping.privileged, frozenset) and attribute.groups is not SIDES:
+        unmatched = sorted(grouping.privileged - present)
+        if 0 < len(unmatched) < len(grouping.privileged):
+            found.append(f"{attribute.name}: privileged names {listed(unmatched)}, which no sample has.")
+    if ignored is not None and grouping.names is None and grouping.bins is None and attribute.groups is not SIDES:
+        with suppress(BadValuesError):  # rows that only pad a batch may hold anything
+            groups = read_attribute(ignored, attribute.name, replace(grouping, privileged=None)).groups
+            if lost := [group for group in groups if identity(group) not in present]:
+                found.append(f"{attribute.name}: left out {listed(lost)} (every target is ignore_index).")
+    return found
+
+
+def absent_from_combinations(attribute: Attribute) -> list[str]:
+    """A declared group with no samples is in no combination, so only this can name it."""
+    sizes = torch.bincount(attribute.codes, minlength=len(attribute.groups)).tolist()
+    empty = [group for group, size in zip(attribute.groups, sizes, strict=False) if not size]
+    return [f"{attribute.name}: left out {listed(empty)} (no samples)."] if empty else []
 
 
 def intersection(attributes: list[Attribute]) -> Attribute:

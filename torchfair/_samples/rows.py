@@ -9,8 +9,8 @@ from torch import Tensor
 
 from torchfair._errors import BadValuesError, counted
 from torchfair._inputs.table import COUNT, GROUP, Table
-from torchfair._inputs.values import MISSING
-from torchfair._samples.distinct import refuse
+from torchfair._inputs.values import MISSING, identity
+from torchfair._samples.distinct import distinct, refuse
 
 _DESCRIBES_THE_SAMPLE = ("target", "subject_ids", "volume_ids", "sample_weight")
 
@@ -22,8 +22,8 @@ def id_codes(table: Table, name: str) -> tuple[Tensor, int]:
         refuse(table, ids.abs() >= 2**24, ids, f"{name} is too large for float32", "Pass ids as integers or strings.")
     absent = (ids != ids) | (ids == MISSING) if ids.element_size() == 8 else ids != ids
     refuse(table, absent, ids, f"{name} is missing", "Give every sample an id.")
-    distinct, codes = ids.unique(return_inverse=True)
-    return codes, len(distinct)
+    known, codes = ids.unique(return_inverse=True)
+    return codes, len(known)
 
 
 def one_row_each(table: Table, name: str, codes: Tensor, size: int, advice: str) -> Tensor:
@@ -32,6 +32,8 @@ def one_row_each(table: Table, name: str, codes: Tensor, size: int, advice: str)
     first = codes.new_zeros(size).scatter_reduce_(0, codes, rows, "amin", include_self=False)
     for other, column in table.columns.items():
         if other.startswith(GROUP) or other in _DESCRIBES_THE_SAMPLE:
+            if other.startswith(GROUP) and table.facts.texts:
+                column = _by_meaning(table, other)
             expected = column[first[codes]]
             differs = (column != expected) & ((column == column) | (expected == expected))
             conflicts = codes[differs if differs.ndim == 1 else differs.any(1)].unique()
@@ -39,6 +41,14 @@ def one_row_each(table: Table, name: str, codes: Tensor, size: int, advice: str)
                 ids, what = counted(len(conflicts), "id"), other.removeprefix(GROUP)
                 raise BadValuesError(f"{name} has {ids} whose rows differ in {what!r}. {advice}")
     return first
+
+
+def _by_meaning(table: Table, name: str) -> Tensor:
+    """Codes that are equal for "F" and "f", and for None and NaN."""
+    found, numbers = distinct(table, name), dict[str, int]()
+    return found.lookup(
+        [numbers.setdefault(identity(value), len(numbers)) for value in found.values(table.facts.texts)]
+    )
 
 
 def without_repeats(table: Table) -> Table:

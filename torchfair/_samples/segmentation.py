@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from torchfair._errors import BadValuesError, counted
-from torchfair._inputs.overlaps import BOTH, IN_ONE_HOT, IN_PREDS, IN_TARGET, LABELS, PREDICTED, SCORES, TRUE
+from torchfair._inputs.overlaps import BOTH, IN_ONE_HOT, IN_PREDS, IN_TARGET, LABELS, PREDICTED, SCORES, TRUE, ZERO_ONE
 from torchfair._inputs.settings import ROUNDING, SegmentationSettings
+from torchfair._inputs.stacking import CHANNELS, SPATIAL
 from torchfair._inputs.table import Table
 from torchfair._samples.distinct import refuse
 from torchfair._samples.rows import Rows, id_codes, one_row_each
@@ -37,7 +38,7 @@ def read_segmentation(table: Table, settings: SegmentationSettings, study: Study
         )
         return read_values(table, study, "dice")
     _check_masks(table, settings)
-    table = table.with_columns(overlap=_chosen_reading(table))
+    table = table.with_columns(overlap=_chosen_reading(table, settings, study))
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
 
@@ -97,20 +98,26 @@ def _check_masks(table: Table, settings: SegmentationSettings) -> None:
         f"preds has a value that is neither a valid score nor {kind}",
         advice,
     )
-    if table.columns["stacked"].all():
-        fix = f"num_classes={classes - 1} and multilabel=True" if classes else "num_classes"
+    stacked = table.columns["stacked"]
+    if bool(stacked.min() > SPATIAL) and bool(stacked.max() == CHANNELS):
         raise BadValuesError(
-            f"All {counted(table.size, 'mask')} look like one-hot channels along axis 1, which would be pooled. "
-            f"Pass {fix} if they are, or spatial_dims=3 if they are volumes."
+            f"All {counted(table.size, 'mask')} look like one-hot channels along an axis that was taken for space, so "
+            "the channels would be pooled. Put channels on axis 1 and pass num_classes, counting the background, or "
+            "multilabel=True if there is none. For true volumes, or for 1D signals, pass spatial_dims."
         )
 
 
-def _chosen_reading(table: Table) -> Tensor:
+def _chosen_reading(table: Table, settings: SegmentationSettings, study: Study) -> Tensor:
     """With `label`, a float volume of only 0 and 1 is a label map if others are, and otherwise the label's own mask."""
     overlap = table.columns["overlap"]
     if "content" not in table.columns:
         return overlap
     content = table.columns["content"]
+    if settings.label != 1 and bool((content == ZERO_ONE).all()) and bool(overlap[:, 0, PREDICTED].any()):
+        study.alerts.append(
+            f"preds holds floats that are all 0 or 1, so it was read as the mask of label={settings.label}. "
+            "If it is a label map, pass it as integers."
+        )
     is_label_map = (content != SCORES) & (content == LABELS).any()
     return torch.where(is_label_map[:, None, None], overlap[:, 1:], overlap[:, :1])
 

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from torchfair._inputs.table import Table
+
 Reading = Literal["probability", "logit", "decision"]
 
 
@@ -41,6 +43,7 @@ class Scores(Samples):
     reading: Reading
     label: Tensor | None  # bool
     index: int = 0  # of the class, which picks its threshold
+    unusable: str | None = None  # why nothing is defined
     unusable_labels: str | None = None  # why nothing that needs labels is defined
 
 
@@ -68,6 +71,7 @@ class Study:
     everyone: Samples | None = None  # each sample once
     whole: Samples | None = None  # what the headline is computed on; None where it is averaged over `classes`
     classes: dict[str, Samples] = field(default_factory=dict)
+    ignored: Table | None = None  # rows that were dropped before the groups were found
     notes: list[str] = field(default_factory=list)  # for a report
     alerts: list[str] = field(default_factory=list)  # for a report, and as a warning from any metric
     metadata: dict[str, Any] = field(default_factory=dict)

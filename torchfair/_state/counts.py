@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import COUNT, LANE, Facts, Table, require_same_form
+from torchfair._inputs.table import COUNT, LANE, Facts, Table, common_dtype, require_same_form
 from torchfair._kernels import Edges, add_at, move
 from torchfair._state.base import State
 from torchfair._state.tray import Tray
@@ -36,10 +36,16 @@ class Axis:
         self.size = len(self._ends) + 1  # NaN has the last slot
         self._edges: dict[torch.dtype, Edges] = {}
 
-    def slots(self, values: Tensor) -> Tensor:
-        if values.dtype not in self._edges:
-            self._edges[values.dtype] = Edges(self._edges_in(values.dtype))
-        return self._edges[values.dtype].slots(values)
+    def edges(self, dtype: torch.dtype) -> Edges:
+        if dtype not in self._edges:
+            self._edges[dtype] = Edges(self._edges_in(dtype))
+        return self._edges[dtype]
+
+    def confined(self, largest: Tensor) -> Tensor:
+        """Each slot's float back inside its slot, in case a change of dtype rounded it across an edge."""
+        upper = self.edges(largest.dtype).like(largest)
+        lower = torch.minimum(upper[:-1].nextafter(upper[-1]), upper[1:])
+        return torch.cat([torch.minimum(largest[:1], upper[:1]), largest[1:-1].clamp(lower, upper[1:]), largest[-1:]])
 
     def _edges_in(self, dtype: torch.dtype) -> np.ndarray:
         """The slots' upper ends, rounded as `values > cut` rounds a Python number."""
@@ -81,11 +87,12 @@ class Grid:
         index, updated = columns.get(LANE), []
         for (name, axis), largest in zip(self.axes.items(), tally[1:], strict=True):
             values = _searchable(columns[name])
-            slots = axis.slots(values)
-            if largest.dtype is not values.dtype:
-                dtype = torch.float64 if facts.texts else torch.promote_types(largest.dtype, values.dtype)
-                largest, values = largest.to(dtype), values.to(dtype)
-            updated.append(largest.scatter_reduce(0, slots, values, "amax"))
+            slots = axis.edges(values.dtype).slots(values)
+            if largest.dtype is values.dtype:
+                updated.append(largest.scatter_reduce(0, slots, values, "amax"))
+            else:
+                dtype = common_dtype(name, {largest.dtype, values.dtype}, facts, values.device)
+                updated.append(axis.confined(largest.to(dtype).scatter_reduce(0, slots, values.to(dtype), "amax")))
             index = slots if index is None else slots.add_(index, alpha=axis.size)
         assert index is not None
         return [add_at(tally[0], index, columns.get(COUNT)), *updated]

@@ -98,16 +98,16 @@ class Counting:
     def _label_axis(self) -> Axis:
         settings = self._settings
         positive = text_code(settings.positive) if isinstance(settings.positive, str) else settings.positive
-        labels = range(settings.num_classes or 2) if positive is None else [positive]
-        return Axis(exact=[*labels, *([] if settings.ignore_index is None else [settings.ignore_index])])
+        labels = range(settings.num_classes or 2) if positive is None else [positive, 0, 1]
+        return Axis(exact=[*labels, *([] if settings.ignored is None else [settings.ignored])])
 
 
 def _group_axis(grouping: Grouping) -> Axis | None:
     absent = [-1, MISSING, *grouping.missing_numbers]
     if grouping.names is not None:
-        return Axis(exact=[*grouping.names, *absent])
+        return Axis(exact=[*grouping.names, *grouping.numeric_names, *absent])
     if isinstance(grouping.bins, list) and not callable(grouping.privileged):
-        return Axis(exact=[*grouping.bins, *absent, 0], cuts=[_TEXT_CODES_END])
+        return Axis(exact=[*grouping.bins, *absent], cuts=[_TEXT_CODES_END])
     return None
 
 
@@ -118,4 +118,4 @@ def _bin_edges(bins: int, score_type: str) -> list[float]:
     # Between 0 and 1 the probabilities are the finer of the two, so they serve logits as well.
     outside = logits[(logits < 0) | (logits > 1)]
     edges = {"probability": probabilities, "logit": logits, "auto": np.concatenate([probabilities, outside])}
-    return np.unique(edges[score_type].astype(np.float32)).tolist()
+    return np.unique(edges[score_type]).tolist()

@@ -20,7 +20,7 @@ class Rows(State):
 
     def table(self) -> Table:
         step = len(self.names)
-        columns = {name: join_column(self[index::step], self.facts) for index, name in enumerate(self.names)}
+        columns = {name: join_column(name, self[index::step], self.facts) for index, name in enumerate(self.names)}
         return Table(columns, self.facts)
 
     def to(self, device: torch.device) -> "Rows":
@@ -52,6 +52,8 @@ def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
     carry, step = rows.batches, len(rows.names)
     while carry % _FAN_IN == 0:
         tail = rows[-_FAN_IN * step :]
-        rows[-_FAN_IN * step :] = [join_column(tail[index::step], rows.facts) for index in range(step)]
+        rows[-_FAN_IN * step :] = [
+            join_column(name, tail[index::step], rows.facts) for index, name in enumerate(rows.names)
+        ]
         carry //= _FAN_IN
     return rows

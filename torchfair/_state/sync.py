@@ -8,8 +8,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from torchfair._inputs.table import Table, join_tables
+from torchfair._inputs.table import SAME_ON_EVERY_RANK, Table, join_tables
 from torchfair._state.storage import pack, unpack
+
+_TOO_MANY_FOR_CHANCE = 20
 
 
 def gather(
@@ -25,7 +27,8 @@ def gather(
     """
     packed = {name: tensor.cpu() for name, tensor in pack(table, signature).items()}
     # gloo writes its output from another thread, which may not touch inference tensors.
-    with torch.inference_mode(False):
+    # NCCL sends from the current CUDA device, which a script may not have set.
+    with torch.inference_mode(False), torch.cuda.device(device if device.type == "cuda" else -1):
         if gather_tensors is None:
             arrays: list[Any] = [None] * dist.get_world_size(group)
             dist.all_gather_object(arrays, {name: tensor.numpy() for name, tensor in packed.items()}, group=group)
@@ -33,7 +36,19 @@ def gather(
         else:
             parts = [_from_bytes(part) for part in gather_tensors(_to_bytes(packed).to(device), group=group)]
     tables = [unpack(part, signature, f"rank {rank}") for rank, part in enumerate(parts)]
-    return join_tables(tables)
+    joined = join_tables(tables)
+    return Table(joined.columns, joined.facts.flagged(SAME_ON_EVERY_RANK)) if _all_alike(tables) else joined
+
+
+def _all_alike(tables: list[Table]) -> bool:
+    first = tables[0]
+    if len(tables) < 2 or first.size < _TOO_MANY_FOR_CHANCE or "sample_ids" in first.columns:
+        return False
+    return all(
+        table.size == first.size
+        and all(torch.equal(table.columns[name], first.columns[name]) for name in first.columns)
+        for table in tables[1:]
+    )
 
 
 def _to_bytes(packed: dict[str, Tensor]) -> Tensor:

@@ -59,7 +59,7 @@ def _inner_edges(problem: Problem, codes: Tensor, size: int, settings: Classific
     order = probability.argsort()
     order = order[codes[order].argsort(stable=True)]
     weight = torch.ones_like(codes) if weight is None else weight[order]
-    one = min(round(1 / samples.unit) or 1, int(weight.min()))  # the weight of a single observation
+    one = 1 if samples.count is not None else int(weight.min())  # the weight of a single observation
     totals = group_sums(codes[order], size, weight)
     span, step = (totals - one).clamp_(min=0)[:, None], steps.long()
     places = (totals.cumsum(0) - totals)[:, None] + span // bins * step + span % bins * step // bins

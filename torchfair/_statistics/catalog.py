@@ -57,10 +57,8 @@ def _rate(
 
 
 def _selection_rate(grouped: Grouped) -> np.ndarray:
-    decisions = grouped.problem.decisions(WITHOUT_LABELS)
-    if decisions is None:
-        return np.full(grouped.size, np.nan)
-    return grouped.share(decisions if grouped.problem.settings.favorable_outcome else ~decisions)
+    positive = grouped.positive_share(WITHOUT_LABELS)
+    return positive if grouped.problem.settings.favorable_outcome else 1 - positive
 
 
 def _balanced_accuracy(grouped: Grouped) -> np.ndarray:

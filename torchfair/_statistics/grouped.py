@@ -28,7 +28,7 @@ class Grouped:
         """`codes` holds each sample's group, or `size` for none. `everyone` says that all are in group 0."""
         self.samples, self.codes, self.size = samples, codes, size
         self._problem, self._everyone = problem, everyone
-        self._unanimous: dict[float | str, bool | None] = {}
+        self._positive_shares: dict[float | str, np.ndarray] = {}
 
     @property
     def problem(self) -> Problem:
@@ -75,15 +75,12 @@ class Grouped:
         tn, fp, fn, tp = counts.cpu().numpy().T * self.samples.unit
         return Confusion(tn, fp, fn, tp) if self.problem.settings.favorable_outcome else Confusion(tp, fn, fp, tn)
 
-    def unanimous(self, default: float | str) -> bool | None:
-        """The one decision that every grouped sample gets at this threshold, or None if they differ."""
-        if default not in self._unanimous:
+    def positive_share(self, default: float | str) -> np.ndarray:
+        """The weighted share of each group that gets a positive decision; NaN where there is no threshold."""
+        if default not in self._positive_shares:
             decisions = self.problem.decisions(default)
-            assert decisions is not None
-            absent = self.codes == self.size
-            some, others = bool((decisions & ~absent).any()), not (decisions | absent).all()
-            self._unanimous[default] = None if some and others else some
-        return self._unanimous[default]
+            self._positive_shares[default] = np.full(self.size, np.nan) if decisions is None else self.share(decisions)
+        return self._positive_shares[default]
 
     def share(self, marked: Tensor) -> np.ndarray:
         """The weighted share of each group that is marked."""

@@ -11,6 +11,11 @@ from torchfair._inputs.settings import ROUNDING, ClassificationSettings, logit, 
 from torchfair._samples.study import Scores
 from torchfair._statistics.ranking import Ranking, best_f1_rank, score_ranks
 
+NEEDS_LOGIT = (
+    "The threshold is too near a probability of 1 to give the same split when passed back. "
+    "Pass a report's metadata['threshold_logit'] as threshold_logit instead."
+)
+
 
 class Cut(NamedTuple):
     probability: float
@@ -64,6 +69,13 @@ class Problem:
                 cut.logit if self.samples.reading == "logit" else cut.probability
             )
         return None if cut is None else self._decisions[cut]
+
+    def needs_logit(self, default: float | str) -> bool:
+        """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
+        cut, decisions = self.cut(default), self.decisions(default)
+        if self.samples.reading != "logit" or cut is None or decisions is None:
+            return False
+        return not torch.equal(self.samples.score > logit(cut.probability), decisions)
 
     @cached_property
     def _best_f1_cut(self) -> Cut | None:

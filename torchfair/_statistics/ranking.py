@@ -101,6 +101,12 @@ def auc(ranking: Ranking) -> np.ndarray:
     return (ranking.mean_over_positives(twice_beaten) / (2 * bounds.diff()[:-1])).cpu().numpy()
 
 
+def tied_share(ranking: Ranking) -> np.ndarray:
+    """The share of (positive, negative) pairs that tie."""
+    tied = ranking.mean_over_positives(ranking.negatives_up_to - ranking.negatives_below)
+    return (tied / ranking.negative_bounds.diff()[:-1]).cpu().numpy()
+
+
 def average_precision(ranking: Ranking) -> np.ndarray:
     hits, misses = ranking.at_or_above()
     return ranking.mean_over_positives(hits.double() / (hits + misses)).cpu().numpy()
@@ -115,4 +121,5 @@ def best_f1_rank(ranking: Ranking) -> int | None:
     half_f1 = hits.double() / (hits + misses + positives)
     if ranking.weight is not None:
         half_f1.masked_fill_(ranking.weight == 0, -1)
+        half_f1.clamp_(max=half_f1.max() * (1 - 1e-13))  # sums of large weights round, which must not break a tie
     return int(ranking.keys[half_f1.argmax()]) >> 1  # argmax takes the first, so the lowest cut on ties

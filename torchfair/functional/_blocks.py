@@ -15,6 +15,7 @@ from torchfair._inputs.settings import WITH_LABELS
 from torchfair._outcome import announce, as_tensor
 from torchfair._samples.study import Samples, Values
 from torchfair._statistics.catalog import STATISTICS
+from torchfair._statistics.problem import NEEDS_LOGIT
 from torchfair._tasks import Classification, Segmentation, split_keywords
 
 _COUNTS = ("tp", "fp", "fn", "tn")
@@ -66,8 +67,9 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     """
     analysis, _ = _analyse(preds, target, {**options, "threshold": "best_f1"})
     thresholds = _thresholds(analysis)
-    if thresholds.isnan().any():
-        announce(["best_f1_threshold is undefined: no label is positive."], [], analysis.settings.undefined)
+    undefined = ["best_f1_threshold is undefined: no label is positive."] if thresholds.isnan().any() else []
+    inexact = any(problem.needs_logit(WITH_LABELS) for problem in analysis.problems())
+    announce(undefined, [*analysis.study.alerts, *([NEEDS_LOGIT] if inexact else [])], analysis.settings.undefined)
     return thresholds
 
 

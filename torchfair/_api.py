@@ -1,0 +1,83 @@
+"""The public names of `torchfair`."""
+
+from typing import TYPE_CHECKING, Any
+
+import torchfair.functional as functional
+from torchfair._attribute_table import AttributeTable
+from torchfair._errors import FairnessWarning
+from torchfair._evaluate import evaluate, evaluate_segmentation
+from torchfair._metrics.custom import Disparity, ScoreGap
+from torchfair._metrics.named import (
+    AccuracyGap,
+    AUCGap,
+    AverageOddsDifference,
+    BCEGap,
+    DiceGap,
+    DiceSkewness,
+    DiceStd,
+    DisparateImpact,
+    ECEGap,
+    EqualizedOddsDifference,
+    EqualizedOddsScore,
+    EqualOpportunityDifference,
+    EquityScaledAUC,
+    EquityScaledDice,
+    FalsePositiveRateDifference,
+    StatisticalParityDifference,
+    TheilIndex,
+    WorstGroupAUC,
+    WorstGroupDice,
+)
+from torchfair._metrics.per_group import PerGroup
+from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
+from torchfair._proxies import find_proxies
+from torchfair._report.report import FairnessReport
+from torchfair._uncertainty import Interval
+
+if TYPE_CHECKING:
+    from torchfair._lightning.callback import FairnessCallback
+
+__all__ = [
+    "AUCGap",
+    "AccuracyGap",
+    "AttributeTable",
+    "AverageOddsDifference",
+    "BCEGap",
+    "ClassificationFairness",
+    "DiceGap",
+    "DiceSkewness",
+    "DiceStd",
+    "DisparateImpact",
+    "Disparity",
+    "ECEGap",
+    "EqualOpportunityDifference",
+    "EqualizedOddsDifference",
+    "EqualizedOddsScore",
+    "EquityScaledAUC",
+    "EquityScaledDice",
+    "FairnessCallback",
+    "FairnessReport",
+    "FairnessWarning",
+    "FalsePositiveRateDifference",
+    "Interval",
+    "PerGroup",
+    "ScoreGap",
+    "SegmentationFairness",
+    "StatisticalParityDifference",
+    "TheilIndex",
+    "WorstGroupAUC",
+    "WorstGroupDice",
+    "evaluate",
+    "evaluate_segmentation",
+    "find_proxies",
+    "functional",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Lightning takes seconds to import, so it is loaded only for those who ask for the callback.
+    if name == "FairnessCallback":
+        from torchfair._lightning.callback import FairnessCallback
+
+        return FairnessCallback
+    raise AttributeError(f"module 'torchfair' has no attribute {name!r}")

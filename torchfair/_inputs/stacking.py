@@ -1,0 +1,39 @@
+"""Signs, in the values, that an axis which was taken for space holds channels."""
+
+import torch
+from torch import Tensor
+
+from torchfair._inputs.mask_forms import MaskForm
+from torchfair._inputs.scores import matches
+from torchfair._inputs.settings import SegmentationSettings
+from torchfair._kernels import known_within
+
+SPATIAL, UNCLEAR, CHANNELS = range(3)
+_LINES_A_SIDE = 12
+_FEWEST_LINES = 9  # in a smaller mask, one voxel in each line is no coincidence
+
+
+def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSettings) -> Tensor:
+    """(B,) how much each sample looks like channels. `compute` refuses data where all might be, and some are."""
+    signs = torch.zeros(len(overlap), dtype=torch.uint8, device=overlap.device)
+    for axis in form.doubtful_axes:
+        lines = form.target[:, 0].movedim(axis - 1, -1)
+        if axis == 2 and 1 < lines.shape[-1] == form.classes - 1:  # as if saved without the background channel
+            signs = signs.masked_fill(overlap[:, 2:].sum((1, 2)) == 0, CHANNELS)
+        if lines.shape[1:-1].numel() < _FEWEST_LINES and axis != 2:
+            continue
+        steps = [slice(None, None, max(1, side // _LINES_A_SIDE)) for side in lines.shape[1:-1]]
+        sample = lines[(slice(None), *steps)].flatten(1, -2)
+        lines_left: Tensor | int = sample.shape[1]
+        if settings.ignore_index is not None:
+            ignored = matches(sample, settings.ignore_index)
+            sample, lines_left = sample.masked_fill(ignored, 0), (~ignored.all(2)).sum(1)
+        one_hot = (sample.sum(2) == 1).sum(1)
+        mostly = 10 * one_hot >= 9 * lines_left
+        if known_within(mostly, 0, 0):
+            continue
+        # A flat slab is one-hot along the last axis too, but only channels fill the first position in part.
+        first = (lines[..., 0] == 1).flatten(1)
+        telling = one_hot > 0 if axis == 2 else first.any(1) & ~first.all(1)
+        signs = torch.maximum(signs, mostly * (telling.to(torch.uint8) + UNCLEAR))
+    return signs
