@@ -65,6 +65,7 @@ def cost_ratio(function: Callable[[], Any], baseline: Callable[[], Any]) -> floa
 
 
 def as_numbers(answer: Any) -> np.ndarray:
+    answer = answer() if callable(answer) else answer
     if isinstance(answer, list | tuple):
         return np.concatenate([as_numbers(part) for part in answer])
     return np.asarray(answer.cpu() if isinstance(answer, torch.Tensor) else answer, dtype=float).ravel()

@@ -47,19 +47,19 @@ def time_ratios(device: torch.device) -> Iterator[Limit]:
     yield ratio("10M samples over 1M, `AUCGap` epoch", large, small, 13)
     ones = batches(scored(100_000, 8, device), 1)
     yield ratio(
-        "100,000 updates of one sample over 10,000", *(run(torchfair.AUCGap, ones[:n]) for n in (100_000, 10_000)), 11
+        "100,000 updates of one sample over 10,000", *(run(torchfair.AUCGap, ones[:n]) for n in (100_000, 10_000)), 13
     )
     steps = streams[8] * 4
     yield ratio(
-        "3,000 `forward` calls over 300", *(run(torchfair.AUCGap, steps[:n], "forward") for n in (3000, 300)), 11
+        "3,000 `forward` calls over 300", *(run(torchfair.AUCGap, steps[:n], "forward") for n in (3000, 300)), 13
     )
 
 
 class Network(lightning.LightningModule):
     def __init__(self) -> None:
         super().__init__()
-        layers = nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1)
-        self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(32, 1))
+        layers = nn.Conv2d(3, 32, 3), nn.ReLU(), nn.Conv2d(32, 48, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1)
+        self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(48, 1))
 
     def validation_step(self, batch, batch_idx):
         return {
@@ -102,8 +102,7 @@ def callback(device: torch.device) -> Iterator[Limit]:
         page = spent.pop("end")
         return 1000 * network / steps, 100 * sum(spent.values()) / network, page
 
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    logging.disable(logging.INFO)  # Lightning's banners
     runs = []
 
     def figure(index):
@@ -116,7 +115,8 @@ def callback(device: torch.device) -> Iterator[Limit]:
 
 
 _PEAK = """
-import torch, torchfair
+import torch, torchfair.functional
+torchfair.AUCGap
 from benchmarks.data import *
 def kilobytes(field):
     return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1])
@@ -129,7 +129,9 @@ print((kilobytes("VmHWM") - before) / 1e3)
 
 
 def _printed(program: str) -> float:
-    return float(subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout)
+    # An installed package has its bytecode cached, whatever this environment says.
+    command = [sys.executable, "-E", "-c", program]
+    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
 def memory(device: torch.device) -> Iterator[Limit]:

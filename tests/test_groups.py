@@ -1,11 +1,13 @@
 """How `groups` is read, and what happens when a group or a result is undefined."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import torch
-from support import feed, scored
+from support import feed, run_python, scored
 
 import torchfair
 from torchfair import AUCGap, DisparateImpact, FairnessWarning, StatisticalParityDifference
@@ -286,6 +288,21 @@ class TestLimits:
         metric = feed(AUCGap(), torch.rand(n), torch.arange(n) % 2, [f"p{i}" for i in range(n)], batch_size=10_000)
         with pytest.raises(ValueError, match="more than 10,000 groups.*subject_ids"):
             metric.compute()
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA is enforced on Linux")
+    def test_refusals_need_little_memory(self):
+        program = """
+import resource, pytest, torch, torchfair.functional as F
+n = 10**6
+preds, ids = torch.rand(n), torch.arange(n)
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+cross = {name: torch.randint(9000, (n,)) for name in "abcdef"}
+for groups, options in ((ids, {}), (cross, {"num_groups": 9000})):
+    with pytest.raises(ValueError, match="more than 10,000 groups"):
+        F.disparate_impact(preds, groups=groups, **options)
+print("refused")
+"""
+        assert run_python("-c", program).strip() == "refused"
 
     def test_a_cross_that_is_too_large(self):
         preds, target, _ = scored(20_000)

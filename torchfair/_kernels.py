@@ -10,7 +10,9 @@ from torch import Tensor
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
+_IN_CACHE = 2**18
 _LOOKUP_RANGE = 2**14
+_LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -71,9 +73,40 @@ def add_at(counts: Tensor, index: Tensor, amounts: Tensor | None) -> Tensor:
     return counts.index_add(0, index, torch.ones_like(index) if amounts is None else amounts)
 
 
-def voxels_per_pass(device: torch.device) -> int:
+def voxels_per_pass(mask: Tensor) -> int:
     """How many voxels to count at once: what a CPU's cache holds, or enough to hide a GPU's launch cost."""
-    return 2**18 if device.type == "cpu" else 2**24
+    if not mask.is_cpu:
+        return 2**24
+    return _IN_CACHE if mask.is_floating_point() else 8 * _IN_CACHE  # integers are narrowed to a byte first
+
+
+def empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """`torch.empty`. NumPy asks for huge pages, which makes a large CPU tensor several times quicker to fill."""
+    if device.type != "cpu" or math.prod(shape) < _IN_CACHE:
+        return torch.empty(shape, dtype=dtype, device=device)
+    return torch.from_numpy(np.empty(math.prod(shape) * dtype.itemsize, np.uint8)).view(dtype).view(shape)
+
+
+def in_pieces(function: Callable[..., Tensor], *columns: Tensor) -> Tensor:
+    """An elementwise function of vectors. On the CPU it runs on pieces, so that its temporaries stay in the cache."""
+    if not columns[0].is_cpu or len(columns[0]) <= _IN_CACHE:
+        return function(*columns)
+    result = empty(columns[0].shape, function(*(column[:1] for column in columns)).dtype, columns[0].device)
+    for out, *pieces in zip(*(column.split(_IN_CACHE // 2) for column in (result, *columns)), strict=True):
+        out.copy_(function(*pieces))
+    return result
+
+
+def narrowed(labels: Tensor, last: int, dtype: torch.dtype) -> Tensor | None:
+    """Integers as `dtype` if they are known to be in [0, last]. The CPU converts each piece from its cache."""
+    if not labels.is_cpu or labels.is_floating_point():
+        return None
+    result = torch.empty(labels.numel(), dtype=dtype, device=labels.device)
+    for out, piece in zip(result.split(_IN_CACHE), labels.reshape(-1).split(_IN_CACHE), strict=True):
+        if not known_within(piece, 0, last):
+            return None
+        out.copy_(piece)
+    return result.view(labels.shape)
 
 
 def known_within(values: Tensor, low: float, high: float) -> bool:
@@ -86,7 +119,7 @@ def known_within(values: Tensor, low: float, high: float) -> bool:
 
 def count_true(mask: Tensor) -> Tensor:
     """(B, V) bool -> (B,) int64."""
-    if mask.is_cpu and mask.shape[1] >= 2**12:
+    if mask.is_cpu and mask.shape[1] >= _LONG_ROW // 8:
         return torch.from_numpy(np.array([np.count_nonzero(row) for row in mask.numpy()], dtype=np.int64))
     return mask.sum(1)
 
@@ -97,10 +130,23 @@ def histograms(index: Tensor, size: int) -> Tensor:
 
 
 def _histograms_by_bincount(index: Tensor, size: int) -> Tensor:
-    rows = len(index)
-    if rows > 1:
-        index = index + torch.arange(0, rows * size, size, dtype=torch.int32, device=index.device)[:, None]
+    rows, voxels = index.shape
+    if voxels >= _LONG_ROW:
+        return torch.from_numpy(np.stack([_histogram(row, size) for row in index.contiguous().numpy()]))
+    index = index + torch.arange(0, rows * size, size, dtype=torch.int32, device=index.device)[:, None]
     return torch.bincount(index.reshape(-1), minlength=rows * size).view(rows, size)
+
+
+def _histogram(index: np.ndarray, size: int) -> np.ndarray:
+    changes = index[1:] != index[:-1]
+    if np.count_nonzero(changes) < len(index) // 16:  # real masks are long runs, which count as one entry each
+        ends = np.append(np.flatnonzero(changes), len(index) - 1)
+        return np.bincount(index[ends], np.diff(ends, prepend=-1), size).astype(np.int64)
+    if index.dtype != np.uint8 or size > 32 or len(index) % 2:
+        return torch.bincount(torch.from_numpy(index), minlength=size).numpy()
+    pairs = torch.bincount(torch.from_numpy(index.view(np.int16)), minlength=256 * size).numpy()  # two voxels at a time
+    table = pairs.reshape(size, 256)[:, :size]
+    return table.sum(0) + table.sum(1)
 
 
 def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:

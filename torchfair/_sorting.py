@@ -1,6 +1,7 @@
 """Sorting int64 keys, which is most of the work of an exact AUC."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from timeit import repeat
 
@@ -10,6 +11,8 @@ from torch import Tensor
 
 _WORTH_A_RADIX = 2**12
 _FITS_IN_CACHE = 2**16
+_SAMPLING = 61
+_MOST_THREADS = 8
 
 
 def sorted_keys(keys: Tensor) -> Tensor:
@@ -36,14 +39,27 @@ def radix_sort(keys: np.ndarray) -> np.ndarray:
     """NumPy's stable argsort of 8 and 16 bits is a counting sort, which is fast while its rows fit in the cache."""
     if len(keys) <= 2 * _FITS_IN_CACHE:
         return _sorted_by_digits(keys)
-    top = keys >> max(int(keys.max()).bit_length() - 16, 0)
-    counts = np.bincount(top)
-    before = counts.cumsum() - counts
-    piece_of = (before // max(_FITS_IN_CACHE, len(keys) // 255 + 1)).astype(np.uint8)
-    keys = keys.take(piece_of.take(top).argsort(kind="stable"))
-    for piece in np.split(keys, before[np.flatnonzero(np.diff(piece_of)) + 1]):
-        piece[:] = _sorted_by_digits(piece)
-    return keys
+    # A sample cuts the range into buckets. Each block is grouped by bucket, and then each bucket is sorted.
+    shift = max(int(keys.max()).bit_length() - 16, 0)
+    sampled = np.bincount(keys[::_SAMPLING] >> shift, minlength=2**16) * _SAMPLING
+    bucket_of = ((sampled.cumsum() - sampled) // max(_FITS_IN_CACHE, len(keys) // 250)).astype(np.uint8)
+    blocks, buckets = np.array_split(keys, len(keys) // (2 * _FITS_IN_CACHE)), int(bucket_of[-1]) + 1
+
+    def group(block: np.ndarray) -> np.ndarray:
+        bucket = bucket_of.take(block >> shift)
+        order = bucket.argsort(kind="stable")
+        block[:] = block.take(order)
+        return bucket.take(order).searchsorted(np.arange(buckets + 1, dtype=np.uint8))
+
+    def sort(bucket: int) -> None:
+        parts = [block[own[bucket] : own[bucket + 1]] for block, own in zip(blocks, bounds, strict=True)]
+        result[starts[bucket] : starts[bucket + 1]] = _sorted_by_digits(np.concatenate(parts))
+
+    with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_THREADS)) as pool:  # NumPy releases the GIL
+        bounds = list(pool.map(group, blocks))
+        starts, result = np.sum(bounds, 0), np.empty_like(keys)
+        list(pool.map(sort, range(buckets)))
+    return result
 
 
 def _sorted_by_digits(keys: np.ndarray) -> np.ndarray:

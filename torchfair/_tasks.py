@@ -12,7 +12,7 @@ from torchfair._analysis import Analysis
 from torchfair._comparisons import Definition
 from torchfair._errors import listed
 from torchfair._inputs.alignment import aligned
-from torchfair._inputs.columns import TableBuilder
+from torchfair._inputs.columns import TableBuilder, plain_vectors, same_memory
 from torchfair._inputs.groups import add_groups
 from torchfair._inputs.masks import add_masks
 from torchfair._inputs.scores import add_scores
@@ -50,19 +50,12 @@ class Task(ABC):
     def read(self, arguments: Mapping[str, Any]) -> Table:
         """One batch. Wrong shapes and types fail here; values are not looked at."""
         # How plain vectors are read depends only on their form, so a batch like the last one needs no second look.
-        vectors, form = [], []
-        for name, value in arguments.items():
-            if value is None:
-                continue
-            if type(value) is not torch.Tensor or value.requires_grad or len(shape := value.shape) != 1:
-                return self._read(arguments)
-            vectors.append(value)
-            form.append((name, value.dtype, value.device, shape))
+        vectors, form = plain_vectors(arguments)
         known, names, facts = self._latest
-        if form == known:
+        if vectors and form == known:
             return Table(dict(zip(names, vectors, strict=True)), facts)
         table = self._read(arguments)
-        if list(map(id, table.columns.values())) == list(map(id, vectors)):
+        if vectors and same_memory(vectors, table.columns.values()):
             self._latest = form, tuple(table.columns), table.facts
         return table
 

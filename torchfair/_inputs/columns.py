@@ -1,6 +1,8 @@
 """Tensors, lists, NumPy, pandas and polars, read into the columns of a `Table`."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import count
 from typing import Any, cast
 
 import numpy as np
@@ -86,14 +88,45 @@ def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
         if isinstance(array, Tensor):
             return array
         items, shape = array.ravel().tolist(), array.shape
+    position: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
-        position = {value: index for index, value in enumerate(dict.fromkeys(items))}
+        positions = _small_integers(position.__getitem__, items)
     except TypeError:
         raise ValueError(
             f"{name.removeprefix(GROUP)} must hold one value, or a row of the same length, for each sample. "
             "Pass several attributes as a dict of columns, not as a dict for each sample."
         ) from None
-    return np.fromiter(map(position.__getitem__, items), np.int64, len(items)).reshape(shape), list(position)
+    return positions.reshape(shape), list(position)
+
+
+def _small_integers(function: Callable[[Any], int], items: Sequence[Any]) -> np.ndarray:
+    try:
+        return np.frombuffer(bytes(map(function, items)), np.uint8)  # half the time of `fromiter`
+    except ValueError:  # one is above 255
+        return np.fromiter(map(function, items), np.int64, len(items))
+
+
+def plain_vectors(arguments: Mapping[str, Any]) -> tuple[list[Tensor], list[Any]]:
+    """The arguments as vectors, and their form; nothing unless all are plain (N,) or (N, 1) tensors, or dicts."""
+    vectors, form = [], []
+    for name, data in arguments.items():
+        if data is not None:
+            for key, value in data.items() if type(data) is dict else ((None, data),):
+                if type(value) is not Tensor or value.requires_grad:
+                    return [], []
+                shape = value.shape
+                if len(shape) != 1 and shape[1:] != (1,):
+                    return [], []
+                vectors.append(value if len(shape) == 1 else value[:, 0])
+                form.append((name, key, value.dtype, value.device, shape))
+    return vectors, form
+
+
+def same_memory(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> bool:
+    def places(tensors: Iterable[Tensor]) -> list[Any]:
+        return [(tensor.data_ptr(), tensor.dtype, tensor.device, tensor.shape) for tensor in tensors]
+
+    return places(ours) == places(theirs)
 
 
 class TableBuilder:
@@ -125,7 +158,7 @@ class TableBuilder:
                 self.flags.append(BOOLEAN + name)
             if str in map(type, distinct):
                 self.flags.append(TYPED + name)
-            values = torch.from_numpy(np.asarray(self._encode(distinct, translate, keep_text)[positions]))
+            values = torch.from_numpy(np.asarray(self._encode(distinct, translate, keep_text).take(positions)))
         if values.ndim == 1:
             return values
         if values.ndim == 0:  # a last batch of one sample, after `squeeze()`

@@ -115,7 +115,7 @@ class Grouping:
 
 def _declared_names(num_groups: Any, group_names: Any) -> dict[int, str] | None:
     if num_groups is not None:
-        require_integer("num_groups", num_groups, 2, MAX_GROUPS)
+        require_integer("num_groups", num_groups, 1, MAX_GROUPS)
     if group_names is None:
         return None if num_groups is None else {code: str(code) for code in range(num_groups)}
     if not isinstance(group_names, list | Mapping):
@@ -130,7 +130,7 @@ def _declared_names(num_groups: Any, group_names: Any) -> dict[int, str] | None:
         names[number] = str(name if isinstance(name, bool) else plain(name))
     if num_groups is not None and num_groups != len(names):
         raise ValueError(f"num_groups is {num_groups} but group_names has {len(names)} names. Name each group once.")
-    require_integer("The number of group_names", len(names), 2, MAX_GROUPS)
+    require_integer("The number of group_names", len(names), 1, MAX_GROUPS)
     if "" in names.values() or len(set(map(identity, names.values()))) < len(names):
         raise ValueError(
             f"group_names must not be blank or repeat in any letter case, but they are {listed(names.values())}."

@@ -9,7 +9,7 @@ from torchfair._inputs.mask_forms import MaskForm
 from torchfair._inputs.scores import matches
 from torchfair._inputs.settings import SegmentationSettings, logit
 from torchfair._inputs.stacking import stacked_channels
-from torchfair._kernels import count_true, histograms, known_within, voxels_per_pass
+from torchfair._kernels import count_true, histograms, known_within, narrowed, voxels_per_pass
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
 IN_PREDS, IN_TARGET, IN_ONE_HOT = range(3)  # the last axis of "wrong"
@@ -53,7 +53,7 @@ class _Counter:
         if not preds.is_contiguous():  # NIfTI volumes are column-major: walk them in memory order
             axes = sorted(range(2, preds.ndim), key=preds.stride, reverse=True)
             preds, target = preds.permute(0, 1, *axes), target.permute(0, 1, *axes)
-        limit = voxels_per_pass(preds.device)
+        limit = min(voxels_per_pass(preds), voxels_per_pass(target))
         per_sample, depth = target.shape[1:].numel(), target.shape[2]
         samples, slices = max(1, limit // per_sample), max(1, limit * depth // per_sample)
         for first in range(0, len(preds), samples):
@@ -78,7 +78,7 @@ class _Counter:
 
     def count_classes(self) -> None:
         classes = self.form.classes
-        slots = classes + 1  # the last holds ignored voxels
+        slots = classes + (self.settings.ignore_index is not None)  # ignored voxels get one of their own
         narrow = torch.uint8 if 2 * slots <= 256 else torch.int16
         for rows, guess, truth, ignored in self._pieces():
             predicted = self._labels(rows, IN_PREDS, guess, ignored, narrow)
@@ -99,10 +99,14 @@ class _Counter:
         floating, last = mask.is_floating_point(), self.form.classes - 1
         if mask.shape[1] == 1:
             mask = mask[:, 0]
-            if not floating and known_within(mask, 0, last):
-                return mask.to(narrow)
+            if (labels := narrowed(mask, last, narrow)) is not None:
+                return labels
             labels = mask.to(narrow).clamp(0, last)
-            self._witness(rows, where, labels != mask, mask)
+            if floating:
+                self._witness(rows, where, labels != mask, mask)
+            else:  # one pass over the volume, where a comparison of every voxel would take several
+                ends = torch.stack(mask.aminmax(dim=1), 1).long()
+                self._witness(rows, where, (ends < 0) | (ends > last), ends)
             return labels
         top, labels = mask.max(1)
         if where == IN_PREDS and floating:
@@ -144,8 +148,9 @@ class _Counter:
             return mask
         if mask.is_floating_point():
             self._witness(rows, where, mask != mask.round().abs(), mask)
-        elif mask.dtype.is_signed and not known_within(mask, 0, torch.inf):
-            self._witness(rows, where, mask < 0, mask)
+        elif mask.dtype.is_signed:
+            lowest = mask.amin(2)
+            self._witness(rows, where, lowest < 0, lowest)
         return mask.bool() if self.label is None else matches(mask, self.label)
 
     def _cuts(self) -> tuple[Tensor, Tensor]:

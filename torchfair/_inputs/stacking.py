@@ -16,11 +16,18 @@ _FEWEST_LINES = 9  # in a smaller mask, one voxel in each line is no coincidence
 def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSettings) -> Tensor:
     """(B,) how much each sample looks like channels. `compute` refuses data where all might be, and some are."""
     signs = torch.zeros(len(overlap), dtype=torch.uint8, device=overlap.device)
+    if not form.doubtful_axes:
+        return signs
+    # Channels mark one voxel in each line, so the counts alone clear most masks.
+    marked, voxels = overlap[:, 1 if form.classes else 0 :, -1].sum(1), form.target.shape[1:].numel()
+    counts_tell = settings.label is None and settings.ignore_index is None
     for axis in form.doubtful_axes:
         lines = form.target[:, 0].movedim(axis - 1, -1)
         if axis == 2 and 1 < lines.shape[-1] == form.classes - 1:  # as if saved without the background channel
             signs = signs.masked_fill(overlap[:, 2:].sum((1, 2)) == 0, CHANNELS)
-        if lines.shape[1:-1].numel() < _FEWEST_LINES and axis != 2:
+        line_count = voxels // lines.shape[-1]
+        plausible = marked <= 1.2 * line_count if counts_tell else torch.ones_like(signs, dtype=torch.bool)
+        if known_within(plausible, 0, 0) or (line_count < _FEWEST_LINES and axis != 2):
             continue
         steps = [slice(None, None, max(1, side // _LINES_A_SIDE)) for side in lines.shape[1:-1]]
         sample = lines[(slice(None), *steps)].flatten(1, -2)
@@ -29,7 +36,7 @@ def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSett
             ignored = matches(sample, settings.ignore_index)
             sample, lines_left = sample.masked_fill(ignored, 0), (~ignored.all(2)).sum(1)
         one_hot = (sample.sum(2) == 1).sum(1)
-        mostly = 10 * one_hot >= 9 * lines_left
+        mostly = plausible & (10 * one_hot >= 9 * lines_left)
         if known_within(mostly, 0, 0):
             continue
         # A flat slab is one-hot along the last axis too, but only channels fill the first position in part.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfair._kernels import group_sums, move, widest_float
+from torchfair._kernels import empty, group_sums, move, widest_float
 
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
@@ -110,7 +110,10 @@ def join_column(name: str, parts: Sequence[Tensor], facts: Facts) -> Tensor:
     if len(dtypes) > 1:
         dtype = common_dtype(name, dtypes, facts, parts[0].device)
         parts = [part.to(dtype) for part in parts]
-    return torch.cat(list(parts)) if len(parts) > 1 else parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    return torch.cat(list(parts), out=empty(shape, parts[0].dtype, parts[0].device))
 
 
 def join_tables(tables: Sequence[Table]) -> Table:

@@ -16,6 +16,8 @@ Value = int | float | str
 
 
 def plain(value: object) -> Value:
+    if type(value) is int and abs(value) < 2**63:
+        return value
     if isinstance(value, Enum):
         return plain(value.value)
     if isinstance(value, str):
@@ -59,7 +61,7 @@ def require_number(value: Value, name: str, advice: str = "Pass numbers.") -> fl
 
 def identity(value: Value) -> str:
     """Equal for values that name the same thing: 1 and "1", "Female" and "FEMALE"."""
-    return unicodedata.normalize("NFC", str(value)).casefold()
+    return str(value) if type(value) is int else unicodedata.normalize("NFC", str(value)).casefold()
 
 
 def text_hash(text: str) -> int:

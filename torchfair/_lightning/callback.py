@@ -34,7 +34,8 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             By default the step returns that dict itself; other keys in it are ignored.
         dirpath: Where the reports go. By default `<log_dir>/fairness`. It may be any URL that fsspec opens.
         name: Takes the place of "fairness" in keys and in the default folder, to tell several callbacks apart.
-        verbose: Print a compact table after `validate` and `test`, and at the end of `fit`.
+        html: After `validate` and `test`, and at the end of `fit`, write the page and send loggers tables and figures.
+        verbose: At the same times, print a compact table.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         dirpath: str | os.PathLike[str] | None = None,
         *,
         name: str = "fairness",
+        html: bool = True,
         verbose: bool = True,
     ) -> None:
         super().__init__()
@@ -56,6 +58,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         self.extract = extract
         self.dirpath = dirpath
         self.name = name
+        self.html = html
         self.verbose = verbose
         self._metrics: list[ReportMetric] = []
         self._reports: list[FairnessReport] = []
@@ -93,7 +96,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         # The sanity check is fed too, so that a wrong step fails before training and not an epoch later.
         returned = outputs if self.extract is None else self.extract(outputs, batch)
         if returned is not None or self.extract is None:
-            self._metrics[dataloader_idx].update(**self._arguments(returned, trainer.testing))
+            self._metrics[dataloader_idx].update(**self._arguments(returned, trainer))
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         metrics, self._metrics = self._metrics, []
@@ -128,14 +131,14 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
         unpublished, self._unpublished = self._unpublished, []
         for report, key, name in unpublished:
-            self._publisher.finish(trainer, report, key, name, self.verbose)
+            self._publisher.finish(trainer, report, key, name, self.html, self.verbose)
 
     on_test_start = on_validation_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
     on_test_end = on_validation_end
 
-    def _arguments(self, returned: Any, testing: bool) -> dict[str, Any]:
+    def _arguments(self, returned: Any, trainer: Any) -> dict[str, Any]:
         names = self.metric.arguments
         if isinstance(returned, Mapping):
             arguments = {name: returned[name] for name in names if name in returned}
@@ -145,7 +148,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             needed = {"dice"} if "dice" in arguments else {"preds", "target"} if self.metric.uses_target else {"preds"}
             if arguments.keys() >= {*needed, "groups"}:
                 return arguments
-        source = "extract" if self.extract else "test_step" if testing else "validation_step"
+        source = "extract" if self.extract else "test_step" if trainer.testing else "validation_step"
         found = f"a dict with the keys {list(returned)}" if isinstance(returned, Mapping) else type(returned).__name__
         raise TypeError(
             f"FairnessCallback needs {source} to return a dict such as\n"

@@ -52,20 +52,25 @@ class Publisher:
                 logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
                 logger.save()
 
-    def finish(self, trainer: Any, report: FairnessReport, key: str, name: str, verbose: bool) -> None:
-        """The page, the printed table, and the loggers' tables and figures."""
+    def finish(self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool) -> None:
         report = copy(report)  # intervals stay with the copy, so every rank still holds the same report
+        if html:
+            self._publish(trainer, report, key, name)
+        if verbose:
+            with self.guard("print the fairness table"):
+                report.intervals()
+                which = " in the last epoch" if trainer.state.fn == "fit" else ""
+                where = f"{self.directory}/{name}.{'html' if html else 'json'}"
+                print(f"\n{key}{which}, in {where}\n{text.compact(report.to_dict())}")
+
+    def _publish(self, trainer: Any, report: FairnessReport, key: str, name: str) -> None:
+        """The page, and the loggers' tables and figures."""
         page, figures = "", {}
         with self.guard("make the fairness page"):
             page = report.to_html()
         with self.guard(f"write the fairness report to {self.directory}"):
             if page:
                 write_atomically(f"{self.directory}/{name}.html", page)
-        with self.guard("print the fairness table"):
-            if verbose:
-                report.intervals()
-                which = " in the last epoch" if trainer.state.fn == "fit" else ""
-                print(f"\n{key}{which}, in {self.directory}/{name}.html\n{text.compact(report.to_dict())}")
         with self.guard("plot the fairness report"):
             if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
                 attributes = [row["attribute"] for row in report.to_dict()["summary"]]

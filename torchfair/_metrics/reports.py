@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Unpack, final
 
 from torch import Tensor
@@ -30,7 +31,7 @@ class ReportMetric(SampleMetric):
         """The names of `update`'s arguments."""
         return self._task.arguments
 
-    @property
+    @cached_property
     def uses_target(self) -> bool:
         """Whether any of the report's columns is made from `target`."""
         return any(column.needs_labels or column.task == "segmentation" for column in self._contents.definitions)

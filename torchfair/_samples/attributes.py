@@ -30,6 +30,9 @@ def read_attribute(table: Table, name: str, grouping: Grouping) -> Attribute:
     if grouping.bins is not None:
         return _binned(table, name, grouping)
     found = distinct(table, GROUP + name)
+    # Refused before each value is looked at. There is room for several spellings of each group.
+    if len(found.numbers) > 3 * MAX_GROUPS and grouping.privileged is None:
+        raise _too_many_groups(f"The attribute {name!r}")
     values = found.values(table.facts.texts)
     signed = -1 in grouping.names if grouping.names else callable(grouping.privileged) and _goes_below_zero(values)
     absent = {"", *grouping.missing_numbers, *([] if signed else [-1])}
@@ -214,5 +217,5 @@ def joined(parts: list[str]) -> str:
 def _too_many_groups(subject: str) -> BadValuesError:
     return BadValuesError(
         f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
-        "sample_ids or subject_ids. Otherwise merge rare groups, or cross fewer attributes."
+        "sample_ids or subject_ids. Cut a measure with bins, not num_groups; merge rare groups; or cross fewer attributes."
     )

@@ -27,6 +27,9 @@ def read_classification(table: Table, settings: ClassificationSettings, study: S
         reading = read_columns(table, settings)
     study.metadata["score_type"] = reading
 
+    if settings.classes:  # each class reads one column, so columns are laid out together once
+        matrices = {name: column for name, column in table.columns.items() if column.ndim == 2}
+        table = table.with_columns(**{name: matrix.T.contiguous().T for name, matrix in matrices.items()})
     rows, lane = Rows(table), table.columns.get(LANE)
     study.everyone = Samples(**rows.fields(None if lane is None else lane == 0))
     if not settings.classes:
@@ -87,7 +90,7 @@ def _class_problem(table: Table, settings: ClassificationSettings, rows: Rows, r
     score, target = table.columns["preds"], table.columns.get("target")
     keep = table.columns[LANE] == index if LANE in table.columns else None
     if keep is None:
-        score = score[:, index].contiguous() if score.ndim == 2 else (score == index).float()
+        score = score[:, index] if score.ndim == 2 else (score == index).float()
     if target is not None and settings.num_labels:
         target = target[:, index] if target.ndim == 2 else target
         if settings.ignored is not None:

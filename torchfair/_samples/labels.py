@@ -8,7 +8,7 @@ from torchfair._inputs.scores import matches
 from torchfair._inputs.settings import ClassificationSettings
 from torchfair._inputs.table import BOOLEAN, FLOAT_PREDS, TYPED, Table
 from torchfair._inputs.values import Value, identity
-from torchfair._kernels import known_within
+from torchfair._kernels import in_pieces, known_within
 from torchfair._samples.distinct import distinct, refuse
 from torchfair._samples.study import Reading, Study
 
@@ -29,7 +29,7 @@ def check_target(table: Table, settings: ClassificationSettings) -> None:
         wrong = target != (target.round() if floating and not isinstance(settings.positive, float) else target)
     else:
         last = (settings.num_classes or 2) - 1
-        if not floating and known_within(target, 0, last):
+        if known_within(target, 0, last) and (not floating or known_within(in_pieces(torch.frac, target), 0, 0)):
             return
         allowed = f"0 to {last}" if settings.num_classes else "0 or 1"
         wrong = target != (target.round() if floating else target.long()).clamp(0, last)

@@ -48,7 +48,7 @@ class Problem:
 
     @cached_property
     def rank_and_label(self) -> Tensor:
-        return score_ranks(self.samples.score).bitwise_left_shift_(1).bitwise_or_(self.label)
+        return score_ranks(self.samples.score, self.label)
 
     @cached_property
     def ranking(self) -> Ranking:

@@ -8,18 +8,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._kernels import group_sums, true_positions
+from torchfair._kernels import empty, group_sums, in_pieces, true_positions
 from torchfair._sorting import sorted_keys
 
 GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
 
 
-def score_ranks(score: Tensor) -> Tensor:
-    """Integers below 2**32 that order and tie exactly as the scores do."""
+def score_ranks(score: Tensor, label: Tensor | None = None) -> Tensor:
+    """Integers below 2**32 that order and tie exactly as the scores do; with `label`, followed by one bit for it."""
     single = score.float()
     if score.dtype is not torch.float32 and not torch.equal(single.to(score.dtype), score):
-        return _ordered_bits(score, torch.int64).unique(return_inverse=True)[1]
-    return _ordered_bits(single, torch.int32).long().add_(2**31)
+        ranks = _ordered_bits(score, torch.int64).unique(return_inverse=True)[1]
+        return ranks if label is None else ranks.mul_(2).add_(label)
+
+    def of_piece(scores: Tensor, *labels: Tensor) -> Tensor:
+        ranks = _ordered_bits(scores, torch.int32).long().add_(2**31)
+        return labels[0].long().add_(ranks, alpha=2) if labels else ranks
+
+    return in_pieces(of_piece, single, *([] if label is None else [label]))
 
 
 def _ordered_bits(score: Tensor, dtype: torch.dtype) -> Tensor:
@@ -52,7 +58,8 @@ class Ranking:
 
     @classmethod
     def of(cls, rank_and_label: Tensor, weight: Tensor | None, codes: Tensor, size: int) -> "Ranking":
-        keys = rank_and_label.add(codes, alpha=1 << GROUP_SHIFT)
+        keys = empty(rank_and_label.shape, torch.int64, codes.device)
+        torch.add(rank_and_label, codes, alpha=1 << GROUP_SHIFT, out=keys)
         if weight is None:
             keys = sorted_keys(keys)
         else:

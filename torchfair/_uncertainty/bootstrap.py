@@ -9,7 +9,7 @@ import torch
 from torchfair._statistics.catalog import OnEachGroup
 from torchfair._statistics.grouped import Grouped
 from torchfair._statistics.problem import Problem
-from torchfair._statistics.ranking import GROUP_SHIFT, score_ranks
+from torchfair._statistics.ranking import GROUP_SHIFT
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
 from torchfair._uncertainty.results import NoIntervalError, Plan
 from torchfair._uncertainty.rows import Rows, Term, counting_rows
@@ -65,7 +65,7 @@ def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: Plan) -> np.ndarr
 
     problem, samples, generator = grouped.problem, grouped.problem.samples, plan.generator()
     if samples.subjects is None:  # numbered by content, so that the order of the rows cannot matter
-        keys = (grouped.codes << GROUP_SHIFT) + (score_ranks(samples.score) << 1) + problem.label
+        keys = (grouped.codes << GROUP_SHIFT) + problem.rank_and_label
         subject = keys.argsort().argsort()
     else:
         subject = samples.subjects.unique(return_inverse=True)[1]

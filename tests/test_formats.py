@@ -1,0 +1,48 @@
+"""Files that a release wrote must open whole in every later one. Never regenerate those in tests/formats."""
+
+import json
+
+import pytest
+import torch
+from support import ROOT
+
+import torchfair
+
+FORMATS = ROOT / "tests" / "formats"
+
+# What the files were made from. F has decisions 1, 0, 1, 0 and an AUC of 3/4; M has 1, 0, 0, 0 and an AUC of 1.
+DATA = [0.9, 0.4, 0.6, 0.1, 0.8, 0.45, 0.3, 0.2], [1, 1, 0, 0] * 2, {"sex": ["F"] * 4 + ["M"] * 4}
+MASKS = [[[1, 2]], [[1, 1]]], [[[1, 2]], [[1, 2]]], ["F", "M"]  # Dice 1, and the mean of 2/3 and 0
+
+
+def metrics():
+    return torch.nn.ModuleDict(
+        {
+            "rows": torchfair.AUCGap(),
+            "counts": torchfair.DisparateImpact(group_names=["F", "M"]),
+            "masks": torchfair.DiceGap(num_classes=3),
+        }
+    )
+
+
+def test_state_version_1():
+    stored, loaded = json.loads((FORMATS / "state_1.json").read_text()), metrics()
+    loaded.load_state_dict(
+        {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
+    )
+    values = {name: float(metric.compute()) for name, metric in loaded.items()}
+    assert values == pytest.approx({"rows": 0.25, "counts": 0.5, "masks": 2 / 3})
+    loaded.rows.update(*DATA)
+    loaded.counts.update(*DATA)
+    loaded.masks.update(*MASKS)
+    assert {name: float(metric.compute()) for name, metric in loaded.items()} == pytest.approx(values)
+
+
+def test_report_version_1():
+    report = torchfair.FairnessReport.from_json(FORMATS / "report_1.json")
+    assert report.summary.loc["sex", ["auc_gap", "disparate_impact"]].tolist() == [0.25, 0.5]
+    assert report.by_group["auc"].tolist() == [0.75, 1]
+    assert report.intervals().loc[("sex", "auc_gap"), "value"] == 0.25
+    assert report.group_intervals().loc[("sex", "F", "auc"), "value"] == 0.75
+    assert 'lower for "F"' in report.explain()
+    assert "AUC gap" in report.to_html()
