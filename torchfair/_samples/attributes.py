@@ -217,5 +217,5 @@ def joined(parts: list[str]) -> str:
 def _too_many_groups(subject: str) -> BadValuesError:
     return BadValuesError(
         f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
-        "sample_ids or subject_ids. Cut a measure with bins, not num_groups; merge rare groups; or cross fewer attributes."
+        "sample_ids or subject_ids. Otherwise use bins in place of num_groups, merge groups, or cross fewer attributes."
     )
