@@ -138,6 +138,11 @@ def test_a_binned_report_is_close_to_the_exact_one_and_its_cut_can_be_passed_bac
     assert torchfair.evaluate(*data, threshold=binned.metadata["threshold"]).overall["tp"] == binned.overall["tp"]
 
 
+def test_score_bins_with_ids_keeps_exact_rows():
+    data = scored()
+    assert F.auc_gap(*data, num_groups=3, score_bins=4, sample_ids=torch.arange(400)) == F.auc_gap(*data)
+
+
 def test_score_bins_needs_declared_groups():
     with pytest.raises(ValueError, match="num_groups"):
         AUCGap(score_bins=64).update(*scored())

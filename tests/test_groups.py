@@ -381,6 +381,8 @@ def test_numbers_that_were_saved_as_text():
 
 def test_a_stray_negative_age_does_not_make_minus_one_an_age():
     assert sizes(torch.tensor([30, 50, -1, -1, -9]), bins=[40]) == {"<40": 2, ">=40": 1}
+    assert sizes(torch.tensor([30, 50, -1, -1]), bins=[0, 40]) == {"<0": 0, "0-40": 1, ">=40": 1}
+    assert sizes(torch.tensor([-2, -1, 1]), bins=[0]) == {"<0": 2, ">=0": 1}
 
 
 def test_a_group_that_is_not_compared_cannot_hide_that_everyone_gets_one_decision():

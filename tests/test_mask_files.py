@@ -272,7 +272,7 @@ def sixteen_bit_rgb():
         ("a.png", painted(DISC, (0, 0, 0, 99), (0, 0, 0, 255)), {}, "only in its alpha"),
         ("a.png", painted(DISC, (0, 0, 0, 255), (0, 0, 0, 0)), {}, "either may be the mask"),
         ("a.png", picture(BLURRED * 255), {"label": 2}, "score_type='probability'"),
-        ("a.png", paletted(DISC, WHITE, BLACK), {}, "disagree about the background"),
+        ("a.png", paletted(noise() % 2, WHITE, BLACK), {}, "disagree about the background"),
         ("a.png", paletted(2 - CLASSES, RED, GREEN, BLACK), {"num_classes": 3}, "disagree about the background"),
         ("a.png", paletted(~DISC, RED, WHITE), {}, "index 0 may be its foreground"),
         ("a.png", painted(EMPTY, WHITE).quantize(), {}, "index 0 may be its foreground"),
@@ -514,3 +514,7 @@ def test_real_lesion_masks(save):
     report = torchfair.evaluate_segmentation(preds, target, patients[["sex"]])
     means = pd.Series(expected).groupby(patients.sex).mean()
     assert report.by_group.loc["sex", "mean_dice"].to_dict() == pytest.approx(means.to_dict())
+
+
+def test_a_black_shape_in_a_frame_of_index_0_is_read_by_its_indices(save):
+    assert dice(save("a.png", paletted(DISC, WHITE, BLACK)), DISC) == 1

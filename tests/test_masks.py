@@ -280,7 +280,6 @@ FLAT = label_maps(classes=6, shape=(7, 8))[1]
             "not one-hot.*multilabel=True",
         ),
         (channels(FLAT, 6), channels(FLAT, 6), {}, "one-hot channels.*num_classes"),
-        (channels(FLAT, 6)[:, 1:], channels(FLAT, 6)[:, 1:], {"num_classes": 6}, "multilabel=True if there is none"),
     ],
 )
 def test_wrong_values_fail_in_compute(preds, target, options, message):
@@ -309,6 +308,8 @@ VOIDED[:, :, 5:9], VOIDED[0, :, 0, 0] = 255, 0
         (channels(two_organs(), 3), {"num_classes": 2}),
         (channels(two_organs().flatten(1), 3), {"num_classes": 3}),
         (VOIDED, {"ignore_index": 255}),
+        (channels(two_organs(), 6) * 255, {}),
+        (channels(two_organs(), 6) * torch.tensor([0, 1, 1, 1]).view(4, 1, 1, 1), {}),
     ],
 )
 def test_one_hot_channels_are_never_pooled(masks, options):
@@ -322,6 +323,32 @@ def test_flat_slabs_and_signals_are_not_refused():
     assert_dice([1.0, 0.0], slab[:1].expand(2, -1, -1, -1), slab)
     signals = channels(two_organs().flatten(1), 3)
     assert_dice([1.0, 1.0, 0.5, 0.5], signals[:1].expand(4, -1, -1), signals, num_classes=3, spatial_dims=1)
+
+
+@pytest.mark.parametrize(
+    ("masks", "options"),
+    [
+        (torch.zeros(2, 2, 4, 4), {"num_classes": 3}),
+        ((torch.arange(8) == 0).view(8, 1, 1).expand(2, 8, 8, 8), {"num_classes": 3}),
+        ((torch.arange(3) == 0).view(3, 1).expand(2, 3, 10), {"num_classes": 3}),
+        (torch.eye(8).expand(2, 8, 8, 8), {}),
+    ],
+)
+def test_plain_shapes_are_not_taken_for_channels(masks, options):
+    assert_dice([1.0, 1.0], masks, masks, **options)
+
+
+def test_channels_without_their_background_are_pointed_out():
+    masks = channels(FLAT, 6)[:, 1:]
+    with pytest.warns(FairnessWarning, match="channels with no background"):
+        F.dice_gap(masks, masks, GROUPS, num_classes=6)
+
+
+def test_one_tensor_passed_twice_does_not_swap_later_batches():
+    metric, codes = DiceGap(), torch.tensor([0.0, 1.0])
+    metric.update(dice=codes, groups=codes)
+    metric.update(dice=torch.tensor([0.5, 0.5]), groups=codes)
+    assert metric.by_group() == {"0": 0.25, "1": 0.75}
 
 
 def test_floats_of_zero_and_one_with_another_label_are_pointed_out():

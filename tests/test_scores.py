@@ -329,10 +329,11 @@ def test_an_unclear_score_column_is_refused_or_pointed_out():
 
 @rows_and_counts
 @pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
-def test_zeros_and_ones_that_could_be_classes_or_decisions_are_undefined(dtype, declared):
+def test_zeros_and_ones_that_could_be_classes_or_decisions(dtype, declared):
     metric = feed(EqualizedOddsScore(pos_label=0, threshold=0.5, **declared), (PREDS > 0.5).to(dtype), TARGET, GROUP)
     with pytest.warns(FairnessWarning, match="classes or decisions.*booleans"):
-        assert metric.compute().isnan()
+        value = metric.compute()
+    assert value == odds_score(PREDS > 0.5, 1 - TARGET) if dtype.is_floating_point else value.isnan()
     assert F.equalized_odds_score(PREDS < 0.5, TARGET, GROUP, pos_label=0) == odds_score(PREDS < 0.5, 1 - TARGET)
     assert F.equalized_odds_score((PREDS > 0.5).to(dtype), TARGET + 1, GROUP, pos_label=2) == odds_score(PREDS > 0.5)
 
@@ -404,3 +405,7 @@ class TestSampleIds:
     def test_wrong_ids(self, ids, message):
         with pytest.raises(ValueError, match=message):
             F.disparate_impact([1, 0], groups=[0, 1], sample_ids=ids)
+
+
+def test_logits_that_are_all_infinite():
+    assert F.worst_group_auc(torch.logit(TARGET.float()), TARGET, GROUP) == 1

@@ -184,7 +184,7 @@ class Analysis:
 
     def _coarse_bins(self, definition: Definition, samples: Samples, attribute: Attribute) -> str | None:
         bins = getattr(self.settings, "score_bins", None)
-        if not bins or definition.statistics[0].name not in ("auc", "average_precision"):
+        if not bins or samples.count is None or definition.statistics[0].name not in ("auc", "average_precision"):
             return None
         tied = tied_share(self.grouped(samples, attribute if definition.comparison is not pooled else None).ranking)
         if not (tied > 80 / bins).any():

@@ -52,7 +52,7 @@ class Edges:
         if values.is_cpu and values.is_floating_point() and len(self._edges) <= 32:
             above = (values.numpy() <= self._edges[:, None]).view(np.uint8).sum(0, dtype=np.uint8)
             return torch.from_numpy((len(self._edges) - above).astype(np.int64))
-        if not values.is_floating_point() and known_within(values, *self._range):
+        if values.is_cpu and not values.is_floating_point() and known_within(values, *self._range):
             return torch.from_numpy(self._lookup.take(values.numpy() - self._range[0]))
         return torch.bucketize(values, self.like(values))
 

@@ -126,7 +126,8 @@ def same_memory(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> bool:
     def places(tensors: Iterable[Tensor]) -> list[Any]:
         return [(tensor.data_ptr(), tensor.dtype, tensor.device, tensor.shape) for tensor in tensors]
 
-    return places(ours) == places(theirs)
+    found = places(ours)
+    return found == places(theirs) and len(set(found)) == len(found)  # one tensor passed twice proves no order
 
 
 class TableBuilder:

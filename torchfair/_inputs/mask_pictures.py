@@ -143,7 +143,8 @@ def _palette(
     black_border = _lines_the_border(indices == black)
     if black_border and not _tells_classes_apart(settings):
         return None
-    if not black_border and (settings.num_classes or 1) > 2:  # street scenes paint a class black
+    # Street scenes paint a class black, and a black shape may sit in a frame of index 0.
+    if not black_border and ((settings.num_classes or 1) > 2 or _lines_the_border(indices == 0)):
         return index_of
     raise UnclearMaskError(
         f"has black at index {black} of its palette, so its indices and its colours disagree about the background. "

@@ -8,13 +8,13 @@ from torchfair._inputs.scores import matches
 from torchfair._inputs.settings import SegmentationSettings
 from torchfair._kernels import known_within
 
-SPATIAL, UNCLEAR, CHANNELS = range(3)
+SPATIAL, NO_BACKGROUND, UNCLEAR, CHANNELS = range(4)
 _LINES_A_SIDE = 12
 _FEWEST_LINES = 9  # in a smaller mask, one voxel in each line is no coincidence
 
 
 def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSettings) -> Tensor:
-    """(B,) how much each sample looks like channels. `compute` refuses data where all might be, and some are."""
+    """(B,) how much each sample looks like channels. `compute` refuses data where most might be, and some are."""
     signs = torch.zeros(len(overlap), dtype=torch.uint8, device=overlap.device)
     if not form.doubtful_axes:
         return signs
@@ -24,7 +24,7 @@ def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSett
     for axis in form.doubtful_axes:
         lines = form.target[:, 0].movedim(axis - 1, -1)
         if axis == 2 and 1 < lines.shape[-1] == form.classes - 1:  # as if saved without the background channel
-            signs = signs.masked_fill(overlap[:, 2:].sum((1, 2)) == 0, CHANNELS)
+            signs = signs.masked_fill(overlap[:, 2:].sum((1, 2)) == 0, NO_BACKGROUND)
         line_count = voxels // lines.shape[-1]
         plausible = marked <= 1.2 * line_count if counts_tell else torch.ones_like(signs, dtype=torch.bool)
         if known_within(plausible, 0, 0) or (line_count < _FEWEST_LINES and axis != 2):
@@ -35,12 +35,16 @@ def stacked_channels(form: MaskForm, overlap: Tensor, settings: SegmentationSett
         if settings.ignore_index is not None:
             ignored = matches(sample, settings.ignore_index)
             sample, lines_left = sample.masked_fill(ignored, 0), (~ignored.all(2)).sum(1)
-        one_hot = (sample.sum(2) == 1).sum(1)
+        one_hot = ((sample if form.classes else sample != 0).sum(2) == 1).sum(1)
         mostly = plausible & (10 * one_hot >= 9 * lines_left)
         if known_within(mostly, 0, 0):
             continue
-        # A flat slab is one-hot along the last axis too, but only channels fill the first position in part.
-        first = (lines[..., 0] == 1).flatten(1)
-        telling = one_hot > 0 if axis == 2 else first.any(1) & ~first.all(1)
+        if axis == 2 and not form.classes:
+            telling = one_hot > 0
+        else:  # a slab or a slanted plane is one-hot too, but only a background fills much of the first position
+            background = (lines[..., 0] != 0).flatten(1).sum(1)
+            telling = (background < line_count) & (
+                background > (0 if lines.shape[-1] == form.classes else 0.3 * line_count)
+            )
         signs = torch.maximum(signs, mostly * (telling.to(torch.uint8) + UNCLEAR))
     return signs

@@ -56,5 +56,5 @@ class TakesMasks(SampleMetric):
         """
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
         self._add(
-            {"preds": preds, "target": target, "groups": groups, "dice": dice, "sample_weight": sample_weight, **ids}
+            {"preds": preds, "target": target, "dice": dice, "groups": groups, **ids, "sample_weight": sample_weight}
         )

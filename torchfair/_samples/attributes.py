@@ -110,7 +110,8 @@ def _binned(table: Table, name: str, grouping: Grouping) -> Attribute:
         advice = "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}."
         refuse(table, text & ~absent, column, f"The attribute {name!r} has bins, but is not a number", advice)
     if isinstance(grouping.bins, list):
-        signed = grouping.bins[0] <= 0
+        below = grouping.bins[0] == 0 and bool(((column < 0) & ~absent & ~matches(column, -1)).any())
+        signed = grouping.bins[0] < 0 or below
     else:
         signed = _goes_below_zero(column[(column < 0) & ~absent].unique().tolist())
     absent = absent if signed else absent | matches(column, -1)

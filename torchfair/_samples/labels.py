@@ -40,6 +40,7 @@ def check_target(table: Table, settings: ClassificationSettings) -> None:
     found = target[wrong].double()
     if bool((found.frac().abs() > 0).any()):
         advice = "These look like scores, so the arguments look swapped: data comes as (preds, target, groups)."
+        advice += " For a regression, use regression_split, ScoreGap or PerGroup."
     elif bool(found.isnan().any()):
         advice = "That is a missing label, or a row that is not one-hot. ignore_index=float('nan') leaves them out."
     else:
@@ -106,13 +107,14 @@ def against_pos_label(table: Table, reading: Reading, positive: Value, study: St
     predicted, known = set(labels_of(table, "preds")), {positive, *labels_of(table)}
     if predicted <= {0, 1}:
         booleans = BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags
-        could_be_classes = not isinstance(positive, str) and predicted <= known and not booleans
-        if positive == 1 or not could_be_classes or not table.size:
+        if booleans or positive == 1 or isinstance(positive, str) or not predicted <= known or not table.size:
             return preds, None
-        return preds, (
-            f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}. "
-            "Pass it as booleans that are True for a positive decision, with integer labels"
-        )
+        doubt = f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}"
+        advice = "Pass booleans that are True for a positive decision, with integer labels"
+        if FLOAT_PREDS not in flags and BOOLEAN + "preds" not in flags:  # as an arg max gives them
+            return preds, f"{doubt}. {advice}"
+        study.alerts.append(f"{doubt}. They were read as decisions. {advice}.")
+        return preds, None
     unknown = set(map(identity, predicted)) - set(map(identity, known))
     if "target" in table.columns and 2 * len(unknown) > len(predicted):
         study.alerts.append(

@@ -27,7 +27,7 @@ def read_columns(table: Table, settings: ClassificationSettings) -> Reading:
         return "decision" if decided else "probability"
     if settings.score_type == "auto" and not (low > -torch.inf and high < torch.inf):
         finite = preds[preds.isfinite()]
-        if not ((finite < 0) | (finite > 1)).any():
+        if len(finite) and not ((finite < 0) | (finite > 1)).any():
             advice = "The other scores look like probabilities. If they are logits, pass score_type='logit'."
             refuse(table, preds.isinf(), preds, "preds is infinite", advice)
     return "logit"

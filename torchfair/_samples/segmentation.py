@@ -6,11 +6,13 @@ from torch import Tensor
 from torchfair._errors import BadValuesError, counted
 from torchfair._inputs.overlaps import BOTH, IN_ONE_HOT, IN_PREDS, IN_TARGET, LABELS, PREDICTED, SCORES, TRUE, ZERO_ONE
 from torchfair._inputs.settings import ROUNDING, SegmentationSettings
-from torchfair._inputs.stacking import CHANNELS, SPATIAL
+from torchfair._inputs.stacking import CHANNELS, NO_BACKGROUND, UNCLEAR
 from torchfair._inputs.table import Table
 from torchfair._samples.distinct import refuse
 from torchfair._samples.rows import Rows, id_codes, one_row_each
 from torchfair._samples.study import Samples, Study, Values
+
+ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 
 
 def read_values(table: Table, study: Study, name: str) -> Table:
@@ -38,6 +40,11 @@ def read_segmentation(table: Table, settings: SegmentationSettings, study: Study
         )
         return read_values(table, study, "dice")
     _check_masks(table, settings)
+    if int(table.columns["stacked"].min()) == NO_BACKGROUND and table.columns["overlap"][:, 1:2, TRUE].any():
+        study.alerts.append(
+            f"The masks hold only 0 and 1, and axis 1 has a length of {table.facts.width - 1}. They were read as "
+            "label maps. If that axis is channels with no background, pass multilabel=True; if not, spatial_dims=3."
+        )
     table = table.with_columns(overlap=_chosen_reading(table, settings, study))
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
@@ -62,7 +69,7 @@ def read_segmentation(table: Table, settings: SegmentationSettings, study: Study
         if left_out.any():
             study.notes.append(f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
     if keep.any() and nothing.all():
-        study.alerts.append("Every mask is empty, so each Dice is empty_score: that is not evidence of fairness.")
+        study.alerts.append(ALL_EMPTY)
     return table
 
 
@@ -99,9 +106,9 @@ def _check_masks(table: Table, settings: SegmentationSettings) -> None:
         advice,
     )
     stacked = table.columns["stacked"]
-    if bool(stacked.min() > SPATIAL) and bool(stacked.max() == CHANNELS):
+    if 2 * table.count(stacked >= UNCLEAR) > table.size and bool(stacked.max() == CHANNELS):
         raise BadValuesError(
-            f"All {counted(table.size, 'mask')} look like one-hot channels along an axis that was taken for space, so "
+            "The true masks look like one-hot channels along an axis that was taken for space, so "
             "the channels would be pooled. Put channels on axis 1 and pass num_classes, counting the background, or "
             "multilabel=True if there is none. For true volumes, or for 1D signals, pass spatial_dims."
         )

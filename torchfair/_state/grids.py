@@ -61,11 +61,13 @@ class Counting:
 
     def _grid(self, batch: Table) -> Grid | None:
         settings, axes = self._settings, {}
+        if any(name.endswith(("_ids", "_weight")) for name in batch.columns):
+            return None
         for name in [name for name in batch.columns if name not in (COUNT, LANE)]:
             if name.startswith(GROUP):
                 axis = _group_axis(settings.grouping(name.removeprefix(GROUP)))
             else:
-                axis = self._score_axis(batch) if name == "preds" else self._label_axis() if name == "target" else None
+                axis = self._score_axis(batch) if name == "preds" else self._label_axis()
             if axis is None:
                 break
             axes[name] = axis
@@ -76,7 +78,7 @@ class Counting:
         if settings.score_bins:
             raise ValueError(
                 "score_bins keeps a grid of counts, so it needs float scores; every attribute declared, by num_groups, "
-                "group_names or cut points; score_column beside pos_label for a matrix; no ids or sample_weight; and "
+                "group_names or cut points; score_column beside pos_label for a matrix; and "
                 f"at most {8 * MAX_CELLS:,} cells. Leave score_bins out for exact results, or lower it."
             )
         return None

@@ -13,6 +13,7 @@ from torchfair._inputs.groups import NO_GROUPS
 from torchfair._inputs.options import Data, MaskKeywords, ScoreKeywords
 from torchfair._inputs.settings import WITH_LABELS
 from torchfair._outcome import announce, as_tensor
+from torchfair._samples.segmentation import ALL_EMPTY
 from torchfair._samples.study import Samples, Values
 from torchfair._statistics.catalog import STATISTICS
 from torchfair._statistics.problem import NEEDS_LOGIT
@@ -110,7 +111,9 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
     task = Segmentation(settings)
     table = task.read_all(data)
     dice = torch.full((table.size,), torch.nan, dtype=torch.float32, device=table.device)
-    if isinstance(samples := task.analyse(table).study.whole, Values):
+    study = task.analyse(table).study
+    announce([], [alert for alert in study.alerts if alert != ALL_EMPTY], "nan")
+    if isinstance(samples := study.whole, Values):
         dice[slice(None) if samples.rows is None else samples.rows.to(dice.device)] = samples.value.float().to(
             dice.device
         )
