@@ -27,7 +27,7 @@ test-oldest:
 
 # A wheel, and then the last commit, each installed with no extras and used outside the checkout.
 test-install:
-	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work" "$(CURDIR)/build"' EXIT; cd "$$work"; \
 	$(PYTHON) -m pip wheel --quiet --no-deps "$(CURDIR)"; \
 	for source in torchfair-*.whl "git+file://$(CURDIR)"; do \
 		$(PYTHON) -m venv --clear clean; \

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks import classification, scaling, segmentation
+from benchmarks import classification, features, scaling, segmentation
 from benchmarks.harness import Race, as_numbers, side_by_side
 
 SECTIONS = {
@@ -18,6 +18,8 @@ SECTIONS = {
         classification.auc,
         classification.reports,
         segmentation.dice,
+        features.streams,
+        features.saved,
         classification.intervals,
         scaling.callback,
         scaling.time_ratios,

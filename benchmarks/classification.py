@@ -51,14 +51,14 @@ def rates(device: torch.device) -> Iterator[Race]:
             yield Race(work, lambda: epoch(ours, stream), "fairret", lambda: epoch(peer, ready), 4, steps)
 
 
-def auc_for_each_group(make, stream):
+def gap_of_each_group(make, stream):
     metrics = [make() for _ in range(GROUPS)]
     for preds, target, group in stream:
         for code, metric in enumerate(metrics):
             rows = group == code
             metric.update(preds[rows], target[rows])
     values = torch.stack([metric.compute() for metric in metrics])
-    return values.max() - values.min()
+    return values.amax(0) - values.amin(0)
 
 
 def auc(device: torch.device) -> Iterator[Race]:
@@ -74,7 +74,7 @@ def auc(device: torch.device) -> Iterator[Race]:
                 f"`AUCGap` epoch, {n:,} samples, batch {size:,}",
                 lambda: epoch(torchfair.AUCGap(), stream),
                 peer,
-                lambda: auc_for_each_group(make, stream),
+                lambda: gap_of_each_group(make, stream),
                 target if n >= 1_000_000 else None,
             )
     for n in (2_000, 1_000_000):
