@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchfair._comparisons import DEFINITIONS
+from torchfair._report import text
 
 Row = dict[str, Any]
 _ALWAYS_TOLD = ("auc_gap", "dice_gap")
@@ -24,8 +25,8 @@ def sentences(
     ]
     paragraphs: dict[str, list[str]] = {}
     for finding in told or findings:
-        text = paragraph(finding, intervals.get(_key(finding)), verdicts.get(_key(finding)), confidence)
-        paragraphs.setdefault(finding["attribute"], []).append(text)
+        told_as = paragraph(finding, intervals.get(_key(finding)), verdicts.get(_key(finding)), confidence)
+        paragraphs.setdefault(finding["attribute"], []).append(told_as)
     return paragraphs
 
 
@@ -70,7 +71,7 @@ def _chance(interval: Row, confidence: float) -> str:
     p_value, chance = interval["p_value"], interval["chance"]
     if p_value is None:
         return f"There is no test against chance: {interval['reason']}." if interval["reason"] else ""
-    shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    shown = f"p = {text.p_value(interval)}".replace("= <", "<")
     fair = "" if chance is None else f"; a fair model would show about {chance:.3f} at these group sizes"
     if p_value < 1 - confidence:
         return f"The groups differ by more than chance ({shown}{fair})."

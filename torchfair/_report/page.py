@@ -21,10 +21,6 @@ def _as_text(value: Any) -> Any:
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _p_value(value: float | None) -> str:
-    return "< 0.001" if value is not None and value < 0.001 else text.number(value)
-
-
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -36,7 +32,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"number": text.number, "p_value": _p_value, "capitalised": capitalised}
+    environment.filters |= {"number": text.number, "p_value": text.p_value, "capitalised": capitalised}
     return environment.get_template("page.html.j2")
 
 

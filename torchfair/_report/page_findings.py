@@ -1,5 +1,6 @@
 """What the page says first: who does worst, by how much, and whether that is more than chance."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -33,9 +34,11 @@ class Card(NamedTuple):
 
 def adjusted(intervals: ByMetric) -> ByMetric:
     """With each p-value multiplied by the number of attributes that its metric was tested on (Bonferroni)."""
-    tested = [metric for (_, metric), row in intervals.items() if row["p_value"] is not None]
+    tests = Counter(metric for (_, metric), row in intervals.items() if row["p_value"] is not None)
     return {
-        key: row if row["p_value"] is None else row | {"p_value": min(1.0, row["p_value"] * tested.count(key[1]))}
+        key: row
+        if row["p_value"] is None
+        else row | {"p_value": min(1.0, row["p_value"] * tests[key[1]]), "tests": tests[key[1]]}
         for key, row in intervals.items()
     }
 

@@ -22,6 +22,12 @@ def number(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if isinstance(value, float) else printable(value)
 
 
+def p_value(interval: Mapping[str, Any]) -> str:
+    """A p-value under 0.001 is only a bound, and stays one after it is multiplied for several `tests`."""
+    value, tests = interval["p_value"], interval.get("tests", 1)
+    return f"< {0.001 * tests:.3f}" if value is not None and value < 0.001 * tests else number(value)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
     cells = [[number(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -88,7 +94,7 @@ def compact(data: Mapping[str, Any]) -> str:
             finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None
         )
         worst = "(one decision for all)" if finding["uninformative"] else widest and widest["worst"]["group"]
-        numbers = [interval[name] for name in ("value", "low", "high", "p_value")]
+        numbers = [interval["value"], interval["low"], interval["high"], p_value(interval)]
         rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, worst])
     header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group"]
     warnings = [f"See {counted(len(data['warnings']), 'warning')} in the report."] if data["warnings"] else []
