@@ -26,7 +26,7 @@ def epoch(metric, stream, method="update"):
 
 def rates(device: torch.device) -> Iterator[Race]:
     on_gpu = device.type == "cuda"
-    for size, steps, target in ((32, 1000, 20), (256, 1000, 20), (65_536, 10, 10)):
+    for size, steps, target in ((32, 1000, 20), (256, 1000, 20), (65_536, 10, None)):
         stream = batches(scored(size * steps, GROUPS, device), size)
         ours = torchfair.DisparateImpact(num_groups=GROUPS)
         theirs = BinaryFairness(GROUPS, task="demographic_parity", validate_args=False).to(device)

@@ -9,9 +9,12 @@ import torch
 from torchfair import _kernels, _sorting
 
 
-@pytest.mark.parametrize(("rows", "voxels", "size"), [(1, 5000, 9), (3, 1001, 256), (2, 7, 30)])
-def test_histograms(rows, voxels, size):
-    index = torch.randint(size, (rows, voxels), dtype=torch.uint8)
+@pytest.mark.parametrize(
+    ("rows", "voxels", "size"), [(1, 5000, 9), (3, 1001, 256), (2, 7, 30), (2, 40_000, 16), (1, 40_001, 33)]
+)
+@pytest.mark.parametrize("run", [1, 100])
+def test_histograms(rows, voxels, size, run):
+    index = torch.randint(size, (rows, voxels), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
     expected = torch.nn.functional.one_hot(index.long(), size).sum(1)
     assert torch.equal(_kernels._histograms_by_scatter(index, size), expected)
     assert torch.equal(_kernels._histograms_by_bincount(index, size), expected)

@@ -361,3 +361,11 @@ def test_an_empty_batch():
     metric.update(torch.zeros(0, 1, 8, 8), torch.zeros(0, 1, 8, 8), [])
     metric.update([], [], [])
     assert metric.by_group() == {}
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64])
+def test_a_large_volume_is_counted_exactly_and_left_unchanged(dtype):
+    preds, target = (mask.to(dtype) for mask in label_maps(1, 4, (70, 90, 101)))
+    before = preds.clone()
+    assert_dice(monai_dice(preds, target, 4), preds, target, num_classes=4)
+    assert torch.equal(preds, before)

@@ -11,6 +11,7 @@ from torch import Tensor
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
 _IN_CACHE = 2**18
+_RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LOOKUP_RANGE = 2**14
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
 
@@ -138,9 +139,9 @@ def _histograms_by_bincount(index: Tensor, size: int) -> Tensor:
 
 
 def _histogram(index: np.ndarray, size: int) -> np.ndarray:
-    changes = index[1:] != index[:-1]
-    if np.count_nonzero(changes) < len(index) // 16:  # real masks are long runs, which count as one entry each
-        ends = np.append(np.flatnonzero(changes), len(index) - 1)
+    sampled = index[1::_RUN_SAMPLING] != index[:-1:_RUN_SAMPLING]
+    if np.count_nonzero(sampled) < len(sampled) // 16:  # real masks are long runs, which count as one entry each
+        ends = np.append(np.flatnonzero(index[1:] != index[:-1]), len(index) - 1)
         return np.bincount(index[ends], np.diff(ends, prepend=-1), size).astype(np.int64)
     if index.dtype != np.uint8 or size > 32 or len(index) % 2:
         return torch.bincount(torch.from_numpy(index), minlength=size).numpy()

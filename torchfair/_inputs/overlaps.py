@@ -87,7 +87,7 @@ class _Counter:
                 self._discount(rows, ignored, truth.shape[1])
                 predicted, true = (labels.masked_fill(ignored[:, 0], classes) for labels in (predicted, true))
             if slots**2 <= 256:
-                joint = histograms(predicted.add(true, alpha=slots), slots**2).view(-1, slots, slots)
+                joint = histograms(predicted.add_(true, alpha=slots), slots**2).view(-1, slots, slots)
                 counts = joint.diagonal(dim1=1, dim2=2), joint.sum(1), joint.sum(2)
             else:
                 by_hit = histograms(true.add(predicted == true, alpha=slots), 2 * slots).view(-1, 2, slots)
@@ -95,7 +95,7 @@ class _Counter:
             self.overlap[rows].add_(torch.stack(counts, 2)[:, :classes])
 
     def _labels(self, rows: slice, where: int, mask: Tensor, ignored: Tensor | None, narrow: torch.dtype) -> Tensor:
-        """(b, channels, v) -> (b, v) class numbers."""
+        """(b, channels, v) -> (b, v) class numbers, in new memory."""
         floating, last = mask.is_floating_point(), self.form.classes - 1
         if mask.shape[1] == 1:
             mask = mask[:, 0]
