@@ -1,6 +1,5 @@
 """One mask file -> its voxels, and what its format says about their axes."""
 
-import gzip
 import re
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -89,8 +88,10 @@ def _read_numpy(path: Path, side: str, settings: SegmentationSettings) -> Stored
 
 def _read_nifti(path: Path, side: str, settings: SegmentationSettings) -> StoredMask:
     nibabel = _from_io_extra("nibabel", "nibabel", path)
+    data = path.read_bytes()
     # nibabel stops reading before gzip's checksum, so it would return the voxels of a damaged file.
-    data = gzip.decompress(path.read_bytes()) if extension(path) == ".nii.gz" else path.read_bytes()
+    if extension(path) == ".nii.gz":
+        data = _from_io_extra("zlib_ng.gzip_ng", "zlib-ng", path).decompress(data)  # three times quicker than gzip
     version = nibabel.Nifti2Image if nibabel.Nifti2Header.may_contain_header(data) else nibabel.Nifti1Image
     image = version.from_bytes(data)
     values = np.asarray(image.dataobj)
