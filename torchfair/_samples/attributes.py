@@ -163,6 +163,8 @@ def _sides(name: str, grouping: Grouping, codes: Tensor, groups: list[str], valu
 
 def doubts(attribute: Attribute, grouping: Grouping, ignored: Table | None) -> list[str]:
     """Groups that the user may expect, but that are not there."""
+    if grouping.privileged is None and ignored is None:
+        return []
     found, present = [], {identity(name) for group in attribute.groups for name in (group, as_number(group))}
     if isinstance(grouping.privileged, frozenset) and attribute.groups is not SIDES:
         unmatched = sorted(grouping.privileged - present)
