@@ -30,17 +30,27 @@ def with_monai(preds, target, classes):
     from monai.metrics import DiceMetric
 
     metric = DiceMetric(include_background=classes is None, num_classes=classes)
-    return lambda: metric(preds.argmax(1, keepdim=True) if preds.shape[1] > 1 else preds, target).nanmean(1).mean()
+
+    def decided():
+        if preds.shape[1] > target.shape[1]:
+            return preds.argmax(1, keepdim=True)
+        return preds >= 0.5 if classes is None and preds.is_floating_point() else preds
+
+    return lambda: metric(decided(), target).nanmean(1).mean()
 
 
 def dice(device: torch.device) -> Iterator[Race]:
     pair = organs(VOLUME, 4, device)
     logits = torch.randn(1, 4, *VOLUME, device=device).scatter_add_(1, pair[0], torch.full_like(pair[0], 3).float())
+    probabilities = 1 - logits.softmax(1)[:, :1]
+    one_hot = [torch.zeros_like(logits).scatter_(1, mask, 1) for mask in pair]
     cases = [
         ("two 128³ bool masks", [mask > 0 for mask in pair], None, 5),
+        ("128³ probabilities and a uint8 mask", (probabilities, (pair[1] > 0).byte()), None, None),
         ("two 128³ int64 label maps, 4 classes", pair, 4, 10),
         ("two 128³ int64 label maps, 14 classes", organs(VOLUME, 14, device), 14, 10),
         ("128³ logits, 4 classes", (logits, pair[1]), 4, 10),
+        ("two 128³ one-hot float masks, 4 classes", one_hot, 4, None),
         ("two 192 x 160 x 90 int64 label maps, 30 classes", organs((192, 160, 90), 30, device), 30, None),
         ("32 pairs of 64² int64 label maps, 3 classes", organs((64, 64), 3, device, 32), 3, None),
     ]

@@ -5,8 +5,8 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "_errors", "_kernels", "_sorting", "_inputs", "_state", "_samples", "_statistics", "_comparisons", "_analysis",
-    "_uncertainty", "_tasks", "_outcome", "_report", "_reporting", "_metrics", "functional", "_evaluate",
+    "_errors", "_kernels", "_sorting", "_voxels", "_inputs", "_state", "_samples", "_statistics", "_comparisons",
+    "_analysis", "_uncertainty", "_tasks", "_outcome", "_report", "_reporting", "_metrics", "functional", "_evaluate",
     "_attribute_table", "_association", "_proxies", "_lightning", "_api", "__init__",
 ]  # fmt: skip
 

@@ -1,6 +1,7 @@
 """Masks -> voxel counts for each sample and class, a piece at a time and with no one-hot copy."""
 
 from collections.abc import Iterator
+from operator import ge, gt, ne
 
 import torch
 from torch import Tensor
@@ -9,7 +10,18 @@ from torchfair._inputs.mask_forms import MaskForm
 from torchfair._inputs.scores import matches
 from torchfair._inputs.settings import SegmentationSettings, logit
 from torchfair._inputs.stacking import stacked_channels
-from torchfair._kernels import count_true, histograms, known_within, narrowed, voxels_per_pass
+from torchfair._kernels import known_within
+from torchfair._voxels import (
+    compare,
+    count_marks,
+    count_true,
+    first_largest,
+    histograms,
+    known_binary,
+    narrowed,
+    voxels_per_pass,
+    zeroed,
+)
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
 IN_PREDS, IN_TARGET, IN_ONE_HOT = range(3)  # the last axis of "wrong"
@@ -64,7 +76,7 @@ class _Counter:
                 if self.settings.ignore_index is not None:
                     ignored = matches(truth, self.settings.ignore_index)
                     ignored = ignored.any(1, keepdim=True) if self.form.exclusive else ignored
-                    guess, truth = guess.masked_fill(ignored, 0), truth.masked_fill(ignored, 0)
+                    guess, truth = zeroed(guess, ignored), zeroed(truth, ignored)
                 yield rows, guess, truth, ignored
 
     def _witness(self, rows: slice, where: int, wrong: Tensor, values: Tensor) -> None:
@@ -85,7 +97,9 @@ class _Counter:
             true = self._labels(rows, IN_TARGET, truth, ignored, narrow)
             if ignored is not None:
                 self._discount(rows, ignored, truth.shape[1])
-                predicted, true = (labels.masked_fill(ignored[:, 0], classes) for labels in (predicted, true))
+                predicted, true = (
+                    labels.add_(ignored[:, 0].view(torch.uint8), alpha=classes) for labels in (predicted, true)
+                )
             if slots**2 <= 256:
                 joint = histograms(predicted.add_(true, alpha=slots), slots**2).view(-1, slots, slots)
                 counts = joint.diagonal(dim1=1, dim2=2), joint.sum(1), joint.sum(2)
@@ -103,19 +117,19 @@ class _Counter:
                 return labels
             labels = mask.to(narrow).clamp(0, last)
             if floating:
-                self._witness(rows, where, labels != mask, mask)
+                self._witness(rows, where, compare(mask, ne, labels), mask)
             else:  # one pass over the volume, where a comparison of every voxel would take several
                 ends = torch.stack(mask.aminmax(dim=1), 1).long()
                 self._witness(rows, where, (ends < 0) | (ends > last), ends)
             return labels
-        top, labels = mask.max(1)
+        top, labels = first_largest(mask)
         if where == IN_PREDS and floating:
-            self._witness(rows, where, top.isnan(), top)
+            self._witness(rows, where, compare(top, ne, top), top)
         else:
-            marked = (mask != 0).sum(1, dtype=torch.int16)
-            wrong = marked != 1 if ignored is None else (marked != 1) & ~ignored[:, 0]
+            marked = count_marks(compare(mask, ne, 0))
+            wrong = compare(marked, ne, 1) if ignored is None else compare(marked, ne, 1) & ~ignored[:, 0]
             self._witness(rows, IN_ONE_HOT, wrong, marked)
-            self._witness(rows, where, (top != 1) & (marked > 0), top)
+            self._witness(rows, where, compare(top, ne, 1) & compare(marked, gt, 0), top)
         return labels.to(narrow)
 
     def count_regions(self) -> None:
@@ -126,9 +140,9 @@ class _Counter:
             if cuts is None:
                 readings = [self._foreground(rows, IN_PREDS, guess)]
             elif self.label is None:
-                readings = [guess >= cuts[rows]]
+                readings = [compare(guess, ge, cuts[rows])]
             else:
-                readings = [guess >= cuts[rows], guess == self.label]
+                readings = [compare(guess, ge, cuts[rows]), guess == self.label]
                 fractions[rows].add_(count_true(((guess != guess.round()) | (guess < 0)).flatten(1)))
             predicted = torch.cat(readings, 1) if len(readings) > 1 else readings[0]
             if ignored is not None:
@@ -146,12 +160,14 @@ class _Counter:
         """The foreground of a label map."""
         if mask.dtype is torch.bool:
             return mask
+        nonzero = compare(mask, ne, 0)
         if mask.is_floating_point():
-            self._witness(rows, where, mask != mask.round().abs(), mask)
-        elif mask.dtype.is_signed:
+            if not known_binary(mask, nonzero):
+                self._witness(rows, where, compare(mask, ne, mask.round().abs_()), mask)
+        elif mask.dtype.is_signed and not known_within(mask, 0, torch.inf):
             lowest = mask.amin(2)
             self._witness(rows, where, lowest < 0, lowest)
-        return mask.bool() if self.label is None else matches(mask, self.label)
+        return nonzero if self.label is None else matches(mask, self.label)
 
     def _cuts(self) -> tuple[Tensor, Tensor]:
         """Where each float volume is cut, as (B, 1, 1), and whether it has values above 1."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from torchfair._errors import BadValuesError, counted, listed
 from torchfair._inputs.table import COUNT, Table
 from torchfair._inputs.values import Value, decoded
-from torchfair._kernels import group_sums
+from torchfair._kernels import bucketize, group_sums
 
 _DENSE_RANGE = 2**14
 
@@ -56,7 +56,7 @@ def _factorize(column: Tensor, texts: Mapping[int, str]) -> tuple[Tensor, Tensor
             return torch.arange(first, int(high) + 1, device=column.device), whole - first if first else whole
     if low in texts:
         candidates = torch.tensor(sorted(texts), dtype=column.dtype, device=column.device)
-        positions = torch.bucketize(column.contiguous(), candidates[:-1])
+        positions = bucketize(column, candidates[:-1])
         if torch.equal(candidates.index_select(0, positions), column):
             return candidates, positions
     return column.unique(return_inverse=True)
