@@ -1,4 +1,4 @@
-"""Several labels, binned scores, weights, custom metrics and mask files against their peers."""
+"""Several labels or classes, binned scores, weights, custom metrics and mask files against their peers."""
 
 import tempfile
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
-from torchmetrics.classification import BinaryAUROC, BinaryCohenKappa, MultilabelAUROC
+from torchmetrics.classification import BinaryAUROC, BinaryCohenKappa, MulticlassAUROC, MultilabelAUROC
 
 import torchfair
 from benchmarks.classification import GROUPS, epoch, gap_of_each_group
@@ -19,6 +19,8 @@ def streams(device: torch.device) -> Iterator[Race]:
     preds, target, group = data = scored(100_000, GROUPS, device)
     stream = batches(data, 256)
     wide = batches((*(torch.stack([column.roll(k) for k in range(14)], 1) for column in (preds, target)), group), 256)
+    classes = torch.randint(10, target.shape, device=device)
+    logits = torch.randn(len(classes), 10, device=device) + torch.nn.functional.one_hot(classes)
     for work, ours, peer, make, batch_stream, tolerance in (
         (
             "`AUCGap(num_labels=14)`",
@@ -26,6 +28,14 @@ def streams(device: torch.device) -> Iterator[Race]:
             "`MultilabelAUROC`",
             lambda: MultilabelAUROC(14, average=None, validate_args=False),
             wide,
+            1e-5,
+        ),
+        (
+            "`AUCGap(num_classes=10)`",
+            lambda: torchfair.AUCGap(num_classes=10, average=None),
+            "`MulticlassAUROC`",
+            lambda: MulticlassAUROC(10, average=None, validate_args=False),
+            batches((logits, classes, group), 256),
             1e-5,
         ),
         (
