@@ -1,5 +1,7 @@
 """Dice against MONAI, fairmedfm and counts done by hand."""
 
+import sys
+
 import fairmedfm
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import torch
 from monai.data import MetaTensor, decollate_batch
 from monai.inferers import sliding_window_inference
 from monai.metrics import compute_dice, compute_iou
-from support import feed, label_maps
+from support import feed, label_maps, run_python
 from torch.nn.functional import one_hot
 
 import torchfair
@@ -369,3 +371,17 @@ def test_a_large_volume_is_counted_exactly_and_left_unchanged(dtype):
     before = preds.clone()
     assert_dice(monai_dice(preds, target, 4), preds, target, num_classes=4)
     assert torch.equal(preds, before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA is enforced on Linux")
+@pytest.mark.parametrize("preds", ["labels", "torch.zeros(1, 96, 96, 96, 105).movedim(-1, 1)"])
+def test_a_hundred_classes_need_little_memory(preds):
+    program = f"""
+import re, resource, torch, torchfair.functional as F
+labels = torch.ones(1, 96, 96, 96, dtype=torch.uint8)  # 93 MB as one-hot bytes
+preds = {preds}
+used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
+resource.setrlimit(resource.RLIMIT_DATA, (used + 60_000_000,) * 2)
+print(F.dice_per_sample(preds, labels, num_classes=105).item())
+"""
+    assert float(run_python("-c", program)) == (preds == "labels")

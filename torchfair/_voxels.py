@@ -50,16 +50,19 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
 
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
     """(B, C, V) -> (B, V) of the largest value and of the first channel that has it. Any channel stands for NaN."""
-    rows, channels, _ = scores.shape
+    rows, channels, voxels = scores.shape
     if not scores.is_cpu or channels > 256:
         return scores.max(1)
-    scores = compare(scores, ne, 0).view(torch.uint8) if scores.dtype is torch.bool else scores  # Pillow's True is 255
-    scores = scores if scores.stride(2) == 1 else scores.contiguous()
-    top, step = scores.amax(1, keepdim=True), max(_LONG_ROW // 8, 2 * IN_CACHE // (rows * channels))
-    countdown, places = np.arange(channels - 1, -1, -1, dtype=np.uint8)[:, None], []
-    for piece, largest in zip(scores.split(step, 2), top.split(step, 2), strict=True):
-        places.append((_on_host(compare(piece, eq, largest)) * countdown).max(1))
-    return top[:, 0], torch.from_numpy(countdown[0] - np.hstack(places))
+    countdown = np.arange(channels - 1, -1, -1, dtype=np.uint8)[:, None]
+    top, first = scores.new_empty(rows, voxels), np.empty((rows, voxels), np.uint8)
+    step = max(_LONG_ROW // 8, 2 * IN_CACHE // (rows * channels))
+    for part in (slice(start, start + step) for start in range(0, voxels, step)):
+        piece = scores[..., part]
+        piece = compare(piece, ne, 0).view(torch.uint8) if piece.dtype is torch.bool else piece  # Pillow's True is 255
+        piece = piece if piece.stride(2) == 1 else piece.contiguous()
+        top[:, part] = piece.amax(1)
+        first[:, part] = countdown[0] - (_on_host(compare(piece, eq, top[:, None, part])) * countdown).max(1)
+    return top, torch.from_numpy(first)
 
 
 def count_marks(marks: Tensor) -> Tensor:

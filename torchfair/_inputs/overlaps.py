@@ -160,14 +160,14 @@ class _Counter:
         """The foreground of a label map."""
         if mask.dtype is torch.bool:
             return mask
-        nonzero = compare(mask, ne, 0)
+        marked = compare(mask, ne, 0) if self.label is None else matches(mask, self.label)
         if mask.is_floating_point():
-            if not known_binary(mask, nonzero):
+            if self.label is not None or not known_binary(mask, marked):
                 self._witness(rows, where, compare(mask, ne, mask.round().abs_()), mask)
         elif mask.dtype.is_signed and not known_within(mask, 0, torch.inf):
             lowest = mask.amin(2)
             self._witness(rows, where, lowest < 0, lowest)
-        return nonzero if self.label is None else matches(mask, self.label)
+        return marked
 
     def _cuts(self) -> tuple[Tensor, Tensor]:
         """Where each float volume is cut, as (B, 1, 1), and whether it has values above 1."""
