@@ -133,9 +133,8 @@ class Analysis:
 
     def compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
         """The metric for one class, or for the whole."""
-        comparison, signed = definition.comparison, False
-        if definition.signed is not None and attribute.sides is not None:
-            natural, comparison, attribute, signed = attribute, definition.signed, attribute.sides, True
+        natural = attribute
+        comparison, attribute, signed = what_is_compared(definition, natural)
         result, parts = Result(), []
         for statistic in definition.statistics:
             if reason := self.unavailable(statistic, samples):
@@ -150,7 +149,7 @@ class Analysis:
                         f": {dropped}" if dropped else ""
                     )
                     if not dropped or signed:
-                        reason += f"; the groups are {listed(natural.groups if signed else attribute.groups) or 'none'}"
+                        reason += f"; the groups are {listed(natural.groups) or 'none'}"
                     return Result(reason=reason)
                 if dropped:
                     result.caveats.append(f"Left out of the {statistic.title}: {dropped}.")
@@ -215,6 +214,13 @@ class Analysis:
         return Result(
             each if average is None else size, size, None, caveats, all(part.uninformative for part in defined)
         )
+
+
+def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:
+    """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
+    if definition.signed is not None and attribute.sides is not None:
+        return definition.signed, attribute.sides, True
+    return definition.comparison, attribute, False
 
 
 def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:

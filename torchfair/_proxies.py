@@ -142,7 +142,7 @@ def _could_be_codes(column: Variable) -> bool:
 
 
 def _as_attribute(column: Variable) -> Variable:
-    """As a report reads it: -1 is missing unless a measure goes below 0, and a few whole numbers are groups."""
+    """-1 is missing unless a measure has another negative value, and a few whole numbers are groups."""
     values = column.values
     if column.categorical or not ((values < 0) & (values != -1)).any():
         values = np.where(values == -1, np.nan, values)

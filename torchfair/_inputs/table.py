@@ -36,7 +36,7 @@ class Facts(NamedTuple):
         return self._replace(flags=self.flags | {flag})
 
     def joined(self, other: "Facts") -> "Facts":
-        if other.flags <= self.flags and other.texts.keys() <= self.texts.keys():
+        if other is self or (other.flags <= self.flags and other.texts.keys() <= self.texts.keys()):
             return self
         joined = self._replace(flags=self.flags | other.flags)
         if len(self.texts) > _MAX_TEXTS:

@@ -48,8 +48,8 @@ class SampleMetric(Metric):
         self._state = State()
         self._batches: list[Table] | None = None
 
-    @abstractmethod
-    def _analyse(self, table: Table) -> Analysis: ...
+    def _analyse(self, table: Table) -> Analysis:
+        return self._task.analyse(table)
 
     @abstractmethod
     def _batch_value(self, analysis: Analysis | None, batch: Table) -> Any:

@@ -63,9 +63,6 @@ class PerGroup(SampleMetric):
         own = {name: value for name, value in kwargs.items() if name in ("groups", "sample_ids")}
         return self._wrapped.accepted(kwargs) | own
 
-    def _analyse(self, table: Table) -> Analysis:
-        return self._task.analyse(table)
-
     def _results(self, grouped: Grouped) -> list[Any]:
         """The metric's result for each group; None for a group with no samples."""
         assert isinstance(grouped.samples, Inputs)

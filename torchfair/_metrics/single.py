@@ -41,9 +41,6 @@ class SingleMetric(SampleMetric):
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
-    def _analyse(self, table: Table) -> Analysis:
-        return self._task.analyse(table)
-
     def _batch_value(self, analysis: Analysis | None, batch: Table) -> Tensor:
         return as_tensor(
             measure(self.definition, analysis or self._analyse(Table({})), quietly=True).value, self.device

@@ -25,6 +25,7 @@ _LOOKS_MISSING = re.compile(
 )
 
 Row = dict[str, Any]
+ByMetric = dict[tuple[str, str], Row]  # by (attribute, metric)
 
 
 @final
@@ -124,14 +125,14 @@ class ReportBuilder:
 
     def _column_names(self) -> list[str]:
         statistics = self.contents.statistics
-        counts = COUNT_COLUMNS[1:5] if any(statistic.needs == "confusion" for statistic in statistics) else ()
+        counts = COUNT_COLUMNS[1:5] if self.contents.has_confusion else ()
         masks = ["n_empty"] if self.contents.task == "segmentation" else []
         return ["n", *counts, *(statistic.name for statistic in statistics), *masks]
 
     def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, np.ndarray]:
         grouped, statistics = self.analysis.grouped(samples, attribute), self.contents.statistics
         columns = {"n": grouped.n}
-        if "tp" in self._column_names():
+        if self.contents.has_confusion:
             blank = np.full(grouped.size, np.nan)
             usable = not self.analysis.unavailable(STATISTICS["accuracy"], samples)
             columns |= {name: getattr(grouped.confusion, name) if usable else blank for name in COUNT_COLUMNS[1:5]}
@@ -258,10 +259,8 @@ class ReportBuilder:
                     f"{attribute.name}: {numbers} numbers came as text, so each is a group. For a measure, pass bins."
                 )
             notes += self._empty_masks(attribute)
-        if any(statistic.needs == "confusion" for statistic in self.contents.statistics):
-            notes += (
-                [NEEDS_LOGIT] if any(problem.needs_logit(WITH_LABELS) for problem in self.analysis.problems()) else []
-            )
+        if self.contents.has_confusion and any(each.needs_logit(WITH_LABELS) for each in self.analysis.problems()):
+            notes.append(NEEDS_LOGIT)
         if self.study.metadata.get("score_type") == "decision" and any(
             s.needs == "scores" for s in self.contents.statistics
         ):

@@ -57,6 +57,10 @@ class Contents:
         return [column for column in self.definitions if CONTEXT_COLUMNS.get(column.name) != column]
 
     @property
+    def has_confusion(self) -> bool:
+        return any(statistic.needs == "confusion" for statistic in self.statistics)
+
+    @property
     def needs_labels(self) -> bool:
         return self.chosen and any(definition.needs_labels for definition in self.definitions)
 

@@ -1,27 +1,26 @@
 """A report's findings in plain sentences."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from torchfair._comparisons import DEFINITIONS
 from torchfair._report import text
+from torchfair._report.build import ByMetric, Row
 
-Row = dict[str, Any]
-_ALWAYS_TOLD = ("auc_gap", "dice_gap")
+HEADLINES = ("auc_gap", "dice_gap")
 
 
 def sentences(
     findings: Sequence[Row],
-    intervals: Mapping[tuple[str, str], Row],
-    verdicts: Mapping[tuple[str, str], Row],
+    intervals: ByMetric,
+    verdicts: ByMetric,
     confidence: float,
 ) -> dict[str, list[str]]:
     """A paragraph for each finding worth telling, by attribute."""
     told = [
         finding
         for finding in findings
-        if _key(finding) in verdicts or finding["metric"] in _ALWAYS_TOLD or finding["metric"] not in DEFINITIONS
+        if _key(finding) in verdicts or finding["metric"] in HEADLINES or finding["metric"] not in DEFINITIONS
     ]
     paragraphs: dict[str, list[str]] = {}
     for finding in told or findings:

@@ -1,12 +1,9 @@
 """The rows of a report's interval tables. These need the samples."""
 
 from dataclasses import asdict
-from typing import Any
 
-from torchfair._report.build import ReportBuilder
+from torchfair._report.build import ReportBuilder, Row
 from torchfair._uncertainty import Plan, class_interval, group_intervals, metric_interval
-
-Row = dict[str, Any]
 
 
 def metric_rows(source: ReportBuilder, plan: Plan) -> list[Row]:

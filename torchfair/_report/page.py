@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from torchfair._report import explanation, page_findings, page_glossary, text
-from torchfair._report.page_findings import ByMetric, Row
+from torchfair._report.build import ByMetric, Row
 from torchfair._report.plots_panels import Panels, capitalised
 
 _MOST_GROUPS = 100

@@ -1,15 +1,13 @@
 """What the page says first: who does worst, by how much, and whether that is more than chance."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from torchfair._errors import counted
-from torchfair._report import explanation
+from torchfair._report import explanation, text
+from torchfair._report.build import ByMetric, Row
 from torchfair._report.plots_panels import Panels, capitalised
-
-Row = dict[str, Any]
-ByMetric = Mapping[tuple[str, str], Row]
 
 _OPENINGS = {
     "more than chance": "By {attributes}, the {subject} differs between groups by more than chance.",
@@ -48,7 +46,7 @@ def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: f
     if not findings:
         return []
     # The metric is picked by its name, never by its result, which would make its p-value too small.
-    metric = min(findings, key=lambda f: (not f["extremes"], f["metric"] not in ("auc_gap", "dice_gap")))["metric"]
+    metric = min(findings, key=lambda f: (not f["extremes"], f["metric"] not in explanation.HEADLINES))["metric"]
     result = []
     for finding in (finding for finding in findings if finding["metric"] == metric):
         attribute = finding["attribute"]
@@ -67,7 +65,7 @@ def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: f
             finding,
             status,
             _subject([finding]),
-            _claim(finding, _widest(finding)) if finding["extremes"] else capitalised(finding["title"]),
+            _claim(finding, text.widest(finding)) if finding["extremes"] else capitalised(finding["title"]),
             paragraph + _left_out(report, finding),
             [other["title"] for other in outside],
             list(dict.fromkeys(_with_figures(other) for other in outside if other["extremes"])),
@@ -91,12 +89,8 @@ def _subject(findings: Sequence[Row]) -> str:
     return " or ".join(dict.fromkeys(titles)) or findings[0]["title"]
 
 
-def _widest(finding: Row) -> Row:
-    return max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]))
-
-
 def _with_figures(finding: Row) -> str:
-    ends = _widest(finding)
+    ends = text.widest(finding)
     worst, best = ends["worst"], ends["best"]
     return f'{_claim(finding, ends)}: {worst["value"]:.3f}, against {best["value"]:.3f} for "{best["group"]}".'
 

@@ -10,12 +10,11 @@ import numpy as np
 from torchfair._analysis import Analysis
 from torchfair._comparisons import CONTEXT_COLUMNS
 from torchfair._errors import listed
-from torchfair._report.build import COUNT_COLUMNS, ReportBuilder
+from torchfair._report.build import COUNT_COLUMNS, ReportBuilder, Row
 from torchfair._samples.study import Attribute, Samples, Scores
 from torchfair._statistics.catalog import STATISTICS, Statistic
 from torchfair._uncertainty import Plan, group_intervals
 
-Row = dict[str, Any]
 _MOST_IN_OWN_ORDER = 12
 
 

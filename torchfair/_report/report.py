@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, final
 
 from torchfair._errors import require_matplotlib
 from torchfair._report import explanation, files, intervals, markdown, text
-from torchfair._report.build import ReportBuilder
+from torchfair._report.build import ByMetric, ReportBuilder
 from torchfair._report.frames import frame
 from torchfair._report.plots_panels import Panels
 from torchfair._report.verdicts import Bands, checked_bands, judge
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_ByMetric = dict[tuple[str, str], dict[str, Any]]
 _INTERVAL_ROWS = {"metrics": intervals.metric_rows, "classes": intervals.class_rows, "groups": intervals.group_rows}
 
 
@@ -127,7 +126,7 @@ class FairnessReport:
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
         return stored
 
-    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[_ByMetric, _ByMetric, float]:
+    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, ByMetric, float]:
         """Intervals and verdicts by (attribute, metric), and their confidence."""
         findings = self._data["findings"]
         checked = checked_bands(bands, findings)

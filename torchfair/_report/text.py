@@ -83,6 +83,11 @@ def summary(data: Mapping[str, Any]) -> list[str]:
     return table(["", *(row["attribute"] for row in rows)], [[name, *(row[name] for row in rows)] for name in metrics])
 
 
+def widest(finding: Mapping[str, Any]) -> Any:
+    """The extremes of the finding's statistic whose groups are furthest apart; None if it has none."""
+    return max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None)
+
+
 def compact(data: Mapping[str, Any]) -> str:
     """The main metrics with their intervals, which `data` must hold, and the group that each is worst for."""
     intervals = {(row["attribute"], row["metric"]): row for row in data["intervals"]["metrics"]["rows"]}
@@ -90,10 +95,8 @@ def compact(data: Mapping[str, Any]) -> str:
     rows = []
     for finding in findings:
         interval = intervals[finding["attribute"], finding["metric"]]
-        widest = max(
-            finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None
-        )
-        worst = "(one decision for all)" if finding["uninformative"] else widest and widest["worst"]["group"]
+        ends = widest(finding)
+        worst = "(one decision for all)" if finding["uninformative"] else ends and ends["worst"]["group"]
         numbers = [interval["value"], interval["low"], interval["high"], p_value(interval)]
         rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, worst])
     header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group"]

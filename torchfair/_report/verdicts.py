@@ -1,15 +1,14 @@
 """Each metric against the band that counts as fair."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from torchfair._comparisons import DEFINITIONS
 from torchfair._errors import listed
+from torchfair._report.build import Row
 
 Bands = Mapping[str, float | Sequence[float] | None]
-Row = dict[str, Any]
 
 _RATE_DIFFERENCES = (
     "accuracy_gap",

@@ -144,7 +144,7 @@ def add_counts(state: State, batch: Table, grid: Grid) -> Counts:
     elif grid is not state.grid:
         require_same_form(state.names, state.facts.width, batch)
     grid, tray = state.grid, state.tray
-    facts = state.facts if batch.facts is state.facts else state.facts.joined(batch.facts)
+    facts = state.facts.joined(batch.facts)
     if tray and (waiting := tray.append(state.waiting, batch.columns)):
         updated = Counts(state, state.names, facts)
         updated.grid, updated.tray, updated.waiting = grid, tray, waiting

@@ -39,7 +39,7 @@ def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
     if isinstance(state, Rows):
         if batch.facts.width != state.facts.width:
             require_same_form(state.names, state.facts.width, batch)
-        rows = Rows(state, state.names, state.facts if batch.facts is state.facts else state.facts.joined(batch.facts))
+        rows = Rows(state, state.names, state.facts.joined(batch.facts))
         rows.batches = state.batches + 1
     else:
         rows = Rows((), tuple(batch.columns), batch.facts)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from torchfair._analysis import Analysis, Result
+from torchfair._analysis import Analysis, Result, what_is_compared
 from torchfair._comparisons import Definition, pooled, signed_ratio, skewness
 from torchfair._errors import listed
 from torchfair._samples.study import Attribute, Samples
@@ -98,9 +98,7 @@ class _Part:
     ) -> None:
         self.analysis, self.definition, self.samples, self.plan = analysis, definition, samples, plan
         self.result = analysis.compare(definition, samples, attribute)
-        self.comparison, self.attribute, self.signed = definition.comparison, attribute, False
-        if definition.signed is not None and attribute.sides is not None:
-            self.comparison, self.attribute, self.signed = definition.signed, attribute.sides, True
+        self.comparison, self.attribute, self.signed = what_is_compared(definition, attribute)
 
     @cached_property
     def evidence(self) -> list[Evidence]:
