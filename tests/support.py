@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.profiler import profile
 
 ROOT = Path(__file__).parents[1]
 
@@ -58,6 +59,12 @@ def feed(metric, *columns, batch_size=32, rows=None, **named):
 
 def state_bytes(metric):
     return sum(tensor.untyped_storage().nbytes() for state in metric.metric_state.values() for tensor in state)
+
+
+def collectives(call):
+    with profile() as recorded:
+        call()
+    return sum(event.count for event in recorded.key_averages() if event.key.startswith("c10d::"))
 
 
 def free_port():

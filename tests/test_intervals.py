@@ -2,14 +2,13 @@
 
 import random
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from scipy import stats
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, f1_score, roc_auc_score
+from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
@@ -19,7 +18,6 @@ from torchfair._uncertainty import Plan, group_intervals
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 
-CHEST_XRAYS = Path(__file__).parents[2] / "shared/data/chest_xray_dice.csv.gz"
 NUMBERS = ("value", "low", "high", "p_value", "chance", "size_low", "size_high")
 NAMED = [
     kind
@@ -367,9 +365,8 @@ def test_thousands_of_groups_stay_within_memory():
     assert refused.low == found.low and np.isnan(refused.p_value) and "lower resamples" in refused.reason
 
 
-@pytest.mark.skipif(not CHEST_XRAYS.exists(), reason="../shared/data is absent")
 def test_chest_xrays_get_a_patient_level_interval():
-    table = pd.read_csv(CHEST_XRAYS)
+    table = real_data("chest_xray_dice.csv.gz")
     data = {"dice": table["rca_dice"], "groups": table["sex"]}
     images, patients = (
         fed(tf.DiceGap(), **data, **more).interval() for more in ({}, {"subject_ids": table["patient_id"]})

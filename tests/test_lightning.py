@@ -65,6 +65,19 @@ def test_fit_validate_and_test(trainer, tmp_path, name):
     assert pd.read_csv(folder / "metrics.csv")["val_fairness/sex/n"].dropna().tolist() == [30, 41, 41]
 
 
+def test_a_scheduler_can_monitor_a_key(trainer):
+    class Scheduled(Module):
+        def configure_optimizers(self):
+            optimizer = super().configure_optimizers()
+            scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.5, patience=0)
+            return [optimizer], [{"scheduler": scheduler, "monitor": "val_fairness/sex/auc_gap"}]
+
+    run = trainer(FairnessCallback(html=False, verbose=False))
+    run.fit(Scheduled(), loader(), loader())
+    assert run.lr_scheduler_configs[0].scheduler.best == expected_auc_gap(samples())
+    assert run.optimizers[0].param_groups[0]["lr"] == 0.05  # the second epoch repeats the first one's gap
+
+
 def test_the_sanity_check_leaves_no_trace(trainer, tmp_path):
     class Checks(lightning.Callback):
         def on_train_start(self, trainer, pl_module):

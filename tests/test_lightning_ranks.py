@@ -47,6 +47,11 @@ class TestThreeRanks:
         for seen in ranks:
             assert_exact_fit(seen["fit"], 3, folder)
 
+    def test_hundreds_of_keys_cost_no_more_collectives(self, ranks):
+        (few, cost_of_few), (many, cost_of_many) = ranks[0]["keys and collectives"]
+        assert many > few + 200
+        assert cost_of_many == cost_of_few > 0
+
     def test_plain_self_log_needs_no_callback(self, ranks):
         assert [seen["no callback"]["logged"] for seen in ranks] == [{"gap": expected_auc_gap(samples())}] * 3
 
@@ -67,7 +72,15 @@ class TestThreeRanks:
         assert not any("sample_ids" in warning for warning in seen["warnings"])
 
     @pytest.mark.parametrize(
-        ("name", "kept"), [("filtered", 42 - 3), ("backwards", 42), ("own batches", 42), ("hidden sampler", 42)]
+        ("name", "kept"),
+        [
+            ("filtered", 42 - 3),
+            ("backwards", 42),
+            ("own batches", 42),
+            ("hidden sampler", 42),
+            ("any order", 42),
+            ("opaque sampler", 42),
+        ],
     )
     def test_where_the_repeat_is_uncertain_everything_is_kept_with_a_warning(self, ranks, name, kept):
         report = json.loads(ranks[0][name]["reports"][0])

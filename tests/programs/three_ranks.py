@@ -8,8 +8,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from support import feed, label_maps, scored
-from torch.profiler import profile
+from support import collectives, feed, label_maps, scored
 from torchmetrics import MetricCollection
 from torchmetrics.classification import BinaryAUROC
 from torchmetrics.utilities.distributed import gather_all_tensors
@@ -70,12 +69,6 @@ def error_of(call):
     except ValueError as error:
         return str(error)
     return None
-
-
-def collectives(call):
-    with profile() as recorded:
-        call()
-    return sum(event.count for event in recorded.key_averages() if event.key.startswith("c10d::"))
 
 
 def scenarios(rank):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lightning
 from replay import PACKAGES, QUIET, Module, everything, loader, samples
+from support import collectives
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate
 
 from torchfair import ClassificationFairness, FairnessCallback
@@ -15,6 +16,18 @@ from torchfair import ClassificationFairness, FairnessCallback
 class Backwards(BatchSampler):
     def __iter__(self):
         return reversed(list(super().__iter__()))
+
+
+class Opaque(DistributedSampler):
+    """Keeps no `dataset`, so looking for its repeat raises."""
+
+    def __init__(self, data):
+        super().__init__(data, shuffle=False)
+        self.rows = list(super().__iter__())
+        del self.dataset
+
+    def __iter__(self):
+        return iter(self.rows)
 
 
 def filtering(rows):
@@ -93,6 +106,8 @@ def main(package_name, strategy, devices, folder):
             ("filtered", module(), loader(collate_fn=filtering)),
             ("two rows a sample", module(repeat=2), loader()),
             ("backwards", module(), backwards),
+            ("any order", module(), loader(num_workers=1, in_order=False)),
+            ("opaque sampler", module(), DataLoader(data, 4, sampler=Opaque(data))),
             ("own batches", DrawsItsOwn(), loader()),
             ("backwards with ids", module(with_ids=True), backwards),
         ):
@@ -109,6 +124,11 @@ def main(package_name, strategy, devices, folder):
         record(
             "batch start", lambda run: run.validate(module(), loader(), verbose=False), UpdatesInHooks("batch start")
         )
+        seen["keys and collectives"] = []
+        for options in ({"metrics": ["auc_gap"]}, {"intersectional": True}):
+            runner = trainer(FairnessCallback(ClassificationFairness(**options), html=False, verbose=False))
+            count = collectives(lambda run=runner: run.validate(module(), loader(), verbose=False))
+            seen["keys and collectives"].append([len(runner.logged_metrics), count])
         hidden = DataLoader(Batches(data), None, sampler=BatchSampler(DistributedSampler(data), 4, False))
         for name, batches in (("hidden sampler", hidden), ("not split", loader())):
             record(
