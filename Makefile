@@ -18,12 +18,13 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
 # The tests that depend on torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
-OLDEST_TESTS := upstream metric open_ends scores groups invariance classes report distributed lightning lightning_ranks
+OLDEST_TESTS := project/test_upstream.py metrics classification/test_scores.py classification/test_classes.py \
+	groups/test_groups.py report/test_report.py distributed trainer/test_lightning.py
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable ".[plot]" \
 		hypothesis polars pytest pytest-timeout pytest-xdist scikit-learn
-	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/test_%.py)
+	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/%)
 
 # A wheel, and then the last commit, each installed with no extras and used outside the checkout.
 test-install:

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import torchfair.functional as functional
-from torchfair._attribute_table import AttributeTable
+from torchfair._attributes.proxies import find_proxies
+from torchfair._attributes.table import AttributeTable
 from torchfair._errors import FairnessWarning
 from torchfair._evaluate import evaluate, evaluate_segmentation
 from torchfair._metrics.custom import Disparity, ScoreGap
@@ -30,7 +31,6 @@ from torchfair._metrics.named import (
 )
 from torchfair._metrics.per_group import PerGroup
 from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
-from torchfair._proxies import find_proxies
 from torchfair._report.report import FairnessReport
 from torchfair._uncertainty import Interval
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from torchfair._inputs.options import Data, MaskKeywords, ScoreKeywords
+from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
 from torchfair._report.contents import Contents
+from torchfair._report.making import make_report, report_task
 from torchfair._report.report import FairnessReport
-from torchfair._reporting import make_report, report_task
 from torchfair._tasks import split_keywords
 
 

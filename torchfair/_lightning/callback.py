@@ -12,13 +12,13 @@ import pytorch_lightning
 import torch
 from torch import Tensor
 
+from torchfair._core.outcome import as_tensor
 from torchfair._lightning.handover import Handover
 from torchfair._lightning.keys import Scalars, safe, scalars
 from torchfair._lightning.padding import PaddingHooks
 from torchfair._lightning.publisher import Publisher
 from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
-from torchfair._outcome import as_tensor
 from torchfair._report.report import FairnessReport
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from torchfair._inputs.values import text_hash
+from torchfair._table.values import text_hash
 
 Scalars = dict[tuple[str, ...], float]
 

@@ -9,7 +9,6 @@ import math
 from functools import cache, partial
 from typing import Any
 
-from torchfair._inputs.table import Table
 from torchfair._lightning.trainer import (
     batch_limit,
     draws_own_batches,
@@ -19,6 +18,7 @@ from torchfair._lightning.trainer import (
     takes_turns,
 )
 from torchfair._state import padding
+from torchfair._table.table import Table
 
 _BATCH_HOOKS = frozenset(
     [

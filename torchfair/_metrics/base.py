@@ -10,15 +10,15 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from torchfair._analysis import Analysis
+from torchfair._core.evaluation import Evaluation
+from torchfair._core.task import Task
 from torchfair._errors import BadValuesError, require_matplotlib
-from torchfair._inputs.options import MetricOptions
-from torchfair._inputs.table import COUNT, Table
+from torchfair._keywords import MetricOptions
 from torchfair._state import padding
 from torchfair._state.base import State
 from torchfair._state.storage import HEADER, pack, require_same_signature, unpack
 from torchfair._state.sync import gather
-from torchfair._tasks import Task
+from torchfair._table.table import COUNT, Table
 
 _CPU = torch.device("cpu")
 
@@ -48,12 +48,12 @@ class SampleMetric(Metric):
         self._state = State()
         self._batches: list[Table] | None = None
 
-    def _analyse(self, table: Table) -> Analysis:
+    def _analyse(self, table: Table) -> Evaluation:
         return self._task.analyse(table)
 
     @abstractmethod
-    def _batch_value(self, analysis: Analysis | None, batch: Table) -> Any:
-        """What `forward` returns, with no warning. `analysis` is None for a batch with bad values."""
+    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Any:
+        """What `forward` returns, with no warning. `evaluation` is None for a batch with bad values."""
 
     @property
     def _state(self) -> State:
@@ -61,7 +61,7 @@ class SampleMetric(Metric):
 
     @_state.setter
     def _state(self, state: State) -> None:
-        self.__dict__.update({self._state_name: state, "_analysis": None})
+        self.__dict__.update({self._state_name: state, "_evaluation": None})
 
     def _add(self, arguments: dict[str, Any]) -> None:
         if torch.compiler.is_compiling():
@@ -92,7 +92,7 @@ class SampleMetric(Metric):
         elif device != fields["_device"]:
             state = state.to(device)
         fields[self._state_name] = self._task.add(state, table)
-        fields["_device"], fields["_analysis"] = device, None
+        fields["_device"], fields["_evaluation"] = device, None
 
     def _wrap_update(self, update: Callable[..., None]) -> Callable[..., None]:
         return update
@@ -116,10 +116,10 @@ class SampleMetric(Metric):
             if self.dist_sync_on_step and self.distributed_available_fn():
                 batch = self._gather(batch)
             try:
-                analysis = self._analyse(batch)
+                evaluation = self._analyse(batch)
             except BadValuesError:
-                analysis = None
-            fields["_forward_cache"] = value = self._batch_value(analysis, batch)
+                evaluation = None
+            fields["_forward_cache"] = value = self._batch_value(evaluation, batch)
         except BaseException:
             fields.update(before)
             raise
@@ -134,15 +134,15 @@ class SampleMetric(Metric):
         gathered = gathered if self.compute_on_cpu else gathered.to(self._device)
         return self._task.add(State(), gathered).table() if COUNT in gathered.columns else gathered
 
-    def _all_samples(self) -> Analysis:
-        """The analysis of every rank's samples. A cache never skips the sync, which other ranks would be left in."""
+    def _all_samples(self) -> Evaluation:
+        """The evaluation of every rank's samples. A cache never skips the sync, which other ranks would be left in."""
         state = self._state
         if self.sync_on_compute and not self._is_synced and self.distributed_available_fn():
             return self._analyse(self._gather(state.table()))
-        cached = self.__dict__["_analysis"]
+        cached = self.__dict__["_evaluation"]
         if cached is None or cached[0] is not state or not self.compute_with_cache:
             cached = state, self._analyse(state.table())
-            self.__dict__["_analysis"] = cached if self.compute_with_cache else None
+            self.__dict__["_evaluation"] = cached if self.compute_with_cache else None
         return cached[1]
 
     def sync(
@@ -215,7 +215,7 @@ class SampleMetric(Metric):
         return super()._plot(val, ax)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_analysis": None}
+        return super().__getstate__() | {"_evaluation": None}
 
     def __hash__(self) -> int:
         return id(self)

@@ -5,11 +5,11 @@ from typing import Any, Literal, Unpack, final
 
 from torch import Tensor
 
-from torchfair._comparisons import disparity
+from torchfair._core.comparison import disparity
+from torchfair._core.statistic import STATISTICS, OnEachGroup, Statistic, mean_value
 from torchfair._errors import listed
-from torchfair._inputs.options import Data, GroupMetricOptions
+from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.single import SingleMetric
-from torchfair._statistics.catalog import STATISTICS, OnEachGroup, Statistic, mean_value
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]
 _ALIASES = {"dice": "mean_dice", "iou": "mean_iou", "brier_score": "brier", "recall": "tpr", "ppv": "precision"}

@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from torchfair._analysis import Analysis
-from torchfair._comparisons import disparity
-from torchfair._inputs.options import Data, GroupMetricOptions
-from torchfair._inputs.table import Table
+from torchfair._core.comparison import disparity
+from torchfair._core.evaluation import Evaluation
+from torchfair._core.grouped import Grouped
+from torchfair._core.outcome import announce, as_tensor, measure
+from torchfair._core.samples import Inputs
+from torchfair._core.statistic import Statistic
+from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
 from torchfair._metrics.wrapped import Wrapped
-from torchfair._outcome import announce, as_tensor, measure
-from torchfair._samples.study import Inputs
-from torchfair._statistics.catalog import Statistic
-from torchfair._statistics.grouped import Grouped
+from torchfair._table.table import Table
 from torchfair._tasks import ForeignInputs
 
 
@@ -79,25 +79,25 @@ class PerGroup(SampleMetric):
             )
         return np.array([math.nan if result is None else float(result) for result in results])
 
-    def _by_group(self, analysis: Analysis) -> tuple[dict[str, Any], list[str]]:
+    def _by_group(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Each group's result, with NaN for those that are left out; and their names."""
-        if not analysis.study.attributes or analysis.study.whole is None:
+        if not evaluation.cohort.attributes or evaluation.cohort.whole is None:
             return {}, []
-        attribute = analysis.study.attributes[0]
-        grouped = analysis.grouped(analysis.study.whole, attribute)
+        attribute = evaluation.cohort.attributes[0]
+        grouped = evaluation.grouped(evaluation.cohort.whole, attribute)
         results = dict(zip(attribute.groups, self._results(grouped), strict=True))
         left_out = [name for name, n in zip(attribute.groups, grouped.n, strict=True) if n < max(attribute.min_size, 1)]
         some = next((result for result in results.values() if result is not None), as_tensor(0, self.device))
         return results | dict.fromkeys(left_out, _blank(some)), left_out
 
-    def _value(self, analysis: Analysis, quietly: bool) -> Tensor | dict[str, Tensor]:
+    def _value(self, evaluation: Evaluation, quietly: bool) -> Tensor | dict[str, Tensor]:
         if self._definition is not None:
-            return as_tensor(measure(self._definition, analysis, quietly).value, self.device)
-        results, left_out = self._by_group(analysis)
+            return as_tensor(measure(self._definition, evaluation, quietly).value, self.device)
+        results, left_out = self._by_group(evaluation)
         if not quietly:
             undefined = [] if results else ["PerGroup is undefined: no sample has a group."]
             caveats = [f"PerGroup gives NaN for {left_out}, which have too few samples."] if left_out else []
-            announce(undefined, [*caveats, *analysis.study.alerts], analysis.settings.undefined)
+            announce(undefined, [*caveats, *evaluation.cohort.alerts], evaluation.settings.undefined)
         flat: dict[str, Tensor] = {}
         for group, result in results.items():
             flat |= (
@@ -107,8 +107,8 @@ class PerGroup(SampleMetric):
             )
         return flat
 
-    def _batch_value(self, analysis: Analysis | None, batch: Table) -> Tensor | dict[str, Tensor]:
-        return self._value(analysis or self._analyse(Table({})), quietly=True)
+    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor | dict[str, Tensor]:
+        return self._value(evaluation or self._analyse(Table({})), quietly=True)
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         """A dict by group ("<group>/<key>" for a metric that gives a dict), or the one number of `comparison`."""

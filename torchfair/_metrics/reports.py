@@ -7,17 +7,17 @@ from typing import Any, Unpack, final
 
 from torch import Tensor
 
-from torchfair._analysis import Analysis
-from torchfair._inputs.options import ClassificationMetricOptions, SegmentationMetricOptions
-from torchfair._inputs.table import Table
+from torchfair._core.evaluation import Evaluation
+from torchfair._core.outcome import announce, as_tensor
+from torchfair._groups.attributes import joined
+from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
-from torchfair._outcome import announce, as_tensor
 from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
+from torchfair._report.making import make_report, report_task
 from torchfair._report.report import FairnessReport
-from torchfair._reporting import make_report, report_task
-from torchfair._samples.attributes import joined
+from torchfair._table.table import Table
 
 
 class ReportMetric(SampleMetric):
@@ -36,15 +36,15 @@ class ReportMetric(SampleMetric):
         """Whether any of the report's columns is made from `target`."""
         return any(column.needs_labels or column.task == "segmentation" for column in self._contents.definitions)
 
-    def _analyse(self, table: Table) -> Analysis:
+    def _analyse(self, table: Table) -> Evaluation:
         return self._task.analyse(table, separate=True, crossed=self._intersectional)
 
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
         return dict(zip(scalars, as_tensor(list(scalars.values()), self.device), strict=True))
 
-    def _batch_value(self, analysis: Analysis | None, batch: Table) -> dict[str, Tensor]:
-        if analysis is not None and analysis.study.attributes:
-            return self._tensors(ReportBuilder(analysis, self._contents).scalars())
+    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> dict[str, Tensor]:
+        if evaluation is not None and evaluation.cohort.attributes:
+            return self._tensors(ReportBuilder(evaluation, self._contents).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.
         places, settings = batch.attributes, self._task.settings
         if self._intersectional and len(places) > 1:

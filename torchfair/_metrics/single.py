@@ -6,15 +6,15 @@ from typing import Any, Unpack
 import numpy as np
 from torch import Tensor
 
-from torchfair._analysis import Analysis
-from torchfair._comparisons import DEFINITIONS, Definition
-from torchfair._inputs.options import ClassificationMetricOptions, SegmentationMetricOptions
-from torchfair._inputs.table import Table
+from torchfair._core.comparison import DEFINITIONS, Definition
+from torchfair._core.evaluation import Evaluation
+from torchfair._core.outcome import as_tensor, measure
+from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
-from torchfair._outcome import as_tensor, measure
+from torchfair._table.table import Table
 from torchfair._tasks import task_for
-from torchfair._uncertainty import Interval, Plan, metric_interval
+from torchfair._uncertainty import Interval, IntervalOptions, metric_interval
 
 
 class SingleMetric(SampleMetric):
@@ -41,9 +41,9 @@ class SingleMetric(SampleMetric):
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
-    def _batch_value(self, analysis: Analysis | None, batch: Table) -> Tensor:
+    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor:
         return as_tensor(
-            measure(self.definition, analysis or self._analyse(Table({})), quietly=True).value, self.device
+            measure(self.definition, evaluation or self._analyse(Table({})), quietly=True).value, self.device
         )
 
     def compute(self) -> Tensor:
@@ -56,17 +56,17 @@ class SingleMetric(SampleMetric):
         A metric of two rates gives both, the true positive rate first. With `num_labels` or `num_classes` on a
         classifier, the last axis runs over the classes.
         """
-        analysis = self._all_samples()
-        if not analysis.study.attributes:
+        evaluation = self._all_samples()
+        if not evaluation.cohort.attributes:
             return {}
-        attribute, statistics = analysis.study.attributes[0], self.definition.statistics
+        attribute, statistics = evaluation.cohort.attributes[0], self.definition.statistics
         values = np.array(
             [
-                [analysis.values(statistic, analysis.grouped(part, attribute)) for part in analysis.parts]
+                [evaluation.values(statistic, evaluation.grouped(part, attribute)) for part in evaluation.parts]
                 for statistic in statistics
             ]
         )
-        values = values if analysis.study.whole is None else values[:, 0]
+        values = values if evaluation.cohort.whole is None else values[:, 0]
         values = values if len(statistics) > 1 else values[0]
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
 
@@ -75,10 +75,13 @@ class SingleMetric(SampleMetric):
 
         Like `compute`, every rank must call it, and each gets the same. Where a number is NaN, `reason` says why.
         """
-        plan, analysis = Plan(confidence, resamples, seed), self._all_samples()
-        attribute, average = next(iter(analysis.study.attributes), None), getattr(analysis.settings, "average", "macro")
-        measure(self.definition, analysis)  # for the warning or error that `compute` gives
-        return metric_interval(analysis, self.definition, attribute, average, plan)
+        plan, evaluation = IntervalOptions(confidence, resamples, seed), self._all_samples()
+        attribute, average = (
+            next(iter(evaluation.cohort.attributes), None),
+            getattr(evaluation.settings, "average", "macro"),
+        )
+        measure(self.definition, evaluation)  # for the warning or error that `compute` gives
+        return metric_interval(evaluation, self.definition, attribute, average, plan)
 
     def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
         """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""

@@ -1,6 +1,6 @@
 """The `update` of each kind of data."""
 
-from torchfair._inputs.options import Data
+from torchfair._keywords import Data
 from torchfair._metrics.base import SampleMetric
 
 

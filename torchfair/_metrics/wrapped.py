@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from torchfair._inputs.columns import bare
+from torchfair._table.builder import bare
 
 _ARGUMENT, _STATE = "argument:", "state:"
 

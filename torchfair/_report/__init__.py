@@ -1,1 +1,1 @@
-"""A report: plain data built from an `Analysis`, and the tables, text and pictures made from that data."""
+"""A report: plain data built from an `Evaluation`, and the tables, text and pictures made from that data."""

@@ -1,4 +1,4 @@
-"""An `Analysis` -> the aggregates that a report holds, as plain lists and dicts."""
+"""An `Evaluation` -> the aggregates that a report holds, as plain lists and dicts."""
 
 import re
 from dataclasses import replace
@@ -7,16 +7,16 @@ from typing import Any, final
 
 import numpy as np
 
-from torchfair._analysis import Analysis, Result
-from torchfair._comparisons import Definition, pooled
+from torchfair._classification.predictions import NEEDS_LOGIT
+from torchfair._core.comparison import Definition, pooled
+from torchfair._core.evaluation import Evaluation, Result
+from torchfair._core.samples import Attribute, Samples, Scores, Values
+from torchfair._core.statistic import STATISTICS, Statistic
 from torchfair._errors import counted, listed
-from torchfair._inputs.settings import WITH_LABELS, WITHOUT_LABELS
-from torchfair._inputs.values import as_number, identity
+from torchfair._groups.attributes import MAX_UNDECLARED_NUMBERS
+from torchfair._options import WITH_LABELS, WITHOUT_LABELS
 from torchfair._report.contents import Contents
-from torchfair._samples.attributes import MAX_UNDECLARED_NUMBERS
-from torchfair._samples.study import Attribute, Samples, Scores, Values
-from torchfair._statistics.catalog import STATISTICS, Statistic
-from torchfair._statistics.problem import NEEDS_LOGIT
+from torchfair._table.values import as_number, identity
 
 SCHEMA_VERSION = 1
 COUNT_COLUMNS = ("n", "tp", "fp", "fn", "tn", "n_empty")
@@ -30,41 +30,41 @@ ByMetric = dict[tuple[str, str], Row]  # by (attribute, metric)
 
 @final
 class ReportBuilder:
-    def __init__(self, analysis: Analysis, contents: Contents) -> None:
-        unlabelled = any(isinstance(part, Scores) and part.label is None for part in analysis.parts)
-        self.analysis, self.study = analysis, analysis.study
+    def __init__(self, evaluation: Evaluation, contents: Contents) -> None:
+        unlabelled = any(isinstance(part, Scores) and part.label is None for part in evaluation.parts)
+        self.evaluation, self.cohort = evaluation, evaluation.cohort
         self.contents = contents.without_labels() if unlabelled else contents
-        self.average: str | None = getattr(analysis.settings, "average", "macro")
+        self.average: str | None = getattr(evaluation.settings, "average", "macro")
         self.headline_average = self.average or "worst"  # a verdict needs one number, and must not hide a class
 
     @cached_property
     def results(self) -> dict[tuple[Attribute, Definition], Result]:
         return {
-            (attribute, definition): self.analysis.measure(
+            (attribute, definition): self.evaluation.measure(
                 definition, attribute, self.headline_average if definition in self.contents.metrics else "macro"
             )
-            for attribute in self.study.attributes
+            for attribute in self.cohort.attributes
             for definition in self.contents.definitions
         }
 
     @cached_property
     def class_results(self) -> dict[tuple[Attribute, str, Definition], Result]:
         return {
-            (attribute, name, definition): self.analysis.compare(definition, samples, attribute)
-            for attribute in self.study.attributes
-            for name, samples in self.study.classes.items()
+            (attribute, name, definition): self.evaluation.compare(definition, samples, attribute)
+            for attribute in self.cohort.attributes
+            for name, samples in self.cohort.classes.items()
             for definition in self.contents.definitions
         }
 
     def scalars(self) -> dict[str, float]:
         """The summary, keyed "<attribute>/<metric>"; with average=None, "<attribute>/<class>/<metric>"."""
-        if self.average is None and self.study.whole is None:
+        if self.average is None and self.cohort.whole is None:
             return {f"{a.name}/{name}/{d.name}": result.value for (a, name, d), result in self.class_results.items()}
         return {f"{attribute.name}/{d.name}": result.value for (attribute, d), result in self.results.items()}
 
     def undefined(self) -> list[str]:
         """A sentence for each reason that leaves a metric undefined."""
-        if not self.study.attributes:
+        if not self.cohort.attributes:
             return ["Every metric is undefined: there are no samples."]
         names: dict[tuple[str, str], list[str]] = {}
         for (attribute, definition), result in self.results.items():
@@ -81,17 +81,17 @@ class ReportBuilder:
             for (attribute, _), result in self.results.items()
             for caveat in result.caveats
         )
-        return [*self.study.alerts, *dict.fromkeys(found)]
+        return [*self.cohort.alerts, *dict.fromkeys(found)]
 
     def data(self) -> dict[str, Any]:
-        attributes, classes = self.study.attributes, self.study.classes
+        attributes, classes = self.cohort.attributes, self.cohort.classes
         return {
             "schema_version": SCHEMA_VERSION,
             "task": self.contents.task,
             "metrics": [definition.name for definition in self.contents.definitions],
             "statistics": self._column_names(),
             "summary": [
-                self._sizes(self.study.everyone, attribute)
+                self._sizes(self.cohort.everyone, attribute)
                 | {d.name: self.results[attribute, d].value for d in self.contents.definitions}
                 for attribute in attributes
             ],
@@ -112,14 +112,14 @@ class ReportBuilder:
                 for row in rows
             ],
             "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
-            "warnings": [*self.undefined(), *self.caveats(), *self.study.notes, *self._notes()],
+            "warnings": [*self.undefined(), *self.caveats(), *self.cohort.notes, *self._notes()],
             "caveats": self.caveats(),  # the warnings that can make a defined value misleading
             "metadata": self._metadata(),
         }
 
     def _sizes(self, samples: Samples | None, attribute: Attribute, class_name: str | None = None) -> Row:
         assert samples is not None
-        n = self.analysis.grouped(samples, attribute).n
+        n = self.evaluation.grouped(samples, attribute).n
         place = {"attribute": attribute.name} | ({} if class_name is None else {"class": class_name})
         return place | {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
 
@@ -130,13 +130,13 @@ class ReportBuilder:
         return ["n", *counts, *(statistic.name for statistic in statistics), *masks]
 
     def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, np.ndarray]:
-        grouped, statistics = self.analysis.grouped(samples, attribute), self.contents.statistics
+        grouped, statistics = self.evaluation.grouped(samples, attribute), self.contents.statistics
         columns = {"n": grouped.n}
         if self.contents.has_confusion:
             blank = np.full(grouped.size, np.nan)
-            usable = not self.analysis.unavailable(STATISTICS["accuracy"], samples)
+            usable = not self.evaluation.unavailable(STATISTICS["accuracy"], samples)
             columns |= {name: getattr(grouped.confusion, name) if usable else blank for name in COUNT_COLUMNS[1:5]}
-        columns |= {statistic.name: self.analysis.values(statistic, grouped) for statistic in statistics}
+        columns |= {statistic.name: self.evaluation.values(statistic, grouped) for statistic in statistics}
         if isinstance(samples, Values):
             columns["n_empty"] = (
                 np.full(grouped.size, np.nan) if samples.empty is None else grouped.count(samples.empty)
@@ -145,19 +145,19 @@ class ReportBuilder:
 
     def _headline_columns(self, attribute: Attribute | None) -> dict[str, np.ndarray]:
         """Over classes, counts add up and statistics are averaged: over the same classes for every group."""
-        if self.study.whole is not None:
-            return self._columns(self.study.whole, attribute)
-        each = [self._columns(samples, attribute) for samples in self.analysis.parts]
+        if self.cohort.whole is not None:
+            return self._columns(self.cohort.whole, attribute)
+        each = [self._columns(samples, attribute) for samples in self.evaluation.parts]
         columns = {}
         for name in each[0]:
             stacked = np.stack([part[name] for part in each])
             usable = stacked[~np.isnan(stacked).all(1)] if not np.isnan(stacked).all() else stacked
             columns[name] = usable.sum(0) if name in COUNT_COLUMNS else usable.mean(0)
-        assert self.study.everyone is not None
-        return columns | {"n": self.analysis.grouped(self.study.everyone, attribute).n}
+        assert self.cohort.everyone is not None
+        return columns | {"n": self.evaluation.grouped(self.cohort.everyone, attribute).n}
 
     def _group_rows(self, class_name: str | None, attribute: Attribute | None) -> list[Row]:
-        parts = self.analysis.parts if class_name is None else [self.study.classes[class_name]]
+        parts = self.evaluation.parts if class_name is None else [self.cohort.classes[class_name]]
         columns = self._headline_columns(attribute) if class_name is None else self._columns(parts[0], attribute)
         rows = [
             {
@@ -183,7 +183,7 @@ class ReportBuilder:
         found: dict[int, dict[str, dict[str, None]]] = {}
         for samples in parts:
             for statistic in statistics:
-                for index, reason in self.analysis.left_out(statistic, samples, attribute).items():
+                for index, reason in self.evaluation.left_out(statistic, samples, attribute).items():
                     found.setdefault(index, {}).setdefault(reason, {})[statistic.name] = None
         where = " in some class" if len(parts) > 1 else ""
         return {
@@ -198,12 +198,12 @@ class ReportBuilder:
         """What verdicts and sentences are made of, so that a reloaded report has them too."""
         result = self.results[attribute, definition]
         signed = definition.signed is not None and attribute.sides is not None
-        class_name, samples = None, self.study.whole
+        class_name, samples = None, self.cohort.whole
         if samples is None and result.reason is None:
-            sizes = {name: self.class_results[attribute, name, definition].size for name in self.study.classes}
+            sizes = {name: self.class_results[attribute, name, definition].size for name in self.cohort.classes}
             defined = [name for name, size in sizes.items() if size == size]
             class_name = (min if definition.higher_is_better else max)(defined, key=sizes.__getitem__)
-            samples = self.study.classes[class_name]
+            samples = self.cohort.classes[class_name]
         extremes = []
         if samples is not None and result.reason is None and definition.comparison is not pooled:
             compared = attribute.sides if signed and attribute.sides else attribute
@@ -223,9 +223,9 @@ class ReportBuilder:
         }
 
     def _extremes(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> Row:
-        grouped = self.analysis.grouped(samples, attribute)
-        values = self.analysis.values(statistic, grouped)
-        compared = np.flatnonzero(self.analysis.compared(statistic, samples, attribute))
+        grouped = self.evaluation.grouped(samples, attribute)
+        values = self.evaluation.values(statistic, grouped)
+        compared = np.flatnonzero(self.evaluation.compared(statistic, samples, attribute))
         order = compared[np.argsort(values[compared], kind="stable")]
         worst, best = (order[-1], order[0]) if statistic.higher_is_better is False else (order[0], order[-1])
         ends = {
@@ -235,11 +235,11 @@ class ReportBuilder:
         return {"statistic": statistic.name, "title": statistic.title, **ends}
 
     def _missing(self) -> dict[str, int]:
-        everyone = self.study.everyone
+        everyone = self.cohort.everyone
         if everyone is None:
             return {}
-        total = int(self.analysis.grouped(everyone, None).n[0])
-        return {a.name: total - int(self.analysis.grouped(everyone, a).n.sum()) for a in self.study.attributes}
+        total = int(self.evaluation.grouped(everyone, None).n[0])
+        return {a.name: total - int(self.evaluation.grouped(everyone, a).n.sum()) for a in self.cohort.attributes}
 
     def _notes(self) -> list[str]:
         notes = [
@@ -247,21 +247,21 @@ class ReportBuilder:
             for name, number in self._missing().items()
             if number
         ]
-        for attribute in self.study.attributes:
+        for attribute in self.cohort.attributes:
             if doubtful := [group for group in attribute.groups if _LOOKS_MISSING.fullmatch(identity(group))]:
                 notes.append(
                     f"{attribute.name}: {listed(doubtful)} is compared as a group. "
                     f"If it marks a missing value, pass missing={doubtful!r}."
                 )
             numbers = sum(not isinstance(as_number(group), str) for group in attribute.groups)
-            if numbers > MAX_UNDECLARED_NUMBERS and self.analysis.settings.grouping(attribute.name).names is None:
+            if numbers > MAX_UNDECLARED_NUMBERS and self.evaluation.settings.grouping(attribute.name).names is None:
                 notes.append(
                     f"{attribute.name}: {numbers} numbers came as text, so each is a group. For a measure, pass bins."
                 )
             notes += self._empty_masks(attribute)
-        if self.contents.has_confusion and any(each.needs_logit(WITH_LABELS) for each in self.analysis.problems()):
+        if self.contents.has_confusion and any(each.needs_logit(WITH_LABELS) for each in self.evaluation.problems()):
             notes.append(NEEDS_LOGIT)
-        if self.study.metadata.get("score_type") == "decision" and any(
+        if self.cohort.metadata.get("score_type") == "decision" and any(
             s.needs == "scores" for s in self.contents.statistics
         ):
             notes.append("preds holds decisions, not scores, so AUC, cross-entropy and calibration say little.")
@@ -269,13 +269,13 @@ class ReportBuilder:
 
     def _empty_masks(self, attribute: Attribute) -> list[str]:
         """A group with more empty true masks gets more free scores of 0 or 1, which is no difference in outlining."""
-        samples, statistic = self.study.whole, STATISTICS["mean_dice"]
+        samples, statistic = self.cohort.whole, STATISTICS["mean_dice"]
         if not isinstance(samples, Values) or samples.empty is None or not samples.empty.any():
             return []
         weight = (~samples.empty).long() if samples.weight is None else samples.weight * ~samples.empty
-        compared = self.analysis.compared(statistic, samples, attribute)
+        compared = self.evaluation.compared(statistic, samples, attribute)
         with_empty, without = (
-            self.analysis.values(statistic, self.analysis.grouped(part, attribute))[compared]
+            self.evaluation.values(statistic, self.evaluation.grouped(part, attribute))[compared]
             for part in (samples, replace(samples, weight=weight))
         )
         if len(with_empty) < 2:
@@ -291,12 +291,12 @@ class ReportBuilder:
         return [f"{attribute.name}: empty true masks {effect} part of the Dice gap: {sizes}."]
 
     def _metadata(self) -> Row:
-        analysis = self.analysis
-        metadata = {**self.study.metadata, "options": analysis.settings.chosen(), "missing": self._missing()}
-        if self.study.classes:
-            metadata["classes"] = list(self.study.classes)
+        evaluation = self.evaluation
+        metadata = {**self.cohort.metadata, "options": evaluation.settings.chosen(), "missing": self._missing()}
+        if self.cohort.classes:
+            metadata["classes"] = list(self.cohort.classes)
         defaults = {statistic.default_threshold for statistic in self.contents.statistics}
-        problems = [problem for part in analysis.parts if (problem := analysis.problem(part))]
+        problems = [problem for part in evaluation.parts if (problem := evaluation.problem(part))]
         if self.contents.task != "classification":
             return metadata
         main = WITH_LABELS if WITH_LABELS in defaults else WITHOUT_LABELS
@@ -306,5 +306,5 @@ class ReportBuilder:
             ]
             for key, side in (("threshold", 0), ("threshold_logit", 1)):
                 values = [cut and cut[side] for cut in cuts]
-                metadata[prefix + key] = values if self.study.whole is None and values else next(iter(values), None)
+                metadata[prefix + key] = values if self.cohort.whole is None and values else next(iter(values), None)
         return metadata

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from torchfair._comparisons import CONTEXT_COLUMNS, DEFINITIONS, Definition
+from torchfair._core.comparison import CONTEXT_COLUMNS, DEFINITIONS, Definition
+from torchfair._core.statistic import STATISTICS, Statistic
 from torchfair._errors import listed
-from torchfair._statistics.catalog import STATISTICS, Statistic
 
 _GROUP_COLUMNS = {
     "classification": ("auc", "accuracy", "bce", "ece", "tpr", "fpr", "tnr", "selection_rate", "f1"),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from torchfair._comparisons import DEFINITIONS
+from torchfair._core.comparison import DEFINITIONS
 from torchfair._report import text
 from torchfair._report.build import ByMetric, Row
 

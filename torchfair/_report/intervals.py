@@ -3,42 +3,42 @@
 from dataclasses import asdict
 
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._uncertainty import Plan, class_interval, group_intervals, metric_interval
+from torchfair._uncertainty import IntervalOptions, class_interval, group_intervals, metric_interval
 
 
-def metric_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
+def metric_rows(source: ReportBuilder, plan: IntervalOptions) -> list[Row]:
     return [
         {"attribute": attribute.name, "metric": definition.name}
-        | asdict(metric_interval(source.analysis, definition, attribute, source.headline_average, plan))
-        for attribute in source.study.attributes
+        | asdict(metric_interval(source.evaluation, definition, attribute, source.headline_average, plan))
+        for attribute in source.cohort.attributes
         for definition in source.contents.metrics
     ]
 
 
-def class_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
+def class_rows(source: ReportBuilder, plan: IntervalOptions) -> list[Row]:
     return [
         {"attribute": attribute.name, "class": name, "metric": definition.name}
-        | asdict(class_interval(source.analysis, definition, samples, attribute, plan))
-        for attribute in source.study.attributes
-        for name, samples in source.study.classes.items()
+        | asdict(class_interval(source.evaluation, definition, samples, attribute, plan))
+        for attribute in source.cohort.attributes
+        for name, samples in source.cohort.classes.items()
         for definition in source.contents.metrics
     ]
 
 
-def group_rows(source: ReportBuilder, plan: Plan) -> list[Row]:
-    analysis, study, rows = source.analysis, source.study, []
+def group_rows(source: ReportBuilder, plan: IntervalOptions) -> list[Row]:
+    evaluation, cohort, rows = source.evaluation, source.cohort, []
     parts = (
-        [({"class": name}, part) for name, part in study.classes.items()]
-        if study.whole is None
-        else [({}, study.whole)]
+        [({"class": name}, part) for name, part in cohort.classes.items()]
+        if cohort.whole is None
+        else [({}, cohort.whole)]
     )
-    for attribute in study.attributes:
+    for attribute in cohort.attributes:
         columns = [
             (
                 place | {"statistic": statistic.name},
-                analysis.values(statistic, analysis.grouped(samples, attribute)),
-                group_intervals(analysis, statistic, samples, attribute, plan),
-                analysis.left_out(statistic, samples, attribute),
+                evaluation.values(statistic, evaluation.grouped(samples, attribute)),
+                group_intervals(evaluation, statistic, samples, attribute, plan),
+                evaluation.left_out(statistic, samples, attribute),
             )
             for place, samples in parts
             for statistic in source.contents.statistics

@@ -12,9 +12,9 @@ from torchfair._errors import require_matplotlib
 from torchfair._report import explanation, files, intervals, markdown, text
 from torchfair._report.build import ByMetric, ReportBuilder
 from torchfair._report.frames import frame
-from torchfair._report.plots_panels import Panels
+from torchfair._report.plots.panels import Panels
 from torchfair._report.verdicts import Bands, checked_bands, judge
-from torchfair._uncertainty import Plan
+from torchfair._uncertainty import IntervalOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,7 +120,7 @@ class FairnessReport:
                     "Ask for them before to_json(), and they are saved with it."
                 )
             return stored
-        plan = Plan(**asked)  # type: ignore[arg-type]
+        plan = IntervalOptions(**asked)  # type: ignore[arg-type]
         if stored is None or any(stored[name] != value for name, value in asdict(plan).items()):
             stored = files.normalised(asdict(plan) | {"rows": _INTERVAL_ROWS[table](self._source, plan)})
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
@@ -139,7 +139,7 @@ class FairnessReport:
             for finding in findings
             if (key := (finding["attribute"], finding["metric"]))[1] in checked
         }
-        return known, judged, (stored or asdict(Plan()))["confidence"]
+        return known, judged, (stored or asdict(IntervalOptions()))["confidence"]
 
     def verdicts(self, bands: Bands | None = None, confidence: float | None = None) -> pd.DataFrame:
         """Each metric that has a band, indexed by (attribute, metric), with its `value` and `verdict`.
@@ -214,9 +214,9 @@ class FairnessReport:
             max_groups: Beyond this many, only the lowest and highest are shown. By default 40, or 7 curves.
         """
         require_matplotlib()
-        from torchfair._report import plots
+        from torchfair._report.plots import kinds
 
-        return plots.plot(self._panels(None), kind, attribute, statistic, class_name, groups, max_groups)
+        return kinds.plot(self._panels(None), kind, attribute, statistic, class_name, groups, max_groups)
 
     def to_html(
         self, path: files.Location | None = None, *, bands: Bands | None = None, confidence: float | None = None
@@ -231,7 +231,7 @@ class FairnessReport:
         return self._html(None, None, whole_page=False)
 
     def _html(self, bands: Bands | None, confidence: float | None, whole_page: bool) -> str:
-        from torchfair._report import page
+        from torchfair._report.html import page
 
         return page.render(self._panels(confidence), *self._judged(bands, confidence), whole_page)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from torchfair._comparisons import DEFINITIONS
+from torchfair._core.comparison import DEFINITIONS
 from torchfair._errors import listed
 from torchfair._report.build import Row
 

@@ -6,7 +6,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import Facts, Table
+from torchfair._table.table import Table, TableInfo
+
+_NO_INFO = TableInfo()
 
 
 class State(list[Tensor]):
@@ -16,16 +18,16 @@ class State(list[Tensor]):
     `MetricCollection` compute group share this one object and nothing more.
     """
 
-    __slots__ = ("facts", "names")
+    __slots__ = ("info", "names")
 
-    def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), facts: Facts = Facts()) -> None:  # noqa: B008
+    def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), info: TableInfo = _NO_INFO) -> None:
         self += tensors
         self.names = names
-        self.facts = facts
+        self.info = info
 
     def table(self) -> Table:
         """All the samples."""
-        return Table({}, self.facts)
+        return Table({}, self.info)
 
     def to(self, device: torch.device) -> "State":
         return self

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import COUNT, LANE, Facts, Table, common_dtype, require_same_form
-from torchfair._kernels import Edges, add_at, move
 from torchfair._state.base import State
 from torchfair._state.tray import Tray
+from torchfair._table.device import Edges, add_at, move
+from torchfair._table.table import COUNT, LANE, Table, TableInfo, common_dtype, require_same_form
 
 MAX_CELLS = 2**22
 _LARGEST_INTEGER = 2**62
@@ -81,7 +81,7 @@ class Grid:
             tally.append(values.new_full((axis.size,), -math.inf if values.is_floating_point() else -(2**63)))
         return tally
 
-    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], facts: Facts) -> list[Tensor]:
+    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], info: TableInfo) -> list[Tensor]:
         if self.lanes and LANE not in columns:
             columns = _one_row_a_lane(columns, self.lanes)
         index, updated = columns.get(LANE), []
@@ -91,7 +91,7 @@ class Grid:
             if largest.dtype is values.dtype:
                 updated.append(largest.scatter_reduce(0, slots, values, "amax"))
             else:
-                dtype = common_dtype(name, {largest.dtype, values.dtype}, facts, values.device)
+                dtype = common_dtype(name, {largest.dtype, values.dtype}, info, values.device)
                 updated.append(axis.confined(largest.to(dtype).scatter_reduce(0, slots, values.to(dtype), "amax")))
             index = slots if index is None else slots.add_(index, alpha=axis.size)
         assert index is not None
@@ -116,48 +116,46 @@ class Counts(State):
     waiting: int  # how many of the tray's rows belong to this state
 
     @classmethod
-    def of(cls, grid: Grid, tally: list[Tensor], facts: Facts, tray: Tray | None, waiting: int = 0) -> "Counts":
-        counts = cls([*tally, *(tray.columns.values() if tray else ())], tuple(grid.axes), facts)
+    def of(cls, grid: Grid, tally: list[Tensor], info: TableInfo, tray: Tray | None, waiting: int = 0) -> "Counts":
+        counts = cls([*tally, *(tray.columns.values() if tray else ())], tuple(grid.axes), info)
         counts.grid, counts.tray, counts.waiting = grid, tray, waiting
         return counts
 
     def tally(self) -> list[Tensor]:
         """With the waiting rows counted."""
         tally = self[: 1 + len(self.names)]
-        return self.grid.add(tally, self.tray.first(self.waiting), self.facts) if self.tray and self.waiting else tally
+        return self.grid.add(tally, self.tray.first(self.waiting), self.info) if self.tray and self.waiting else tally
 
     def table(self) -> Table:
-        return Table(self.grid.rows(self.tally()), self.facts)
+        return Table(self.grid.rows(self.tally()), self.info)
 
     def to(self, device: torch.device) -> "Counts":
-        return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.facts, None)
+        return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.info, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one tray.
-        return Counts.of, (self.grid, self.tally(), self.facts, None)
+        return Counts.of, (self.grid, self.tally(), self.info, None)
 
 
 def add_counts(state: State, batch: Table, grid: Grid) -> Counts:
     """`state`, which is empty or counts, with the batch added."""
     if not isinstance(state, Counts):
-        state = Counts.of(grid, grid.empty(batch), batch.facts, None)
+        state = Counts.of(grid, grid.empty(batch), batch.info, None)
     elif grid is not state.grid:
-        require_same_form(state.names, state.facts.width, batch)
+        require_same_form(state.names, state.info.width, batch)
     grid, tray = state.grid, state.tray
-    facts = state.facts.joined(batch.facts)
+    info = state.info.joined(batch.info)
     if tray and (waiting := tray.append(state.waiting, batch.columns)):
-        updated = Counts(state, state.names, facts)
+        updated = Counts(state, state.names, info)
         updated.grid, updated.tray, updated.waiting = grid, tray, waiting
         return updated
 
     tally = state.tally()
     if COUNT in batch.columns:
-        return Counts.of(
-            grid, grid.add(tally, batch.columns, facts), facts, tray and Tray(tray.columns, grid.tray_rows)
-        )
+        return Counts.of(grid, grid.add(tally, batch.columns, info), info, tray and Tray(tray.columns, grid.tray_rows))
     tray = Tray(batch.columns, grid.tray_rows)
     waiting = tray.append(0, batch.columns)
-    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, facts), facts, tray, waiting)
+    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, info), info, tray, waiting)
 
 
 def _searchable(values: Tensor) -> Tensor:

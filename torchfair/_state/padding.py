@@ -9,7 +9,7 @@ from typing import Any
 
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
-from torchfair._inputs.table import PADDING_KEPT, Table
+from torchfair._table.table import PADDING_KEPT, Table
 
 current: list[Callable[[Table, int], Table]] = []
 """While a Trainer runs a padded loader in this process: a function from a batch and its metric's id to what is kept."""
@@ -41,7 +41,7 @@ class PaddedPass:
 
 
 def flagged(table: Table) -> Table:
-    return Table(table.columns, table.facts.flagged(PADDING_KEPT))
+    return Table(table.columns, table.info.flagged(PADDING_KEPT))
 
 
 def padded_pass(loader: Any, batches: float, in_step: bool, ordered_samplers: tuple[Any, ...]) -> PaddedPass | None:

@@ -4,9 +4,9 @@ from typing import final
 
 import torch
 
-from torchfair._inputs.table import Table, join_column, join_tables, require_same_form
-from torchfair._kernels import move
 from torchfair._state.base import State
+from torchfair._table.device import move
+from torchfair._table.table import Table, join_column, join_tables, require_same_form
 
 _FAN_IN = 32
 
@@ -20,11 +20,11 @@ class Rows(State):
 
     def table(self) -> Table:
         step = len(self.names)
-        columns = {name: join_column(name, self[index::step], self.facts) for index, name in enumerate(self.names)}
-        return Table(columns, self.facts)
+        columns = {name: join_column(name, self[index::step], self.info) for index, name in enumerate(self.names)}
+        return Table(columns, self.info)
 
     def to(self, device: torch.device) -> "Rows":
-        moved = Rows((move(tensor, device) for tensor in self), self.names, self.facts)
+        moved = Rows((move(tensor, device) for tensor in self), self.names, self.info)
         moved.batches = self.batches
         return moved
 
@@ -37,12 +37,12 @@ def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
     if state and not (isinstance(state, Rows) and batch.columns.keys() == set(state.names)):
         state, batch = State(), join_tables([state.table(), batch])
     if isinstance(state, Rows):
-        if batch.facts.width != state.facts.width:
-            require_same_form(state.names, state.facts.width, batch)
-        rows = Rows(state, state.names, state.facts.joined(batch.facts))
+        if batch.info.width != state.info.width:
+            require_same_form(state.names, state.info.width, batch)
+        rows = Rows(state, state.names, state.info.joined(batch.info))
         rows.batches = state.batches + 1
     else:
-        rows = Rows((), tuple(batch.columns), batch.facts)
+        rows = Rows((), tuple(batch.columns), batch.info)
         rows.batches = 1
     for name in rows.names:
         column = batch.columns[name]
@@ -53,7 +53,7 @@ def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
     while carry % _FAN_IN == 0:
         tail = rows[-_FAN_IN * step :]
         rows[-_FAN_IN * step :] = [
-            join_column(name, tail[index::step], rows.facts) for index, name in enumerate(rows.names)
+            join_column(name, tail[index::step], rows.info) for index, name in enumerate(rows.names)
         ]
         carry //= _FAN_IN
     return rows

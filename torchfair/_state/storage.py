@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchfair._inputs.table import Facts, Table
+from torchfair._table.table import Table, TableInfo
 
 FORMAT_VERSION = 1
 HEADER = "header"
@@ -19,9 +19,9 @@ def pack(table: Table, signature: Mapping[str, Any]) -> dict[str, Tensor]:
         "version": FORMAT_VERSION,
         "signature": signature,
         "columns": list(table.columns),
-        "width": table.facts.width,
-        "texts": sorted(table.facts.texts.items()),
-        "flags": sorted(table.facts.flags),
+        "width": table.info.width,
+        "texts": sorted(table.info.texts.items()),
+        "flags": sorted(table.info.flags),
     }
     columns = {f"column_{index}": column for index, column in enumerate(table.columns.values())}
     return {HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
@@ -33,7 +33,7 @@ def unpack(packed: Mapping[str, Tensor], signature: Mapping[str, Any], source: s
         raise ValueError(f"The state from {source} has format {header['version']}, which needs a newer torchfair.")
     require_same_signature(header["signature"], signature, source)
     columns = {name: packed[f"column_{index}"] for index, name in enumerate(header["columns"])}
-    return Table(columns, Facts(header["width"], dict(header["texts"]), frozenset(header["flags"])))
+    return Table(columns, TableInfo(header["width"], dict(header["texts"]), frozenset(header["flags"])))
 
 
 def require_same_signature(theirs: Mapping[str, Any], ours: Mapping[str, Any], source: str) -> None:

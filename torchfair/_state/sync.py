@@ -8,8 +8,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from torchfair._inputs.table import SAME_ON_EVERY_RANK, Table, join_tables
 from torchfair._state.storage import pack, unpack
+from torchfair._table.table import SAME_ON_EVERY_RANK, Table, join_tables
 
 _TOO_MANY_FOR_CHANCE = 20
 
@@ -37,7 +37,7 @@ def gather(
             parts = [_from_bytes(part) for part in gather_tensors(_to_bytes(packed).to(device), group=group)]
     tables = [unpack(part, signature, f"rank {rank}") for rank, part in enumerate(parts)]
     joined = join_tables(tables)
-    return Table(joined.columns, joined.facts.flagged(SAME_ON_EVERY_RANK)) if _all_alike(tables) else joined
+    return Table(joined.columns, joined.info.flagged(SAME_ON_EVERY_RANK)) if _all_alike(tables) else joined
 
 
 def _all_alike(tables: list[Table]) -> bool:

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from torchfair._statistics.catalog import OnEachGroup
-from torchfair._statistics.grouped import Grouped
-from torchfair._statistics.problem import Problem
-from torchfair._statistics.ranking import GROUP_SHIFT
+from torchfair._classification.predictions import BinaryPredictions
+from torchfair._classification.ranking import GROUP_SHIFT
+from torchfair._core.grouped import Grouped
+from torchfair._core.statistic import OnEachGroup
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
-from torchfair._uncertainty.results import NoIntervalError, Plan
+from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
 from torchfair._uncertainty.rows import Rows, Term, counting_rows
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
 MIN_SUBJECTS = 10
 
 
-def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, plan: Plan) -> Estimates:
+def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, plan: IntervalOptions) -> Estimates:
     """The variance is NaN for a group that is too small, or on whose resamples the function often fails."""
     if plan.resamples * grouped.size > _MAX_CALLS or plan.resamples * grouped.samples.size > _MAX_ROWS:
         raise NoIntervalError(
@@ -54,7 +54,7 @@ def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, 
     return Estimates(value, variance, subjects, everyone - 1, None, scale, covariance=covariance)
 
 
-def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: Plan) -> np.ndarray:
+def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: IntervalOptions) -> np.ndarray:
     """(resamples, groups)."""
 
     def forgiving(preds: torch.Tensor, target: torch.Tensor) -> float:
@@ -83,6 +83,8 @@ def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: Plan) -> np.ndarr
                 rows=None,
                 subjects=None,
             )
-            regrouped = Grouped(drawn, Problem(drawn, problem.settings), grouped.codes[taken], grouped.size, False)
+            regrouped = Grouped(
+                drawn, BinaryPredictions(drawn, problem.settings), grouped.codes[taken], grouped.size, False
+            )
             results.append(OnEachGroup(forgiving)(regrouped))
     return np.array(results)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair import _comparisons as comparisons
-from torchfair._comparisons import Comparison, Context
+from torchfair._core import comparison as comparisons
+from torchfair._core.comparison import Comparison, Context
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale, lowest_ratio, normal_quantile
-from torchfair._uncertainty.results import Plan
+from torchfair._uncertainty.results import IntervalOptions
 
 
 class Evidence(NamedTuple):
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
     groups: Estimates  # those that are compared
     everyone: Callable[[], Estimates]
     context: Context
-    plan: Plan
+    plan: IntervalOptions
 
 
 def bounds(comparison: Comparison, evidence: Evidence, error: float) -> tuple[float, float]:
@@ -86,7 +86,7 @@ def _ratios(groups: Estimates, tail: float) -> np.ndarray:
     return _without_diagonal(lowest_ratio(*_pairs(groups, tail)), groups)
 
 
-def _errors(groups: Estimates, plan: Plan, tail: float, stream: int) -> np.ndarray:
+def _errors(groups: Estimates, plan: IntervalOptions, tail: float, stream: int) -> np.ndarray:
     """(resamples, groups) errors that pass each of a group's margins with probability `tail`."""
     draws = groups.normal_draws(plan.generator(stream), plan.shape_of_draws(len(groups.value)))
     below, above = groups.margins(tail)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._uncertainty.estimates import Estimates
-from torchfair._uncertainty.results import Plan
+from torchfair._uncertainty.results import IntervalOptions
 
 _TRUST = 5  # times the kurtosis: how many subjects a group needs before its own low variance counts half
 _TINY = 1e-12
@@ -18,7 +18,7 @@ class FairModel(NamedTuple):
     observed: np.ndarray  # the same for the real groups
 
 
-def fair_model(groups: Estimates, plan: Plan, *stream: int) -> FairModel:
+def fair_model(groups: Estimates, plan: IntervalOptions, *stream: int) -> FairModel:
     generator, shape = plan.generator(2, *stream), plan.shape_of_draws(len(groups.value))
     value, (trials, noise) = groups.standardized()[0], _trials(groups)
     common = np.clip(np.average(value, weights=trials), _TINY, 1 - _TINY)

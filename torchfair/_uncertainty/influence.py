@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._statistics.catalog import STATISTICS, Statistic
-from torchfair._statistics.grouped import Confusion, Grouped
-from torchfair._statistics.ranking import GROUP_SHIFT, score_ranks
+from torchfair._classification.ranking import GROUP_SHIFT, score_ranks
+from torchfair._core.grouped import Confusion, Grouped
+from torchfair._core.statistic import STATISTICS, Statistic
 from torchfair._uncertainty.estimates import Estimates, Scale
 from torchfair._uncertainty.results import NoIntervalError
 from torchfair._uncertainty.rows import Rows, Term, counting_rows, sums

@@ -1,4 +1,4 @@
-"""An analysis -> intervals: which groups take part, and how statistics and classes are put together."""
+"""An evaluation -> intervals: which groups take part, and how statistics and classes are put together."""
 
 from dataclasses import fields
 from functools import cached_property
@@ -7,68 +7,72 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from torchfair._analysis import Analysis, Result, what_is_compared
-from torchfair._comparisons import Definition, pooled, signed_ratio, skewness
+from torchfair._core.comparison import Definition, pooled, signed_ratio, skewness
+from torchfair._core.evaluation import Evaluation, Result, what_is_compared
+from torchfair._core.grouped import Grouped
+from torchfair._core.samples import Attribute, Samples
+from torchfair._core.statistic import STATISTICS, OnEachGroup, Statistic
 from torchfair._errors import listed
-from torchfair._samples.study import Attribute, Samples
-from torchfair._statistics.catalog import STATISTICS, OnEachGroup, Statistic
-from torchfair._statistics.grouped import Grouped
 from torchfair._uncertainty.bootstrap import MIN_SUBJECTS, from_resamples
 from torchfair._uncertainty.bounds import Evidence, bounds
 from torchfair._uncertainty.estimates import Estimates
 from torchfair._uncertainty.fair_model import FairModel, fair_model, p_value
 from torchfair._uncertainty.influence import from_influence
-from torchfair._uncertainty.results import GroupIntervals, Interval, NoIntervalError, Plan
+from torchfair._uncertainty.results import GroupIntervals, Interval, IntervalOptions, NoIntervalError
 
 _NOT_RESAMPLED = f"fewer than {MIN_SUBJECTS} independent samples, or the function fails on over 10% of the resamples"
 # With fewer, these are biased enough for a fair model to fail the test too often.
 _POSITIVES_FOR_A_TEST = {STATISTICS["f1"]: 10, STATISTICS["average_precision"]: 20}
 
-# A report asks for several metrics of one statistic. An entry goes when its analysis does.
-_ESTIMATES: WeakKeyDictionary[Grouped, dict[tuple[Statistic, Plan], Estimates]] = WeakKeyDictionary()
+# A report asks for several metrics of one statistic. An entry goes when its evaluation does.
+_ESTIMATES: WeakKeyDictionary[Grouped, dict[tuple[Statistic, IntervalOptions], Estimates]] = WeakKeyDictionary()
 
 
 def metric_interval(
-    analysis: Analysis, definition: Definition, attribute: Attribute | None, average: str | None, plan: Plan
+    evaluation: Evaluation,
+    definition: Definition,
+    attribute: Attribute | None,
+    average: str | None,
+    plan: IntervalOptions,
 ) -> Interval:
-    """The interval of `analysis.measure(definition, attribute, average).value`."""
-    result = analysis.measure(definition, attribute, average)
+    """The interval of `evaluation.measure(definition, attribute, average).value`."""
+    result = evaluation.measure(definition, attribute, average)
     if attribute is None:
         return Interval(result.value, reason=result.reason)
-    if analysis.study.whole is not None:
-        return class_interval(analysis, definition, analysis.study.whole, attribute, plan)
-    classes = analysis.study.classes
+    if evaluation.cohort.whole is not None:
+        return class_interval(evaluation, definition, evaluation.cohort.whole, attribute, plan)
+    classes = evaluation.cohort.classes
     if average is None:
         return _stacked(
-            {name: class_interval(analysis, definition, classes[name], attribute, plan) for name in classes}
+            {name: class_interval(evaluation, definition, classes[name], attribute, plan) for name in classes}
         )
-    parts = [_Part(analysis, definition, samples, attribute, plan) for samples in classes.values()]
+    parts = [_Part(evaluation, definition, samples, attribute, plan) for samples in classes.values()]
     return _interval(result, [part for part in parts if part.result.reason is None], average)
 
 
 def class_interval(
-    analysis: Analysis, definition: Definition, samples: Samples, attribute: Attribute, plan: Plan
+    evaluation: Evaluation, definition: Definition, samples: Samples, attribute: Attribute, plan: IntervalOptions
 ) -> Interval:
-    """The interval of `analysis.compare(definition, samples, attribute).value`: one class or organ, or the whole."""
-    part = _Part(analysis, definition, samples, attribute, plan)
+    """The interval of `evaluation.compare(definition, samples, attribute).value`: one class or organ, or the whole."""
+    part = _Part(evaluation, definition, samples, attribute, plan)
     return _interval(part.result, [part], None)
 
 
 def group_intervals(
-    analysis: Analysis, statistic: Statistic, samples: Samples, attribute: Attribute | None, plan: Plan
+    evaluation: Evaluation, statistic: Statistic, samples: Samples, attribute: Attribute | None, plan: IntervalOptions
 ) -> GroupIntervals:
     """Each group's statistic on its own, with no correction for their number. Without an attribute, all as one."""
-    grouped = analysis.grouped(samples, attribute)
+    grouped = evaluation.grouped(samples, attribute)
     low, high = np.full((2, grouped.size), np.nan)
-    known = ~np.isnan(analysis.values(statistic, grouped))
+    known = ~np.isnan(evaluation.values(statistic, grouped))
     if attribute is None:
-        lacks = {0: analysis.unavailable(statistic, samples) or statistic.undefined_when}
+        lacks = {0: evaluation.unavailable(statistic, samples) or statistic.undefined_when}
     else:
-        lacks = analysis.left_out(statistic, samples, attribute)
+        lacks = evaluation.left_out(statistic, samples, attribute)
     reason = _NOT_RESAMPLED
     try:
         if known.any():
-            estimates = _estimates(analysis, statistic, grouped, plan)
+            estimates = _estimates(evaluation, statistic, grouped, plan)
             usable = known & ~np.isnan(estimates.variance)
             low[usable], high[usable] = estimates.take(usable).limits((1 - plan.confidence) / 2)
     except NoIntervalError as error:
@@ -77,10 +81,10 @@ def group_intervals(
     return GroupIntervals(low, high, reasons)
 
 
-def _estimates(analysis: Analysis, statistic: Statistic, grouped: Grouped, plan: Plan) -> Estimates:
+def _estimates(evaluation: Evaluation, statistic: Statistic, grouped: Grouped, plan: IntervalOptions) -> Estimates:
     known = _ESTIMATES.setdefault(grouped, {})
     if (statistic, plan) not in known:
-        value = analysis.values(statistic, grouped)
+        value = evaluation.values(statistic, grouped)
         with np.errstate(divide="ignore", invalid="ignore"):  # in the groups that have no value
             known[statistic, plan] = (
                 from_resamples(statistic.compute, grouped, value, plan)
@@ -94,10 +98,15 @@ class _Part:
     """A metric on one class, or on the whole."""
 
     def __init__(
-        self, analysis: Analysis, definition: Definition, samples: Samples, attribute: Attribute, plan: Plan
+        self,
+        evaluation: Evaluation,
+        definition: Definition,
+        samples: Samples,
+        attribute: Attribute,
+        plan: IntervalOptions,
     ) -> None:
-        self.analysis, self.definition, self.samples, self.plan = analysis, definition, samples, plan
-        self.result = analysis.compare(definition, samples, attribute)
+        self.evaluation, self.definition, self.samples, self.plan = evaluation, definition, samples, plan
+        self.result = evaluation.compare(definition, samples, attribute)
         self.comparison, self.attribute, self.signed = what_is_compared(definition, attribute)
 
     @cached_property
@@ -105,16 +114,16 @@ class _Part:
         return [self._evidence(statistic) for statistic in self.definition.statistics]
 
     def _evidence(self, statistic: Statistic) -> Evidence:
-        analysis, samples, attribute = self.analysis, self.samples, self.attribute
+        evaluation, samples, attribute = self.evaluation, self.samples, self.attribute
 
         def everyone() -> Estimates:
-            return _estimates(analysis, statistic, analysis.grouped(samples, attribute, pool=True), self.plan)
+            return _estimates(evaluation, statistic, evaluation.grouped(samples, attribute, pool=True), self.plan)
 
-        context = analysis.context(statistic, samples, attribute)
+        context = evaluation.context(statistic, samples, attribute)
         if self.comparison is pooled:
             return Evidence(everyone(), everyone, context, self.plan)
-        groups = _estimates(analysis, statistic, analysis.grouped(samples, attribute), self.plan)
-        compared = analysis.compared(statistic, samples, attribute)
+        groups = _estimates(evaluation, statistic, evaluation.grouped(samples, attribute), self.plan)
+        compared = evaluation.compared(statistic, samples, attribute)
         if lacking := np.flatnonzero(compared & np.isnan(groups.variance)).tolist():
             names = listed(attribute.groups[index] for index in lacking)
             raise NoIntervalError(f"{names}: {_NOT_RESAMPLED}; min_group_size leaves small groups out")

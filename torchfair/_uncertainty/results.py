@@ -14,7 +14,7 @@ class NoIntervalError(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class IntervalOptions:
     confidence: float = 0.95
     resamples: int = 1000
     seed: int = 0

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._kernels import group_sums
-from torchfair._statistics.grouped import Grouped
+from torchfair._core.grouped import Grouped
+from torchfair._table.device import group_sums
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
 
 

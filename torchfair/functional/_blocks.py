@@ -8,21 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._analysis import Analysis
-from torchfair._inputs.groups import NO_GROUPS
-from torchfair._inputs.options import Data, MaskKeywords, ScoreKeywords
-from torchfair._inputs.settings import WITH_LABELS
-from torchfair._outcome import announce, as_tensor
-from torchfair._samples.segmentation import ALL_EMPTY
-from torchfair._samples.study import Samples, Values
-from torchfair._statistics.catalog import STATISTICS
-from torchfair._statistics.problem import NEEDS_LOGIT
-from torchfair._tasks import Classification, Segmentation, split_keywords
+from torchfair._classification.predictions import NEEDS_LOGIT
+from torchfair._classification.task import Classification
+from torchfair._core.evaluation import Evaluation
+from torchfair._core.outcome import announce, as_tensor
+from torchfair._core.samples import Samples, Values
+from torchfair._core.statistic import STATISTICS
+from torchfair._groups.inputs import NO_GROUPS
+from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
+from torchfair._options import WITH_LABELS
+from torchfair._segmentation.cohort import ALL_EMPTY
+from torchfair._segmentation.task import Segmentation
+from torchfair._tasks import split_keywords
 
 _COUNTS = ("tp", "fp", "fn", "tn")
 
 
-def _analyse(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Analysis, torch.device]:
+def _analyse(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
     data, options = split_keywords(preds, target, NO_GROUPS, keywords)
     task = Classification({"undefined": "raise", **options}, [], needs_target=True)
     table = task.read_all(data)
@@ -31,33 +33,33 @@ def _analyse(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[An
     return task.analyse(table), table.device
 
 
-def _for_each_class(analysis: Analysis, values: list[float]) -> Any:
-    return values if analysis.study.whole is None else values[0]
+def _for_each_class(evaluation: Evaluation, values: list[float]) -> Any:
+    return values if evaluation.cohort.whole is None else values[0]
 
 
-def _statistics(analysis: Analysis, device: torch.device, *names: str) -> dict[str, Tensor]:
+def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> dict[str, Tensor]:
     results, undefined = {}, []
     for name in names:
         statistic = STATISTICS[name]
-        values = [analysis.values(statistic, analysis.grouped(part, None))[0] for part in analysis.parts]
-        for part, value in zip(analysis.parts, values, strict=True):
+        values = [evaluation.values(statistic, evaluation.grouped(part, None))[0] for part in evaluation.parts]
+        for part, value in zip(evaluation.parts, values, strict=True):
             if np.isnan(value):
                 undefined.append(
-                    f"{name} is undefined: {analysis.unavailable(statistic, part) or statistic.undefined_when}."
+                    f"{name} is undefined: {evaluation.unavailable(statistic, part) or statistic.undefined_when}."
                 )
-        results[name] = as_tensor(_for_each_class(analysis, values), device)
-    announce(list(dict.fromkeys(undefined)), analysis.study.alerts, analysis.settings.undefined)
+        results[name] = as_tensor(_for_each_class(evaluation, values), device)
+    announce(list(dict.fromkeys(undefined)), evaluation.cohort.alerts, evaluation.settings.undefined)
     return results
 
 
-def _thresholds(analysis: Analysis) -> Tensor:
+def _thresholds(evaluation: Evaluation) -> Tensor:
     def of(part: Samples) -> float:
-        problem = analysis.problem(part)
+        problem = evaluation.problem(part)
         cut = problem.cut(WITH_LABELS) if problem and part.size else None
         return math.nan if cut is None else cut.probability
 
     # float64, and so on the host: rounded to float32, a threshold could land on the other side of a score.
-    return torch.tensor(_for_each_class(analysis, [of(part) for part in analysis.parts]), dtype=torch.float64)
+    return torch.tensor(_for_each_class(evaluation, [of(part) for part in evaluation.parts]), dtype=torch.float64)
 
 
 def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
@@ -66,11 +68,11 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     >>> best_f1_threshold([0.125, 0.25, 0.75, 0.875], [0, 0, 1, 1])
     tensor(0.5000, dtype=torch.float64)
     """
-    analysis, _ = _analyse(preds, target, {**options, "threshold": "best_f1"})
-    thresholds = _thresholds(analysis)
+    evaluation, _ = _analyse(preds, target, {**options, "threshold": "best_f1"})
+    thresholds = _thresholds(evaluation)
     undefined = ["best_f1_threshold is undefined: no label is positive."] if thresholds.isnan().any() else []
-    inexact = any(problem.needs_logit(WITH_LABELS) for problem in analysis.problems())
-    announce(undefined, [*analysis.study.alerts, *([NEEDS_LOGIT] if inexact else [])], analysis.settings.undefined)
+    inexact = any(problem.needs_logit(WITH_LABELS) for problem in evaluation.problems())
+    announce(undefined, [*evaluation.cohort.alerts, *([NEEDS_LOGIT] if inexact else [])], evaluation.settings.undefined)
     return thresholds
 
 
@@ -86,15 +88,17 @@ def binary_cross_entropy(preds: Data, target: Data, **options: Unpack[ScoreKeywo
 
 def classification_statistics(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> dict[str, Tensor]:
     """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
-    analysis, device = _analyse(preds, target, options)
-    results = _statistics(analysis, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
+    evaluation, device = _analyse(preds, target, options)
+    results = _statistics(evaluation, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
     for name in _COUNTS:
         counts = np.array(
-            _for_each_class(analysis, [getattr(analysis.grouped(p, None).confusion, name)[0] for p in analysis.parts])
+            _for_each_class(
+                evaluation, [getattr(evaluation.grouped(p, None).confusion, name)[0] for p in evaluation.parts]
+            )
         )
         whole = options.get("sample_weight") is None and not np.isnan(counts).any()
         results[name] = torch.tensor(counts, dtype=torch.int64 if whole else torch.float32, device=device)
-    return results | {"threshold": _thresholds(analysis)}
+    return results | {"threshold": _thresholds(evaluation)}
 
 
 def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) -> Tensor:
@@ -111,9 +115,9 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
     task = Segmentation(settings)
     table = task.read_all(data)
     dice = torch.full((table.size,), torch.nan, dtype=torch.float32, device=table.device)
-    study = task.analyse(table).study
-    announce([], [alert for alert in study.alerts if alert != ALL_EMPTY], "nan")
-    if isinstance(samples := study.whole, Values):
+    cohort = task.analyse(table).cohort
+    announce([], [alert for alert in cohort.alerts if alert != ALL_EMPTY], "nan")
+    if isinstance(samples := cohort.whole, Values):
         dice[slice(None) if samples.rows is None else samples.rows.to(dice.device)] = samples.value.float().to(
             dice.device
         )

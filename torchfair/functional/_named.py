@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 from torch import Tensor
 
-from torchfair._comparisons import DEFINITIONS
-from torchfair._inputs.options import Data, MaskKeywords, ScoreKeywords
-from torchfair._outcome import as_tensor, measure
+from torchfair._core.comparison import DEFINITIONS
+from torchfair._core.outcome import as_tensor, measure
+from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
 from torchfair._tasks import split_keywords, task_for
 
 

@@ -1,0 +1,1 @@
+"""Classifiers: their inputs, thresholds and statistics."""

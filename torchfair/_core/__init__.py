@@ -1,0 +1,1 @@
+"""Samples, statistics and comparisons: what every task shares."""

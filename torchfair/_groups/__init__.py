@@ -1,0 +1,1 @@
+"""The `groups` argument and its options, read into attributes."""

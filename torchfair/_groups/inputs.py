@@ -1,0 +1,49 @@
+"""The `groups` argument, read into columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from torchfair._errors import listed
+from torchfair._options import Settings
+from torchfair._table.builder import TableBuilder, as_array
+from torchfair._table.table import GROUP
+
+UNNAMED = "group"
+NO_GROUPS = object()
+"""In place of `groups`, for statistics of all samples."""
+
+
+def add_groups(builder: TableBuilder, groups: Any, settings: Settings) -> None:
+    attributes = _attributes(groups)
+    if not attributes.keys() >= settings.named_attributes:
+        raise ValueError(
+            f"An option names the attribute {listed(sorted(settings.named_attributes - attributes.keys()))}, but "
+            f"groups holds {listed(attributes)}. Pass groups as a dict by attribute, with the same names."
+        )
+    for name, data in attributes.items():
+        builder.add_vector(GROUP + name, data, settings.grouping(name).translate)
+
+
+def _attributes(groups: Any) -> dict[str, Any]:
+    if isinstance(groups, Tensor) and groups.ndim < 2:
+        return {UNNAMED: groups}
+    if groups is NO_GROUPS:
+        return {}
+    if groups is None:
+        raise TypeError("groups is required. Pass (preds, target, groups), or groups=... when there is no target.")
+    if isinstance(groups, Mapping) or hasattr(groups, "columns"):
+        keys = list(groups if isinstance(groups, Mapping) else groups.columns)
+        if not keys or len(set(map(str, keys))) < len(keys):
+            raise ValueError(f"groups needs at least one attribute, each with its own name, but it has {keys!r}.")
+        return {str(key): groups[key] for key in keys}
+    if isinstance(groups, list | tuple) and groups:
+        if isinstance(groups[0], Tensor) and groups[0].numel() > 1:
+            raise TypeError("groups is a list of tensors. Pass several attributes as a dict: {'sex': ..., 'age': ...}.")
+        if isinstance(groups[0], list | tuple) or getattr(groups[0], "ndim", 0) > 0:
+            groups = as_array(groups, "groups")
+    if getattr(groups, "ndim", 1) == 2 and groups.shape[1] > 1:
+        return {f"{UNNAMED}_{index}": groups[:, index] for index in range(groups.shape[1])}
+    name = getattr(groups, "name", None)
+    return {name if isinstance(name, str) and name else UNNAMED: groups}

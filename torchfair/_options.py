@@ -1,0 +1,132 @@
+"""Options after checking: one frozen object that a class, its function and a report all read."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, Self
+
+from torchfair._errors import listed
+from torchfair._groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
+from torchfair._table.values import identity
+
+MAX_CLASSES = 10_000
+ROUNDING = 1e-6
+"""How far outside [0, 1] float arithmetic may leave a probability."""
+
+WITH_LABELS = "best_f1"
+WITHOUT_LABELS = 0.5
+"""The default thresholds of statistics that do, and do not, compare with labels."""
+
+SCORE_TYPES = ("auto", "probability", "logit")
+
+
+def logit(probability: float) -> float:
+    if 0 < probability < 1:
+        return math.log(probability / (1 - probability))
+    return math.inf if probability >= 1 else -math.inf
+
+
+def _builtin(value: Any) -> Any:
+    """Lists, dicts and Python scalars in place of tuples, arrays and config containers."""
+    if isinstance(value, Mapping):
+        return {_builtin(key): _builtin(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return value
+    return [_builtin(item) for item in (sorted(value, key=str) if isinstance(value, set | frozenset) else value)]
+
+
+def _describe(value: Any) -> str:
+    return getattr(value, "__qualname__", type(value).__name__) if callable(value) else str(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    num_groups: Any = None
+    group_names: Any = None
+    bins: Any = None
+    privileged: Any = None
+    min_group_size: Any = None
+    missing: Any = None
+    undefined: str = "nan"
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        for name in options:
+            if name not in known:
+                close = get_close_matches(name, known, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(known)}."
+                raise TypeError(f"There is no option {name!r} for this kind of metric. {hint}")
+        return cls(**_builtin(options))
+
+    def __post_init__(self) -> None:
+        self._require_choice("undefined", ("nan", "raise"))
+        for attribute in self.named_attributes or [""]:
+            self.grouping(attribute)
+
+    @cached_property
+    def _by_attribute(self) -> dict[str, dict[str, Any]]:
+        options = {name: getattr(self, name) for name in PER_ATTRIBUTE}
+        return {
+            name: {str(attribute): item for attribute, item in value.items()}
+            for name, value in options.items()
+            if is_by_attribute(name, value)
+        }
+
+    @cached_property
+    def named_attributes(self) -> frozenset[str]:
+        """The attributes that a dict option mentions."""
+        return frozenset(attribute for values in self._by_attribute.values() for attribute in values)
+
+    @cached_property
+    def _groupings(self) -> dict[str, Grouping]:
+        return {}
+
+    def grouping(self, attribute: str) -> Grouping:
+        if attribute not in self._groupings:
+            by_attribute = self._by_attribute
+            self._groupings[attribute] = Grouping.of(
+                **{
+                    name: by_attribute[name].get(attribute) if name in by_attribute else getattr(self, name)
+                    for name in PER_ATTRIBUTE
+                }
+            )
+        return self._groupings[attribute]
+
+    def chosen(self) -> dict[str, Any]:
+        """The options that differ from their defaults, as JSON values. New options therefore leave it unchanged."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "undefined"}
+        changed = {name: value for name, value in values.items() if value != getattr(type(self), name)}
+        return json.loads(json.dumps(changed, default=_describe), parse_constant=str)
+
+    def _require_choice(self, option: str, choices: tuple[Any, ...]) -> None:
+        if getattr(self, option) not in choices:
+            raise ValueError(f"{option} must be one of {listed(choices)}, but it is {getattr(self, option)!r}.")
+
+    def _require_integer(self, option: str, low: int, high: int | None = None) -> None:
+        if getattr(self, option) is not None:
+            require_integer(option, getattr(self, option), low, high)
+
+
+def is_number(value: Any, low: float = -math.inf, high: float = math.inf) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
+
+
+def check_class_names(names: Any, counts: Iterable[int]) -> None:
+    if names is None:
+        return
+    if not isinstance(names, list) or len(set(map(identity, names))) < len(names):
+        raise ValueError(f"class_names must be a list of different names, but it is {names!r}.")
+    if len(names) not in counts:
+        raise ValueError(
+            f"class_names has {len(names)} names. Set num_classes or num_labels, and name each class once."
+        )
+
+
+def sigmoid(value: float) -> float:
+    return 1 / (1 + math.exp(-value)) if value > -700 else math.exp(value)

@@ -1,0 +1,1 @@
+"""A report's pictures. Only `panels` and `curves` work without matplotlib."""

@@ -1,0 +1,1 @@
+"""Masks: their shapes, their overlap and their statistics."""

@@ -1,0 +1,40 @@
+"""The way from masks, or their scores, to samples."""
+
+from collections.abc import Mapping
+from typing import Any, final
+
+from torchfair._core.samples import Cohort
+from torchfair._core.task import Task
+from torchfair._groups.inputs import add_groups
+from torchfair._segmentation.cohort import read_segmentation
+from torchfair._segmentation.inputs import add_masks
+from torchfair._segmentation.options import SegmentationSettings
+from torchfair._table.builder import TableBuilder
+from torchfair._table.table import Table
+
+
+@final
+class Segmentation(Task):
+    name = "segmentation"
+    arguments = ("preds", "target", "groups", "dice", "sample_ids", "subject_ids", "volume_ids", "sample_weight")
+    settings: SegmentationSettings
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.settings = SegmentationSettings.of(options)
+
+    def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
+        # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
+        grouping, width = TableBuilder(), 0
+        add_groups(grouping, data.get("groups"), self.settings)
+        if "dice" not in data:
+            size = grouping.table().size if grouping.columns else None
+            width = add_masks(builder, data.get("preds"), data.get("target"), self.settings, size)
+        elif data.keys() & {"preds", "target", "volume_ids"}:
+            raise TypeError("dice= holds finished scores, so it cannot be combined with preds, target or volume_ids.")
+        else:
+            builder.add_numbers("dice", data["dice"])
+        builder.extend(grouping)
+        return width
+
+    def _read_samples(self, table: Table, cohort: Cohort) -> Table:
+        return read_segmentation(table, self.settings, cohort)

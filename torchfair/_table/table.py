@@ -1,0 +1,136 @@
+"""The one shape that samples have between `update` and `compute`."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchfair._table.device import empty, group_sums, move, widest_float
+
+GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
+COUNT = "count"  # how many samples a row stands for, where that is not 1
+LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
+
+FLOAT_PREDS = "float preds"
+BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
+TYPED = "text "  # followed by the name of a column that came as text
+TWO_READINGS = "two readings"
+PAIRED_BY_LABEL = "paired by label"
+SAME_ON_EVERY_RANK = "same on every rank"
+PADDING_KEPT = "padding kept"
+TOO_MANY_TEXTS = "too many texts"
+
+_MAX_TEXTS = 100_000
+
+
+class TableInfo(NamedTuple):
+    """What the host knows about a table, beside its tensors."""
+
+    width: int = 0  # columns of `preds`, or classes of a mask; 0 for a vector
+    texts: Mapping[int, str] = {}  # the text that each text code stands for
+    flags: frozenset[str] = frozenset()
+
+    def flagged(self, flag: str) -> "TableInfo":
+        return self._replace(flags=self.flags | {flag})
+
+    def joined(self, other: "TableInfo") -> "TableInfo":
+        if other is self or (other.flags <= self.flags and other.texts.keys() <= self.texts.keys()):
+            return self
+        joined = self._replace(flags=self.flags | other.flags)
+        if len(self.texts) > _MAX_TEXTS:
+            return joined.flagged(TOO_MANY_TEXTS)
+        return joined._replace(texts={**self.texts, **other.texts})
+
+
+class Table(NamedTuple):
+    """Columns of equal length on one device. A table is never changed in place."""
+
+    columns: Mapping[str, Tensor]
+    info: TableInfo = TableInfo()
+
+    @property
+    def size(self) -> int:
+        return next(iter(self.columns.values())).shape[0] if self.columns else 0
+
+    @property
+    def device(self) -> torch.device:
+        return next(iter(self.columns.values())).device
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name.removeprefix(GROUP) for name in self.columns if name.startswith(GROUP)]
+
+    def take(self, rows: Tensor | slice) -> "Table":
+        return Table({name: column[rows] for name, column in self.columns.items()}, self.info)
+
+    def with_columns(self, **columns: Tensor) -> "Table":
+        return Table({**self.columns, **columns}, self.info)
+
+    def to(self, device: torch.device) -> "Table":
+        return Table({name: move(column, device) for name, column in self.columns.items()}, self.info)
+
+    def count(self, rows: Tensor) -> int:
+        """How many samples the rows marked in a mask stand for."""
+        if LANE in self.columns:  # a sample has a row in each lane
+            lanes = self.columns[LANE]
+            return int(group_sums(lanes, int(lanes.max()) + 1, self.columns[COUNT] * rows).max())
+        return int(self.columns[COUNT][rows].sum() if COUNT in self.columns else rows.sum())
+
+
+def require_same_form(names: Sequence[str], width: int, table: Table) -> None:
+    """Refuse a table that cannot continue the samples seen so far."""
+    bookkeeping = {COUNT, LANE}
+    before, now = set(names) - bookkeeping, table.columns.keys() - bookkeeping
+    if before != now:
+        raise ValueError(
+            f"Every batch, on every rank, must pass the same arguments and attributes, but some hold {sorted(before)} "
+            f"and others {sorted(now)}. Pass the same ones, or use a metric for each kind of batch."
+        )
+    if width != table.info.width:
+        raise ValueError(
+            f"Every batch, on every rank, must have the same number of classes or columns, but some have {width or 1} "
+            f"and others {table.info.width or 1}. Pass the inputs in one form throughout."
+        )
+
+
+def common_dtype(name: str, dtypes: set[torch.dtype], info: TableInfo, device: torch.device) -> torch.dtype:
+    """The dtype of a column whose batches came in several."""
+    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith(GROUP)
+    if dtype.is_floating_point and (name.endswith("_ids") or (info.texts and (grouping or name == "target"))):
+        return widest_float(device)  # ids and text codes need 53 bits
+    if torch.float32 in dtypes and (grouping or name == "preds"):
+        return torch.float32  # widened, a float32 0.3 would be above a threshold of 0.3, and no tie with a float64 one
+    return dtype
+
+
+def join_column(name: str, parts: Sequence[Tensor], info: TableInfo) -> Tensor:
+    dtypes = {part.dtype for part in parts}
+    if len(dtypes) > 1:
+        dtype = common_dtype(name, dtypes, info, parts[0].device)
+        parts = [part.to(dtype) for part in parts]
+    if len(parts) == 1:
+        return parts[0]
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    return torch.cat(list(parts), out=empty(shape, parts[0].dtype, parts[0].device))
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    tables = [table for table in tables if table.columns]
+    if len(tables) < 2:
+        return tables[0] if tables else Table({})
+    first = tables[0]
+    for table in tables[1:]:
+        require_same_form(list(first.columns), first.info.width, table)
+    info = reduce(TableInfo.joined, (table.info for table in tables))
+    if any(COUNT in table.columns for table in tables):
+        tables = [with_counts(table) for table in tables]
+    names = tables[0].columns
+    return Table({name: join_column(name, [table.columns[name] for table in tables], info) for name in names}, info)
+
+
+def with_counts(table: Table) -> Table:
+    if COUNT in table.columns:
+        return table
+    return table.with_columns(count=torch.ones(table.size, dtype=torch.int64, device=table.device))
