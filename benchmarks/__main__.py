@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks import classification, features, scaling, segmentation
+from benchmarks import classification, features, scaling, segmentation, surfaces
 from benchmarks.harness import Race, as_numbers, side_by_side
 
 SECTIONS = {
@@ -18,12 +18,14 @@ SECTIONS = {
         classification.auc,
         classification.reports,
         segmentation.dice,
+        surfaces.surfaces,
         features.streams,
         features.saved,
         classification.intervals,
         scaling.callback,
         scaling.time_ratios,
         scaling.memory,
+        surfaces.whole_body,
         segmentation.bandwidth,
     )
 }

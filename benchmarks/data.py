@@ -1,5 +1,6 @@
 """Seeded inputs."""
 
+import numpy as np
 import torch
 
 
@@ -27,3 +28,21 @@ def organs(
     blocks = torch.randint(1, classes, coarse) * (torch.rand(coarse) < 0.4)
     target = torch.nn.functional.interpolate(blocks.float(), shape).long().to(device)
     return target.roll((1, 2), (-1, -2)), target
+
+
+def ellipsoids(shape: tuple[int, ...], count: int, radii: tuple[float, float], error: float = 1.5) -> torch.Tensor:
+    """uint8 label maps (2, 1, *shape) of round organs, predicted and true.
+
+    `radii` are shares of a side. Each predicted centre and radius is off by about `error` voxels.
+    """
+    generator = np.random.default_rng(count)
+    maps = np.zeros((2, 1, *shape), np.uint8)
+    for label in range(1, count + 1):
+        true = generator.uniform([[0.2], [radii[0]]], [[0.8], [radii[1]]], (2, len(shape))) * shape
+        predicted = true + generator.normal(0, error, true.shape)
+        for volume, (centre, radius) in zip(maps[:, 0], (predicted, true), strict=True):
+            corners = np.clip([centre - radius, centre + radius + 1], 0, shape).astype(int)
+            box = tuple(map(slice, *corners))
+            squares = [((axis - c) / r) ** 2 for axis, c, r in zip(np.ogrid[box], centre, radius, strict=True)]
+            volume[box][sum(squares) < 1] = label
+    return torch.from_numpy(maps)

@@ -2,6 +2,8 @@
 
 import gc
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -69,3 +71,28 @@ def as_numbers(answer: Any) -> np.ndarray:
     if isinstance(answer, list | tuple):
         return np.concatenate([as_numbers(part) for part in answer])
     return np.asarray(answer.cpu() if isinstance(answer, torch.Tensor) else answer, dtype=float).ravel()
+
+
+_PEAK = """
+import torch, torchfair.functional
+torchfair.AUCGap
+from benchmarks.data import *
+def kilobytes(field):
+    return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1])
+{setup}
+open("/proc/self/clear_refs", "w").write("5")  # resets the peak
+before = kilobytes("VmRSS")
+{work}
+print((kilobytes("VmHWM") - before) / 1e3)
+"""
+
+
+def printed(program: str) -> float:
+    # An installed package has its bytecode cached, whatever this environment says.
+    command = [sys.executable, "-E", "-c", program]
+    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+
+
+def peak_megabytes(setup: str, work: str) -> float:
+    """How far the memory of a new process rises during `work`. Linux only."""
+    return printed(_PEAK.format(setup=setup, work=work))

@@ -1,7 +1,6 @@
 """How our own cost grows, in time and in memory."""
 
 import logging
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ from torch import nn
 import torchfair
 from benchmarks.classification import epoch
 from benchmarks.data import attributes, batches, scored
-from benchmarks.harness import Limit, cost_ratio
+from benchmarks.harness import Limit, cost_ratio, peak_megabytes, printed
 from torchfair import functional as F
 
 
@@ -114,26 +113,6 @@ def callback(device: torch.device) -> Iterator[Limit]:
     yield Limit("The callback's closing page with its intervals and plots, once a run", lambda: figure(2), "s")
 
 
-_PEAK = """
-import torch, torchfair.functional
-torchfair.AUCGap
-from benchmarks.data import *
-def kilobytes(field):
-    return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1])
-{setup}
-open("/proc/self/clear_refs", "w").write("5")  # resets the peak
-before = kilobytes("VmRSS")
-{work}
-print((kilobytes("VmHWM") - before) / 1e3)
-"""
-
-
-def _printed(program: str) -> float:
-    # An installed package has its bytecode cached, whatever this environment says.
-    command = [sys.executable, "-E", "-c", program]
-    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-
-
 def memory(device: torch.device) -> Iterator[Limit]:
     def bytes_a_sample():
         metric = torchfair.AUCGap()
@@ -144,7 +123,7 @@ def memory(device: torch.device) -> Iterator[Limit]:
     start = "import time, torchmetrics; t = time.time(); from torchfair import AUCGap; print(time.time() - t)"
     yield Limit(
         "`from torchfair import AUCGap` after `import torchmetrics`",
-        lambda: 1000 * median(_printed(start) for _ in range(3)),
+        lambda: 1000 * median(printed(start) for _ in range(3)),
         "ms",
         100,
     )
@@ -166,6 +145,4 @@ def memory(device: torch.device) -> Iterator[Limit]:
             157,
         ),
     ):
-        yield Limit(
-            f"Peak memory above the input: {work}", lambda: _printed(_PEAK.format(setup=setup, work=run)), "MB", most
-        )
+        yield Limit(f"Peak memory above the input: {work}", lambda: peak_megabytes(setup, run), "MB", most)

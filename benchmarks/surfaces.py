@@ -1,0 +1,101 @@
+"""HD95 and NSD against their peers."""
+
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.data import ellipsoids, organs
+from benchmarks.harness import Limit, Race, cost_ratio, peak_megabytes, side_by_side
+from torchfair._segmentation.surfaces import surface_measures
+
+LESIONS = Path(__file__).parents[2] / "shared" / "data" / "ms_lesions"
+TOLERANCE = 2.0
+CT, ISOTROPIC = (0.8, 0.8, 2.5), (1.0, 1.0, 1.0)
+WHOLE_BODY = (512, 512, 300), 104, (0.03, 0.1)
+
+
+def hd95_and_nsd(preds, target, classes, spacing):
+    """Both measures for each case and organ of (cases, 1, *shape) label maps, as (2, cases, organs)."""
+    labels, tolerances = range(1, classes), [TOLERANCE] * (classes - 1)
+    cases = [
+        surface_measures(pred[0].cpu().numpy(), true[0].cpu().numpy(), labels, ["hd95", "nsd"], spacing, tolerances)
+        for pred, true in zip(preds, target, strict=True)
+    ]
+    return np.array([[case[name] for case in cases] for name in ("hd95", "nsd")])
+
+
+def with_monai(preds, target, classes, spacing):
+    from monai.metrics import compute_hausdorff_distance, compute_surface_dice
+
+    one_hot = [torch.cat([maps == label for label in range(1, classes)], 1) for maps in (preds, target)]
+    return lambda: (
+        compute_hausdorff_distance(*one_hot, include_background=True, percentile=95, spacing=spacing),
+        compute_surface_dice(*one_hot, [TOLERANCE] * (classes - 1), include_background=True, spacing=spacing),
+    )
+
+
+def with_mikan(preds, target, classes, spacing):
+    from mikan import ArrayEvaluator
+
+    labels = list(range(1, classes))
+    cases = list(zip(*(maps[:, 0].contiguous().cpu().numpy() for maps in (target, preds)), strict=True))
+    return lambda: [ArrayEvaluator(*case, spacing[::-1]).labels(labels).metrics("hd95") for case in cases]
+
+
+def ms_lesions():
+    """Every fifth patient's mask, and its erosion as the prediction."""
+    import nibabel
+    from scipy.ndimage import binary_erosion
+
+    masks = [np.asarray(nibabel.load(path).dataobj) > 0 for path in sorted(LESIONS.glob("*.nii.gz"))[4::5]]
+    sides = [binary_erosion(mask) for mask in masks], masks
+    return [torch.from_numpy(np.stack(side).astype(np.uint8))[:, None] for side in sides]
+
+
+def inputs():
+    """A name, the label maps, their classes and spacing, and the targets against MONAI and mikan-rs."""
+    for error in (1, 3):
+        maps = ellipsoids((256, 256, 120), 9, (0.05, 0.18), error)[:, None]
+        yield f"256 x 256 x 120, 9 organs, errors of {error} in voxels", maps, 10, CT, (15, 4)
+    if LESIONS.exists():
+        yield "6 MS lesion masks and their erosions", ms_lesions(), 2, ISOTROPIC, (15, 4)
+    else:
+        print(f"Skipping the MS lesion masks, which are not in {LESIONS}.", file=sys.stderr)
+    dense = [maps.byte() for maps in organs((128, 128, 128), 4, "cpu")]
+    yield "128³, dense with boundaries, 3 organs", dense, 4, ISOTROPIC, (10, 2)
+
+
+def surfaces(device: torch.device) -> Iterator[Race]:
+    for name, maps, classes, spacing, (over_monai, over_mikan) in inputs():
+        case = *(side.to(device) for side in maps), classes, spacing
+        work = f"HD95 and NSD, {name}"
+        if find_spec("monai"):
+            yield Race(work, lambda: hd95_and_nsd(*case), "MONAI", with_monai(*case), over_monai)
+        if find_spec("mikan"):
+            # Its HD95 is not MONAI's to the digit, so this only checks that both measure the same thing.
+            theirs = with_mikan(*case)
+            yield Race(work, lambda: hd95_and_nsd(*case)[0], "mikan-rs, HD95 alone", theirs, over_mikan, tolerance=0.5)
+
+
+def whole_body(device: torch.device) -> Iterator[Limit]:
+    maps = ellipsoids(*WHOLE_BODY)[:, None].to(device)
+    merged = torch.where(maps > 0, maps % 4 + 1, 0)
+
+    def every_class():
+        return hd95_and_nsd(*maps, 105, CT)
+
+    work = "HD95 and NSD, 512 x 512 x 300, 105 classes"
+    yield Limit(work, lambda: side_by_side(every_class)[0][0], "s")
+    yield Limit(
+        "That time over the time for the same organs merged into 5 classes",
+        lambda: cost_ratio(every_class, lambda: hd95_and_nsd(*merged, 5, CT)),
+        "x",
+    )
+    if device.type == "cpu" and sys.platform == "linux":
+        setup = "from benchmarks.surfaces import *; maps = ellipsoids(*WHOLE_BODY)[:, None]"
+        run = "hd95_and_nsd(*maps, 105, CT)"
+        yield Limit(f"Peak memory above the input: {work}", lambda: peak_megabytes(setup, run), "MB", 1000)
