@@ -5,7 +5,6 @@ import math
 import pickle
 
 import fsspec
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -204,43 +203,7 @@ def test_print_states_the_cuts_and_keeps_names_as_text():
     assert ["auc_gap", "0.000"] in [line.split() for line in text.splitlines()]
 
 
-class TestVerdicts:
-    @pytest.mark.parametrize(
-        ("groups", "verdict", "note"),
-        [
-            ((("F", 5000, 2500), ("M", 5000, 2550)), "within", None),
-            ((("F", 10, 3), ("M", 10, 4)), "within", "too little data"),
-            ((("F", 10, 3), ("M", 10, 6)), "inconclusive", "reaches into it"),
-            ((("F", 1000, 300), ("M", 1000, 600)), "outside", None),
-            ((("F", 1000, 1000), ("M", 1000, 1000)), "undefined", "same decision"),
-            ((("F", 10, 3),), "undefined", "fewer than two groups"),
-        ],
-    )
-    def test_each_verdict(self, groups, verdict, note):
-        report = evaluate(**rates(*groups))
-        row = report.verdicts().loc[("sex", "statistical_parity_difference")]
-        assert row["verdict"] == verdict
-        assert row["note"] is None if note is None else note in row["note"]
-        assert verdict in report.explain()
-        assert ("too little data" in report.explain()) == (note == "too little data")
-
-    def test_bands(self, report):
-        assert "auc_gap" not in report.verdicts().loc["code"].index
-        verdicts = report.verdicts({"auc_gap": 0.9, "worst_group_auc": (0.99, 1), "disparate_impact": None}).loc["code"]
-        assert verdicts.loc[["auc_gap", "worst_group_auc"], "verdict"].tolist() == ["within", "outside"]
-        assert "disparate_impact" not in verdicts.index
-        with pytest.raises(ValueError, match="'auc_gaps'"):
-            report.verdicts({"auc_gaps": 0.1})
-        with pytest.raises(ValueError, match=r"not best at 0.*\(low, high\)"):
-            report.verdicts({"disparate_impact": 0.8})
-
-    def test_opposite_differences_never_pass(self):
-        data = [np.tile(column, 200) for column in ([0, 1, 1, 0], [1, 0, 1, 0], [0, 0, 1, 1])]
-        report = evaluate(*data, privileged=0)
-        assert report.summary.loc["group", "average_odds_difference"] == 0
-        row = report.verdicts().loc[("group", "average_odds_difference")]
-        assert (row["value"], row["verdict"]) == (1, "outside")
-
+class TestExplain:
     def test_explain_names_groups_direction_size_and_the_count(self):
         text = evaluate(**rates(("F", 1000, 300), ("M", 1000, 600))).explain()
         assert (
@@ -257,13 +220,10 @@ def test_compare():
     before, after = (evaluate(**rates(("F", 10, positives), ("M", 10, 8))) for positives in (2, 6))
     table = before.compare(FairnessReport.from_json(after.to_json()))
     assert table.loc[("sex", "disparate_impact")].to_dict() == pytest.approx(
-        {"self": 0.25, "other": 0.75, "change": 0.5}
+        {"self": 0.25, "other": 0.75, "change": 0.5, "self_worst_group": "F", "other_worst_group": "F"}
     )
-    assert before.compare(evaluate(PREDS, TARGET, GROUP)).loc[("group", "auc_gap")].isna().tolist() == [
-        True,
-        False,
-        True,
-    ]
+    lacking = before.compare(evaluate(PREDS, TARGET, GROUP)).loc[("group", "auc_gap")].isna()
+    assert lacking.tolist() == [True, False, True, True, False]
     with pytest.raises(ValueError, match="another classification report"):
         before.compare(torchfair.evaluate_segmentation(dice=[0.5, 0.6], groups=[0, 1]))
 

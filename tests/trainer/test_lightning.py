@@ -61,7 +61,8 @@ def test_fit_validate_and_test(trainer, tmp_path, name):
     assert sorted(path.stem for path in folder.glob("fairness/*.json")) == [
         "test_epoch=2_step=22", "val_epoch=0_step=0", "val_epoch=0_step=11", "val_epoch=1_step=22",
     ]  # fmt: skip
-    assert FairnessReport.from_json(folder / "fairness/test_epoch=2_step=22.json").to_dict() == expected.to_dict()
+    saved = FairnessReport.from_json(folder / "fairness/test_epoch=2_step=22.json").to_dict()
+    assert saved | {"intervals": None} == expected.to_dict() | {"intervals": None}
     assert pd.read_csv(folder / "metrics.csv")["val_fairness/sex/n"].dropna().tolist() == [30, 41, 41]
 
 

@@ -13,7 +13,7 @@ from lightning.pytorch.loggers import CSVLogger, MLFlowLogger, TensorBoardLogger
 from replay import QUIET, Module, arguments, expected_auc_gap, loader, samples
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from torchfair import ClassificationFairness, FairnessCallback, FairnessWarning
+from torchfair import ClassificationFairness, FairnessCallback, FairnessReport, FairnessWarning
 
 SITES = ["<40", ">=40", "Asian/Pacific", "../<script>"]
 
@@ -96,6 +96,39 @@ def test_a_table_and_a_page_after_validate_test_and_fit_only(tmp_path, capsys):
     pages = sorted(tmp_path.glob("fairness/*.html"))
     assert [page.stem for page in pages] == ["test_epoch=2_step=22", "val_epoch=1_step=22", "val_epoch=2_step=22"]
     assert "<script>" not in pages[0].read_text()
+
+
+def test_the_closing_json_gives_the_verdicts_that_were_shown(tmp_path, capsys):
+    class Biased(Awkward):
+        def validation_step(self, batch, batch_idx):
+            is_odd = batch["id"] % 2
+            return {"preds": is_odd | (batch["id"] % 3 == 0), "target": None, "groups": {"odd": is_odd}}
+
+    trainer(tmp_path, False).fit(Biased(), loader(), loader(200, batch_size=50))
+    first, last = map(FairnessReport.from_json, sorted(tmp_path.glob("fairness/*.json")))
+    assert set(first.verdicts()["verdict"]) == {"inconclusive"}
+    (page,), printed = tmp_path.glob("fairness/*.html"), capsys.readouterr().out
+    for shown in (page.read_text(), printed, last.explain()):
+        assert "0 of 2 checks pass; 2 outside." in shown
+    assert [line.split()[-1] for line in printed.splitlines() if line.startswith("odd/")] == ["outside"] * 2
+    assert last.to_html() == page.read_text()
+
+
+def test_no_name_costs_mlflow_s_file_store_a_key(tmp_path):
+    class Clashing(Module):
+        def validation_step(self, batch, batch_idx):
+            names = [["n", "AUC_gap", "class", "n_groups"][i % 4] for i in batch["id"]]
+            preds, target = (batch[name].reshape(-1, 1).repeat(1, 2) for name in ("preds", "target"))
+            return {"preds": preds, "target": target, "groups": {"smoker": names, "Smoker": names}}
+
+    metric = ClassificationFairness(metrics=["auc_gap"], num_labels=2, class_names=["n", "auc"], average=None)
+    logger = MLFlowLogger(save_dir=str(tmp_path / "mlruns"))
+    run = trainer(tmp_path, logger, FairnessCallback(metric, html=False, verbose=False))
+    (logged,) = run.validate(Clashing(), loader(200, batch_size=50), verbose=False)
+    stored = logger.experiment.get_run(logger.run_id).data.metrics
+    assert stored.keys() == {*logged, "epoch"} and len({key.lower() for key in stored}) == len(stored)
+    assert (stored["val_fairness/smoker/n"], stored["val_fairness/smoker/n.v2/n"]) == (200, 50)
+    assert stored["val_fairness/smoker/auc_gap"] == pytest.approx(stored["val_fairness/Smoker.v2/auc_gap"])
 
 
 def test_a_remote_log_dir(tmp_path):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from torchfair._core.outcome import as_tensor
 from torchfair._lightning.handover import Handover
-from torchfair._lightning.keys import Scalars, safe, scalars
+from torchfair._lightning.keys import Keys, Scalars, safe, scalars
 from torchfair._lightning.padding import PaddingHooks
 from torchfair._lightning.publisher import Publisher
 from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
@@ -54,7 +54,9 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
                 f"metric must be a ClassificationFairness or a SegmentationFairness, not a {type(metric).__name__}. "
                 "For one metric, pass ClassificationFairness(metrics=['auc_gap']), or use self.log."
             )
-        self.metric = ClassificationFairness() if metric is None else metric
+        if metric is None:
+            metric = ClassificationFairness()
+        self.metric = metric
         self.extract = extract
         self.dirpath = dirpath
         self.name = name
@@ -63,6 +65,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         self._metrics: list[ReportMetric] = []
         self._reports: list[FairnessReport] = []
         self._logged: dict[str, Scalars] = {}
+        self._keys = Keys()
         self._publisher = Publisher()
         self._unpublished: list[tuple[FairnessReport, str, str]] = []
         self._unreturned: list[tuple[dict[str, Any], dict[str, Tensor]]] = []
@@ -80,23 +83,29 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         return next(iter(self.reports), None)
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        # `log_dir` is a collective, so every rank asks for it, and only once.
-        default = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}" if self.dirpath is None else None
-        self._publisher.directory = default or os.fspath(self.dirpath or ".")
+        if self.dirpath is None:
+            # `log_dir` is a collective, so every rank asks for it, and only once.
+            self._publisher.directory = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}"
+        else:
+            self._publisher.directory = os.fspath(self.dirpath) or "."
         self._logged, self._unpublished = {}, []
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         super().on_validation_start(trainer, pl_module)
-        loaders = len(running_loaders(trainer)) if takes_turns(trainer) else 1
+        loaders = 1
+        if takes_turns(trainer):
+            loaders = len(running_loaders(trainer))
         self._metrics = [self.metric.fresh().to(pl_module.device) for _ in range(loaders)]
 
     def on_validation_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         # The sanity check is fed too, so that a wrong step fails before training and not an epoch later.
-        returned = outputs if self.extract is None else self.extract(outputs, batch)
-        if returned is not None or self.extract is None:
-            self._metrics[dataloader_idx].update(**self._arguments(returned, trainer))
+        if self.extract is not None:
+            outputs = self.extract(outputs, batch)
+            if outputs is None:
+                return
+        self._metrics[dataloader_idx].update(**self._arguments(outputs, trainer))
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         metrics, self._metrics = self._metrics, []
@@ -104,10 +113,13 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             return
         self._handover.receive()  # an earlier run's reports, if nobody read them
         self._reports = [metric.report() for metric in metrics]
-        stage, results = "test" if trainer.testing else "val", results_by_loader(trainer)
+        stage, results = _stage(trainer), results_by_loader(trainer)
         self._unpublished = []
         for index, report in enumerate(self._reports):
-            loader, data = [f"dataloader_{index}"] if len(metrics) > 1 else [], report.to_dict()
+            loader = []
+            if len(metrics) > 1:
+                loader = [f"dataloader_{index}"]
+            data = report.to_dict()
             values = scalars(data)
             prefix = self._free_prefix(trainer, stage, loader, values)
             logged = self._log(trainer, pl_module.device, prefix, values)
@@ -116,9 +128,12 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             if trainer.is_global_zero and (self.dirpath is not None or not trainer.fast_dev_run):
                 name = self._publisher.save(report, "_".join([stage, *loader, _weights(trainer)]))
                 self._unpublished.append((report, prefix, name))
-        if trainer.local_rank == 0 and runs_in_child_processes(trainer):
+        self._hand_over(trainer, self._reports)
+
+    def _hand_over(self, trainer: Any, reports: list[FairnessReport]) -> None:
+        if reports and trainer.local_rank == 0 and runs_in_child_processes(trainer):
             with self._publisher.guard("hand the fairness report to the main process"):
-                self._handover.send(self._reports)
+                self._handover.send(reports)
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
         # Not earlier, or Lightning would send them to the loggers a second time.
@@ -130,8 +145,8 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
         unpublished, self._unpublished = self._unpublished, []
-        for report, key, name in unpublished:
-            self._publisher.finish(trainer, report, key, name, self.html, self.verbose)
+        finished = [self._publisher.finish(trainer, *each, self.html, self.verbose) for each in unpublished]
+        self._hand_over(trainer, finished)  # the main process has no samples to make intervals from
 
     on_test_start = on_validation_start
     on_test_batch_end = on_validation_batch_end
@@ -145,17 +160,31 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             if "preds" in arguments:
                 arguments.pop("dice", None)  # a step's own Dice, returned for some other use
             # A misspelt "target" must not quietly turn the report into the one without labels.
-            needed = {"dice"} if "dice" in arguments else {"preds", "target"} if self.metric.uses_target else {"preds"}
-            if arguments.keys() >= {*needed, "groups"}:
+            if arguments.keys() >= self._needed(arguments):
                 return arguments
-        source = "extract" if self.extract else "test_step" if trainer.testing else "validation_step"
-        found = f"a dict with the keys {list(returned)}" if isinstance(returned, Mapping) else type(returned).__name__
+        found = type(returned).__name__
+        if isinstance(returned, Mapping):
+            found = f"a dict with the keys {list(returned)}"
         raise TypeError(
-            f"FairnessCallback needs {source} to return a dict such as\n"
+            f"FairnessCallback needs {self._source(trainer)} to return a dict such as\n"
             '    return {"preds": logits, "target": batch["label"], "groups": {"sex": batch["sex"]}}\n'
             f'but it returned {found}. The keys are {", ".join(names)}; with no labels, return "target": None. '
             "To leave the step as it is, pass FairnessCallback(extract=f), where f(outputs, batch) gives the dict."
         )
+
+    def _needed(self, arguments: Mapping[str, Any]) -> set[str]:
+        if "dice" in arguments:
+            return {"dice", "groups"}
+        if self.metric.uses_target:
+            return {"preds", "target", "groups"}
+        return {"preds", "groups"}
+
+    def _source(self, trainer: Any) -> str:
+        if self.extract:
+            return "extract"
+        if trainer.testing:
+            return "test_step"
+        return "validation_step"
 
     def _free_prefix(self, trainer: Any, stage: str, loader: list[str], values: Scalars) -> str:
         """Two callbacks that would log the same metric of the same attribute must not overwrite each other."""
@@ -180,7 +209,9 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         # A key that is not logged again would keep last epoch's value.
         values = self._logged[prefix] = dict.fromkeys(self._logged.get(prefix, ()), math.nan) | values
         tensors = dict(zip(values, as_tensor(list(values.values()), device), strict=True))
-        keys = {parts: "/".join([prefix, *map(safe, parts)]) for parts in values}
+        # Callbacks can share a prefix, so the first gives out the keys for all.
+        first = next((other for other in trainer.callbacks if isinstance(other, FairnessCallback)), self)
+        keys = {parts: first._keys.of(prefix, parts) for parts in values}
         logged = {keys[parts]: tensor for parts, tensor in tensors.items()}
         # "sex & age" can also be monitored as it is typed.
         as_typed = {"/".join([prefix, *parts]): tensors[parts] for parts in values if "/".join(parts).count("/") == 1}
@@ -197,6 +228,12 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         if undefined or not data["summary"]:
             messages = [f"logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}", *messages]
         self._publisher.warn_once(prefix, messages)
+
+
+def _stage(trainer: Any) -> str:
+    if trainer.testing:
+        return "test"
+    return "val"
 
 
 def _weights(trainer: Any) -> str:

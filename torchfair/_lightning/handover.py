@@ -23,7 +23,8 @@ class Handover:
 
     def send(self, reports: list[FairnessReport]) -> None:
         parent = multiprocessing.parent_process()
-        path = _path(self._token, parent.pid if parent else None)
+        assert parent is not None
+        path = _path(self._token, parent.pid)
         path.parent.mkdir(mode=0o700, exist_ok=True)
         write_atomically(path, json.dumps([report.to_dict() for report in reports]))
 

@@ -1,10 +1,12 @@
 """Logger keys made from users' names."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, final
 
+from torchfair._report.frames import nan_for_none
 from torchfair._table.values import text_hash
 
 Scalars = dict[tuple[str, ...], float]
@@ -24,7 +26,33 @@ def safe(name: str) -> str:
     ('F .and. .ge.60', '18.5-25', 'Asian.slash.Pacific')
     """
     part = _UNSAFE.sub(lambda found: f".{_WORDS.get(found[0]) or f'u{ord(found[0]):x}'}.", name) or ".blank."
-    return part if len(part) <= _LONGEST else f"{part[: _LONGEST - 18]}.h{text_hash(name) % 2**64:016x}"
+    if len(part) <= _LONGEST:
+        return part
+    return f"{part[: _LONGEST - 18]}.h{text_hash(name) % 2**64:016x}"
+
+
+@final
+class Keys:
+    """Keys that a logger can store as files, as MLflow does: none is another's folder, or differs only in case.
+
+    The name that comes first keeps its spelling, and a later one that would meet it gets ".v2". A report's metrics
+    come before its groups, so a group called "n" is the one that gives way. A key never changes once it is given.
+    """
+
+    def __init__(self) -> None:
+        self._paths: dict[tuple[str, tuple[str, ...], bool], str] = {}
+        self._taken: set[str] = set()
+
+    def of(self, prefix: str, parts: tuple[str, ...], is_folder: bool = False) -> str:
+        if not parts:
+            return prefix
+        node = prefix, parts, is_folder
+        if node not in self._paths:
+            wanted = f"{self.of(prefix, parts[:-1], is_folder=True)}/{safe(parts[-1])}"
+            candidates = itertools.chain([wanted], (f"{wanted}.v{version}" for version in itertools.count(2)))
+            self._paths[node] = next(path for path in candidates if path.lower() not in self._taken)
+            self._taken.add(self._paths[node].lower())
+        return self._paths[node]
 
 
 def scalars(data: Mapping[str, Any]) -> Scalars:
@@ -35,7 +63,7 @@ def scalars(data: Mapping[str, Any]) -> Scalars:
     # One part longer than a group's key, so that a class and a group of the same name never meet.
     places += [((row["attribute"], "class", row["class"]), row) for row in data["class_summary"] if separate]
     return {
-        (*place, column): float("nan") if value is None else value
+        (*place, column): nan_for_none(value)
         for place, row in places
         for column, value in row.items()
         if column not in _NOT_LOGGED

@@ -52,16 +52,25 @@ class Publisher:
                 logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
                 logger.save()
 
-    def finish(self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool) -> None:
-        report = copy(report)  # intervals stay with the copy, so every rank still holds the same report
+    def finish(
+        self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool
+    ) -> FairnessReport:
+        """Close a run, and return a copy of the report with the intervals that were computed for that."""
+        report = copy(report)  # so every rank still holds the same report
+        shown = f"{self.directory}/{name}.json"
         if html:
             self._publish(trainer, report, key, name)
+            shown = f"{self.directory}/{name}.html"
         if verbose:
             with self.guard("print the fairness table"):
-                report.intervals()
-                which = " in the last epoch" if trainer.state.fn == "fit" else ""
-                where = f"{self.directory}/{name}.{'html' if html else 'json'}"
-                print(f"\n{key}{which}, in {where}\n{text.compact(report.to_dict())}")
+                if trainer.state.fn == "fit":
+                    key += " in the last epoch"
+                print(f"\n{key}, in {shown}\n{report._closing_table()}")
+        if html or verbose:
+            # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
+            with self.guard(f"write the fairness report to {self.directory}"):
+                report.to_json(f"{self.directory}/{name}.json")
+        return report
 
     def _publish(self, trainer: Any, report: FairnessReport, key: str, name: str) -> None:
         """The page, and the loggers' tables and figures."""

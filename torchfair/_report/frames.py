@@ -10,17 +10,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEXT_COLUMNS = ("attribute", "group", "class", "metric", "statistic", "skipped", "reason", "verdict", "note")
+_COMPARED_NAMES = ("self_worst_group", "other_worst_group", "self_worst_class", "other_worst_class")
 
 
 def frame(rows: Sequence[dict[str, Any]], index: list[str], columns: Sequence[str] = ()) -> pd.DataFrame:
     """`columns` are those that a table with no rows has."""
     import pandas as pd
 
+    names = [*index, *columns]
+    if rows:
+        names = list(rows[0])
     series = {}
-    for name in rows[0] if rows else [*index, *columns]:
+    for name in names:
         values = [row[name] for row in rows]
-        if name in _TEXT_COLUMNS:
+        if name in _TEXT_COLUMNS + _COMPARED_NAMES:
             series[name] = pd.Series(values, dtype=object)
         else:
-            series[name] = pd.Series([math.nan if value is None else value for value in values])
+            series[name] = pd.Series(list(map(nan_for_none, values)))
     return pd.DataFrame(series).set_index(index)
+
+
+def nan_for_none(value: Any) -> Any:
+    if value is None:
+        return math.nan
+    return value

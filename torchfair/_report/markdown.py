@@ -17,14 +17,23 @@ _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 def escaped(words: str) -> str:
     """`words` on one line, with nothing that Markdown or HTML would act on."""
-    return _MARKUP.sub(
-        lambda found: "\\" + found[0] if found[1] else _ENTITIES.get(found[0], f"&#{ord(found[0])};"),
-        text.printable(words).strip(),
-    )
+    return _MARKUP.sub(_escape, text.printable(words).strip())
+
+
+def _escape(found: re.Match[str]) -> str:
+    if found[1]:
+        return "\\" + found[0]
+    return _ENTITIES.get(found[0], f"&#{ord(found[0])};")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return escaped(value)
+    return text.number(value)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    cells = [[escaped(cell) if isinstance(cell, str) else text.number(cell) for cell in row] for row in (header, *rows)]
+    cells = [list(map(_cell, row)) for row in (header, *rows)]
     cells.insert(1, [":--", *["--:"] * (len(header) - 1)])
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 

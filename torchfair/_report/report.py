@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
 from torchfair._errors import require_matplotlib
 from torchfair._report import explanation, files, intervals, markdown, text
+from torchfair._report.bands import Bands
 from torchfair._report.build import ByMetric, ReportBuilder
-from torchfair._report.frames import frame
+from torchfair._report.class_checks import class_check_rows
+from torchfair._report.compare import side_by_side
+from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.plots.panels import Panels
-from torchfair._report.verdicts import Bands, checked_bands, judge
+from torchfair._report.verdicts import Checks, checks
 from torchfair._uncertainty import IntervalOptions
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_INTERVAL_ROWS = {"metrics": intervals.metric_rows, "classes": intervals.class_rows, "groups": intervals.group_rows}
+_INTERVAL_ROWS = {
+    "metrics": intervals.metric_rows,
+    "classes": intervals.class_rows,
+    "groups": intervals.group_rows,
+    "class_checks": class_check_rows,
+}
+_VERDICT_COLUMNS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
 
 
 @final
@@ -64,7 +72,7 @@ class FairnessReport:
     @property
     def overall(self) -> dict[str, float]:
         """The statistics of `by_group`, on all samples."""
-        return {name: math.nan if value is None else value for name, value in self._data["overall"].items()}
+        return {name: nan_for_none(value) for name, value in self._data["overall"].items()}
 
     @property
     def warnings(self) -> list[str]:
@@ -102,7 +110,9 @@ class FairnessReport:
         With `num_labels` or `num_classes` on a classifier, the class comes before the statistic.
         """
         rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
-        return frame(rows, ["attribute", "group", *(["class"] if rows and "class" in rows[0] else []), "statistic"])
+        if rows and "class" in rows[0]:
+            return frame(rows, ["attribute", "group", "class", "statistic"])
+        return frame(rows, ["attribute", "group", "statistic"])
 
     def _uncertainty(
         self, table: str, confidence: float | None, resamples: int | None, seed: int | None
@@ -126,36 +136,52 @@ class FairnessReport:
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
         return stored
 
-    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, ByMetric, float]:
+    def _complete_intervals(self) -> None:
+        """With several classes, verdicts need each class's intervals, made as the metrics' latest were."""
+        stored = self._data.get("intervals", {}).get("metrics")
+        if stored is not None and self._source is not None and self._data["class_summary"]:
+            self._uncertainty("class_checks", stored["confidence"], stored["resamples"], stored["seed"])
+
+    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, Checks, float]:
         """Intervals and verdicts by (attribute, metric), and their confidence."""
-        findings = self._data["findings"]
-        checked = checked_bands(bands, findings)
         stored = self._data.get("intervals", {}).get("metrics")
         if confidence is not None or (stored is None and self._source is not None):
             stored = self._uncertainty("metrics", confidence, None, None)
-        known = {(row["attribute"], row["metric"]): row for row in stored["rows"]} if stored else {}
-        judged = {
-            key: judge(finding, known.get(key), checked[finding["metric"]])
-            for finding in findings
-            if (key := (finding["attribute"], finding["metric"]))[1] in checked
-        }
-        return known, judged, (stored or asdict(IntervalOptions()))["confidence"]
+        self._complete_intervals()
+        stored = stored or asdict(IntervalOptions()) | {"rows": []}
+        known = {(row["attribute"], row["metric"]): row for row in stored["rows"]}
+        return known, checks(self._data, bands), stored["confidence"]
 
     def verdicts(self, bands: Bands | None = None, confidence: float | None = None) -> pd.DataFrame:
         """Each metric that has a band, indexed by (attribute, metric), with its `value` and `verdict`.
 
-        The verdict is "within", "outside", "inconclusive" (outside, but the interval reaches into the band) or
-        "undefined". `note` says when a pass rests on too little data.
+        The verdict is "within" if the whole interval is in the band, "outside" if all of it is outside, "undefined"
+        if the metric is, and otherwise "inconclusive". With several labels or organs the worst decides: `class` names
+        it, and the figures are its own. `note` says why a check is not settled, and which groups it leaves out.
 
         Args:
             bands: Changes to the defaults, by metric: `(low, high)`, a number for plus or minus it, or None for no
-                check. Differences of rates have 0.1, and disparate impact (0.8, 1.2). AUC and Dice gaps have none.
+                check. Differences of error rates have 0.1. AUC and Dice gaps have none. Statistical parity (0.1) and
+                disparate impact (0.8, 1.2) have theirs without labels, with `privileged` or `favorable_outcome=0`.
             confidence: Of the intervals. By default that of the latest `intervals()`, or 0.95.
         """
-        rows = list(self._judged(bands, confidence)[1].values())
-        return frame(
-            rows, ["attribute", "metric"], ["value", "verdict", "low", "high", "band_low", "band_high", "note"]
-        )
+        rows = []
+        for (attribute, metric), check in self._judged(bands, confidence)[1].items():
+            figures = check.value, check.verdict, check.low, check.high, *check.band
+            cells = zip(_VERDICT_COLUMNS, (*figures, check.class_name, explanation.note(check)), strict=True)
+            rows.append({"attribute": attribute, "metric": metric, **dict(cells)})
+        return frame(rows, ["attribute", "metric"], _VERDICT_COLUMNS)
+
+    def require(self, bands: Bands | None = None, confidence: float | None = None) -> None:
+        """A release gate: raise `AssertionError` unless every check is "within". The arguments are those of `verdicts`.
+
+        The message names each check that is not. It also fails if there is nothing to check, or if `bands` asks for a
+        metric that the report does not hold.
+        """
+        judged = self._judged(bands, confidence)[1]
+        required = [metric for metric, band in (bands or {}).items() if band is not None]
+        if lines := explanation.objections(self._data["findings"], judged, required):
+            raise AssertionError("\n".join(map(text.printable, lines)))
 
     def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
         """The findings and `verdicts` in plain sentences: who does worse, by how much, and whether by chance."""
@@ -165,23 +191,24 @@ class FairnessReport:
             lines += [f"By {attribute}:", *(f"- {paragraph}" for paragraph in paragraphs), ""]
         if self._data["warnings"]:
             lines += ["Keep in mind:", *(f"- {warning}" for warning in self._data["warnings"]), ""]
-        return "\n".join(map(text.printable, [*lines, explanation.tally(list(judged.values()))]))
+        return "\n".join(map(text.printable, [*lines, explanation.tally(judged.values())]))
 
     def compare(self, other: FairnessReport) -> pd.DataFrame:
-        """Two reports side by side, indexed by (attribute, metric): `self`, `other`, and `change`, other minus self."""
+        """Two reports side by side, indexed by (attribute, metric): `self`, `other`, and `change`, other minus self.
+
+        A gap has no sign, so `self_worst_group` and `other_worst_group` say who is worse off in each. With several
+        labels that is in the label that `self_worst_class` and `other_worst_class` name.
+        """
         if not isinstance(other, FairnessReport) or other.task != self.task:
             raise ValueError(f"compare needs another {self.task} report, such as evaluate() or from_json() gives.")
-        ours, theirs = (
-            {(row["attribute"], name): value for row in report._data["summary"] for name, value in row.items()}
-            for report in (self, other)
-        )
-        rows = [
-            {"attribute": key[0], "metric": key[1], "self": ours.get(key), "other": theirs.get(key)}
-            for key in ours | theirs
-            if key[1] not in ("attribute", "n", "n_groups")
-        ]
-        table = frame(rows, ["attribute", "metric"], ["self", "other"])
-        return table.assign(change=table["other"] - table["self"])
+        return side_by_side(self._data, other._data)
+
+    def _closing_table(self) -> str:
+        """What the callback prints."""
+        judged = self._judged(None, None)[1]
+        if not judged:
+            return text.compact(self._data, judged)
+        return f"{text.compact(self._data, judged)}\n{explanation.tally(judged.values())}"
 
     def _panels(self, confidence: float | None) -> Panels:
         def group_intervals() -> dict[str, Any] | None:
@@ -241,6 +268,7 @@ class FairnessReport:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values, with None for NaN. It holds aggregates only."""
+        self._complete_intervals()
         return files.strict(self._data)
 
     def to_json(self, path: files.Location | None = None) -> str:
@@ -258,8 +286,9 @@ class FairnessReport:
     @classmethod
     def from_json(cls, path: files.Location) -> FairnessReport:
         """The report that `to_json` wrote to `path`, or returned as text."""
-        is_document = isinstance(path, str) and path.lstrip().startswith("{") and path.rstrip().endswith("}")
-        return cls.from_dict(json.loads(str(path)) if is_document else files.read_json(path))
+        if isinstance(path, str) and path.lstrip().startswith("{") and path.rstrip().endswith("}"):
+            return cls.from_dict(json.loads(path))
+        return cls.from_dict(files.read_json(path))
 
     def __repr__(self) -> str:
         return text.full(self._data)
@@ -268,5 +297,6 @@ class FairnessReport:
         return FairnessReport(self._data, self._source)
 
     def __getstate__(self) -> dict[str, Any]:
+        self._complete_intervals()
         # A pickled report, like its JSON, must not carry anyone's samples.
         return {"_data": self._data, "_source": None}

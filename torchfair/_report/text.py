@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchfair._errors import counted
+from torchfair._report.verdicts import Checks
 
 _MAIN = ("auc_gap", "worst_group_auc", "equalized_odds_difference", "disparate_impact", "dice_gap", "worst_group_dice")
 _WIDTH = 110
@@ -13,19 +14,33 @@ _MOST_GROUPS = 40
 
 def printable(text: str) -> str:
     """A user's text on one line, with nothing in it that a terminal would act on."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    if text.isprintable():
+        return text
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable():
+        return character
+    return repr(character)[1:-1]
 
 
 def number(value: Any) -> str:
     if value is None or value != value:
         return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}" if isinstance(value, float) else printable(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return printable(value)
 
 
 def p_value(interval: Mapping[str, Any]) -> str:
     """A p-value under 0.001 is only a bound, and stays one after it is multiplied for several `tests`."""
-    value, tests = interval["p_value"], interval.get("tests", 1)
-    return f"< {0.001 * tests:.3f}" if value is not None and value < 0.001 * tests else number(value)
+    value, bound = interval["p_value"], 0.001 * interval.get("tests", 1)
+    if value is not None and value < bound:
+        return f"< {bound:.3f}"
+    return number(value)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -68,10 +83,10 @@ def heading(data: Mapping[str, Any]) -> list[str]:
     if metadata["options"].get("favorable_outcome") == 0:
         lines.append("The negative class is the favourable one, so counts and rates call it positive.")
     if data["task"] == "classification" and "classes" in metadata:
-        worst = metadata["options"].get("average", "macro") != "macro"
-        lines.append(
-            f"Each metric is the {'worst' if worst else 'mean'} of {len(metadata['classes'])} classes' values."
-        )
+        combined = "worst"
+        if metadata["options"].get("average", "macro") == "macro":
+            combined = "mean"
+        lines.append(f"Each metric is the {combined} of {len(metadata['classes'])} classes' values.")
     return lines
 
 
@@ -88,20 +103,47 @@ def widest(finding: Mapping[str, Any]) -> Any:
     return max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None)
 
 
-def compact(data: Mapping[str, Any]) -> str:
-    """The main metrics with their intervals, which `data` must hold, and the group that each is worst for."""
+def worst_group(finding: Mapping[str, Any]) -> str | None:
+    """None if the metric compares no groups, or they are all equal."""
+    ends = widest(finding)
+    if ends is None or ends["worst"]["value"] == ends["best"]["value"]:
+        return None
+    return ends["worst"]["group"]
+
+
+def compact(data: Mapping[str, Any], checks: Checks) -> str:
+    """The main metrics and each failed check, with their intervals, which `data` must hold."""
     intervals = {(row["attribute"], row["metric"]): row for row in data["intervals"]["metrics"]["rows"]}
-    findings = [finding for finding in data["findings"] if finding["metric"] in _MAIN] or data["findings"]
+    findings = {(finding["attribute"], finding["metric"]): finding for finding in data["findings"]}
+    main = {key for key in findings if key[1] in _MAIN} or set(findings)
+    failed = {key for key, check in checks.items() if check.verdict == "outside"}
     rows = []
-    for finding in findings:
-        interval = intervals[finding["attribute"], finding["metric"]]
-        ends = widest(finding)
-        worst = "(one decision for all)" if finding["uninformative"] else ends and ends["worst"]["group"]
+    for key, finding in findings.items():
+        if key not in main and key not in failed:
+            continue
+        worst = worst_group(finding)
+        if finding["uninformative"]:
+            worst = "(one decision for all)"
+        interval = intervals[key]
         numbers = [interval["value"], interval["low"], interval["high"], p_value(interval)]
-        rows.append([f"{finding['attribute']}/{finding['metric']}", *numbers, worst])
-    header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group"]
-    warnings = [f"See {counted(len(data['warnings']), 'warning')} in the report."] if data["warnings"] else []
-    return "\n".join([*table(header, rows), *warnings])
+        rows.append(["/".join(key), *numbers, _in_class(worst, finding["class"]), _verdict(checks, key)])
+    header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group", "check"]
+    lines = table(header, rows)
+    if data["warnings"]:
+        lines.append(f"See {counted(len(data['warnings']), 'warning')} in the report.")
+    return "\n".join(lines)
+
+
+def _verdict(checks: Checks, key: tuple[str, str]) -> str | None:
+    if key not in checks:
+        return None
+    return _in_class(checks[key].verdict, checks[key].class_name)
+
+
+def _in_class(words: str | None, class_name: str | None) -> str | None:
+    if words is None or class_name is None:
+        return words
+    return f"{words} ({class_name})"
 
 
 def full(data: Mapping[str, Any]) -> str:

@@ -1,79 +1,162 @@
-"""Each metric against the band that counts as fair."""
+"""Each metric's interval against its band. A `Check` holds facts, and `explanation` puts them into words."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, final
 
-import numpy as np
-
-from torchfair._core.comparison import DEFINITIONS
-from torchfair._errors import listed
+from torchfair._report.bands import Band, Bands, bands_of
 from torchfair._report.build import Row
 
-Bands = Mapping[str, float | Sequence[float] | None]
-
-_RATE_DIFFERENCES = (
-    "accuracy_gap",
-    "equal_opportunity_difference",
-    "false_positive_rate_difference",
-    "equalized_odds_difference",
-    "average_odds_difference",
-    "statistical_parity_difference",
-)
-DEFAULT_BANDS = dict.fromkeys(_RATE_DIFFERENCES, (-0.1, 0.1)) | {
-    "equalized_odds_score": (0.9, 1.0),
-    "disparate_impact": (0.8, 1.2),
-}
-_ROUNDING = 1e-12  # 0.4 - 0.3 is on the edge of a band of 0.1, not past it
+VERDICTS = ("outside", "inconclusive", "undefined", "within")  # in the order in which a class decides for all
 
 
-def checked_bands(bands: Bands | None, findings: Sequence[Row]) -> dict[str, tuple[float, float]]:
-    """The defaults, changed by `bands`: a pair, one number for a metric that is best at 0, or None for no check."""
-    known = {name: definition.higher_is_better for name, definition in DEFINITIONS.items()}
-    known |= {finding["metric"]: finding["higher_is_better"] for finding in findings}
-    result = dict(DEFAULT_BANDS)
-    for metric, band in (bands or {}).items():
-        if metric not in known:
-            raise ValueError(f"bands names {metric!r}, which is none of {listed(sorted(known), 30)}.")
-        if band is None:
-            result.pop(metric, None)
-            continue
-        limits = np.asarray(band, dtype=float).ravel().tolist()
-        if len(limits) == 1 and known[metric]:
-            raise ValueError(f"{metric!r} is not best at 0, so its band must be (low, high), such as (0.8, 1.25).")
-        ends = [-limits[0], *limits] if len(limits) == 1 else limits
-        if len(ends) != 2 or not ends[0] <= ends[1]:
-            raise ValueError(f"The band of {metric!r} must be (low, high) or a positive number, but it is {band!r}.")
-        result[metric] = ends[0], ends[1]
-    return result
+class Doubt(Enum):
+    """Why a check is neither within nor outside."""
+
+    NO_VALUE = auto()
+    SAME_DECISION = auto()
+    NOT_SAVED = auto()
+    NO_INTERVAL = auto()
+    CROSSES_EDGE = auto()
+    GROUP_WITHOUT_VALUE = auto()
 
 
-def judge(finding: Row, interval: Row | None, band: tuple[float, float]) -> Row:
-    # The signed parts of the average odds difference can cancel, so it is judged by their size.
-    prefix = "size_" if finding["metric"] == "average_odds_difference" else ""
-    value = finding["size" if prefix else "value"]
-    low, high = (None if interval is None else interval[prefix + end] for end in ("low", "high"))
-    verdict, note = _verdict(finding, value, low, high, (band[0] - _ROUNDING, band[1] + _ROUNDING))
-    if note is None and interval is not None and low is None:
-        note = f"no interval: {interval['reason']}"
-    elif note is None and interval is None:
-        note = "no interval: the report was saved without one"
-    place = {"attribute": finding["attribute"], "metric": finding["metric"]}
-    limits = {"low": low, "high": high, "band_low": float(band[0]), "band_high": float(band[1])}
-    return place | {"value": value, "verdict": verdict} | limits | {"note": note}
+@dataclass(frozen=True)
+class Check:
+    """One metric of one attribute against its band. With several classes, the figures are the deciding class's."""
+
+    band: Band
+    verdict: str
+    value: float | None = None
+    size: float | None = None  # the value without its direction
+    low: float | None = None
+    high: float | None = None
+    doubt: Doubt | None = None
+    reason: str | None = None  # why there is no value, or no interval
+    unsigned: bool = False  # the metric's signed parts could cancel, so their size is checked
+    class_name: str | None = None
+    joint: bool = False  # the interval allows for the number of classes
+    also_outside: tuple[str, ...] = ()  # classes
+    undefined_classes: tuple[str, ...] = ()
+    too_small: tuple[str, ...] = ()  # groups that min_group_size leaves out
+    without_value: tuple[str, ...] = ()  # the other groups that were not compared
 
 
-def _verdict(
-    finding: Row, value: float, low: float | None, high: float | None, band: tuple[float, float]
-) -> tuple[str, str | None]:
-    if finding["reason"]:
-        return "undefined", finding["reason"]
-    if finding["uninformative"]:
-        return "undefined", "everyone gets the same decision, which is not evidence of fairness"
-    inside = band[0] <= value <= band[1]
+Checks = dict[tuple[str, str], Check]  # by (attribute, metric)
+
+
+def checks(data: Mapping[str, Any], bands: Bands | None) -> Checks:
+    """A report's verdicts, from what it would save. So a reloaded report has the same."""
+    judge, limits = _Judge(data), bands_of(data, bands)
+    findings = {(finding["attribute"], finding["metric"]): finding for finding in data["findings"]}
+    return {key: judge.check(findings[key], band) for key, band in limits.items()}
+
+
+@final
+class _Judge:
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        self._classes: list[str] = data["metadata"].get("classes", [])
+        self._has_min_size = "min_group_size" in data["metadata"]["options"]
+        self._summary = {_place(row): row for row in (*data["summary"], *data["class_summary"])}
+        self._groups: dict[tuple[str, str | None], list[Row]] = {}
+        for row in (*data["by_group"], *data["by_class"]):
+            self._groups.setdefault(_place(row), []).append(row)
+        self._intervals = {
+            (*_place(row), row["metric"]): row
+            for name, table in data.get("intervals", {}).items()
+            if name in ("metrics", "class_checks")
+            for row in table["rows"]
+        }
+
+    def check(self, finding: Row, band: Band) -> Check:
+        if finding["reason"]:
+            return Check(band, "undefined", doubt=Doubt.NO_VALUE, reason=finding["reason"])
+        if not self._classes:
+            return self._of_part(finding, None, band)
+        parts = [self._of_part(finding, name, band) for name in self._classes]
+        return _worst(parts, finding)
+
+    def _of_part(self, finding: Row, class_name: str | None, band: Band) -> Check:
+        """Of one class, or with None of the whole."""
+        place = finding["attribute"], class_name
+        interval = self._intervals.get((*place, finding["metric"]))
+        facts = finding
+        if class_name is not None:
+            value = self._summary[place][finding["metric"]]
+            facts = interval or {"value": value, "size": value, "uninformative": finding["uninformative"]}
+        check = Check(band, "inconclusive", facts["value"], facts["size"], class_name=class_name)
+        if check.value is None:
+            return replace(check, verdict="undefined", doubt=Doubt.NO_VALUE)
+        if finding["signed"] and len(finding["extremes"]) > 1 and (interval or class_name is None):
+            check = replace(check, value=check.size, unsigned=True)
+        if not finding["signed"]:  # the privileged and everyone else take in every group
+            check = self._with_left_out(check, place, [ends["statistic"] for ends in finding["extremes"]])
+        if facts["uninformative"]:
+            return replace(check, verdict="undefined", doubt=Doubt.SAME_DECISION)
+        if interval is None:
+            return replace(check, doubt=Doubt.NOT_SAVED)
+        check = _judged(check, interval)
+        # Any one class can make the verdict "outside", so that takes the wider interval. "Within" takes them all,
+        # which needs no allowance: an intersection-union test (Berger, Technometrics 24, 1982).
+        if check.verdict == "outside" and len(self._classes) > 1:
+            return _judged(replace(check, joint=True), interval | interval["joint"])
+        return check
+
+    def _with_left_out(self, check: Check, place: tuple[str, str | None], statistics: Sequence[str]) -> Check:
+        rows = self._groups[place]
+        too_small: set[str] = set()
+        if self._has_min_size:  # n_groups counts the groups that reach it
+            largest_first = sorted(rows, key=lambda row: -row["n"])
+            too_small = {row["group"] for row in largest_first[self._summary[place]["n_groups"] :]}
+        left_out = [row["group"] for row in rows if any(row[name] is None for name in statistics)]
+        return replace(
+            check,
+            too_small=tuple(group for group in left_out if group in too_small),
+            without_value=tuple(group for group in left_out if group not in too_small),
+        )
+
+
+def _place(row: Row) -> tuple[str, str | None]:
+    return row["attribute"], row.get("class")
+
+
+def _judged(check: Check, interval: Row) -> Check:
+    low, high = interval["low"], interval["high"]
+    if check.unsigned:
+        low, high = interval["size_low"], interval["size_high"]
+    check = replace(check, verdict="inconclusive", low=low, high=high)
     if low is None or high is None:
-        return "within" if inside else "outside", None
-    if inside:
-        certain = band[0] <= low and high <= band[1]
-        return "within", None if certain else "too little data to be sure: the interval reaches outside the band"
-    if low <= band[1] and high >= band[0]:
-        return "inconclusive", "the value is outside the band, but its interval reaches into it"
-    return "outside", None
+        return replace(check, doubt=Doubt.NO_INTERVAL, reason=interval["reason"])
+    if check.band.excludes(low, high):
+        return replace(check, verdict="outside")
+    if not check.band.holds(low, high):
+        return replace(check, doubt=Doubt.CROSSES_EDGE)
+    # min_group_size is the user's own choice of whom to compare. Any other group that is missing could be the worst.
+    if check.without_value:
+        return replace(check, doubt=Doubt.GROUP_WITHOUT_VALUE)
+    return replace(check, verdict="within")
+
+
+def _worst(parts: Sequence[Check], finding: Row) -> Check:
+    """The class that decides, with what was left out of any class."""
+
+    def order(part: Check) -> tuple[int, float]:
+        rank = VERDICTS.index(part.verdict)
+        if part.class_name == finding["class"]:  # the one with the worst value
+            return rank, -math.inf
+        if finding["higher_is_better"]:
+            return rank, part.size or 0.0
+        return rank, -(part.size or 0.0)
+
+    worst, *others = sorted(parts, key=order)
+    if worst.verdict == "undefined" and any(part.verdict == "within" for part in others):
+        worst = replace(worst, verdict="inconclusive")
+    return replace(
+        worst,
+        also_outside=tuple(str(part.class_name) for part in others if part.verdict == "outside"),
+        undefined_classes=tuple(str(part.class_name) for part in others if part.verdict == "undefined"),
+        too_small=tuple(dict.fromkeys(group for part in parts for group in part.too_small)),
+        without_value=tuple(dict.fromkeys(group for part in parts for group in part.without_value)),
+    )

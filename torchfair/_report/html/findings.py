@@ -8,6 +8,7 @@ from torchfair._errors import counted
 from torchfair._report import explanation, text
 from torchfair._report.build import ByMetric, Row
 from torchfair._report.plots.panels import Panels, capitalised
+from torchfair._report.verdicts import Check, Checks
 
 _OPENINGS = {
     "more than chance": "By {attributes}, the {subject} differs between groups by more than chance.",
@@ -33,15 +34,14 @@ class Card(NamedTuple):
 def adjusted(intervals: ByMetric) -> ByMetric:
     """With each p-value multiplied by the number of attributes that its metric was tested on (Bonferroni)."""
     tests = Counter(metric for (_, metric), row in intervals.items() if row["p_value"] is not None)
-    return {
-        key: row
-        if row["p_value"] is None
-        else row | {"p_value": min(1.0, row["p_value"] * tests[key[1]]), "tests": tests[key[1]]}
-        for key, row in intervals.items()
-    }
+    result = dict(intervals)
+    for key, row in intervals.items():
+        if row["p_value"] is not None:
+            result[key] = row | {"p_value": min(1.0, row["p_value"] * tests[key[1]]), "tests": tests[key[1]]}
+    return result
 
 
-def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float) -> list[Card]:
+def cards(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: float) -> list[Card]:
     findings, told = report.data["findings"], adjusted(intervals)
     if not findings:
         return []
@@ -56,19 +56,23 @@ def cards(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: f
         if status != _status(finding, alone := intervals.get((attribute, metric)), confidence) and alone:
             paragraph += f" That allows for looking at several attributes; taken alone, p = {alone['p_value']:.3f}."
         outside = [
-            other
+            (other, check)
             for other in findings
             if other["attribute"] == attribute
-            and verdicts.get((attribute, other["metric"]), {}).get("verdict") == "outside"
+            and (check := verdicts.get((attribute, other["metric"])))
+            and check.verdict == "outside"
         ]
+        claim = capitalised(finding["title"])
+        if finding["extremes"]:
+            claim = _claim(finding, text.widest(finding))
         card = Card(
             finding,
             status,
             _subject([finding]),
-            _claim(finding, text.widest(finding)) if finding["extremes"] else capitalised(finding["title"]),
+            claim,
             paragraph + _left_out(report, finding),
-            [other["title"] for other in outside],
-            list(dict.fromkeys(_with_figures(other) for other in outside if other["extremes"])),
+            [other["title"] for other, _ in outside],
+            list(dict.fromkeys(_with_figures(other, check) for other, check in outside if other["extremes"])),
         )
         result.append(card)
     return result
@@ -81,7 +85,9 @@ def _status(finding: Row, interval: Row | None, confidence: float) -> str:
         return "no evidence"
     if interval is None or interval["p_value"] is None:
         return "not tested"
-    return "more than chance" if interval["p_value"] < 1 - confidence else "could be chance"
+    if interval["p_value"] < 1 - confidence:
+        return "more than chance"
+    return "could be chance"
 
 
 def _subject(findings: Sequence[Row]) -> str:
@@ -89,7 +95,9 @@ def _subject(findings: Sequence[Row]) -> str:
     return " or ".join(dict.fromkeys(titles)) or findings[0]["title"]
 
 
-def _with_figures(finding: Row) -> str:
+def _with_figures(finding: Row, check: Check) -> str:
+    if check.class_name != finding["class"]:  # the finding's groups are those of another class
+        return f"{capitalised(finding['title'])}: {explanation.note(check)}."
     ends = text.widest(finding)
     worst, best = ends["worst"], ends["best"]
     return f'{_claim(finding, ends)}: {worst["value"]:.3f}, against {best["value"]:.3f} for "{best["group"]}".'
@@ -97,10 +105,14 @@ def _with_figures(finding: Row) -> str:
 
 def _claim(finding: Row, widest: Row) -> str:
     difference = widest["worst"]["value"] - widest["best"]["value"]
-    where = "" if finding["class"] is None else f" for {finding['class']}"
+    subject = widest["title"]
+    if finding["class"] is not None:
+        subject += f" for {finding['class']}"
     if not difference:
-        return f"Every compared group has the same {widest['title']}{where}"
-    return f'"{widest["worst"]["group"]}" has the {"highest" if difference > 0 else "lowest"} {widest["title"]}{where}'
+        return f"Every compared group has the same {subject}"
+    if difference > 0:
+        return f'"{widest["worst"]["group"]}" has the highest {subject}'
+    return f'"{widest["worst"]["group"]}" has the lowest {subject}'
 
 
 def _left_out(report: Panels, finding: Row) -> str:
@@ -109,11 +121,15 @@ def _left_out(report: Panels, finding: Row) -> str:
         return ""
     panels = [report.saved(finding["attribute"], finding["class"], ends["statistic"]) for ends in finding["extremes"]]
     lacking = {point.group for panel in panels for point in panel.points if point.value is None}
-    return f" This leaves out {counted(len(lacking), 'group')} with no value." if lacking else ""
+    if not lacking:
+        return ""
+    return f" This leaves out {counted(len(lacking), 'group')} with no value."
 
 
 def _and(words: Sequence[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+    if len(words) == 1:
+        return words[0]
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def opening(cards: Sequence[Card]) -> list[str]:

@@ -34,6 +34,7 @@ _STATISTICS = {
 }
 _GAP = "The highest group's {} minus the lowest group's. 0 is equal."
 _SIGNED = " Where a privileged group is named, it is everyone else's minus the privileged group's."
+_SIGNED_METRICS = {"disparate_impact": _SIGNED.replace("minus", "over")}
 _METRICS = {
     "equity_scaled_auc": "The pooled AUC, divided by 1 plus the sum of the groups' distances from it.",
     "equalized_odds_score": "1 minus the mean of the gaps in true positive rate and true negative rate. 1 is equal.",
@@ -65,8 +66,9 @@ def of_metric(finding: Mapping[str, Any], signed: bool, options: Mapping[str, An
         return _of_comparison(title)
     if name == "equity_scaled_dice" and options.get("variant") == "fairseg":
         return _FAIRSEG
-    note = _SIGNED.replace("minus", "over") if name == "disparate_impact" else _SIGNED
-    return _METRICS[name] + note * signed
+    if not signed:
+        return _METRICS[name]
+    return _METRICS[name] + _SIGNED_METRICS.get(name, _SIGNED)
 
 
 def _of_comparison(title: str) -> str:

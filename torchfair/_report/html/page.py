@@ -12,6 +12,7 @@ from torchfair._report.build import ByMetric, Row
 from torchfair._report.html import findings as page_findings
 from torchfair._report.html import glossary as page_glossary
 from torchfair._report.plots.panels import Panels, capitalised
+from torchfair._report.verdicts import Checks
 
 _MOST_GROUPS = 100
 _MOST_CLASSES = 50
@@ -20,7 +21,9 @@ _COUNT_TITLES = {"n": "n", "n_empty": "empty masks"}
 
 
 def _as_text(value: Any) -> Any:
-    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return text.printable(value)
+    return value
 
 
 @cache
@@ -35,10 +38,11 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.filters |= {"number": text.number, "p_value": text.p_value, "capitalised": capitalised}
+    environment.filters["note"] = explanation.note
     return environment.get_template("page.html.j2")
 
 
-def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: float, whole_page: bool) -> str:
+def render(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: float, whole_page: bool) -> str:
     """Without `whole_page`, only the element that holds the report, for a notebook."""
     data, adjusted = report.data, page_findings.adjusted(intervals)
     cards = page_findings.cards(report, intervals, verdicts, confidence)
@@ -54,7 +58,7 @@ def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: 
         data=data,
         report=report,
         opening=page_findings.opening(cards),
-        tally=explanation.tally(list(verdicts.values())) if verdicts else None,
+        tally=explanation.tally(verdicts.values()),
         cards=cards,
         sections=[_section(report, name, headlines.get(name), paragraphs, intervals) for name in report.attributes],
         columns=columns,
@@ -64,7 +68,7 @@ def render(report: Panels, intervals: ByMetric, verdicts: ByMetric, confidence: 
         is_adjusted=len(cards) > 1 and any(row["p_value"] is not None for row in intervals.values()),
         verdicts=verdicts,
         confidence=confidence,
-        glossary=_glossary(report, columns) if report.attributes else {},
+        glossary=_glossary(report, columns),
     )
 
 
@@ -104,6 +108,8 @@ def _section(
 
 
 def _glossary(report: Panels, columns: dict[str, str]) -> dict[str, str]:
+    if not report.attributes:
+        return {}
     findings, options = report.data["findings"], report.data["metadata"]["options"]
     signed = {finding["metric"] for finding in findings if finding["signed"]}
     return {title: page_glossary.of_statistic(name, title) for name, title in columns.items()} | {

@@ -32,7 +32,9 @@ def _wanted(
     report: Panels, attribute: str, finding: dict[str, Any] | None, most_classes: int
 ) -> Iterator[tuple[str, str | None, str | None]]:
     """(kind, statistic, class)."""
-    extremes, worst_class = (finding["extremes"], finding["class"]) if finding else ([], None)
+    extremes, worst_class = [], None
+    if finding:
+        extremes, worst_class = finding["extremes"], finding["class"]
     told = [ends["statistic"] for ends in extremes] or [report.headline]
     if report.has_whole:
         for statistic in dict.fromkeys([*told, *(rate for rate in _RATES if rate in report.titles)]):

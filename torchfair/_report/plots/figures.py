@@ -21,6 +21,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 INK, MUTED, FAINT = "#1c2430", "#5a6472", "#e3e7ec"
 FONT_SIZE = 9
 CHARACTER, LINE = 0.075, 0.15  # inches, at FONT_SIZE
+_PAD_ACROSS, _PAD_DOWN = 0.12, 0.1  # inches
 _SVG_SETTINGS = threading.Lock()
 
 
@@ -46,7 +47,8 @@ class Sheet:
     """A figure in the making, in fixed colours so that it reads the same under any matplotlib style."""
 
     def __init__(self, for_browser: bool) -> None:
-        self.figure = NotebookFigure(layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1), facecolor="white", dpi=110)
+        layout = ConstrainedLayoutEngine(w_pad=_PAD_ACROSS, h_pad=_PAD_DOWN)
+        self.figure = NotebookFigure(layout=layout, facecolor="white", dpi=110)
         FigureCanvasAgg(self.figure)
         self._for_browser = for_browser
         self._axes: list[Axes] = []
@@ -62,7 +64,9 @@ class Sheet:
         # An inch of each row goes to its title and labels, whatever its height.
         cells = self.figure.add_gridspec(len(rows), columns, height_ratios=[height - 1 for height in rows])
         for index in range(len(heights)):
-            shared = self._axes[0] if sharex and index else None
+            shared = None
+            if sharex and index:
+                shared = self._axes[0]
             axes = self.figure.add_subplot(cells[divmod(index, columns)], facecolor="white", sharex=shared)
             axes.spines[:].set_visible(False)
             axes.tick_params(length=0, labelsize=FONT_SIZE, labelcolor=INK)
@@ -83,7 +87,9 @@ class Sheet:
         for words in self.figure.findobj(Text):
             others = sorted({font_with(each) or FONT for each in words.get_text() if not each.isascii()} - {FONT})
             words.set(parse_math=False, usetex=False, fontfamily=[FONT, *others])
-        return Plot(self.figure, self._axes[0] if len(self._axes) == 1 else np.array(self._axes, dtype=object))
+        if len(self._axes) == 1:
+            return Plot(self.figure, self._axes[0])
+        return Plot(self.figure, np.array(self._axes, dtype=object))
 
 
 def svg_elements(figure: Figure, salt: str) -> str:

@@ -33,12 +33,15 @@ def width(words: str) -> int:
 def fitted(words: str, columns: int, lines: int, for_browser: bool) -> str:
     """`words` on about `lines` lines. A character that no font has is spelt out, unless a browser will draw it."""
 
-    def drawable(character: str) -> bool:
+    def spelt(character: str) -> str:
         family = font_with(character)
-        return family is not None and (for_browser or not family.startswith(_BOXES))
+        if family is not None and (for_browser or not family.startswith(_BOXES)):
+            return character
+        return ascii(character)[1:-1]
 
-    shown = "".join(each if drawable(each) else ascii(each)[1:-1] for each in printable(words))
-    columns = columns * len(shown) // width(shown) if shown else columns
+    shown = "".join(map(spelt, printable(words)))
+    if shown:
+        columns = columns * len(shown) // width(shown)
     if len(shown) > (room := columns * lines):  # long names tend to differ at one end or the other
         shown = f"{shown[: room // 2 - 1]}…{shown[-room // 2 :]}"
     return textwrap.fill(shown, columns, break_on_hyphens=False)

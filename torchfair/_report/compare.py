@@ -1,0 +1,43 @@
+"""Two reports side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from torchfair._report.build import ByMetric, Row
+from torchfair._report.frames import frame
+from torchfair._report.text import worst_group
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def side_by_side(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> pd.DataFrame:
+    columns = ["self", "other", "self_worst_group", "other_worst_group"]
+    if any(finding["class"] is not None for finding in (*ours["findings"], *theirs["findings"])):
+        columns += ["self_worst_class", "other_worst_class"]
+    cells: ByMetric = {}
+    for side, data in (("self", ours), ("other", theirs)):
+        for key, found in _cells(data, side).items():
+            cells.setdefault(key, {}).update(found)
+    rows = [
+        {"attribute": attribute, "metric": metric} | {name: found.get(name) for name in columns}
+        for (attribute, metric), found in cells.items()
+    ]
+    table = frame(rows, ["attribute", "metric"], columns)
+    table.insert(2, "change", table["other"] - table["self"])
+    return table
+
+
+def _cells(data: Mapping[str, Any], side: str) -> ByMetric:
+    cells: dict[tuple[str, str], Row] = {
+        (row["attribute"], metric): {side: row[metric]}
+        for row in data["summary"]
+        for metric in data["metrics"]
+        if metric in row
+    }
+    for finding in data["findings"]:
+        worst = {f"{side}_worst_group": worst_group(finding), f"{side}_worst_class": finding["class"]}
+        cells[finding["attribute"], finding["metric"]] |= worst
+    return cells
