@@ -200,6 +200,16 @@ def test_the_same_data_give_the_same_bytes(tmp_path):
     assert [path.read_bytes() for path in (tmp_path / "new").iterdir()] == [document.encode()]
 
 
+def test_a_picture_does_not_depend_on_those_before_it():
+    def pictures(groups):
+        drawn = re.findall(r"<svg.*?</svg>", evaluate(PREDS, TARGET, groups).to_html(), re.DOTALL)
+        return [re.sub(r"\b[mp][0-9a-f]{10}\b", "id", picture) for picture in drawn]
+
+    alone = pictures({"site": GROUP})
+    others = {"nobody": [None] * 600, "odd": np.array(ODD_NAMES)[np.arange(600) % 4]}
+    assert len(alone) == 6 and pictures(others | {"site": GROUP})[-6:] == alone
+
+
 def test_a_notebook_gets_the_same_report_and_no_global_styles():
     report = evaluate(PREDS, groups=GROUP)
     fragment = Page(report._repr_html_())

@@ -1,5 +1,6 @@
 """A report as one HTML page."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -46,7 +47,7 @@ def render(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: fl
     """Without `whole_page`, only the element that holds the report, for a notebook."""
     data, adjusted = report.data, page_findings.adjusted(intervals)
     cards = page_findings.cards(report, intervals, verdicts, confidence)
-    headlines = {card.finding["attribute"]: card.finding for card in cards}
+    pictures = _pictures(report, {card.finding["attribute"]: card.finding for card in cards})
     paragraphs = explanation.sentences(data["findings"], adjusted, verdicts, confidence)
     columns = {name: title for name, title in _COUNT_TITLES.items() if data["overall"].get(name) is not None}
     columns |= report.titles
@@ -60,7 +61,7 @@ def render(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: fl
         opening=page_findings.opening(cards),
         tally=explanation.tally(verdicts.values()),
         cards=cards,
-        sections=[_section(report, name, headlines.get(name), paragraphs, intervals) for name in report.attributes],
+        sections=[_section(report, name, pictures.get(name), paragraphs, intervals) for name in report.attributes],
         columns=columns,
         most_pictured=_MOST_CLASSES_PICTURED,
         intervals=intervals,
@@ -72,15 +73,17 @@ def render(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: fl
     )
 
 
-def _section(
-    report: Panels, attribute: str, headline: Row | None, paragraphs: dict[str, list[str]], intervals: ByMetric
-) -> dict[str, Any]:
+def _pictures(report: Panels, headlines: dict[str, Row]) -> Mapping[str, Any]:
     try:
         from torchfair._report.html.pictures import pictures
     except ImportError:
-        drawn = None
-    else:
-        drawn = pictures(report, attribute, headline, _MOST_CLASSES_PICTURED)
+        return {}
+    return pictures(report, headlines, _MOST_CLASSES_PICTURED)
+
+
+def _section(
+    report: Panels, attribute: str, drawn: Any, paragraphs: dict[str, list[str]], intervals: ByMetric
+) -> dict[str, Any]:
     rows, panel = report.rows("by_group", attribute), report.saved(attribute, None, report.headline)
     if len(rows) > _MOST_GROUPS:
         panel = panel.at_most(_MOST_GROUPS)

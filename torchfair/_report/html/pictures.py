@@ -1,10 +1,10 @@
 """Which pictures a page has, as SVG."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from torchfair._report.plots import kinds as plots
-from torchfair._report.plots.figures import svg_elements
+from torchfair._report.plots.page_sheet import PageSheet
 from torchfair._report.plots.panels import Panels
 
 _RATES = ("tpr", "fpr", "selection_rate")
@@ -17,14 +17,16 @@ class Picture(NamedTuple):
     elements: str
 
 
-def pictures(report: Panels, attribute: str, finding: dict[str, Any] | None, most_classes: int) -> list[Picture]:
-    """`finding` is the attribute's headline, whose statistic and class come first."""
-    result = []
-    for index, (kind, statistic, class_name) in enumerate(_wanted(report, attribute, finding, most_classes)):
-        figure, axes = plots.plot(report, kind, attribute, statistic, class_name, for_browser=True)
-        width, height = (round(72 * float(inches), 2) for inches in figure.get_size_inches())
-        salt = f"{report.attributes.index(attribute)}-{index}"
-        result.append(Picture(axes.get_title().replace("\n", " "), width, height, svg_elements(figure, salt)))
+def pictures(report: Panels, headlines: Mapping[str, dict[str, Any]], most_classes: int) -> dict[str, list[Picture]]:
+    """By attribute. `headlines` holds each one's finding, whose statistic and class come first."""
+    sheet = PageSheet()
+    result: dict[str, list[Picture]] = {attribute: [] for attribute in report.attributes}
+    for position, (attribute, drawn) in enumerate(result.items()):
+        for kind, statistic, class_name in _wanted(report, attribute, headlines.get(attribute), most_classes):
+            figure, axes = plots.plot(report, kind, attribute, statistic, class_name, sheet=sheet)
+            width, height = (round(72 * float(inches), 2) for inches in figure.get_size_inches())
+            elements = sheet.svg_elements(salt=f"{position}-{len(drawn)}")
+            drawn.append(Picture(axes.get_title().replace("\n", " "), width, height, elements))
     return result
 
 

@@ -1,12 +1,9 @@
 """The matplotlib figure that pictures are drawn on. It never touches pyplot or its backend."""
 
 import io
-import re
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple, final
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -21,8 +18,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 INK, MUTED, FAINT = "#1c2430", "#5a6472", "#e3e7ec"
 FONT_SIZE = 9
 CHARACTER, LINE = 0.075, 0.15  # inches, at FONT_SIZE
-_PAD_ACROSS, _PAD_DOWN = 0.12, 0.1  # inches
-_SVG_SETTINGS = threading.Lock()
+PADS = 0.12, 0.1  # inches at the sides, and above and below
 
 
 @final
@@ -42,19 +38,17 @@ class Plot(NamedTuple):
         return self.figure._repr_png_()
 
 
-@final
 class Sheet:
     """A figure in the making, in fixed colours so that it reads the same under any matplotlib style."""
 
-    def __init__(self, for_browser: bool) -> None:
-        layout = ConstrainedLayoutEngine(w_pad=_PAD_ACROSS, h_pad=_PAD_DOWN)
+    def __init__(self) -> None:
+        layout = ConstrainedLayoutEngine(w_pad=PADS[0], h_pad=PADS[1])
         self.figure = NotebookFigure(layout=layout, facecolor="white", dpi=110)
         FigureCanvasAgg(self.figure)
-        self._for_browser = for_browser
         self._axes: list[Axes] = []
 
     def fit(self, words: str, columns: int = 30, lines: int = 3) -> str:
-        return fitted(words, columns, lines, self._for_browser)
+        return fitted(words, columns, lines, for_browser=False)
 
     def grid(self, width: float, heights: Sequence[float], columns: int, sharex: bool = False) -> list[Axes]:
         """Axes for panels of these sizes, in inches, row by row."""
@@ -68,16 +62,20 @@ class Sheet:
             if sharex and index:
                 shared = self._axes[0]
             axes = self.figure.add_subplot(cells[divmod(index, columns)], facecolor="white", sharex=shared)
-            axes.spines[:].set_visible(False)
-            axes.tick_params(length=0, labelsize=FONT_SIZE, labelcolor=INK)
-            axes.grid(False)
-            axes.set_axisbelow(True)
+            self._style(axes)
             self._axes.append(axes)
         return self._axes
 
+    @staticmethod
+    def _style(axes: Axes) -> None:
+        axes.spines[:].set_visible(False)
+        axes.tick_params(left=False, bottom=False, length=0, labelsize=FONT_SIZE, labelcolor=INK)
+        axes.grid(False)
+        axes.set_axisbelow(True)
+
     def label(self, axes: Axes, title: str, x: Sequence[str], y: str = "") -> None:
         """`x` holds the lines under the panel."""
-        axes.set_title(self.fit(title, 40), fontsize=FONT_SIZE + 1, fontweight="bold", color=INK)
+        axes.set_title(self.fit(title, 40), fontsize=FONT_SIZE + 1, fontweight="bold", color=INK, y=1)
         axes.set_xlabel("\n".join(self.fit(line, 58, 2) for line in x if line), fontsize=FONT_SIZE, color=MUTED)
         axes.set_ylabel(self.fit(y, 44, 2), fontsize=FONT_SIZE, color=MUTED)
 
@@ -86,17 +84,9 @@ class Sheet:
             self.figure.supxlabel(note, fontsize=FONT_SIZE, color=MUTED)
         for words in self.figure.findobj(Text):
             others = sorted({font_with(each) or FONT for each in words.get_text() if not each.isascii()} - {FONT})
-            words.set(parse_math=False, usetex=False, fontfamily=[FONT, *others])
+            words.set_fontfamily([FONT, *others])
+            words.set_parse_math(False)
+            words.set_usetex(False)
         if len(self._axes) == 1:
             return Plot(self.figure, self._axes[0])
         return Plot(self.figure, np.array(self._axes, dtype=object))
-
-
-def svg_elements(figure: Figure, salt: str) -> str:
-    """What goes inside an `<svg>` in a page. Text stays text, and ids depend only on the picture and `salt`."""
-    buffer = io.StringIO()
-    # matplotlib reads these from its global settings alone.
-    with _SVG_SETTINGS, matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": salt, "savefig.bbox": None}):
-        figure.savefig(buffer, format="svg")
-    elements = buffer.getvalue().partition("</style>")[2].partition("</defs>")[2].rpartition("</svg>")[0]
-    return re.sub(r'<g id="[^"]*"', "<g", elements)  # such as "axes_1", which would repeat in a page

@@ -25,7 +25,7 @@ def plot(
     class_name: Names = None,
     groups: Sequence[str] | None = None,
     max_groups: int | None = None,
-    for_browser: bool = False,
+    sheet: Sheet | None = None,
 ) -> Plot:
     limit = _MOST_GROUPS[chosen("kind", kind, _MOST_GROUPS)]
     if max_groups is not None:
@@ -37,7 +37,7 @@ def plot(
     attributes = _named("attribute", attribute, report.attributes) or report.attributes
     if groups is not None and (len(attributes) > 1 or kind == "heatmap"):
         raise ValueError("groups picks among one attribute's groups. Name the attribute, for any kind but 'heatmap'.")
-    shown, sheet = _statistic(report, kind, statistic), Sheet(for_browser)
+    shown, sheet = _statistic(report, kind, statistic), sheet or Sheet()
 
     if kind == "heatmap":
         pair = attributes[:2] if attribute is None else attributes
