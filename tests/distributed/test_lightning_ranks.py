@@ -15,15 +15,21 @@ def run(folder, package, strategy, devices):
     return [json.loads(path.read_text()) for path in sorted(folder.glob("seen_*.json"))]
 
 
+def without_intervals(report):
+    """A run's closing report also holds the intervals of its page."""
+    return json.loads(report) | {"intervals": None}
+
+
 def assert_exact_fit(seen, devices, folder):
     loaders = [samples(), samples(devices * 8 + 1, seed=1)]
-    assert seen["reports"] == [expected_report(rows).to_json() for rows in loaders]
+    expected = [expected_report(rows).to_json() for rows in loaders]
+    assert list(map(without_intervals, seen["reports"])) == list(map(without_intervals, expected))
     assert seen["logged"]["train_gap"] == expected_auc_gap(samples(43, seed=2))
     for index, rows in enumerate(loaders):
         assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)
         assert seen["logged"][f"val_fairness/dataloader_{index}/sex/auc_gap"] == expected_auc_gap(rows)
         (file,) = folder.glob(f"fairness/val_dataloader_{index}_epoch=1_*.json")
-        assert file.read_text() == seen["reports"][index]
+        assert without_intervals(file.read_text()) == without_intervals(expected[index])
     assert not any("sync_dist" in warning or "sample_ids" in warning for warning in seen["warnings"])
 
 
@@ -31,6 +37,7 @@ def assert_exact_fit(seen, devices, folder):
 def test_the_calling_process_gets_the_exact_report(tmp_path, package, strategy):
     (seen,) = run(tmp_path, package, strategy, 2)
     assert_exact_fit(seen["fit"], 2, tmp_path)
+    assert "metrics" in json.loads(seen["fit"]["reports"][0])["intervals"]
 
 
 class TestThreeRanks:

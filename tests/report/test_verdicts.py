@@ -168,7 +168,7 @@ class TestGroupsLeftOut:
         report = rates(("F", 5000, 2500), ("M", 5000, 2500), ("X", 3, 0), min_group_size=10)
         row = report.verdicts().loc[("sex", PARITY)]
         assert (row["verdict"], row["note"]) == ("within", "left out by min_group_size: 'X'")
-        assert "within the band -0.1 to 0.1: left out by min_group_size: 'X'" in report.explain()
+        assert "within the band -0.1 to 0.1. Left out by min_group_size: 'X'" in report.explain()
 
     @pytest.mark.parametrize("options", [{}, {"min_group_size": 10}])
     def test_one_without_a_value_prevents_within(self, options):

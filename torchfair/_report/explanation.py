@@ -106,7 +106,7 @@ def judgement(check: Check) -> str:
     if check.doubt:
         sentence = f"The check against {band} is {check.verdict}"
     if details := note(check):
-        return f"{sentence}: {details}."
+        return f"{sentence}. {details[0].upper()}{details[1:]}."
     return f"{sentence}."
 
 

@@ -129,6 +129,8 @@ def compact(data: Mapping[str, Any], checks: Checks) -> str:
         rows.append(["/".join(key), *numbers, _in_class(worst, finding["class"]), _verdict(checks, key)])
     header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group", "check"]
     lines = table(header, rows)
+    if any(check.class_name is not None for check in checks.values()):
+        lines.append("The figures cover all classes. A check is decided by the worst class, which it names.")
     if data["warnings"]:
         lines.append(f"See {counted(len(data['warnings']), 'warning')} in the report.")
     return "\n".join(lines)

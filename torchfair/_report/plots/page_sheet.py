@@ -71,6 +71,7 @@ class PageSheet(Sheet):
         inner, outer = self._panel.bbox, self._panel.get_tightbbox(self._ruler, for_layout_only=True)
         assert outer is not None
         pads = _POINTS * np.array(PADS)
-        lower = inner.min - outer.min + pads
-        upper = self.figure.bbox.size - (outer.max - inner.max) - pads
-        self._panel.set_position(Bbox([lower, upper]).transformed(self.figure.transFigure.inverted()))
+        before, after = np.abs(outer.get_points() - inner.get_points()) + pads
+        self._panel.set_position(
+            Bbox([before, self.figure.bbox.size - after]).transformed(self.figure.transFigure.inverted())
+        )
