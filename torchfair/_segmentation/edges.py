@@ -35,13 +35,12 @@ class Canvas:
         if pred.shape != true.shape:
             raise ValueError(f"The masks of a case must have one shape, but have {pred.shape} and {true.shape}.")
         self.classes = classes
-        self._axes = np.argsort(-np.abs(true.strides), kind="stable")  # NIfTI volumes are column-major
         if 0 in classes:
-            self._blank = max(classes) + 1
-            self._box = tuple(slice(0, true.shape[axis]) for axis in self._axes)
+            self._blank, box = max(classes) + 1, [slice(0, size) for size in true.shape]
         else:
-            self._blank = 0
-            self._box = _bounding_box(pred.transpose(self._axes), true.transpose(self._axes))
+            self._blank, box = 0, _bounding_box(pred, true)
+        self._axes = _memory_order(true)
+        self._box = tuple(box[axis] for axis in self._axes)
         self._margin = np.asarray(margin)[self._axes]
         self._shape = np.array([side.stop - side.start for side in self._box]) + 2 * self._margin
         self.size = int(self._shape.prod())
@@ -83,17 +82,28 @@ class Canvas:
         return {label: np.concatenate(pieces.pop(label)) for label in list(pieces)}
 
 
-def _bounding_box(*maps: np.ndarray) -> tuple[slice, ...]:
-    """The smallest box around all that is not 0."""
-    occupied = np.logical_or(*maps)
-    box = []
-    for _ in range(occupied.ndim):
-        planes = np.flatnonzero(occupied.any(tuple(range(1, occupied.ndim))))
+def _memory_order(labels: np.ndarray) -> np.ndarray:
+    """The axes from the outermost in memory to the innermost. NIfTI volumes are column-major."""
+    return np.argsort(-np.abs(labels.strides), kind="stable")
+
+
+def _extent(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the positive labels start and stop on each axis. With none, they start at the end and stop at 0."""
+    starts, stops = np.array(labels.shape), np.zeros(labels.ndim, int)
+    axes = _memory_order(labels)
+    rest = labels.transpose(axes)
+    for axis in axes:
+        planes = np.flatnonzero(rest.max(tuple(range(1, rest.ndim))) > 0)
         if not len(planes):
-            return (slice(0, 0),) * occupied.ndim
-        box.append(slice(planes[0], planes[-1] + 1))
-        occupied = occupied[box[-1]].any(0)
-    return tuple(box)
+            break
+        starts[axis], stops[axis] = planes[0], planes[-1] + 1
+        rest = rest[starts[axis] : stops[axis]].max(0)
+    return starts, stops
+
+
+def _bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
+    starts, stops = zip(_extent(pred), _extent(true), strict=True)
+    return [slice(min(start, stop), stop) for start, stop in zip(np.minimum(*starts), np.maximum(*stops), strict=True)]
 
 
 def _by_label(labels: np.ndarray, positions: np.ndarray) -> dict[int, np.ndarray]:

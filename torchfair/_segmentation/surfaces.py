@@ -166,5 +166,5 @@ class _Search:
 
     def _by_tree(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         origins, targets = (self._canvas.coordinates(voxels) * self._spacing for voxels in (origins, targets))
-        tree = import_scipy().spatial.KDTree(targets, leafsize=32, balanced_tree=False, compact_nodes=False)
+        tree = import_scipy().spatial.KDTree(targets, leafsize=64, balanced_tree=False, compact_nodes=False)
         return np.sort(tree.query(origins)[0])
