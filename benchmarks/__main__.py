@@ -4,12 +4,14 @@ import argparse
 import platform
 import sys
 import warnings
+from collections.abc import Iterable
+from itertools import groupby
 
 import numpy as np
 import torch
 
-from benchmarks import classification, features, scaling, segmentation, surfaces
-from benchmarks.harness import Race, as_numbers, side_by_side
+from benchmarks import classification, counts, features, scaling, segmentation, surfaces
+from benchmarks.harness import Limit, Race, as_numbers, side_by_side
 
 SECTIONS = {
     section.__name__: section
@@ -30,51 +32,89 @@ SECTIONS = {
     )
 }
 HEADERS = {
-    True: "\n| work | ours | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|",
-    False: "\n| measure | value | limit |\n|---|--:|--:|",
+    Race: "\n| work | ours | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|",
+    Limit: "\n| measure | value | limit |\n|---|--:|--:|",
 }
 
 
 def rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{rounded(seconds * scale)} {unit}"
+    if seconds >= 1:
+        return f"{rounded(seconds)} s"
+    if seconds >= 1e-3:
+        return f"{rounded(seconds * 1e3)} ms"
+    return f"{rounded(seconds * 1e6)} µs"
 
 
 def goal(text: str, met: bool) -> str:
-    return text if met else f"{text}, **missed**"
+    if met:
+        return text
+    return f"{text}, **missed**"
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_race(race: Race) -> None:
+    (ours, theirs), answers = side_by_side(race.ours, race.theirs)
+    if not np.allclose(*map(as_numbers, answers), rtol=0, atol=race.tolerance):
+        sys.exit(f"{race.work}: the answers differ. Ours: {answers[0]}; {race.peer}: {answers[1]}")
+    target = ""
+    if race.target is not None:
+        target = goal(f"{race.target:g}x", theirs / ours >= race.target)
+    times = duration(ours / race.calls), race.peer, duration(theirs / race.calls)
+    print_row(race.work, *times, f"{rounded(theirs / ours)}x", target)
+
+
+def print_limit(row: Limit) -> None:
+    value, limit = row.measure(), ""
+    if row.most is not None:
+        limit = goal(f"{row.most:,g}", value <= row.most)
+    print_row(row.work, f"{rounded(value)} {row.unit}".replace(" x", "x"), limit)
+
+
+def print_timings(device: torch.device, sections: Iterable[str]) -> None:
+    hardware = platform.machine()
+    if device.type == "cuda":
+        hardware = torch.cuda.get_device_name(device)
+    print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}, NumPy {np.__version__}")
+    rows = (row for name in sections for row in SECTIONS[name](device))
+    for kind, table in groupby(rows, type):
+        print(HEADERS[kind])
+        for row in table:
+            {Race: print_race, Limit: print_limit}[kind](row)
+
+
+def print_counts() -> None:
+    print(f"A stand-in device, torch {torch.__version__}. These counts are a model of a GPU, not a timing.")
+    print("\n| work | ours | peer | its count | limit |\n|---|--:|---|--:|--:|")
+    for count in counts.all_counts():
+        ours, theirs = count.ours()[0], ""
+        if count.theirs is not None:
+            theirs = rounded(count.theirs()[0])
+        print_row(count.work, rounded(ours), count.peer, theirs, goal(f"{count.most:g}", ours <= count.most))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="section", help=f"any of {', '.join(SECTIONS)}; default all")
-    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda; or standin, to count launches, waits and bytes")
     arguments = parser.parse_args()
-    device = arguments.device
     warnings.simplefilter("ignore")
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
-    print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}, NumPy {np.__version__}")
-
-    kind = None
-    for name in arguments.sections or SECTIONS:
-        for row in SECTIONS[name](device):
-            if isinstance(row, Race) != kind:
-                print(HEADERS[kind := isinstance(row, Race)])
-            if isinstance(row, Race):
-                (ours, theirs), answers = side_by_side(row.ours, row.theirs)
-                if not np.allclose(*map(as_numbers, answers), rtol=0, atol=row.tolerance):
-                    sys.exit(f"{row.work}: the answers differ. Ours: {answers[0]}; {row.peer}: {answers[1]}")
-                target = "" if row.target is None else goal(f"{row.target:g}x", theirs / ours >= row.target)
-                times = duration(ours / row.calls), row.peer, duration(theirs / row.calls)
-                cells = row.work, *times, f"{rounded(theirs / ours)}x", target
-            else:
-                value = row.measure()
-                limit = "" if row.most is None else goal(f"{row.most:,g}", value <= row.most)
-                cells = row.work, f"{rounded(value)} {row.unit}".replace(" x", "x"), limit
-            print(f"| {' | '.join(cells)} |", flush=True)
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)!r}. Choose from {', '.join(SECTIONS)}.")
+    if arguments.device != "standin":
+        print_timings(torch.device(arguments.device), arguments.sections or SECTIONS)
+    elif arguments.sections:
+        parser.error("the stand-in device has one table, and no sections.")
+    else:
+        print_counts()
 
 
 if __name__ == "__main__":

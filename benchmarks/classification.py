@@ -25,21 +25,26 @@ def epoch(metric, stream, method="update"):
 
 
 def rates(device: torch.device) -> Iterator[Race]:
-    on_gpu = device.type == "cuda"
-    for size, steps, target in ((32, 1000, 20), (256, 1000, 20), (65_536, 10, None)):
+    for size, steps, targets in (
+        (32, 1000, {"update": 20}),
+        (256, 1000, {"update": 20, "forward": 6}),
+        (65_536, 10, {"update": None}),
+    ):
+        if device.type == "cuda":
+            targets["update"] = 10
         stream = batches(scored(size * steps, GROUPS, device), size)
         ours = torchfair.DisparateImpact(num_groups=GROUPS)
         theirs = BinaryFairness(GROUPS, task="demographic_parity", validate_args=False).to(device)
-        for method in ("update", "forward") if size == 256 else ("update",):
+        for method, target in targets.items():
             yield Race(
                 f"`DisparateImpact.{method}`, batch {size:,}, 8 groups",
                 lambda: epoch(ours, stream, method),
                 "torchmetrics `BinaryFairness`",
                 lambda: list(epoch(theirs, [(p, None, g) for p, _, g in stream], method).values()),
-                None if method == "forward" else 10 if on_gpu else target,
+                target,
                 steps,
                 # It credits the wrong group when a batch lacks one, which happens at batch size 32.
-                tolerance=0.05 if size == 32 else 1e-5,
+                tolerance={32: 0.05}.get(size, 1e-5),
             )
         if find_spec("fairret") and size <= 256:
             from fairret.metric import LinearFractionalParity
@@ -67,7 +72,10 @@ def auc(device: torch.device) -> Iterator[Race]:
         from torcheval.metrics import BinaryAUROC as TorchevalAUROC
 
         peers["torcheval `BinaryAUROC` a group"] = lambda: TorchevalAUROC(device=device), 10
-    for n, size in ((10_000, 64), (1_000_000, 1024), *([(10_000_000, 65_536)] if device.type == "cuda" else [])):
+    epochs = [(10_000, 64), (1_000_000, 1024)]
+    if device.type == "cuda":
+        epochs.append((10_000_000, 65_536))
+    for n, size in epochs:
         stream = batches(scored(n, GROUPS, device), size)
         for peer, (make, target) in peers.items():
             yield Race(
@@ -75,26 +83,26 @@ def auc(device: torch.device) -> Iterator[Race]:
                 lambda: epoch(torchfair.AUCGap(), stream),
                 peer,
                 lambda: gap_of_each_group(make, stream),
-                target if n >= 1_000_000 else None,
+                target,
             )
-    for n in (2_000, 1_000_000):
+    for n, over_scors, over_fairmedfm in ((2_000, 1, None), (1_000_000, 2.5, 100)):
         data = scored(n, GROUPS, device)
         preds, target, group = (column.cpu().numpy() for column in data)
-        work, large = f"`auc_gap`, {n:,} samples", n == 1_000_000
+        work = f"`auc_gap`, {n:,} samples"
         if find_spec("scors"):
             import scors
 
             def with_scors():
                 return np.ptp([scors.roc_auc(target[rows := group == code], preds[rows]) for code in range(GROUPS)])
 
-            yield Race(work, lambda: F.auc_gap(*data), "scors a group", with_scors, 2.5 if large else None)
+            yield Race(work, lambda: F.auc_gap(*data), "scors a group", with_scors, over_scors)
         if find_spec("fairmedfm"):
             import fairmedfm
 
             def with_fairmedfm():
                 return fairmedfm.auc_gap(target, preds, sensitive_features=group)
 
-            yield Race(work, lambda: F.auc_gap(*data), "fairmedfm", with_fairmedfm, 100 if large else None)
+            yield Race(work, lambda: F.auc_gap(*data), "fairmedfm", with_fairmedfm, over_fairmedfm)
 
 
 def reports(device: torch.device) -> Iterator[Race]:
@@ -106,8 +114,11 @@ def reports(device: torch.device) -> Iterator[Race]:
         preds, labels, _ = scored(n, GROUPS)
         table, on_device = pd.DataFrame(attributes(n)), (preds.to(device), labels.to(device))
         ours, theirs = ["auc_gap", "bce_gap", "ece_gap"], ["auc-gap", "bce-gap", "ece-gap"]
+        work = f"`evaluate`, {n:,} samples, 3 attributes"
+        if crossed:
+            work += " and their intersection"
         yield Race(
-            f"`evaluate`, {n:,} samples, 3 attributes" + (" and their intersection" if crossed else ""),
+            work,
             lambda: torchfair.evaluate(*on_device, table, intersectional=crossed).summary[ours],
             "fairmedfm",
             lambda: fairmedfm.evaluate(labels.numpy(), preds.numpy(), table, intersectional=crossed).summary[theirs],

@@ -1,5 +1,7 @@
 """Seeded inputs."""
 
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -46,3 +48,36 @@ def ellipsoids(shape: tuple[int, ...], count: int, radii: tuple[float, float], e
             squares = [((axis - c) / r) ** 2 for axis, c, r in zip(np.ogrid[box], centre, radius, strict=True)]
             volume[box][sum(squares) < 1] = label
     return torch.from_numpy(maps)
+
+
+MASK_FORMS = {
+    "bool": "bool masks",
+    "probabilities": "probabilities and a uint8 mask",
+    "one-hot": "one-hot float32 masks, 4 classes",
+    "uint8 labels": "uint8 label maps, 4 classes",
+    "int64 labels": "int64 label maps, 4 classes",
+    "logits": "float32 logits, 4 classes",
+    "float16 logits": "float16 logits, 4 classes",
+}
+
+
+def masks(form: str, device: torch.device | str) -> tuple[torch.Tensor, torch.Tensor, int | None]:
+    """One pair of 128³ volumes in one of `MASK_FORMS`, and its `num_classes`."""
+    preds, target, classes = _masks()[form]
+    return preds.to(device), target.to(device), classes
+
+
+@cache
+def _masks() -> dict[str, tuple[torch.Tensor, torch.Tensor, int | None]]:
+    preds, target = organs((128, 128, 128), 4, "cpu")
+    one_hot = [torch.zeros(1, 4, 128, 128, 128).scatter_(1, labels, 1) for labels in (preds, target)]
+    logits = torch.randn_like(one_hot[0]) + 3 * one_hot[0]
+    return {
+        "bool": (preds > 0, target > 0, None),
+        "probabilities": (1 - logits.softmax(1)[:, :1], (target > 0).byte(), None),
+        "one-hot": (*one_hot, 4),
+        "uint8 labels": (preds.byte(), target.byte(), 4),
+        "int64 labels": (preds, target, 4),
+        "logits": (logits, target, 4),
+        "float16 logits": (logits.half(), target.byte(), 4),
+    }

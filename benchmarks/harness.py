@@ -52,8 +52,14 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
 def side_by_side(*functions: Callable[[], Any], least: int = 5) -> tuple[list[float], list[Any]]:
     """Median seconds and answers. The calls alternate, so that drift in the machine hits all alike."""
     first = [timed(function) for function in functions]
-    rounds = [1 if seconds > 5 else int(np.clip(BUDGET_SECONDS / seconds, least, 60)) for seconds, _ in first]
-    times = [[seconds] if seconds > 5 else [] for seconds, _ in first]  # a warm-up that long is the measurement
+    rounds, times = [], []
+    for seconds, _ in first:
+        if seconds > 5:  # a warm-up that long is the measurement
+            rounds.append(1)
+            times.append([seconds])
+        else:
+            rounds.append(int(np.clip(BUDGET_SECONDS / seconds, least, 60)))
+            times.append([])
     for step in range(max(rounds)):
         for function, wanted, seen in zip(functions, rounds, times, strict=True):
             if len(seen) < wanted * (step + 1) / max(rounds):
@@ -67,10 +73,13 @@ def cost_ratio(function: Callable[[], Any], baseline: Callable[[], Any]) -> floa
 
 
 def as_numbers(answer: Any) -> np.ndarray:
-    answer = answer() if callable(answer) else answer
+    if callable(answer):
+        answer = answer()
     if isinstance(answer, list | tuple):
         return np.concatenate([as_numbers(part) for part in answer])
-    return np.asarray(answer.cpu() if isinstance(answer, torch.Tensor) else answer, dtype=float).ravel()
+    if isinstance(answer, torch.Tensor):
+        answer = answer.cpu()
+    return np.asarray(answer, dtype=float).ravel()
 
 
 _PEAK = """

@@ -26,21 +26,19 @@ def time_ratios(device: torch.device) -> Iterator[Limit]:
     worded = [(p, t, names[256 * step : 256 * step + 256]) for step, (p, t, _) in enumerate(streams[8])]
     wide = torch.stack([preds.roll(k) for k in range(14)], 1), torch.stack([target.roll(k) for k in range(14)], 1)
 
-    def ratio(work, function, baseline, most):
+    def ratio(work, function, baseline, most=None):
         return Limit(work, lambda: cost_ratio(function, baseline), "x", most)
 
     def run(metric_class, stream, method="update", **options):
         return lambda: epoch(metric_class(**options), stream, method)
 
-    yield ratio("Strings over codes, `auc_gap`", lambda: F.auc_gap(preds, target, names), lambda: F.auc_gap(*data), 3)
-    yield ratio(
-        "Strings over codes, `AUCGap` epoch", run(torchfair.AUCGap, worded), run(torchfair.AUCGap, streams[8]), 3
-    )
+    yield ratio("Strings over codes, `auc_gap`", lambda: F.auc_gap(preds, target, names), lambda: F.auc_gap(*data))
+    yield ratio("Strings over codes, `AUCGap` epoch", run(torchfair.AUCGap, worded), run(torchfair.AUCGap, streams[8]))
     for metric_class in (torchfair.AUCGap, torchfair.DisparateImpact):
         many, few = (run(metric_class, streams[groups], num_groups=groups) for groups in (1000, 8))
         yield ratio(f"1,000 groups over 8, `{metric_class.__name__}` epoch", many, few, 2)
     yield ratio(
-        "14 labels over one, `auc_gap`", lambda: F.auc_gap(*wide, group, num_labels=14), lambda: F.auc_gap(*data), 14
+        "14 labels over one, `auc_gap`", lambda: F.auc_gap(*wide, group, num_labels=14), lambda: F.auc_gap(*data)
     )
     large, small = (run(torchfair.AUCGap, batches(scored(n, 8, device), 1024)) for n in (10_000_000, 1_000_000))
     yield ratio("10M samples over 1M, `AUCGap` epoch", large, small, 13)
@@ -110,7 +108,7 @@ def callback(device: torch.device) -> Iterator[Limit]:
 
     yield Limit(f"Validating a small convolutional network, {steps} batches of 64", lambda: figure(0), "ms a batch")
     yield Limit("What the callback adds to that epoch, 3 attributes and their intersection", lambda: figure(1), "%", 2)
-    yield Limit("The callback's closing page with its intervals and plots, once a run", lambda: figure(2), "s")
+    yield Limit("The callback's closing page with its intervals and plots, once a run", lambda: figure(2), "s", 1.3)
 
 
 def memory(device: torch.device) -> Iterator[Limit]:

@@ -7,7 +7,7 @@ import torch
 from torchmetrics.segmentation import DiceScore
 
 import torchfair
-from benchmarks.data import organs
+from benchmarks.data import MASK_FORMS, masks, organs
 from benchmarks.harness import Limit, Race, side_by_side
 from torchfair import functional as F
 
@@ -34,42 +34,43 @@ def with_monai(preds, target, classes):
     def decided():
         if preds.shape[1] > target.shape[1]:
             return preds.argmax(1, keepdim=True)
-        return preds >= 0.5 if classes is None and preds.is_floating_point() else preds
+        if classes is None and preds.is_floating_point():
+            return preds >= 0.5
+        return preds
 
     return lambda: metric(decided(), target).nanmean(1).mean()
 
 
 def dice(device: torch.device) -> Iterator[Race]:
-    pair = organs(VOLUME, 4, device)
-    logits = torch.randn(1, 4, *VOLUME, device=device).scatter_add_(1, pair[0], torch.full_like(pair[0], 3).float())
-    probabilities = 1 - logits.softmax(1)[:, :1]
-    one_hot = [torch.zeros_like(logits).scatter_(1, mask, 1) for mask in pair]
-    cases = [
-        ("two 128³ bool masks", [mask > 0 for mask in pair], None, 5),
-        ("128³ probabilities and a uint8 mask", (probabilities, (pair[1] > 0).byte()), None, None),
-        ("two 128³ int64 label maps, 4 classes", pair, 4, 10),
-        ("two 128³ int64 label maps, 14 classes", organs(VOLUME, 14, device), 14, 10),
-        ("128³ logits, 4 classes", (logits, pair[1]), 4, 10),
-        ("two 128³ one-hot float masks, 4 classes", one_hot, 4, None),
-        ("two 192 x 160 x 90 int64 label maps, 30 classes", organs((192, 160, 90), 30, device), 30, None),
-        ("32 pairs of 64² int64 label maps, 3 classes", organs((64, 64), 3, device, 32), 3, None),
-    ]
-    for name, (preds, target), classes, goal in cases:
-        ours = updated(preds, target, num_classes=classes)
-        if find_spec("monai"):
-            yield Race(
-                f"`DiceGap.update`, {name}", ours, "MONAI `DiceMetric`", with_monai(preds, target, classes), goal
-            )
-        if preds is pair[0]:
-            theirs = DiceScore(4, include_background=False, average="macro", input_format="index").to(device)
-            work = f"`DiceGap.update`, {name}"
-            yield Race(work, ours, "torchmetrics `DiceScore`", lambda: theirs(preds[:, 0], target[:, 0]), 10)
-        if classes is None and find_spec("fairmedfm"):
-            from fairmedfm._inputs import dice_scores
+    for form, target in (("bool", 5), ("probabilities", None), ("int64 labels", 10), ("logits", 10), ("one-hot", 2.5)):
+        yield from against_monai(f"128³ {MASK_FORMS[form]}", *masks(form, device), target)
+    for name, shape, classes, count, target in (
+        ("128³", VOLUME, 14, 1, 10),
+        ("192 x 160 x 90", (192, 160, 90), 30, 1, None),
+        ("32 pairs of 64²", (64, 64), 3, 32, None),
+    ):
+        pair = organs(shape, classes, device, count)
+        yield from against_monai(f"{name} int64 label maps, {classes} classes", *pair, classes, target)
 
-            arrays = [mask[:, 0].cpu().numpy() for mask in (preds, target)]
-            work = f"`dice_per_sample`, {name}"
-            yield Race(work, lambda: F.dice_per_sample(preds, target), "fairmedfm", lambda: dice_scores(*arrays), goal)
+    preds, truth, classes = masks("int64 labels", device)
+    theirs = DiceScore(classes, include_background=False, average="macro", input_format="index").to(device)
+    work, ours = f"`DiceGap.update`, 128³ {MASK_FORMS['int64 labels']}", updated(preds, truth, num_classes=classes)
+    yield Race(work, ours, "torchmetrics `DiceScore`", lambda: theirs(preds[:, 0], truth[:, 0]), 10)
+
+    if find_spec("fairmedfm"):
+        from fairmedfm._inputs import dice_scores
+
+        for form, target in (("bool", 5), ("probabilities", 2)):
+            preds, truth, _ = masks(form, device)
+            arrays = [mask[:, 0].cpu().numpy() for mask in (preds, truth)]
+            work = f"`dice_per_sample`, 128³ {MASK_FORMS[form]}"
+            yield Race(work, lambda: F.dice_per_sample(preds, truth), "fairmedfm", lambda: dice_scores(*arrays), target)
+
+
+def against_monai(name, preds, truth, classes, target) -> Iterator[Race]:
+    if find_spec("monai"):
+        ours, theirs = updated(preds, truth, num_classes=classes), with_monai(preds, truth, classes)
+        yield Race(f"`DiceGap.update`, {name}", ours, "MONAI `DiceMetric`", theirs, target)
 
 
 def bandwidth(device: torch.device) -> Iterator[Limit]:
@@ -84,5 +85,5 @@ def bandwidth(device: torch.device) -> Iterator[Limit]:
         return copy_speed() / (2 * target.nbytes / seconds / 1e9)
 
     yield Limit("Copy bandwidth of the device, read plus written", copy_speed, "GB/s")
-    most = 2 if device.type == "cuda" else None
+    most = {"cuda": 2}.get(device.type)
     yield Limit("That bandwidth over the rate at which Dice reads two 256³ int64 label maps", slowdown, "x", most)

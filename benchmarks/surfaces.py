@@ -60,7 +60,7 @@ def inputs():
     """A name, the label maps, their classes and spacing, and the targets against MONAI and mikan-rs."""
     for error in (1, 3):
         maps = ellipsoids((256, 256, 120), 9, (0.05, 0.18), error)[:, None]
-        yield f"256 x 256 x 120, 9 organs, errors of {error} in voxels", maps, 10, CT, (15, 4)
+        yield f"256 x 256 x 120, 9 organs, {error}-voxel errors", maps, 10, CT, (15, 4)
     if LESIONS.exists():
         yield "6 MS lesion masks and their erosions", ms_lesions(), 2, ISOTROPIC, (15, 4)
     else:
