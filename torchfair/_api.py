@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import torchfair.functional as functional
 from torchfair._attributes.proxies import find_proxies
 from torchfair._attributes.table import AttributeTable
+from torchfair._core.samples import Grouped, Influence
+from torchfair._core.statistic import Statistic
 from torchfair._errors import FairnessWarning
-from torchfair._evaluate import evaluate, evaluate_segmentation
+from torchfair._evaluate import evaluate, evaluate_regression, evaluate_scores, evaluate_segmentation
 from torchfair._metrics.custom import Disparity, ScoreGap
 from torchfair._metrics.named import (
     AccuracyGap,
@@ -30,7 +32,7 @@ from torchfair._metrics.named import (
     WorstGroupDice,
 )
 from torchfair._metrics.per_group import PerGroup
-from torchfair._metrics.reports import ClassificationFairness, SegmentationFairness
+from torchfair._metrics.reports import ClassificationFairness, RegressionFairness, ScoreFairness, SegmentationFairness
 from torchfair._report.report import FairnessReport
 from torchfair._uncertainty import Interval
 
@@ -59,15 +61,22 @@ __all__ = [
     "FairnessReport",
     "FairnessWarning",
     "FalsePositiveRateDifference",
+    "Grouped",
+    "Influence",
     "Interval",
     "PerGroup",
+    "RegressionFairness",
+    "ScoreFairness",
     "ScoreGap",
     "SegmentationFairness",
+    "Statistic",
     "StatisticalParityDifference",
     "TheilIndex",
     "WorstGroupAUC",
     "WorstGroupDice",
     "evaluate",
+    "evaluate_regression",
+    "evaluate_scores",
     "evaluate_segmentation",
     "find_proxies",
     "functional",

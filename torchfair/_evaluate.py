@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._report.contents import Contents
-from torchfair._report.making import make_report, report_task
+from torchfair._catalog import split_keywords
+from torchfair._keywords import Data, GroupKeywords, Intersectional, MaskKeywords, ScoreKeywords
+from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
-from torchfair._tasks import split_keywords
+from torchfair._scores.named import NamedScores
+from torchfair._scores.regression import Regression
+from torchfair._segmentation.task import Segmentation
 
 
 def evaluate(
@@ -15,7 +17,7 @@ def evaluate(
     target: Data = None,
     groups: Data = None,
     *,
-    intersectional: bool = False,
+    intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
     **options: Unpack[ScoreKeywords],
 ) -> FairnessReport:
@@ -25,7 +27,8 @@ def evaluate(
     >>> float(report.summary.loc["sex", "auc_gap"])
     0.5
     """
-    return _evaluate(Contents.of("classification", metrics), intersectional, preds, target, groups, options)
+    data, own = split_keywords(preds, target, groups, options)
+    return _report(ReportMaker.for_classifier(own, metrics, intersectional), data)
 
 
 def evaluate_segmentation(
@@ -33,7 +36,7 @@ def evaluate_segmentation(
     target: Data = None,
     groups: Data = None,
     *,
-    intersectional: bool = False,
+    intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
     **options: Unpack[MaskKeywords],
 ) -> FairnessReport:
@@ -43,12 +46,48 @@ def evaluate_segmentation(
     >>> float(report.summary.loc["site", "dice_gap"])
     0.25
     """
-    return _evaluate(Contents.of("segmentation", metrics), intersectional, preds, target, groups, options)
+    data, own = split_keywords(preds, target, groups, options)
+    return _report(ReportMaker(Segmentation(own), metrics, intersectional), data)
 
 
-def _evaluate(
-    contents: Contents, intersectional: bool, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]
+def evaluate_regression(
+    preds: Data,
+    target: Data,
+    groups: Data,
+    *,
+    intersectional: Intersectional = False,
+    metrics: Sequence[Any] | None = None,
+    **options: Unpack[GroupKeywords],
 ) -> FairnessReport:
-    data, options = split_keywords(preds, target, groups, keywords)
-    task = report_task(contents, options)
-    return make_report(task.analyse(task.read_all(data), separate=True, crossed=intersectional), contents)
+    """The report of `RegressionFairness`, on all the data at once.
+
+    >>> report = evaluate_regression([52, 61, 40, 47], [50, 60, 43, 48], {"sex": ["F", "F", "M", "M"]})
+    >>> report.by_group["bias"].tolist()
+    [1.5, -2.0]
+    """
+    data, own = split_keywords(preds, target, groups, options)
+    return _report(ReportMaker(Regression(own), metrics, intersectional), data)
+
+
+def evaluate_scores(
+    scores: Data,
+    groups: Data,
+    *,
+    higher_is_better: bool | Mapping[str, bool | None] | None = None,
+    intersectional: Intersectional = False,
+    metrics: Sequence[Any] | None = None,
+    **options: Unpack[GroupKeywords],
+) -> FairnessReport:
+    """The report of `ScoreFairness`, on all the data at once.
+
+    >>> report = evaluate_scores({"ssim": [0.75, 1.0, 0.5]}, ["F", "F", "M"], higher_is_better={"ssim": True})
+    >>> report.summary.loc["group", ["ssim_gap", "worst_group_ssim"]].tolist()
+    [0.375, 0.5]
+    """
+    data, own = split_keywords(None, None, groups, options)
+    task = NamedScores(own | {"higher_is_better": higher_is_better})
+    return _report(ReportMaker(task, metrics, intersectional), {"scores": scores, **data})
+
+
+def _report(maker: ReportMaker, data: Mapping[str, Any]) -> FairnessReport:
+    return maker.report(maker.evaluate(maker.task.read_all(data)))

@@ -6,6 +6,10 @@ from typing import Any, Literal, TypedDict
 Data = Any
 """A tensor, array, Series or list with one entry for each sample."""
 
+Intersectional = bool | Sequence[Sequence[str]]
+"""Whether to combine all attributes, or which to combine."""
+
+_Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
 _Names = Sequence[str] | dict[int, str]
 
 
@@ -22,11 +26,11 @@ class GroupOptions(TypedDict, total=False):
 class ClassificationOptions(GroupOptions, total=False):
     pos_label: int | float | str | None
     score_column: int | None
-    score_type: Literal["auto", "probability", "logit"]
-    threshold: float | Literal["best_f1"] | Sequence[float] | None
+    score_type: Literal["auto", "probability", "logit", "raw"]
+    threshold: _Threshold | Sequence[_Threshold] | None
     threshold_logit: float | Sequence[float] | None
     favorable_outcome: int
-    ignore_index: int | float | str | None
+    ignore_index: int | float | str | Sequence[int | float | str] | None
     epsilon: float | None
     num_bins: int
     binning: Literal["range", "unit", "quantile"]
@@ -80,6 +84,9 @@ class SampleKeywords(TypedDict, total=False):
     sample_ids: Data
     subject_ids: Data
     sample_weight: Data
+
+
+class GroupKeywords(GroupOptions, SampleKeywords, total=False): ...
 
 
 class ScoreKeywords(ClassificationOptions, SampleKeywords, total=False): ...

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from torchfair._errors import listed
 from torchfair._groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
@@ -16,17 +16,15 @@ MAX_CLASSES = 10_000
 ROUNDING = 1e-6
 """How far outside [0, 1] float arithmetic may leave a probability."""
 
-WITH_LABELS = "best_f1"
-WITHOUT_LABELS = 0.5
-"""The default thresholds of statistics that do, and do not, compare with labels."""
-
 SCORE_TYPES = ("auto", "probability", "logit")
 
 
 def logit(probability: float) -> float:
     if 0 < probability < 1:
         return math.log(probability / (1 - probability))
-    return math.inf if probability >= 1 else -math.inf
+    if probability >= 1:
+        return math.inf
+    return -math.inf
 
 
 def _builtin(value: Any) -> Any:
@@ -37,7 +35,9 @@ def _builtin(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         return value
-    return [_builtin(item) for item in (sorted(value, key=str) if isinstance(value, set | frozenset) else value)]
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    return [_builtin(item) for item in value]
 
 
 def _describe(value: Any) -> str:
@@ -53,6 +53,9 @@ class Settings:
     min_group_size: Any = None
     missing: Any = None
     undefined: str = "nan"
+
+    read_in_compute: ClassVar[frozenset[str]] = frozenset(["min_group_size", "variant"])
+    """The options that leave the rows of a state as they are."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -104,6 +107,10 @@ class Settings:
         changed = {name: value for name, value in values.items() if value != getattr(type(self), name)}
         return json.loads(json.dumps(changed, default=_describe), parse_constant=str)
 
+    def has_predicate(self) -> bool:
+        """Whether `privileged` is a function for any attribute."""
+        return any(map(callable, self._by_attribute.get("privileged", {"": self.privileged}).values()))
+
     def _require_choice(self, option: str, choices: tuple[Any, ...]) -> None:
         if getattr(self, option) not in choices:
             raise ValueError(f"{option} must be one of {listed(choices)}, but it is {getattr(self, option)!r}.")
@@ -129,4 +136,6 @@ def check_class_names(names: Any, counts: Iterable[int]) -> None:
 
 
 def sigmoid(value: float) -> float:
-    return 1 / (1 + math.exp(-value)) if value > -700 else math.exp(value)
+    if value < -700:
+        return math.exp(value)
+    return 1 / (1 + math.exp(-value))

@@ -230,7 +230,7 @@ class TestDeliberateDifferences:
     def test_attributes_share_one_threshold(self):
         preds, target, group = scored()
         partial = torch.where(preds > 0.35, group, -1)
-        report = torchfair.evaluate(preds, target, {"all": group, "partial": partial})
+        report = torchfair.evaluate(preds, target, {"all": group, "partial": partial}, num_groups=3)
         decisions = preds > report.metadata["threshold"]
         assert report.by_group.loc[("partial", "0"), "tp"] == (decisions & (target == 1) & (partial == 0)).sum()
         assert report.metadata["threshold"] == F.best_f1_threshold(preds, target)
@@ -242,24 +242,26 @@ class TestDeliberateDifferences:
         metric.update(torch.tensor([0.3, 0.31], dtype=dtype), groups=torch.tensor([0, 1]))
         assert metric.by_group() == {"0": 0, "1": 1}
 
-    def test_labelled_metrics_default_to_best_f1_and_the_rest_to_a_half(self):
+    def test_a_report_has_one_threshold_and_a_lone_metric_its_own_default(self):
         preds, target, group = scored()
         summary = torchfair.evaluate(preds, target, group).summary.loc["group"]
         cut = F.best_f1_threshold(preds, target)
         assert cut != 0.5
         assert summary["accuracy_gap"] == close(float(F.accuracy_gap(preds, target, group, threshold=cut)))
-        assert summary["disparate_impact"] == close(float(F.disparate_impact(preds, target, group, threshold=0.5)))
+        assert summary["disparate_impact"] == close(float(F.disparate_impact(preds, target, group, threshold=cut)))
+        assert F.disparate_impact(preds, target, group) == F.disparate_impact(preds, target, group, threshold=0.5)
+        assert torchfair.evaluate(preds, groups=group).metadata["threshold"] == 0.5
 
 
 def test_one_name_is_one_number_as_a_class_a_function_and_a_column():
     preds, target, group = scored()
-    summary = torchfair.evaluate(preds, target, group).summary.loc["group"]
+    summary = torchfair.evaluate(preds, target, group, threshold=0.4).summary.loc["group"]
     classes = [getattr(torchfair, name) for name in torchfair.__all__ if name[0].isupper()]
-    named = [cls for cls in classes if getattr(getattr(cls, "definition", None), "task", "") == "classification"]
+    named = [cls for cls in classes if hasattr(cls, "definition") and cls.definition.name in summary]
     assert len(named) == 14
     for cls in named:
         name = cls.definition.name
         assert name.replace("_", "") == cls.__name__.lower()
-        value = feed(cls(), preds, target, group).compute()
+        value = feed(cls(threshold=0.4), preds, target, group).compute()
         assert value.shape == ()
-        assert value == getattr(F, name)(preds, target, group) == np.float32(summary[name])
+        assert value == getattr(F, name)(preds, target, group, threshold=0.4) == np.float32(summary[name])

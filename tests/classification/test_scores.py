@@ -120,7 +120,7 @@ def test_columns_are_in_sorted_class_order_and_logits_rank_as_their_softmax(labe
 
 @rows_and_counts
 def test_logits_are_recognised_from_all_the_data(declared):
-    logits, group = torch.tensor([0.0, 1.0, 0.25, -1.0, 0.25, 1.0]), torch.tensor([0, 0, 1, 1, 2, 2])
+    logits, group = torch.tensor([0.0, 1.0, 0.25, -1.5, 0.25, 1.0]), torch.tensor([0, 0, 1, 1, 2, 2])
     metric = feed(DisparateImpact(**declared), logits, None, group, batch_size=1)
     assert metric.by_group() == {"0": 0.5, "1": 0.5, "2": 1.0}
 
@@ -182,9 +182,11 @@ def test_the_reported_threshold_gives_the_same_split(preds):
 
 
 def test_threshold_logit_survives_where_a_probability_rounds_to_one():
-    report = torchfair.evaluate(LOGITS + 90, TARGET, GROUP)
+    report = torchfair.evaluate(LOGITS + 90, TARGET, GROUP, score_type="logit")
     assert report.metadata["threshold"] == 1
-    again = torchfair.evaluate(LOGITS + 90, TARGET, GROUP, threshold_logit=report.metadata["threshold_logit"])
+    again = torchfair.evaluate(
+        LOGITS + 90, TARGET, GROUP, score_type="logit", threshold_logit=report.metadata["threshold_logit"]
+    )
     assert again.overall["tp"] == report.overall["tp"] > 0
 
 
@@ -319,11 +321,11 @@ def test_the_spelling_of_pos_label_does_not_move_the_score_column():
     assert F.worst_group_auc(matrix, labels, GROUP, pos_label="malignant") > 0.5
 
 
-def test_an_unclear_score_column_is_refused_or_pointed_out():
+def test_an_unclear_score_column_is_refused():
     matrix = torch.full((120, 3), 1 / 3)
     with pytest.raises(ValueError, match="Pass score_column"):  # "10" sorts first as text, and last as a number
         F.auc_gap(matrix, ["1", "2", "10"] * 40, GROUP, pos_label="2")
-    with pytest.warns(FairnessWarning, match="as if classes start at 0"):
+    with pytest.raises(ValueError, match="Pass score_column"):
         F.auc_gap(matrix, TARGET + 1, GROUP, pos_label=1)
 
 
@@ -333,27 +335,15 @@ def test_zeros_and_ones_that_could_be_classes_or_decisions(dtype, declared):
     metric = feed(EqualizedOddsScore(pos_label=0, threshold=0.5, **declared), (PREDS > 0.5).to(dtype), TARGET, GROUP)
     with pytest.warns(FairnessWarning, match="classes or decisions.*booleans"):
         value = metric.compute()
-    assert value == odds_score(PREDS > 0.5, 1 - TARGET) if dtype.is_floating_point else value.isnan()
+    assert value.isnan()
     assert F.equalized_odds_score(PREDS < 0.5, TARGET, GROUP, pos_label=0) == odds_score(PREDS < 0.5, 1 - TARGET)
     assert F.equalized_odds_score((PREDS > 0.5).to(dtype), TARGET + 1, GROUP, pos_label=2) == odds_score(PREDS > 0.5)
 
 
-@pytest.mark.parametrize(
-    ("preds", "target", "message"),
-    [
-        ((PREDS * 3).floor(), torch.arange(120) % 3, "read as logits"),
-        ((PREDS * 10).long() + 1, TARGET, "most never occur"),
-    ],
-)
-def test_scores_and_classes_in_each_other_s_dtype_are_pointed_out(preds, target, message):
-    with pytest.warns(FairnessWarning, match=message):
-        F.auc_gap(preds, target, GROUP, pos_label=1)
-
-
 @rows_and_counts
-def test_rows_that_do_not_sum_to_one_are_pointed_out(declared):
+def test_rows_that_do_not_sum_to_one_are_refused(declared):
     metric = feed(DisparateImpact(**declared), torch.stack([PREDS.flip(0), PREDS], 1), None, GROUP)
-    with pytest.warns(FairnessWarning, match="do not sum to 1"):
+    with pytest.raises(ValueError, match="do not sum to 1.*score_type"):
         metric.compute()
 
 
@@ -378,9 +368,12 @@ def test_ignore_index_as_text(declared):
 
 def test_a_threshold_that_only_its_logit_can_hold_says_so():
     logits, target = np.array([34, 34.02, 34.04, 34.06]), [0, 0, 1, 1]
-    assert any("threshold_logit" in note for note in torchfair.evaluate(logits, target, [0, 1, 0, 1]).warnings)
+    assert any(
+        "threshold_logit" in note
+        for note in torchfair.evaluate(logits, target, [0, 1, 0, 1], score_type="logit").warnings
+    )
     with pytest.warns(FairnessWarning, match="threshold_logit"):
-        F.best_f1_threshold(logits, target)
+        F.best_f1_threshold(logits, target, score_type="logit")
 
 
 @pytest.mark.parametrize("weight", [0.1, 2, 1e-9])

@@ -18,19 +18,6 @@ OVER_THEIR_LIMITS = {
     "test_within_the_limit[Dice, launches: float16 logits, 4 classes]",
     "test_within_the_limit[Dice, launches: a list of 32 masks of one shape]",
     "test_within_the_limit[Waits in `DisparateImpact.forward`]",
-    "test_within_the_limit[Waits in `AUCGap.forward`]",
-    "test_within_the_limit[Waits in `DiceGap.forward`]",
-    "test_within_the_limit[Waits in a report, one label]",
-    "test_within_the_limit[Bytes of device memory that a report holds, one label]",
-    "test_within_the_limit[Waits in a report, 14 labels]",
-    "test_within_the_limit[Bytes of device memory that a report holds, 14 labels]",
-    "test_within_the_limit[Launches in `auc_gap(score_bins=4096)`]",
-    "test_within_the_limit[Waits in `update`, with strings beside tensors in every order]",
-    "test_update_does_not_wait[standin-attributes]",
-    "test_update_does_not_wait[standin-weights]",
-    "test_update_does_not_wait[standin-ids]",
-    "test_update_does_not_wait[standin-masks]",
-    "test_update_does_not_wait[standin-strings first]",
 }
 
 

@@ -57,7 +57,7 @@ def test_text_in_any_container(groups):
     ],
 )
 def test_numbers_in_any_container_come_in_numeric_order(groups):
-    assert list(sizes(groups).items()) == [("2", 2), ("10", 1)]
+    assert list(sizes(groups, missing=[-1]).items()) == [("2", 2), ("10", 1)]
 
 
 @pytest.mark.parametrize(
@@ -372,15 +372,18 @@ def test_a_misspelt_privileged_group_is_named():
 
 
 def test_numbers_that_were_saved_as_text():
-    assert sizes(["1", "1.0", "-1.0", "01"]) == {"01": 1, "1": 2}
+    assert sizes(["1", "1.0", "-1.0", "01"], missing=[-1]) == {"01": 1, "1": 2}
     ages = [*map(str, range(30, 60)), "?"]
     with pytest.raises(ValueError, match="30 different numbers.*bins"):
         sizes(ages, missing=["?"])
-    assert any("pass bins" in note for note in torchfair.evaluate([0.5] * 31, groups=ages).warnings)
+    with pytest.raises(ValueError, match="30 different numbers.*bins"):
+        sizes(ages)
 
 
 def test_a_stray_negative_age_does_not_make_minus_one_an_age():
-    assert sizes(torch.tensor([30, 50, -1, -1, -9]), bins=[40]) == {"<40": 2, ">=40": 1}
+    for stray in (-2, -9):
+        with pytest.raises(ValueError, match="holds -1"):
+            sizes(torch.tensor([30, 50, -1, -1, stray]), bins=[40])
     assert sizes(torch.tensor([30, 50, -1, -1]), bins=[0, 40]) == {"<0": 0, "0-40": 1, ">=40": 1}
     assert sizes(torch.tensor([-2, -1, 1]), bins=[0]) == {"<0": 2, ">=0": 1}
 

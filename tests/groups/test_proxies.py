@@ -102,7 +102,7 @@ def test_a_missing_value_leaves_out_its_row_for_that_pair_only(people, blank, co
 
 def test_missing_codes(people):
     expected = pytest.approx(expected_for_race(people[100:]))
-    for code, missing in ((-1, None), (9, 9)):
+    for code, missing in ((-1, -1), (9, 9)):
         codes = people.race.map({"a": 0, "b": 1, "c": 2}).mask(people.index < 100, code)
         assert find_proxies(people.assign(race=codes), "race", missing=missing)["race"] == expected
     nulls = pl.DataFrame(people.to_dict("list")).with_columns(pl.when(pl.int_range(600) >= 100).then(pl.all()))

@@ -55,7 +55,7 @@ CASES = {
     "ids": (
         ClassificationFairness,
         {
-            "preds": PREDS,
+            "preds": PREDS[AGE % 40] * (1 - WEIGHT / 1000),  # repeats differ by rounding
             "target": TARGET[AGE % 40],
             "groups": GROUP[AGE % 40],
             "sample_ids": [f"s{i}" for i in AGE % 40],

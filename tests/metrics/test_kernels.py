@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from torchfair._classification import sorting as _sorting
 from torchfair._table import device as _kernels
+from torchfair._table.sums import group_sums
 
 
 @pytest.mark.parametrize(
@@ -23,21 +23,11 @@ def test_slots(edges, values):
     assert torch.equal(_kernels.Edges(edges).slots(values), torch.bucketize(values, torch.from_numpy(edges)))
 
 
-@pytest.mark.parametrize("size", [1, 5000, 400_000])
-@pytest.mark.parametrize("spread", [1, 7, 2**20, 2**36, 2**62])
-def test_radix_sort(size, spread):
-    generator = np.random.default_rng(0)
-    for keys in (
-        generator.integers(spread, size=size),
-        (generator.random(size) ** 9 * spread).astype(np.int64) + 2**33,
-    ):
-        assert np.array_equal(_sorting.radix_sort(keys.copy()), np.sort(keys))
-
-
 def test_float_sums_are_accurate_and_the_same_in_any_order():
     generator = torch.Generator().manual_seed(0)
     values = torch.randn(50_000, dtype=torch.float64, generator=generator) * 10 ** torch.linspace(-6, 3, 50_000)
     codes, order = torch.arange(50_000) % 3, torch.randperm(50_000, generator=generator)
-    sums = _kernels.group_sums(codes, 3, values)
+    values, codes = values.numpy(), codes.numpy()
+    sums = group_sums(codes, 3, values)
     assert sums.tolist() == pytest.approx([math.fsum(values[code::3].tolist()) for code in range(3)], rel=1e-15)
-    assert torch.equal(_kernels.group_sums(codes[order], 3, values[order]), sums)
+    assert np.array_equal(group_sums(codes[order], 3, values[order]), sums)

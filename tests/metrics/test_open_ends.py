@@ -49,7 +49,8 @@ def test_mistakes(make, message):
 
 def test_score_gap():
     data = [2.0, 4.0, float("nan"), 12.0, -1.0], ["a", "a", "b", "b", None]
-    assert feed(ScoreGap(), *data, batch_size=2).by_group() == {"a": 3, "b": 12}
+    with pytest.warns(FairnessWarning, match="1 of 2 in 'b'"):
+        assert feed(ScoreGap(), *data, batch_size=2).by_group() == {"a": 3, "b": 12}
     assert ScoreGap()(*data) == 9
     assert ScoreGap()(*data, sample_weight=[3, 1, 1, 1, 1]) == 9.5
     assert ScoreGap("ratio")(*data) == 0.25

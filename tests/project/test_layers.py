@@ -5,15 +5,20 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "_errors", "_kernels", "_sorting", "_voxels", "_inputs", "_state", "_samples", "_statistics", "_comparisons",
-    "_analysis", "_uncertainty", "_tasks", "_outcome", "_report", "_reporting", "_metrics", "functional", "_evaluate",
-    "_attribute_table", "_association", "_proxies", "_lightning", "_api", "__init__",
+    "_errors", "_table", "_keywords", "_groups.grouping", "_options", "_groups", "_state", "_core", "_classification",
+    "_segmentation", "_scores", "_catalog", "_uncertainty", "_report", "_metrics", "functional", "_evaluate",
+    "_attributes", "_lightning", "_api", "__init__",
 ]  # fmt: skip
+
+
+def layer(module):
+    """The position of a module, such as "_core.samples"."""
+    return LAYERS.index(module if module in LAYERS else module.split(".")[0])
 
 
 def test_no_layer_imports_a_later_one():
     for path in (ROOT / "torchfair").rglob("*.py"):
-        layer = path.relative_to(ROOT / "torchfair").parts[0].removesuffix(".py")
+        own = layer(".".join(path.relative_to(ROOT / "torchfair").with_suffix("").parts))
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("torchfair."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), f"{path} imports {node.module}"
+                assert layer(node.module.removeprefix("torchfair.")) <= own, f"{path} imports {node.module}"

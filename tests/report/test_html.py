@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 from support import label_maps, real_data, run_python, scored
 
-from torchfair import ClassificationFairness, Disparity, FairnessReport, evaluate, evaluate_segmentation
-from torchfair._core.comparison import DEFINITIONS
-from torchfair._core.statistic import STATISTICS
+from torchfair import ClassificationFairness, Disparity, FairnessReport, Statistic, evaluate, evaluate_segmentation
+from torchfair._catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -136,7 +135,7 @@ class TestDefinitions:
     def test_every_statistic_and_metric_has_one(self):
         from torchfair._report.html import glossary as page_glossary
 
-        assert all(page_glossary.of_statistic(name, statistic.title) for name, statistic in STATISTICS.items())
+        assert all(statistic.description != Statistic.description for statistic in STATISTICS.values())
         for name, definition in DEFINITIONS.items():
             meaning = page_glossary.of_metric({"metric": name, "title": definition.title}, False, {})
             by_title = definition.title.endswith(" gap") or definition.title.startswith("worst")
@@ -179,7 +178,9 @@ class TestKindsOfReport:
         assert saved.texts("table") == live.texts("table") and saved.texts("section")[0] == live.texts("section")[0]
 
     def test_hundreds_of_groups(self):
-        report = evaluate_segmentation(dice=np.arange(300) / 300, groups=[f"g{index}" for index in range(300)])
+        report = evaluate_segmentation(
+            dice=np.arange(300) / 300, groups=[f"g{index}" for index in range(300)], min_group_size=1
+        )
         page = Page(reloaded(report).to_html())
         assert {"g0", "g299"} <= set(page.texts("th")) and "100 of 300 groups" in page.texts("caption")[0]
 

@@ -95,7 +95,9 @@ class TestGroups:
         assert axes.get_window_extent().width > 2 * figure.dpi
 
     def test_of_hundreds_the_ends_are_shown(self):
-        report = evaluate_segmentation(dice=np.arange(300) / 300, groups=[f"g{index}" for index in range(300)])
+        report = evaluate_segmentation(
+            dice=np.arange(300) / 300, groups=[f"g{index}" for index in range(300)], min_group_size=1
+        )
         axes = report.plot()[1]
         assert names(axes) == [f"g{index}" for index in (*range(20), *range(280, 300))]
         assert "40 of 300 groups" in axes.get_xlabel()

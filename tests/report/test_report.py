@@ -38,15 +38,15 @@ def test_tables(report):
         "code & site": [293, 6],
     }
     assert report.by_group.columns.tolist() == [
-        "n", "tp", "fp", "fn", "tn", "auc", "accuracy", "bce", "ece",
-        "tpr", "fpr", "tnr", "selection_rate", "f1", "skipped",
+        "n", "n_positive", "tp", "fp", "fn", "tn", "auc", "accuracy", "bce", "ece",
+        "tpr", "fpr", "tnr", "selection_rate", "f1", "precision", "npv", "observed_expected", "skipped",
     ]  # fmt: skip
     known = [site is not None for site in SITE]
     assert report.summary.loc["site", "auc"] == pytest.approx(roc_auc_score(TARGET[known], PREDS[known]))
     assert report.overall["auc"] == pytest.approx(roc_auc_score(TARGET, PREDS))
     assert report.by_group.loc["code", "skipped"].isna().all()
     assert report.metadata["missing"] == {"code": 0, "site": 7, "code & site": 7}
-    assert report.metadata["selection_threshold"] == 0.5
+    assert report.metadata["selection_threshold"] == report.metadata["threshold"]
 
 
 def test_a_small_group_shows_only_its_size(report):
@@ -108,7 +108,18 @@ def test_metrics_limits_the_columns_and_takes_disparities():
 
     metrics = ["auc_gap", Disparity("precision", "worst"), Disparity(top_score, "ratio")]
     report = evaluate(PREDS, TARGET, GROUP, metrics=metrics, threshold=0.5)
-    assert report.by_group.columns.tolist() == ["n", "tp", "fp", "fn", "tn", "auc", "precision", "top_score", "skipped"]
+    assert report.by_group.columns.tolist() == [
+        "n",
+        "n_positive",
+        "tp",
+        "fp",
+        "fn",
+        "tn",
+        "auc",
+        "precision",
+        "top_score",
+        "skipped",
+    ]
     tops = [float(PREDS[code == GROUP].max()) for code in range(3)]
     precisions = [precision_score(TARGET[code == GROUP], PREDS[code == GROUP] > 0.5) for code in range(3)]
     assert report.summary.iloc[0, 3:].to_dict() == pytest.approx(
@@ -198,7 +209,7 @@ class TestJson:
 def test_print_states_the_cuts_and_keeps_names_as_text():
     report = evaluate([0.9, 0.1, 0.8, 0.3], [1, 0, 1, 0], {"site": ["a\nb", "a\nb", "\x1b[2J", "\x1b[2J"]})
     text = str(report)
-    assert "above a probability of 0.55 (best F1)" in text and "disparate impact use 0.5" in text
+    assert "above a probability of 0.55 (best F1)" in text and "chosen on these same data" in text
     assert r"a\nb " in text and "\x1b" not in text + report.explain()
     assert ["auc_gap", "0.000"] in [line.split() for line in text.splitlines()]
 

@@ -12,8 +12,7 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
-from torchfair._core.comparison import DEFINITIONS
-from torchfair._core.statistic import STATISTICS
+from torchfair._catalog import DEFINITIONS, STATISTICS
 from torchfair._uncertainty import IntervalOptions, group_intervals
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
@@ -37,8 +36,8 @@ def numbers(interval):
 
 def by_group(metric):
     analysis = metric._all_samples()
-    statistic, attribute = metric.definition.statistics[0], analysis.study.attributes[0]
-    return group_intervals(analysis, statistic, analysis.study.whole, attribute, IntervalOptions())
+    statistic, attribute = metric.definition.statistics[0], analysis.cohort.attributes[0]
+    return group_intervals(analysis, statistic, analysis.cohort.whole, attribute, IntervalOptions())
 
 
 def decisions(*counts):
@@ -55,10 +54,10 @@ def scores(size, groups=3, seed=0, prevalence=0.3):
 
 
 def data_for(metric, size, groups=3, seed=0):
-    data, task = scores(size, groups, seed), metric.definition.task
-    if task == "classification":
-        return data
-    return {"dice" if task == "segmentation" else "values": data["preds"], "groups": data["groups"]}
+    data = scores(size, groups, seed)
+    for column in metric.definition.columns & {"dice", "values"}:
+        return {column: data["preds"], "groups": data["groups"]}
+    return data
 
 
 def absolute_error(preds, target):
@@ -158,8 +157,11 @@ def every_metric():
         yield kind()
         if kind.definition.signed is not None:
             yield kind(privileged=0)
+    names = [name for name in STATISTICS if name not in ("mean_iou", "bias")]  # a bias has no ratio and no worst
     for comparison in ("gap", "ratio", "worst", "std"):
-        yield from (tf.Disparity(name, comparison) for name in STATISTICS if name != "mean_iou")
+        yield from (
+            tf.Disparity(name, comparison) for name in names if comparison != "worst" or name != "observed_expected"
+        )
         yield tf.ScoreGap(comparison, higher_is_better=False)
     yield tf.EquityScaledDice(variant="fairseg")
 
@@ -278,7 +280,7 @@ def test_order_and_batching_change_no_bit(extra):
 def test_counts_give_the_same_bits_as_rows(kind, favorable_outcome):
     options = {"threshold": 0.5, "favorable_outcome": favorable_outcome}
     counts, rows = (fed(kind(**options, **more), **scores(999)) for more in ({"num_groups": 3}, {}))
-    assert counts._all_samples().study.whole.count is not None
+    assert counts._all_samples().cohort.whole.count is not None
     np.testing.assert_array_equal(numbers(counts.interval()), numbers(rows.interval()))
 
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import torch
 
 from torchfair._attributes.association import Variable, association
 from torchfair._errors import FairnessWarning, listed
-from torchfair._groups.attributes import MAX_UNDECLARED_NUMBERS
 from torchfair._groups.grouping import Grouping
+from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
+from torchfair._groups.spellings import alike_names
 from torchfair._table.builder import TableBuilder
 from torchfair._table.table import BOOLEAN
 from torchfair._table.values import Value, as_number, decoded, identity
@@ -35,7 +35,7 @@ def find_proxies(
         attributes: The protected columns. One with at most 20 whole numbers is read as groups.
         threshold: The strength that a column must exceed.
         categorical: Columns whose numbers are codes, such as postcodes.
-        missing: Further values that mean "not recorded", such as `["?"]`.
+        missing: Further values that mean "not recorded", such as `["?"]`. -1 in an attribute is read as in a metric.
 
     >>> import pandas as pd
     >>> frame = pd.DataFrame({"sex": list("FFMM"), "height": [160, 166, 168, 174], "age": [30, 50, 50, 30]})
@@ -53,8 +53,8 @@ def find_proxies(
     if not protected:
         raise ValueError(f"attributes is empty. Name the protected columns among {listed(names, 20)}.")
     absent = Grouping.of(missing=list(missing) if isinstance(missing, tuple | set) else missing)
-    columns = {name: _read_column(frame[name], name, name in coded, absent) for name in names}
-    columns |= {name: _as_attribute(columns[name]) for name in protected}
+    columns = {name: _read_column(frame[name], name, name in coded, absent, name in protected) for name in names}
+    columns |= {name: _as_groups_if_few(columns[name]) for name in protected}
 
     proxies = {}
     for attribute in protected:
@@ -92,7 +92,7 @@ def _doubt(name: str, attribute: Variable, weak: dict[str, Variable], threshold:
     )
 
 
-def _read_column(data: Any, name: str, coded: bool, absent: Grouping) -> Variable:
+def _read_column(data: Any, name: str, coded: bool, absent: Grouping, protected: bool) -> Variable:
     if (array := np.asarray(data)).dtype.kind in "mM":
         return Variable(np.where(np.isnat(array), np.nan, array.view(np.int64)), coded)
     builder = TableBuilder()
@@ -106,18 +106,23 @@ def _read_column(data: Any, name: str, coded: bool, absent: Grouping) -> Variabl
     if not builder.texts:
         numbers = column.numpy()
         unknown = np.isin(numbers, absent.missing_numbers) | np.isinf(numbers)
-        return Variable(np.where(unknown, np.nan, numbers.astype(np.float64)), coded)
+        numbers = np.where(unknown, np.nan, numbers.astype(np.float64))
+        if protected and _lacks_minus_one(name, numbers, absent):
+            numbers[numbers == -1] = np.nan
+        return Variable(numbers, coded)
 
-    stored, positions = torch.unique(column, return_inverse=True)
+    stored, positions = np.unique(column.numpy(), return_inverse=True)
     found = decoded(stored, builder.texts)
     values = ["" if absent.translate(value) == "" else value for value in found]
-    measures = None if coded else _measures(values, had_markers=values != found)
+    had_markers = values != found
+    if protected:
+        values = _as_attribute_values(name, values, absent)
+    measures = None if coded else _measures(values, had_markers)
     if measures is not None:
-        return Variable(measures[positions.numpy()], False)
-    # The code -1 keeps its meaning when it is spelled as text.
-    codes = {"": np.nan, "-1": -1.0}
+        return Variable(measures[positions], False)
+    codes = {"": np.nan}
     numbered = [codes.setdefault(identity(value), len(codes)) for value in values]
-    return Variable(np.array(numbered, dtype=np.float64)[positions.numpy()], True)
+    return Variable(np.array(numbered, dtype=np.float64)[positions], True)
 
 
 def _measures(values: list[Value], had_markers: bool) -> np.ndarray | None:
@@ -141,11 +146,26 @@ def _could_be_codes(column: Variable) -> bool:
     return not column.categorical and not (column.values % 1 > 0).any()
 
 
-def _as_attribute(column: Variable) -> Variable:
-    """-1 is missing unless a measure has another negative value, and a few whole numbers are groups."""
-    values = column.values
-    if column.categorical or not ((values < 0) & (values != -1)).any():
-        values = np.where(values == -1, np.nan, values)
-    known = values[~np.isnan(values)]
+def _lacks_minus_one(name: str, numbers: np.ndarray, absent: Grouping) -> bool:
+    """Whether the attribute holds -1 as a mark of a missing value."""
+    if absent.keeps_minus_one or not (numbers == -1).any():
+        return False
+    return minus_one_is_missing(name, numbers[~np.isnan(numbers) & (numbers != -1)])
+
+
+def _as_attribute_values(name: str, values: list[Value], absent: Grouping) -> list[Value]:
+    """The distinct values of a protected column of text, read as a metric reads them."""
+    numbers = list(map(as_number, values))
+    if _lacks_minus_one(name, np.array([number for number in numbers if not isinstance(number, str)], float), absent):
+        values = ["" if number == -1 else value for value, number in zip(values, numbers, strict=True)]
+    names = {identity(value): value for value in values if isinstance(value, str) and value}
+    for doubt in alike_names(name, sorted(names.values())):
+        warnings.warn(doubt, FairnessWarning, stacklevel=5)
+    return values
+
+
+def _as_groups_if_few(column: Variable) -> Variable:
+    """An attribute with a few whole numbers is categorical."""
+    known = column.values[~np.isnan(column.values)]
     few = len(np.unique(known)) <= min(MAX_UNDECLARED_NUMBERS, len(known) / 2)
-    return Variable(values, column.categorical or (few and _could_be_codes(column)))
+    return Variable(column.values, column.categorical or (few and _could_be_codes(column)))

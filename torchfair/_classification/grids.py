@@ -1,30 +1,34 @@
 """When a classifier's samples can be kept as counts, and where each column is then cut."""
 
+import math
 from typing import final
 
 import numpy as np
 import torch
 
-from torchfair._classification.inputs import as_margins, as_probabilities
-from torchfair._classification.options import ClassificationSettings
+from torchfair._classification.inputs import NOT_SCORED, VOID_LABELS, as_margins, as_probabilities
+from torchfair._classification.options import OVERSHOOT, ClassificationSettings, Cut
 from torchfair._groups.grouping import Grouping
-from torchfair._options import ROUNDING, WITHOUT_LABELS
+from torchfair._options import ROUNDING
 from torchfair._state.base import State
 from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
 from torchfair._state.rows import Rows
+from torchfair._table.builder import HALF_PRECISION, half_precision_flag
 from torchfair._table.table import COUNT, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Table, TableInfo
 from torchfair._table.values import MISSING, text_code
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 _TEXT_CODES_END = -(2.0**52)
+_SMALL_CLASSES = range(-1, 11)  # beside `pos_label`, which of these occur tells classes from scores and markers
 
 
 @final
 class Counting:
     """Adds batches to a state as counts, where nothing would be lost."""
 
-    def __init__(self, settings: ClassificationSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: ClassificationSettings, labels_choose_cut: bool) -> None:
+        """`labels_choose_cut` says that a batch with a target needs its scores kept."""
+        self._settings, self._labels_choose_cut = settings, labels_choose_cut
         self._latest: tuple[TableInfo | None, Grid | None] = None, None
         self._grids: dict[tuple[object, ...], Grid | None] = {}
 
@@ -32,27 +36,35 @@ class Counting:
         """None where the batch, or the state, needs rows."""
         info, grid = self._latest
         if info is not batch.info:  # the same object for batches of the same form
-            form = (*batch.columns, batch.info.width, FLOAT_PREDS in batch.info.flags)
+            form = (*batch.columns, batch.info.width, batch.info.flags)
             if form not in self._grids:
                 self._grids[form] = self._grid(batch)
             self._latest = info, grid = batch.info, self._grids[form]
         if grid is None or isinstance(state, Rows):
             return None
-        return add_counts(state, self._readings(batch) if grid.lanes and LANE not in batch.columns else batch, grid)
+        if grid.lanes and LANE not in batch.columns:
+            batch = self._readings(batch)
+        return add_counts(state, batch, grid)
 
     @property
     def _lanes(self) -> int:
         settings = self._settings
-        return settings.num_labels or (settings.num_classes or 1) * (2 if settings.score_type == "auto" else 1)
+        if settings.num_labels:
+            return settings.num_labels
+        readings = 2 if settings.score_type == "auto" else 1
+        return (settings.num_classes or 1) * readings
 
     def _readings(self, batch: Table) -> Table:
         """Only all the data can tell probabilities from logits, so a softmax matrix is counted both ways."""
         settings, matrix = self._settings, batch.columns["preds"]
         if settings.num_labels:
             return batch
-        column = settings.score_column if settings.score_column is not None else 1
-        wanted = slice(None) if settings.num_classes else slice(column, column + 1)
-        if settings.score_type == "probability":
+        wanted = slice(1, 2)
+        if settings.num_classes:
+            wanted = slice(None)
+        elif settings.score_column is not None:
+            wanted = slice(settings.score_column, settings.score_column + 1)
+        if settings.score_type in ("probability", "raw"):
             return batch.with_columns(preds=matrix[:, wanted])
         margins = as_margins(matrix)[:, wanted]
         if settings.score_type == "logit":
@@ -61,22 +73,17 @@ class Counting:
         return Table({**batch.columns, "preds": both}, batch.info.flagged(TWO_READINGS))
 
     def _grid(self, batch: Table) -> Grid | None:
-        settings, axes = self._settings, {}
+        binned = self._settings.score_bins is not None
         if any(name.endswith(("_ids", "_weight")) for name in batch.columns):
             return None
-        for name in [name for name in batch.columns if name not in (COUNT, LANE)]:
-            if name.startswith(GROUP):
-                axis = _group_axis(settings.grouping(name.removeprefix(GROUP)))
-            else:
-                axis = self._score_axis(batch) if name == "preds" else self._label_axis()
-            if axis is None:
-                break
-            axes[name] = axis
-        else:
-            grid = Grid(axes, self._lanes if batch.info.width else 0)
-            if grid.cells <= MAX_CELLS * (8 if settings.score_bins else 1):
+        if self._labels_choose_cut and "target" in batch.columns and not binned:
+            return None
+        axes = {name: self._axis(name, batch) for name in batch.columns if name not in (COUNT, LANE)}
+        if all(axes.values()):
+            grid = Grid({name: axis for name, axis in axes.items() if axis}, self._lanes if batch.info.width else 0)
+            if grid.cells <= MAX_CELLS or (binned and grid.cells <= 8 * MAX_CELLS):
                 return grid
-        if settings.score_bins:
+        if binned:
             raise ValueError(
                 "score_bins keeps a grid of counts, so it needs float scores; every attribute declared, by num_groups, "
                 "group_names or cut points; score_column beside pos_label for a matrix; and "
@@ -84,25 +91,44 @@ class Counting:
             )
         return None
 
+    def _axis(self, name: str, batch: Table) -> Axis | None:
+        if name == "preds":
+            return self._score_axis(batch)
+        if name == "target":
+            return self._label_axis()
+        grouping = self._settings.grouping(name.removeprefix(GROUP))
+        rounded = any(half_precision_flag(name, dtype) in batch.info.flags for dtype in HALF_PRECISION)
+        if rounded and grouping.bins is not None and not self._settings.score_bins:
+            return None  # whether rounding has harmed it depends on every value
+        return _group_axis(grouping)
+
     def _score_axis(self, batch: Table) -> Axis | None:
         settings, width = self._settings, batch.info.width
         picks_class = settings.pos_label is not None
         if width and picks_class and settings.score_column is None:
             return None  # which column is meant depends on the labels that occur
-        if not width and (settings.num_classes or (picks_class and FLOAT_PREDS not in batch.info.flags)):
+        whole_classes = picks_class and FLOAT_PREDS not in batch.info.flags and settings.score_type != "raw"
+        if not width and (settings.num_classes or whole_classes):
             return None  # predicted classes
-        cuts = {np.nextafter(-ROUNDING, -1), 0.0, 1 + ROUNDING, -_LARGEST_SCORE, _LARGEST_SCORE}
+        exact: set[float] = {0, 1, *NOT_SCORED}
+        if isinstance(settings.positive, int | float):
+            exact.update([settings.positive, *_SMALL_CLASSES])
         for index in range(settings.classes or 1):
-            cuts.update(settings.cut(index, WITHOUT_LABELS) or ())
+            cut = settings.cut(index)
+            exact.update(cut if isinstance(cut, Cut) else [0.5])
+        cuts = [np.nextafter(-ROUNDING, -1), 1 + ROUNDING, -_LARGEST_SCORE, _LARGEST_SCORE]
+        cuts += [np.nextafter(-OVERSHOOT, -1), 0.5, 1 + OVERSHOOT]
         if settings.score_bins:
-            cuts.update(_bin_edges(settings.score_bins, settings.score_type))
-        return Axis(exact=[0, 1], cuts=cuts)
+            cuts += _bin_edges(settings.score_bins, settings.score_type)
+        return Axis(exact=filter(math.isfinite, exact), cuts=cuts)
 
     def _label_axis(self) -> Axis:
         settings = self._settings
-        positive = text_code(settings.positive) if isinstance(settings.positive, str) else settings.positive
-        labels = range(settings.num_classes or 2) if positive is None else [positive, 0, 1]
-        return Axis(exact=[*labels, *([] if settings.ignored is None else [settings.ignored])])
+        if settings.positive is None:
+            return Axis(exact=[*range(settings.num_classes or 2), *settings.ignored])
+        if isinstance(settings.positive, str):
+            return Axis(exact=[text_code(settings.positive), -1, 0, 1, *settings.ignored])
+        return Axis(exact=[settings.positive, *_SMALL_CLASSES, *VOID_LABELS, *settings.ignored])
 
 
 def _group_axis(grouping: Grouping) -> Axis | None:
@@ -110,7 +136,8 @@ def _group_axis(grouping: Grouping) -> Axis | None:
     if grouping.names is not None:
         return Axis(exact=[*grouping.names, *grouping.numeric_names, *absent])
     if isinstance(grouping.bins, list) and not callable(grouping.privileged):
-        return Axis(exact=[*grouping.bins, *absent], cuts=[_TEXT_CODES_END])
+        beside_minus_one = [-2, 0, 1]  # they decide what it means
+        return Axis(exact=[*grouping.bins, *absent, *beside_minus_one], cuts=[_TEXT_CODES_END])
     return None
 
 

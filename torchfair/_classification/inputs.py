@@ -6,26 +6,31 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchfair._classification.options import ClassificationSettings
+from torchfair._classification.options import OVERSHOOT, ClassificationSettings
 from torchfair._errors import listed
 from torchfair._options import ROUNDING
 from torchfair._table.builder import TableBuilder
-from torchfair._table.device import widest_float
+from torchfair._table.device import matches, widest_float
 from torchfair._table.table import FLOAT_PREDS
 from torchfair._table.values import Value, as_number, identity, plain, require_number
 
-_OUT_OF_RANGE, _OFF_TOTAL = -1.0, 2.0
+NOT_SCORED = (-1, -9, -99, -999, -9999)
+"""What people put in place of a score that they do not have."""
+VOID_LABELS = (99, 255, 999, 9999)
+"""And in place of a label, beside negative numbers."""
+
+LIKE_LOGITS, NEITHER = -1.0, 2.0  # the marks of `as_probabilities`
 _ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two decimals
 
 
 def add_scores(builder: TableBuilder, preds: Any, target: Any, settings: ClassificationSettings) -> int:
     """Add the columns "preds" and "target", and return the number of columns of `preds` (0 for a vector)."""
     scores = builder.read(preds, "preds", lambda value: _stored_label(value, "preds", settings))
+    if builder.texts and (scores.is_floating_point() or settings.score_type != "auto"):
+        raise TypeError(f"preds mixes scores, or missing values, with text: {listed(builder.texts.values())}.")
     if scores.is_floating_point():
-        if builder.texts:
-            raise TypeError(f"preds mixes scores, or missing values, with text: {listed(builder.texts.values())}.")
         builder.flags.append(FLOAT_PREDS)
-    elif scores.ndim > 1 or (settings.pos_label is None and settings.regression_split is None):
+    elif not _keeps_integers(scores, settings):
         scores = scores.float()
     if settings.num_labels == 1 and scores.ndim == 1:
         scores = scores[:, None]
@@ -37,26 +42,28 @@ def add_scores(builder: TableBuilder, preds: Any, target: Any, settings: Classif
     return width
 
 
+def _keeps_integers(scores: Tensor, settings: ClassificationSettings) -> bool:
+    """Whether they may be too large for float32."""
+    any_number = settings.pos_label is not None or settings.regression_split is not None or settings.score_type == "raw"
+    return scores.ndim == 1 and any_number
+
+
 def _stored_label(value: Value, name: str, settings: ClassificationSettings, width: int = 0) -> Value:
-    if (
-        name == "target"
-        and isinstance(settings.ignore_index, str)
-        and identity(value) == identity(settings.ignore_index)
-    ):
-        return math.nan if settings.ignored is None else settings.ignored
+    if name == "target" and identity(value) in settings.ignored_texts:
+        return math.nan
     if settings.num_classes and settings.class_names and isinstance(value, str):
         known = [identity(plain(class_name)) for class_name in settings.class_names]
         if identity(value) in known:
             return known.index(identity(value))
     number = as_number(value)
+    if settings.num_classes:
+        return require_number(number, name, "Is it a label? Pass class_names that include it.")
     if settings.positive is None or number == "":
-        advice = (
-            "Pass class_names that include it." if settings.num_classes else "Name the positive one with pos_label."
-        )
-        return require_number(number, name, f"Is it a label? {advice}")
+        return require_number(number, name, "Is it a label? Name the positive one with pos_label.")
     # A grid of counts has one slot for the positive label. Where spelling decides the order of columns, it is kept.
-    respell = identity(number) == identity(settings.positive) and (not width or settings.score_column is not None)
-    return settings.positive if respell else number
+    if identity(number) == identity(settings.positive) and (not width or settings.score_column is not None):
+        return settings.positive
+    return number
 
 
 def _checked_width(scores: Tensor, settings: ClassificationSettings) -> int:
@@ -87,7 +94,8 @@ def _checked_width(scores: Tensor, settings: ClassificationSettings) -> int:
 
 def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings) -> Tensor:
     if settings.num_labels:
-        labels = labels[:, None] if labels.ndim == 1 and width == 1 else labels
+        if labels.ndim == 1 and width == 1:
+            labels = labels[:, None]
         if len(labels) and labels.shape[1:] != (width,):
             raise ValueError(f"With num_labels, target must have the shape (N, {width}), not {tuple(labels.shape)}.")
         return labels
@@ -95,7 +103,8 @@ def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings
         return labels
     chooses_class = settings.pos_label is not None or settings.num_classes
     columns = labels.shape[1]
-    if labels.ndim > 2 or (columns != width if width else columns != 2 and not chooses_class):
+    fits = columns == (width or 2) or (not width and chooses_class)
+    if labels.ndim > 2 or not fits:
         raise ValueError(
             f"target must hold one label or one one-hot row for each sample, but its shape is {tuple(labels.shape)}. "
             "Data comes as (preds, target, groups); for independent labels, pass num_labels."
@@ -105,29 +114,23 @@ def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings
     if labels.is_floating_point():  # keep a fraction, by which `compute` tells that scores were passed as target
         fraction = labels.frac().abs().amax(1).float()
         classes = torch.where(fraction > 0, fraction, classes)
-    if settings.ignored is not None:
-        classes = classes.masked_fill(matches(labels, settings.ignored).all(1), settings.ignored)
+    for ignored in settings.ignored:
+        classes = classes.masked_fill(matches(labels, ignored).all(1), ignored)
     return classes
 
 
-def matches(values: Tensor, value: float) -> Tensor:
-    """`values == value`, where NaN equals NaN and a narrow integer dtype does not wrap `value` around."""
-    if value != value:
-        return values.isnan()
-    if not values.is_floating_point() and values.dtype is not torch.bool:
-        limits = torch.iinfo(values.dtype)
-        if not limits.min <= value <= limits.max:
-            return torch.zeros_like(values, dtype=torch.bool)
-    return values == value
-
-
 def as_probabilities(matrix: Tensor) -> Tensor:
-    """(N, C) scores, with a row set below 0 if it leaves [0, 1], or else above 1 if it does not sum to 1."""
+    """(N, C) scores, where each row that is no distribution is marked as `LIKE_LOGITS` or as `NEITHER`."""
     smallest, largest = matrix.aminmax(dim=1, keepdim=True)
-    off_total = (matrix.sum(1, keepdim=True) - 1).abs() > _ROW_SUM_TOLERANCE
-    marked = matrix.masked_fill(off_total, _OFF_TOTAL)
-    marked.masked_fill_((smallest < -ROUNDING) | (largest > 1 + ROUNDING), _OUT_OF_RANGE)
-    return marked.masked_fill(largest.isnan(), torch.nan)
+    total = matrix.sum(1, keepdim=True)
+    off_total = (total - 1).abs() > _ROW_SUM_TOLERANCE
+    outside = (smallest < -ROUNDING) | (largest > 1 + ROUNDING)
+    percentages = (smallest >= 0) & ((total - 100).abs() <= 100 * _ROW_SUM_TOLERANCE)
+    not_scored = (smallest == largest) & (largest < 0)
+    marked = matrix.masked_fill(off_total | outside, NEITHER)
+    far_outside = (smallest < -OVERSHOOT) | (largest > 1 + OVERSHOOT)
+    marked.masked_fill_(((off_total & outside) | far_outside) & ~percentages & ~not_scored, LIKE_LOGITS)
+    return marked.masked_fill_(largest.isnan(), torch.nan)
 
 
 def as_margins(matrix: Tensor) -> Tensor:

@@ -1,57 +1,76 @@
 """What `target` holds, and what `pos_label` picks: among the labels, the columns of a matrix and predicted classes."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from torchfair._classification.inputs import matches
+from torchfair._classification.inputs import VOID_LABELS
 from torchfair._classification.options import ClassificationSettings
-from torchfair._core.samples import Cohort, Reading
 from torchfair._errors import BadValuesError, listed
-from torchfair._table.device import in_pieces, known_within
-from torchfair._table.distinct import distinct, refuse
-from torchfair._table.table import BOOLEAN, FLOAT_PREDS, TYPED, Table
-from torchfair._table.values import Value, identity
+from torchfair._table.host import HostTable, equal_to_any
+from torchfair._table.table import BOOLEAN, COUNT, TYPED
+from torchfair._table.values import Value, identity, looks_missing
+
+_FEW_CLASSES = 10
 
 
-def ignored_rows(table: Table, settings: ClassificationSettings) -> Tensor | None:
-    if settings.ignored is None or "target" not in table.columns:
-        return None
-    return matches(table.columns["target"], settings.ignored)
-
-
-def check_target(table: Table, settings: ClassificationSettings) -> None:
+def check_target(table: HostTable, settings: ClassificationSettings) -> None:
     target = table.columns.get("target")
-    if target is None:
+    if target is None or not target.size:
         return
-    floating = target.is_floating_point()
-    if settings.pos_label is not None:
-        allowed = "a label"
-        wrong = target != (target.round() if floating and not isinstance(settings.positive, float) else target)
-    else:
+    whole = target.round() if target.dtype.kind == "f" else target
+    if settings.pos_label is None:
         last = (settings.num_classes or 2) - 1
-        if known_within(target, 0, last) and (not floating or known_within(in_pieces(torch.frac, target), 0, 0)):
-            return
         allowed = f"0 to {last}" if settings.num_classes else "0 or 1"
-        wrong = target != (target.round() if floating else target.long()).clamp(0, last)
-    if not wrong.any():
-        return
-    if (ignored := ignored_rows(table, settings)) is not None:
-        wrong = wrong & ~ignored
-    found = target[wrong].double()
-    if bool((found.frac().abs() > 0).any()):
-        advice = "These look like scores, so the arguments look swapped: data comes as (preds, target, groups)."
-        advice += " For a regression, use regression_split, ScoreGap or PerGroup."
-    elif bool(found.isnan().any()):
-        advice = "That is a missing label, or a row that is not one-hot. ignore_index=float('nan') leaves them out."
+        wrong = target != whole
+        if not (target.min() >= 0 and target.max() <= last):
+            wrong |= (target < 0) | (target > np.float64(last))
+    elif isinstance(settings.positive, float):
+        allowed, wrong = "a label", np.isnan(target)
     else:
-        advice = "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
-    refuse(table, wrong, target, f"target is not {allowed}", advice)
+        allowed, wrong = "a label", target != whole
+    if wrong.any():
+        wrong &= ~equal_to_any(target, settings.ignored)
+        table.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
+    if settings.positive is not None:
+        _refuse_missing_labels(table, settings.positive)
 
 
-def labels_of(table: Table, name: str = "target") -> list[Value]:
+def _advice_on(wrong_labels: np.ndarray) -> str:
+    if (wrong_labels > np.floor(wrong_labels)).any():
+        return (
+            "These look like scores, so the arguments look swapped: data comes as (preds, target, groups). "
+            "For a regression, use RegressionFairness, evaluate_regression or regression_split."
+        )
+    if np.isnan(wrong_labels).any():
+        return "That is a missing label, or a row that is not one-hot. ignore_index=float('nan') leaves them out."
+    return "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
+
+
+def _refuse_missing_labels(table: HostTable, positive: Value) -> None:
+    """Every label but the positive one counts as negative, which "Unknown" beside two classes must not."""
+    labels = labels_of(table)
+    if COUNT in table.columns and TYPED + "target" in table.info.flags:  # a grid of counts merges other texts
+        labels = _sorted_once([*labels, *filter(None, table.info.texts.values())])
+    negatives = [label for label in labels if identity(label) != identity(positive)]
+    markers = [label for label in negatives if _marks_no_label(label, len(labels))]
+    if markers and len(negatives) > 1:
+        raise BadValuesError(
+            f"target holds {listed(markers)}, which may mark a missing label, and would count as negative against "
+            f"pos_label={positive!r}. Leave those samples out with ignore_index={markers!r}. If they are negative, "
+            f"pass target == {positive!r} and no pos_label."
+        )
+
+
+def _marks_no_label(label: Value, labels: int) -> bool:
+    if isinstance(label, str):
+        return looks_missing(label)
+    return label < 0 or (label in VOID_LABELS and labels <= _FEW_CLASSES)
+
+
+def labels_of(table: HostTable, name: str = "target") -> list[Value]:
     """The labels that occur, in sorted order, each in the first of its spellings."""
-    values = distinct(table, name).values(table.info.texts) if name in table.columns else []
-    return _sorted_once(values)
+    if name not in table.columns:
+        return []
+    return _sorted_once(table.distinct(name).values(table.info.texts))
 
 
 def _sorted_once(values: list[Value]) -> list[Value]:
@@ -61,34 +80,28 @@ def _sorted_once(values: list[Value]) -> list[Value]:
     return list(first.values())
 
 
-def is_positive(table: Table, name: str, positive: Value) -> Tensor:
-    column = table.columns[name]
+def is_positive(table: HostTable, name: str, positive: Value) -> np.ndarray:
     if not isinstance(positive, str):
-        return matches(column, positive)
-    marked = torch.zeros_like(column, dtype=torch.bool)
-    for code, text in table.info.texts.items():
-        if identity(text) == identity(positive):
-            marked |= matches(column, code)
-    return marked
+        return table.columns[name] == positive
+    spellings = [code for code, text in table.info.texts.items() if identity(text) == identity(positive)]
+    return equal_to_any(table.columns[name], list[float](spellings))
 
 
-def score_column(table: Table, settings: ClassificationSettings, cohort: Cohort) -> int:
+def score_column(table: HostTable, settings: ClassificationSettings) -> int:
+    """The positive class's column of a matrix."""
     positive, width = settings.positive, table.info.width
-    if settings.score_column is not None or positive is None or not table.size:
-        return 1 if settings.score_column is None else settings.score_column
-    labels = labels_of(table)
-    if identity(positive) not in map(identity, labels):
-        labels = _sorted_once([*labels, positive])
+    if settings.score_column is not None:
+        return settings.score_column
+    if positive is None or not table.size:
+        return 1
+    labels = _sorted_once([*labels_of(table), positive])
     column = list(map(identity, labels)).index(identity(positive))
     # Numbers that came as text may have been sorted either way by whoever made the columns.
     either_way = TYPED + "target" not in table.info.flags or sorted(labels, key=str)[column] == labels[column]
     if len(labels) == width and either_way:
         return column
-    if len(labels) < width and isinstance(positive, int) and set(labels) <= set(range(width)):
-        if 0 not in labels:
-            cohort.alerts.append(
-                f"Column {positive} of preds was read, as if classes start at 0. If not, pass score_column."
-            )
+    from_zero = set(labels) <= set(range(width)) and (0 in labels or "target" not in table.columns)
+    if len(labels) < width and isinstance(positive, int) and from_zero:
         return positive
     raise BadValuesError(
         f"preds has {width} columns, and the labels are {listed(labels)}, so it is unclear which column is "
@@ -96,29 +109,42 @@ def score_column(table: Table, settings: ClassificationSettings, cohort: Cohort)
     )
 
 
-def against_pos_label(table: Table, reading: Reading, positive: Value, cohort: Cohort) -> tuple[Tensor, str | None]:
-    """A vector of `preds` as the scores of the positive class; and why they cannot be read, if so."""
-    preds, flags = table.columns["preds"], table.info.flags
-    if reading != "decision":
-        whole = reading == "logit" and FLOAT_PREDS in flags and not preds.frac().any()
-        if whole and set(labels_of(table, "preds")) <= set(labels_of(table)):
-            cohort.alerts.append("preds holds floats, so it was read as logits. Pass predicted classes as integers.")
+def holds_classes(table: HostTable, settings: ClassificationSettings) -> bool:
+    """Whether a vector of `preds` is the predicted classes or decisions, beside `pos_label`, whatever its dtype."""
+    preds = table.columns["preds"]
+    if preds.dtype.kind == "f" and not (preds == preds.round()).all():
+        return False
+    predicted = labels_of(table, "preds")
+    if set(predicted) <= {0, 1} or any(isinstance(value, str) for value in predicted):
+        return True
+    if "target" not in table.columns:
+        return not isinstance(settings.positive, str) and len(predicted) < _FEW_CLASSES
+    return not _mostly_unknown(predicted, table, settings)
+
+
+def _mostly_unknown(predicted: list[Value], table: HostTable, settings: ClassificationSettings) -> list[Value]:
+    """The predicted classes that are no label, if most are not."""
+    known = {identity(label) for label in (settings.positive or 0, *labels_of(table))}
+    unknown = [value for value in predicted if identity(value) not in known]
+    return unknown if 2 * len(unknown) > len(predicted) else []
+
+
+def decisions_about(table: HostTable, settings: ClassificationSettings) -> tuple[np.ndarray, str | None]:
+    """Predicted classes, or decisions, as 1 for `pos_label`; and why they cannot be read, if so."""
+    preds, flags, positive = table.columns["preds"], table.info.flags, settings.positive
+    assert positive is not None
+    predicted = labels_of(table, "preds")
+    if not set(predicted) <= {0, 1}:
+        doubt = None
+        if "target" in table.columns and (unknown := _mostly_unknown(predicted, table, settings)):
+            doubt = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
+        return is_positive(table, "preds", positive), doubt
+    said_so = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
+    could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(table)}
+    if said_so or positive == 1 or not could_be_classes or not table.size:
         return preds, None
-    predicted, known = set(labels_of(table, "preds")), {positive, *labels_of(table)}
-    if predicted <= {0, 1}:
-        booleans = BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags
-        if booleans or positive == 1 or isinstance(positive, str) or not predicted <= known or not table.size:
-            return preds, None
-        doubt = f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}"
-        advice = "Pass booleans that are True for a positive decision, with integer labels"
-        if FLOAT_PREDS not in flags and BOOLEAN + "preds" not in flags:  # as an arg max gives them
-            return preds, f"{doubt}. {advice}"
-        cohort.alerts.append(f"{doubt}. They were read as decisions. {advice}.")
-        return preds, None
-    unknown = set(map(identity, predicted)) - set(map(identity, known))
-    if "target" in table.columns and 2 * len(unknown) > len(predicted):
-        cohort.alerts.append(
-            f"preds was read as predicted classes, but most never occur in target: {listed(sorted(unknown))}. "
-            "Give classes in the same form as target, and scores as floats."
-        )
-    return is_positive(table, "preds", positive), None
+    return preds, (
+        f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}. Pass booleans "
+        "that are True for a positive decision, with integer labels; or if 1 is such a decision, "
+        "score_type='probability'"
+    )

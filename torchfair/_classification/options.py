@@ -3,19 +3,22 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from torchfair._options import (
-    MAX_CLASSES,
-    ROUNDING,
-    SCORE_TYPES,
-    Settings,
-    check_class_names,
-    is_number,
-    logit,
-    sigmoid,
-)
-from torchfair._table.values import Value, as_number, plain
+from torchfair._classification.thresholds import OperatingPoint, operating_point
+from torchfair._groups.grouping import as_list
+from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number, logit, sigmoid
+from torchfair._table.values import Value, as_number, identity, plain
+
+OVERSHOOT = 0.05
+"""How far outside [0, 1] resampling or averaging may leave scores that are declared to be probabilities."""
+
+
+class Cut(NamedTuple):
+    """A threshold. Scores above it are positive."""
+
+    threshold: float  # a probability; or on the scores' own scale, if they are neither probabilities nor logits
+    logit: float  # NaN on such a scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,7 @@ class ClassificationSettings(Settings):
     threshold: Any = None
     threshold_logit: Any = None
     favorable_outcome: int = 1
-    ignore_index: float | str | None = None
+    ignore_index: Any = None
     epsilon: float | None = None
     num_bins: int = 10
     binning: str = "range"
@@ -38,9 +41,20 @@ class ClassificationSettings(Settings):
     average: str | None = "macro"
     score_bins: int | None = None
 
+    read_in_compute = Settings.read_in_compute | {
+        "threshold",
+        "threshold_logit",
+        "favorable_outcome",
+        "epsilon",
+        "num_bins",
+        "binning",
+        "norm",
+        "average",
+    }
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_choice("score_type", SCORE_TYPES)
+        self._require_choice("score_type", (*SCORE_TYPES, "raw"))
         self._require_choice("favorable_outcome", (0, 1))
         self._require_choice("binning", ("range", "unit", "quantile"))
         self._require_choice("norm", ("abs", "squared", "rmse"))
@@ -53,8 +67,8 @@ class ClassificationSettings(Settings):
         check_class_names(self.class_names, [self.classes])
         if self.epsilon is not None and not (is_number(self.epsilon, 0, 1) and self.epsilon > 0):
             raise ValueError(f"epsilon must be a small positive rate or None, but it is {self.epsilon!r}.")
-        if not isinstance(self.ignore_index, int | float | str | None):
-            raise TypeError(f"ignore_index must be one label, but it is {self.ignore_index!r}.")
+        if not all(isinstance(label, int | float | str) for label in as_list(self.ignore_index)):
+            raise TypeError(f"ignore_index must be a label or a list of labels, but it is {self.ignore_index!r}.")
         if isinstance(self.pos_label, list | dict):
             raise TypeError(f"pos_label must be one label, but it is {self.pos_label!r}.")
         if self.regression_split not in (None, "mean") and not is_number(self.regression_split):
@@ -64,6 +78,8 @@ class ClassificationSettings(Settings):
         self._refuse_together("num_labels", "num_classes", "score_column", "regression_split")
         self._refuse_together("threshold", "threshold_logit", "regression_split")
         self._refuse_together("score_bins", "regression_split")
+        if self.score_type == "raw" and (self.threshold_logit is not None or self.score_bins is not None):
+            raise ValueError("score_type='raw' has no logits, so it takes neither threshold_logit nor score_bins.")
 
     @property
     def classes(self) -> int:
@@ -77,47 +93,73 @@ class ClassificationSettings(Settings):
     @property
     def separate_classes(self) -> list[str]:
         """The classes that each get a value of their own."""
-        return self.names_of_classes if self.average is None else []
+        if self.average is None:
+            return self.names_of_classes
+        return []
 
     @cached_property
-    def ignored(self) -> float | None:
+    def ignored(self) -> tuple[float, ...]:
         """`ignore_index` as labels are stored: text that spells no number becomes NaN."""
-        number = as_number(self.ignore_index) if isinstance(self.ignore_index, str) else self.ignore_index
-        return math.nan if isinstance(number, str) else number
+        numbers = map(as_number, as_list(self.ignore_index))
+        return tuple(math.nan if isinstance(number, str) else number for number in numbers)
+
+    @cached_property
+    def ignored_texts(self) -> set[str]:
+        """The identities of the labels in `ignore_index` that spell no number."""
+        return {identity(label) for label in as_list(self.ignore_index) if isinstance(as_number(label), str)}
 
     @cached_property
     def positive(self) -> Value | None:
         """`pos_label` as labels are stored."""
-        return None if self.pos_label is None else as_number(plain(self.pos_label))
-
-    def cut(self, index: int, default: float | str) -> tuple[float, float] | None:
-        """Class `index`'s threshold as (probability, logit); None where the best F1 decides it."""
-        given = next(value for value in (self.threshold_logit, self.threshold, default) if value is not None)
-        if given == "best_f1":
+        if self.pos_label is None:
             return None
-        value = float(given[index] if isinstance(given, list) else given)
-        if self.threshold_logit is None:
-            return value, logit(value)
-        return sigmoid(value), value
+        return as_number(plain(self.pos_label))
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.threshold is not None or self.threshold_logit is not None
+
+    @cached_property
+    def rules(self) -> list[OperatingPoint]:
+        """Those of the thresholds that are chosen on the data."""
+        return list(filter(None, map(operating_point, as_list(self.threshold))))
+
+    def cut(self, index: int) -> Cut | OperatingPoint | None:
+        """Class `index`'s threshold, or the rule that chooses it. None if it was given none."""
+        given = self.threshold if self.threshold_logit is None else self.threshold_logit
+        if isinstance(given, list):
+            given = given[index]
+        if not is_number(given):
+            return operating_point(given)
+        if self.threshold_logit is not None:
+            return Cut(sigmoid(given), float(given))
+        if self.score_type == "raw":
+            return Cut(float(given), math.nan)
+        return Cut(float(given), logit(given))
 
     def _check_thresholds(self) -> None:
-        # A best-F1 cut that makes a score of exactly 0 positive lies just below 0, and must be accepted back.
-        for option, low, high, meaning in (
-            (
-                "threshold",
-                -2 * ROUNDING,
-                1,
-                "a probability from 0 to 1 or 'best_f1' (for a logit, use threshold_logit)",
-            ),
-            ("threshold_logit", -math.inf, math.inf, "a number"),
-        ):
+        for option in ("threshold", "threshold_logit"):
             given = getattr(self, option)
-            if given is None or (option, given) == ("threshold", "best_f1"):
-                continue
             if isinstance(given, list) and len(given) != self.classes:
                 raise ValueError(f"{option} has {len(given)} values. Give one, or one for each of num_labels.")
-            if not all(is_number(value, low, high) for value in (given if isinstance(given, list) else [given])):
-                raise ValueError(f"{option} must be {meaning}, but it is {given!r}.")
+        # A report has None for a label that had no cut, and its thresholds must be accepted back.
+        if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
+            raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
+        if not all(map(self._is_threshold, as_list(self.threshold))):
+            raise ValueError(
+                "threshold must be a probability from 0 to 1, 'best_f1', 'youden', or a share above 0 as in "
+                "{'sensitivity': 0.9}, {'specificity': 0.95} or {'selection_rate': 0.1}, but it is "
+                f"{self.threshold!r}. For a logit, use threshold_logit; for another scale, pass score_type='raw'."
+            )
+
+    def _is_threshold(self, value: Any) -> bool:
+        if value is None or operating_point(value):
+            return True
+        if self.score_type == "raw":
+            return is_number(value)
+        # A chosen cut lies just outside [0, 1] if it makes a score of exactly 0 positive, or one of 1.0001 negative.
+        room = 2 * OVERSHOOT if self.score_type == "probability" else 1e-5
+        return is_number(value, -room, 1 + room)
 
     def _refuse_together(self, *options: str) -> None:
         given = [option for option in options if getattr(self, option) is not None]

@@ -1,16 +1,22 @@
-"""What every partition of one binary problem shares: its probabilities, its order and its cuts."""
+"""The samples of one binary problem, with the columns that follow from their scores."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, final
+from typing import Literal, final
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from torchfair._classification.options import ClassificationSettings
-from torchfair._classification.ranking import Ranking, best_f1_rank, score_ranks
-from torchfair._core.samples import Scores
+from torchfair._classification.options import ClassificationSettings, Cut
+from torchfair._classification.ranking import Ranking, score_keys
+from torchfair._classification.thresholds import OperatingPoint
+from torchfair._core.samples import Grouped, Samples
 from torchfair._options import ROUNDING, logit, sigmoid
+
+Reading = Literal["probability", "logit", "decision", "raw", "unclear"]
+COLUMNS = frozenset(["score", "label", "probability", "decision", "cross_entropy"])
+HALF = Cut(0.5, 0.0)
 
 NEEDS_LOGIT = (
     "The threshold is too near a probability of 1 to give the same split when passed back. "
@@ -18,87 +24,162 @@ NEEDS_LOGIT = (
 )
 
 
-class Cut(NamedTuple):
-    probability: float
-    logit: float
-
-
 @final
-class BinaryPredictions:
-    def __init__(self, samples: Scores, settings: ClassificationSettings) -> None:
-        self.samples, self.settings = samples, settings
-        self._decisions: dict[Cut, Tensor] = {}
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BinaryPredictions(Samples):
+    """It stores "score" and "label". The other `COLUMNS` are worked out on first use, and shared by all groupings."""
 
-    @property
-    def label(self) -> Tensor:
-        assert self.samples.label is not None
-        return self.samples.label
+    settings: ClassificationSettings
+    reading: Reading
+    rule: Cut | OperatingPoint | None  # None where a number was needed and none was given
+    index: int = 0  # of the class
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        if column in self.columns:
+            return self.columns[column]
+        if column not in COLUMNS or self.lacks(column):
+            raise KeyError(f"The samples have no column {column!r}. List each that a statistic reads in its columns.")
+        return getattr(self, f"_{column}")
+
+    def lacks(self, column: str) -> str | None:
+        if "score" in self.lacking:
+            return self.lacking["score"]
+        if column == "cross_entropy":
+            return self.lacks("probability") or self.lacks("label")
+        if column == "decision" and self.reading != "decision":
+            return self._why_no_decisions()
+        return self.lacking.get(column)
+
+    def _why_no_decisions(self) -> str | None:
+        if self.rule is None:
+            return "no threshold was given for these scores; pass a number, or a rule such as {'selection_rate': 0.1}"
+        if isinstance(self.rule, Cut):
+            return self.lacking["probability"] if self.reading == "unclear" else None
+        if self.rule.needs_labels and "label" in self.lacking:
+            return self.lacking["label"]
+        return self.rule.undefined_when if self._chosen_decisions is None else None
+
+    def no_evidence(self, columns: Sequence[str], grouped: Grouped, compared: np.ndarray) -> str | None:
+        if "decision" not in columns:
+            return None
+        shares = grouped.derived(positive_share)[compared]
+        if shares.max() > 0 and shares.min() < 1:
+            return None
+        where = ""
+        if self.reading != "decision" and self.cut is not None:
+            where = f" at the threshold {self.cut.threshold:.4g}"
+        decision = "positive" if shares.any() else "negative"
+        return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
 
     @cached_property
-    def probability(self) -> Tensor:
-        score = self.samples.score.double()
-        # torch.sigmoid rounds the last few elements of a tensor differently, which would let order matter.
-        return 1 / (1 + (-score).exp()) if self.samples.reading == "logit" else score.clamp(0, 1)
-
-    @cached_property
-    def cross_entropy(self) -> Tensor:
-        if self.samples.reading == "logit":
-            against = torch.where(self.label, -self.samples.score, self.samples.score).double()
-            return ((1 + (-against.abs()).exp()).log() + against.clamp(min=0)).clamp_(max=100)
-        return torch.where(self.label, self.probability, 1 - self.probability).log_().neg_().clamp_(max=100)
-
-    @cached_property
-    def rank_and_label(self) -> Tensor:
-        return score_ranks(self.samples.score, self.label)
+    def keys(self) -> np.ndarray:
+        return score_keys(self["score"], self["label"])
 
     @cached_property
     def ranking(self) -> Ranking:
-        """All samples as one group."""
-        return Ranking.of(self.rank_and_label, self.samples.weight, self.rank_and_label.new_zeros(()), 1)
-
-    def cut(self, default: float | str) -> Cut | None:
-        """None where the best F1 is wanted and no sample is positive."""
-        if self.samples.reading == "decision":
-            return Cut(0.5, 0.0)
-        given = self.settings.cut(self.samples.index, default)
-        return self._best_f1_cut if given is None else Cut(*given)
-
-    def decisions(self, default: float | str) -> Tensor | None:
-        cut = self.cut(default)
-        if cut is not None and cut not in self._decisions:
-            self._decisions[cut] = self.samples.score > (
-                cut.logit if self.samples.reading == "logit" else cut.probability
-            )
-        return None if cut is None else self._decisions[cut]
-
-    def needs_logit(self, default: float | str) -> bool:
-        """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
-        cut, decisions = self.cut(default), self.decisions(default)
-        if self.samples.reading != "logit" or cut is None or decisions is None:
-            return False
-        return not torch.equal(self.samples.score > logit(cut.probability), decisions)
+        """Of all samples as one group."""
+        return Ranking.of(self.keys, self.weight, None, 1)
 
     @cached_property
-    def _best_f1_cut(self) -> Cut | None:
-        rank = best_f1_rank(self.ranking)
-        if rank is None:
+    def cut(self) -> Cut | None:
+        """None where there are no decisions."""
+        if not self.size or self.lacks("decision"):
             return None
-        score, logits = self.samples.score, self.samples.reading == "logit"
-        positive = self.rank_and_label >= rank << 1
-        lowest = score.masked_fill(~positive, torch.inf).min().item()
-        below = score.masked_fill(positive, -torch.inf).max().item()
-        if positive.all():
-            value = lowest - max(1, abs(lowest)) if logits else lowest / 2 if lowest > 1e-30 else -2 * ROUNDING
-        elif math.isinf(below) or math.isinf(lowest):
-            value = (
-                below + 1
-                if math.isfinite(below)
-                else min(lowest - max(1, abs(lowest)), 0)
-                if math.isfinite(lowest)
-                else 0
-            )
+        if self.reading == "decision":
+            return HALF
+        if isinstance(self.rule, Cut):
+            return self.rule
+        value = self._cut_between()
+        if self.reading == "logit":
+            return Cut(sigmoid(value), value)
+        if self.reading == "probability":
+            return Cut(value, logit(value))
+        return Cut(value, math.nan)
+
+    def needs_logit(self) -> bool:
+        """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
+        if self.reading != "logit" or self.cut is None:
+            return False
+        return not np.array_equal(self["score"] > logit(self.cut.threshold), self["decision"])
+
+    def on_the_cut(self) -> int:
+        """How many samples have a score that equals a threshold given as a number."""
+        if self.reading == "decision" or not isinstance(self.rule, Cut) or self.cut is None:
+            return 0
+        equal = self["score"] == self._on_score_scale(self.rule)
+        if self.count is None:
+            return int(np.count_nonzero(equal))
+        return int(self.count[equal].sum())
+
+    @cached_property
+    def _probability(self) -> np.ndarray:
+        score = self["score"].astype(np.float64)
+        if self.reading != "logit":
+            return score.clip(0, 1, out=score)
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-score))
+
+    @cached_property
+    def _cross_entropy(self) -> np.ndarray:
+        """With logs clamped at -100, as torch does."""
+        if self.reading == "logit":
+            against = self["score"] * (1.0 - 2.0 * self["label"])
+            loss = np.log1p(np.exp(-np.abs(against))) + against.clip(0)
         else:
-            # Halfway leaves room for rounding when the cut is passed back, but a bin hides scores below `lowest`.
-            halfway = torch.tensor(below / 2 + lowest / 2, dtype=score.dtype).item()
-            value = below if self.settings.score_bins or halfway >= lowest else halfway
-        return Cut(sigmoid(value), value) if logits else Cut(value, logit(value))
+            with np.errstate(divide="ignore"):
+                loss = -np.log(np.abs(~self["label"] - self["probability"]))
+        return np.minimum(loss, 100)
+
+    @cached_property
+    def _decision(self) -> np.ndarray:
+        if self.reading == "decision":
+            return self["score"] > 0.5
+        if isinstance(self.rule, Cut):
+            with np.errstate(over="ignore"):
+                return self["score"] > self._on_score_scale(self.rule)
+        assert self._chosen_decisions is not None
+        return self._chosen_decisions
+
+    @cached_property
+    def _chosen_decisions(self) -> np.ndarray | None:
+        assert isinstance(self.rule, OperatingPoint)
+        return self.rule.decisions(self)
+
+    def _on_score_scale(self, cut: Cut) -> float:
+        return cut.logit if self.reading == "logit" else cut.threshold
+
+    def _cut_between(self) -> float:
+        """A number that splits the scores as the chosen decisions do."""
+        score, positive = self["score"], self["decision"]
+        lowest_positive = np.where(positive, score, np.inf).min().item()
+        highest_negative = np.where(positive, -np.inf, score).max().item()
+        if not positive.any():
+            return highest_negative
+        if math.isinf(highest_negative):
+            return self._just_under(lowest_positive)
+        if math.isinf(lowest_positive):
+            return highest_negative + 1
+        # Halfway leaves room for rounding when the cut is passed back, but a bin hides scores below its highest.
+        halfway = score.dtype.type(highest_negative / 2 + lowest_positive / 2).item()
+        if self.settings.score_bins or halfway >= lowest_positive:
+            return highest_negative
+        return halfway
+
+    def _just_under(self, score: float) -> float:
+        if score == math.inf:
+            return 0.0
+        if self.reading != "probability":
+            return score - max(1, abs(score))
+        if score > 1e-30:
+            return score / 2
+        return min(score, 0) - 2 * ROUNDING
+
+
+def positive_share(grouped: Grouped) -> np.ndarray:
+    """The share of each group that gets a positive decision."""
+    return grouped.mean(grouped["decision"])
+
+
+def predictions_of(grouped: Grouped) -> BinaryPredictions:
+    assert isinstance(grouped.samples, BinaryPredictions)
+    return grouped.samples

@@ -1,46 +1,53 @@
-"""Statistics of the scores' order, from one integer sort for all groups."""
+"""The order of the scores, from one integer sort for all groups."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import final
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from torchfair._classification.sorting import sorted_keys
-from torchfair._table.device import empty, group_sums, in_pieces, true_positions
+from torchfair._table.sums import group_sums
 
 GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
 
 
-def score_ranks(score: Tensor, label: Tensor | None = None) -> Tensor:
-    """Integers below 2**32 that order and tie exactly as the scores do; with `label`, followed by one bit for it."""
-    single = score.float()
-    if score.dtype is not torch.float32 and not torch.equal(single.to(score.dtype), score):
-        ranks = _ordered_bits(score, torch.int64).unique(return_inverse=True)[1]
-        return ranks if label is None else ranks.mul_(2).add_(label)
-
-    def of_piece(scores: Tensor, *labels: Tensor) -> Tensor:
-        ranks = _ordered_bits(scores, torch.int32).long().add_(2**31)
-        return labels[0].long().add_(ranks, alpha=2) if labels else ranks
-
-    return in_pieces(of_piece, single, *([] if label is None else [label]))
+def score_keys(score: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """Integers that order and tie exactly as the scores do, followed by one bit for the label."""
+    keys = np.left_shift(_ranks(score), 1, dtype=np.int64)
+    keys += label
+    return keys
 
 
-def _ordered_bits(score: Tensor, dtype: torch.dtype) -> Tensor:
-    bits = (score + 0.0).view(dtype)  # adding 0 turns -0.0 into 0.0
-    limits = torch.iinfo(dtype)
-    return bits.bitwise_xor_((bits >> limits.bits - 1).bitwise_and_(limits.max))
+def _ranks(score: np.ndarray) -> np.ndarray:
+    """Below 2**32."""
+    with np.errstate(over="ignore"):
+        single = np.add(score, 0, dtype=np.float32)  # adding 0 turns -0.0 into 0.0
+    if score.dtype != np.float32 and not np.array_equal(single, score):
+        return np.unique(score, return_inverse=True)[1]
+    # A float's bits order as it does, once a positive one's sign is set and a negative one's bits are all flipped.
+    bits = single.view(np.int32)
+    flips = bits >> 31
+    flips |= np.iinfo(np.int32).min
+    bits ^= flips
+    return bits.view(np.uint32)
 
 
-def _weight_before(weights: Tensor | None) -> Callable[[Tensor], Tensor]:
-    """A function from positions to the total weight before each."""
+def _with_groups(keys: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
+    """In new memory."""
+    if codes is None:
+        return keys.copy()
+    grouped = codes << GROUP_SHIFT
+    grouped += keys
+    return grouped
+
+
+def _weight_before(weights: np.ndarray | None, positions: np.ndarray) -> np.ndarray:
     if weights is None:
-        return lambda positions: positions
-    return torch.cat([weights.new_zeros(1), weights.cumsum(0)]).__getitem__
+        return positions
+    return np.append(0, weights.cumsum())[positions]
 
 
+@final
 @dataclass(frozen=True)
 class Ranking:
     """Where each positive stands when rows are sorted by group, then score, then label.
@@ -48,85 +55,84 @@ class Ranking:
     All of these are running weights over the whole order, so a group's own start at the group's bound.
     """
 
-    keys: Tensor  # (positives,) in order
-    weight: Tensor | None
-    positives_below: Tensor  # (positives,) with a lower score
-    negatives_below: Tensor
-    negatives_up_to: Tensor  # (positives,) with a lower or the same score
-    positive_bounds: Tensor  # (groups + 2,) rows with no group count as one more group
-    negative_bounds: Tensor
+    keys: np.ndarray  # (positives,) in order
+    weight: np.ndarray | None
+    positives_below: np.ndarray  # (positives,) with a lower score
+    negatives_below: np.ndarray
+    negatives_up_to: np.ndarray  # (positives,) with a lower or the same score
+    positive_bounds: np.ndarray  # (groups + 2,) rows with no group count as one more group
+    negative_bounds: np.ndarray
 
     @classmethod
-    def of(cls, rank_and_label: Tensor, weight: Tensor | None, codes: Tensor, size: int) -> "Ranking":
-        keys = empty(rank_and_label.shape, torch.int64, codes.device)
-        torch.add(rank_and_label, codes, alpha=1 << GROUP_SHIFT, out=keys)
+    def of(cls, keys: np.ndarray, weight: np.ndarray | None, codes: np.ndarray | None, size: int) -> "Ranking":
+        """`keys` come from `score_keys`. Without `codes`, all rows are one group."""
+        keys = _with_groups(keys, codes)
         if weight is None:
-            keys = sorted_keys(keys)
+            keys.sort()
         else:
-            keys, order = keys.sort()
-            weight = weight[order]
-        places = true_positions(keys.to(torch.uint8).bitwise_and_(1).view(torch.bool))
-        own_keys, own_weight = keys.index_select(0, places), None if weight is None else weight[places]
-        rows_before, positives_before = _weight_before(weight), _weight_before(own_weight)
+            order = keys.argsort()
+            keys, weight = keys[order], weight[order]
+        places = (keys.astype(np.uint8) & 1).view(bool).nonzero()[0]
+        own_keys = keys.take(places)
+        own_weight = None if weight is None else weight[places]
 
-        number = torch.arange(len(places), device=keys.device)
-        up_to = rows_before(places) - positives_before(number)
+        number = np.arange(len(places))
+        negatives_up_to = _weight_before(weight, places) - _weight_before(own_weight, number)
         # Only a positive that follows a row with its own score needs a search for where that score starts.
-        tied = true_positions(keys.index_select(0, (places - 1).clamp_(min=0)).add_(1) >= own_keys)
-        number[tied] = torch.searchsorted(own_keys, own_keys[tied])
-        places[tied] = torch.searchsorted(keys, own_keys[tied] - 1)
-        positives_below = positives_before(number)
+        tied = (keys.take(places - 1, mode="clip") + 1 >= own_keys).nonzero()[0]
+        number[tied] = own_keys.searchsorted(own_keys[tied])
+        places[tied] = keys.searchsorted(own_keys[tied] - 1)
+        positives_below = _weight_before(own_weight, number)
+        negatives_below = _weight_before(weight, places) - positives_below
 
-        starts = torch.arange(size + 2, device=keys.device) << GROUP_SHIFT
-        positive_bounds = positives_before(torch.searchsorted(own_keys, starts))
-        negative_bounds = rows_before(torch.searchsorted(keys, starts)) - positive_bounds
-        negatives_below = rows_before(places) - positives_below
-        return cls(own_keys, own_weight, positives_below, negatives_below, up_to, positive_bounds, negative_bounds)
+        starts = np.arange(size + 2) << GROUP_SHIFT
+        positive_bounds = _weight_before(own_weight, own_keys.searchsorted(starts))
+        negative_bounds = _weight_before(weight, keys.searchsorted(starts)) - positive_bounds
+        return cls(
+            own_keys, own_weight, positives_below, negatives_below, negatives_up_to, positive_bounds, negative_bounds
+        )
 
     @cached_property
-    def groups(self) -> Tensor:
+    def groups(self) -> np.ndarray:
+        """Of each positive."""
         return self.keys >> GROUP_SHIFT
 
-    def mean_over_positives(self, values: Tensor) -> Tensor:
-        # A product of two weights overflows int64.
-        weighted = values if self.weight is None else (values.double() * self.weight).nan_to_num_()
-        totals = group_sums(self.groups, len(self.positive_bounds) - 1, weighted)
-        return (totals.double() / self.positive_bounds.diff())[:-1]
+    @property
+    def positives(self) -> np.ndarray:
+        """The weight of each group's."""
+        return self.positive_bounds[1:-1] - self.positive_bounds[:-2]
 
-    def at_or_above(self) -> tuple[Tensor, Tensor]:
+    @property
+    def negatives(self) -> np.ndarray:
+        return self.negative_bounds[1:-1] - self.negative_bounds[:-2]
+
+    def mean_over_positives(self, values: np.ndarray) -> np.ndarray:
+        if self.weight is not None:  # as floats, because a product of two weights overflows int64
+            values = np.nan_to_num(values.astype(np.float64) * self.weight)
+        return group_sums(self.groups, len(self.positive_bounds) - 1, values)[:-1] / self.positives
+
+    def at_or_above(self) -> tuple[np.ndarray, np.ndarray]:
         """The true and false positives of the cut just under each positive."""
         hits = self.positive_bounds[1:][self.groups] - self.positives_below
         return hits, self.negative_bounds[1:][self.groups] - self.negatives_below
 
 
-def auc(ranking: Ranking) -> np.ndarray:
-    """The share of (positive, negative) pairs in the right order; a tie counts half."""
-    bounds = ranking.negative_bounds
-    twice_beaten = (ranking.negatives_below + ranking.negatives_up_to).sub_(
-        bounds.index_select(0, ranking.groups), alpha=2
-    )
-    return (ranking.mean_over_positives(twice_beaten) / (2 * bounds.diff()[:-1])).cpu().numpy()
+@final
+class Ties:
+    """Rows of one group with one score are a tie. Ties run in the order of group and score."""
 
+    def __init__(self, keys: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int) -> None:
+        keys, label = _with_groups(keys, codes) >> 1, (keys & 1).astype(bool)
+        ties, self.of_row = np.unique(keys, return_inverse=True)
+        group = ties >> (GROUP_SHIFT - 1)
+        bounds = group.searchsorted(np.arange(size + 2))
+        self._first, self._after_last = bounds[group], bounds[group + 1]
+        if weight is None:
+            weight = np.ones(len(keys), np.int64)
+        self.positives = group_sums(self.of_row, len(ties), weight * label)
+        self.negatives = group_sums(self.of_row, len(ties), weight * ~label)
 
-def tied_share(ranking: Ranking) -> np.ndarray:
-    """The share of (positive, negative) pairs that tie."""
-    tied = ranking.mean_over_positives(ranking.negatives_up_to - ranking.negatives_below)
-    return (tied / ranking.negative_bounds.diff()[:-1]).cpu().numpy()
-
-
-def average_precision(ranking: Ranking) -> np.ndarray:
-    hits, misses = ranking.at_or_above()
-    return ranking.mean_over_positives(hits.double() / (hits + misses)).cpu().numpy()
-
-
-def best_f1_rank(ranking: Ranking) -> int | None:
-    """The rank of the lowest score that the best cut of a one-group ranking calls positive; None with no positives."""
-    positives = ranking.positive_bounds[1]
-    if not positives:
-        return None
-    hits, misses = ranking.at_or_above()
-    half_f1 = hits.double() / (hits + misses + positives)
-    if ranking.weight is not None:
-        half_f1.masked_fill_(ranking.weight == 0, -1)
-        half_f1.clamp_(max=half_f1.max() * (1 - 1e-13))  # sums of large weights round, which must not break a tie
-    return int(ranking.keys[half_f1.argmax()]) >> 1  # argmax takes the first, so the lowest cut on ties
+    def around(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Given an amount for each tie, the total of each tie's group below it, and above it."""
+        running = np.append(0, amounts.cumsum())
+        return running[:-1] - running[self._first], running[self._after_last] - running[1:]

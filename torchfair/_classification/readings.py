@@ -1,86 +1,154 @@
-"""Whether `preds` holds probabilities, logits or decisions, which only all the data can say."""
+"""Whether `preds` holds probabilities, logits or decisions, which only all the data can say.
 
+Scores in [0, 1] are probabilities. Logits show themselves by their negative scores. Anything else is unclear, so a few
+stray values never switch the reading of the rest. Every test here gives the same answer on a grid of counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
 import torch
 
-from torchfair._classification.inputs import as_margins, as_probabilities
-from torchfair._classification.labels import score_column
-from torchfair._classification.options import ClassificationSettings
-from torchfair._core.samples import Cohort, Reading
+from torchfair._classification.inputs import LIKE_LOGITS, NEITHER, NOT_SCORED, as_margins, as_probabilities
+from torchfair._classification.labels import holds_classes, score_column
+from torchfair._classification.options import OVERSHOOT, ClassificationSettings
+from torchfair._classification.predictions import Reading
+from torchfair._errors import BadValuesError, counted
 from torchfair._options import ROUNDING
-from torchfair._table.distinct import refuse
-from torchfair._table.table import FLOAT_PREDS, LANE, TWO_READINGS, Table
+from torchfair._table.host import HostTable, equal_to_any
+from torchfair._table.table import FLOAT_PREDS, LANE, TWO_READINGS
+
+_STRAYS = 0.02  # the share of the scores that can be negative without being logits
 
 
-def read_columns(table: Table, settings: ClassificationSettings) -> Reading:
+class ScoreReading(NamedTuple):
+    reading: Reading
+    doubt: str | None = None  # why there are no probabilities
+
+
+_RAW = ScoreReading("raw", "with score_type='raw' the scores are no probabilities")
+_DECLARED = {"logit": ScoreReading("logit"), "raw": _RAW}
+
+
+def read_columns(table: HostTable, settings: ClassificationSettings) -> ScoreReading:
     """What scores are when each column stands alone."""
-    preds = table.columns["preds"]
-    if not preds.numel():
-        return "logit" if settings.score_type == "logit" else "probability"
-    if FLOAT_PREDS not in table.info.flags and settings.score_type != "logit":
-        return "decision" if settings.pos_label is not None else _checked_classes(table, settings)
+    preds, declared = table.columns["preds"], settings.score_type
+    if not preds.size:
+        return _DECLARED.get(declared, ScoreReading("probability"))
     low, high = _checked_range(table, settings)
-    if settings.classes and not table.info.width:
+    if settings.num_classes:
         return _checked_classes(table, settings)
-    if settings.score_type == "logit":
-        return "logit"
-    if low >= -ROUNDING and high <= 1 + ROUNDING:
-        decided = {low, high} <= {0, 1} and not preds.frac().any()
-        return "decision" if decided else "probability"
-    if settings.score_type == "auto" and not (low > -torch.inf and high < torch.inf):
-        finite = preds[preds.isfinite()]
-        if len(finite) and not ((finite < 0) | (finite > 1)).any():
-            advice = "The other scores look like probabilities. If they are logits, pass score_type='logit'."
-            refuse(table, preds.isinf(), preds, "preds is infinite", advice)
-    return "logit"
+    if declared in _DECLARED:
+        return _DECLARED[declared]
+    if declared == "auto" and settings.pos_label is not None and holds_classes(table, settings):
+        return ScoreReading("decision")
+    if FLOAT_PREDS not in table.info.flags and settings.pos_label is None:
+        return _checked_classes(table, settings)
+    if {low, high} <= {0, 1} and equal_to_any(preds, [0, 1]).all():
+        return ScoreReading("decision")
+    if declared == "probability" or (low >= -ROUNDING and high <= 1 + ROUNDING):
+        return ScoreReading("probability")
+    _refuse_infinite_probabilities(table, low, high)
+    if _are_logits(table, high):
+        return ScoreReading("logit")
+    outside = (preds < -ROUNDING) | (preds > 1 + ROUNDING)
+    samples = counted(table.count(outside), "sample")
+    return ScoreReading(
+        "unclear",
+        f"preds is outside [0, 1] for {samples}, but has too few negative values to be taken for logits. Leave out "
+        "samples that were not scored, and divide percentages by 100. Or say what the scores are with score_type: "
+        "'probability' (which allows a little overshoot), 'logit', or 'raw' with a threshold on their own scale",
+    )
 
 
-def _checked_range(table: Table, settings: ClassificationSettings) -> tuple[float, float]:
+def _are_logits(table: HostTable, high: float) -> bool:
     preds = table.columns["preds"]
-    low, high = (bound.item() for bound in preds.aminmax())
-    if low != low:
-        refuse(table, preds.isnan(), preds, "preds is NaN", "Check the model's output for overflow or missing input.")
-    if settings.score_type == "probability":
-        wrong = (preds < -ROUNDING) | (preds > 1 + ROUNDING)
-        refuse(table, wrong, preds, "preds is outside [0, 1]", "For logits, pass score_type='logit' or 'auto'.")
+    if equal_to_any(preds[:1], [-1, 1]).all() and high == 1 and equal_to_any(preds, [-1, 1]).all():
+        return True  # the two sides of a margin
+    # Where scores reach up towards 1, those a little under 0 may be the overshoot of probabilities.
+    negative = preds < (-OVERSHOOT if high > 0.5 else -ROUNDING)
+    scored = table.share(preds != 0)  # the score of an ignored label has been set to 0
+    if table.share(negative & ~equal_to_any(preds, NOT_SCORED)) <= _STRAYS * scored:
+        return False
+    if not 0 < high <= 1 + ROUNDING:
+        return True
+    nearest_negative = np.where(negative, preds, -np.inf).max()
+    return not nearest_negative.is_integer()  # beside probabilities, a whole number is a code
+
+
+def _refuse_infinite_probabilities(table: HostTable, low: float, high: float) -> None:
+    if low > -np.inf and high < np.inf:
+        return
+    preds = table.columns["preds"]
+    finite = preds[np.isfinite(preds)]
+    if len(finite) and finite.min() >= 0 and finite.max() <= 1:
+        advice = "The other scores look like probabilities. If they are logits, pass score_type='logit'."
+        table.refuse(np.isinf(preds), preds, "preds is infinite", advice)
+
+
+def _checked_range(table: HostTable, settings: ClassificationSettings) -> tuple[float, float]:
+    preds = table.columns["preds"]
+    low, high = preds.min().item(), preds.max().item()
+    if np.isnan(low):
+        table.refuse(np.isnan(preds), preds, "preds is NaN", "Check the model's output for overflow or missing input.")
+    if settings.score_type == "probability" and (low < 0 or high > 1):
+        wrong = (preds < -OVERSHOOT) | (preds > 1 + OVERSHOOT)
+        advice = "Leave out samples that were not scored. Otherwise pass score_type='logit' or 'raw'."
+        table.refuse(wrong, preds, "preds is outside [0, 1]", advice)
     return low, high
 
 
-def _checked_classes(table: Table, settings: ClassificationSettings) -> Reading:
+def _checked_classes(table: HostTable, settings: ClassificationSettings) -> ScoreReading:
     preds, last = table.columns["preds"], (settings.num_classes or 2) - 1
-    advice = (
-        f"With num_classes, preds is an (N, {last + 1}) matrix of scores, or the predicted classes."
-        if settings.num_classes
-        else "Integers are predicted classes, and need pos_label. If they are scores, scale them to floats in [0, 1]."
-    )
-    what = f"preds is not {'0 or 1' if last == 1 else f'a class from 0 to {last}'}"
-    refuse(table, preds != preds.round().clamp_(0, last), preds, what, advice)
-    return "decision"
+    if settings.num_classes:
+        advice = f"With num_classes, preds is an (N, {last + 1}) matrix of scores, or the predicted classes."
+    else:
+        advice = "Integers are predicted classes, and need pos_label. If they are scores, pass score_type='raw'."
+    allowed = "0 or 1" if last == 1 else f"a class from 0 to {last}"
+    table.refuse(preds != preds.round().clip(0, last), preds, f"preds is not {allowed}", advice)
+    return ScoreReading("decision")
 
 
-def read_matrix(table: Table, settings: ClassificationSettings, cohort: Cohort) -> tuple[Table, Reading]:
+def read_matrix(table: HostTable, settings: ClassificationSettings) -> tuple[HostTable, ScoreReading]:
     """Turn a softmax matrix into scores that each stand alone, keeping only the wanted column for a binary problem."""
     preds, lane, classes = table.columns["preds"], table.columns.get(LANE), settings.num_classes or 1
-    logits = settings.score_type == "logit"
     if table.size:
         _checked_range(table, settings)
-    if settings.score_type == "auto":
-        marked = as_probabilities(preds) if lane is None else preds[lane < classes]
-        out_of_range, off_total = bool((marked < -ROUNDING).any()), bool((marked > 1 + ROUNDING).any())
-        logits = out_of_range or off_total
-        if off_total and not out_of_range:
-            cohort.alerts.append(
-                "preds lies in [0, 1], but its rows do not sum to 1, so it was read as logits. If the columns are "
-                "separate probabilities, pass score_type='probability' or num_labels."
-            )
+    logits = settings.score_type == "logit" or (settings.score_type == "auto" and _is_matrix_of_logits(table))
     if lane is None:
-        preds = as_margins(preds) if logits else preds
-        table = table.with_columns(
-            preds=preds if settings.num_classes else preds[:, score_column(table, settings, cohort)]
-        )
+        if logits:
+            preds = as_margins(torch.from_numpy(preds)).numpy()
+        if not settings.num_classes:
+            preds = np.ascontiguousarray(preds[:, score_column(table, settings)])
+        table = table.with_columns(preds=preds)
     elif TWO_READINGS in table.info.flags:
         table = table.with_columns(lane=lane % classes).take((lane >= classes) == logits)
+
     preds = table.columns["preds"]
     if logits:
-        refuse(table, preds.isnan(), preds, "The softmax of preds is undefined", "Check the logits for overflow.")
-        return table, "logit"
-    return table, "probability" if preds.frac().any() else "decision"
+        table.refuse(np.isnan(preds), preds, "The softmax of preds is undefined", "Check the logits for overflow.")
+        return table, ScoreReading("logit")
+    if settings.score_type == "raw":
+        return table, _RAW
+    if equal_to_any(preds, [0, 1]).all():
+        return table, ScoreReading("decision")
+    return table, ScoreReading("probability")
+
+
+def _is_matrix_of_logits(table: HostTable) -> bool:
+    """Even the order of a column depends on the answer, so there is no result without one."""
+    if LANE in table.columns:
+        table = table.take(table.columns[LANE] == 0)
+        marks = table.columns["preds"]
+    else:
+        marks = as_probabilities(torch.from_numpy(table.columns["preds"]))[:, 0].numpy()
+    misfits = equal_to_any(marks, [LIKE_LOGITS, NEITHER])
+    if not misfits.any():
+        return False
+    if table.share(marks == LIKE_LOGITS) > _STRAYS:
+        return True
+    raise BadValuesError(
+        f"The rows of preds do not sum to 1, or leave [0, 1], for {counted(table.count(misfits), 'sample')}, but preds "
+        "does not look like logits either. Leave out samples that were not scored, or say what the columns are with "
+        "score_type: 'probability' (also for separate sigmoids, as is num_labels), 'logit' or 'raw'."
+    )

@@ -1,20 +1,29 @@
 """The way from a classifier's arguments to its samples."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, final
 
+from torchfair._classification.catalog import CLASSIFICATION, SELECTION_RATE
 from torchfair._classification.cohort import read_classification
 from torchfair._classification.grids import Counting
 from torchfair._classification.inputs import add_scores
-from torchfair._classification.options import ClassificationSettings
-from torchfair._core.comparison import Definition
+from torchfair._classification.options import ClassificationSettings, Cut
+from torchfair._classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions
+from torchfair._classification.thresholds import BEST_F1, OperatingPoint
+from torchfair._core.comparison import Catalog
+from torchfair._core.evaluation import Evaluation
 from torchfair._core.samples import Cohort
+from torchfair._core.statistic import Statistic
 from torchfair._core.task import Task
 from torchfair._groups.inputs import add_groups
 from torchfair._state.base import State
 from torchfair._state.rows import add_rows
 from torchfair._table.builder import TableBuilder
-from torchfair._table.table import Table
+from torchfair._table.host import HostTable
+from torchfair._table.table import COUNT, Table
+
+_MANY_TIES, _FEWEST_TIES = 0.01, 5
 
 
 @final
@@ -23,17 +32,20 @@ class Classification(Task):
     arguments = ("preds", "target", "groups", "sample_ids", "subject_ids", "sample_weight")
     settings: ClassificationSettings
 
-    def __init__(self, options: Mapping[str, Any], definitions: Iterable[Definition], needs_target: bool) -> None:
+    def __init__(
+        self, options: Mapping[str, Any], statistics: Iterable[Statistic], needs_target: bool, for_report: bool = False
+    ) -> None:
+        """By default the cut has the best F1 if a statistic uses labels, or a report has them. Otherwise it is 0.5."""
         self.settings = settings = ClassificationSettings.of(options)
-        self._needs_target = needs_target or "best_f1" in [settings.threshold] or settings.regression_split == "mean"
-        defaults = {statistic.default_threshold for definition in definitions for statistic in definition.statistics}
-        fixed_cuts = all(default is not None and settings.cut(0, default) is not None for default in defaults)
-        declared = any(option is not None for option in (settings.num_groups, settings.group_names, settings.bins))
+        columns = {column for statistic in statistics for column in statistic.columns}
+        self._labels_choose_cut = not settings.has_threshold and (for_report or "label" in columns)
+        rules_need_target = any(rule.needs_labels for rule in settings.rules) or settings.regression_split == "mean"
+        self._needs_target = needs_target or rules_need_target
         # float32 holds 0, 1, a class number and any wrong value in 4 bytes. Other labels may be text, or large.
         self._narrow = "target" if settings.pos_label is None and settings.regression_split is None else None
         self._counting = None
-        if settings.score_bins or (fixed_cuts and declared and settings.regression_split is None):
-            self._counting = Counting(settings)
+        if settings.score_bins or _counts_suffice(settings, columns):
+            self._counting = Counting(settings, self._labels_choose_cut)
 
     def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
         if "target" not in data and self._needs_target:
@@ -43,12 +55,86 @@ class Classification(Task):
         return width
 
     def add(self, state: State, batch: Table) -> State:
-        counts = self._counting and self._counting.add(state, batch)
-        return add_rows(state, batch, self._narrow) if counts is None else counts
+        if self._counting is not None and (counts := self._counting.add(state, batch)) is not None:
+            return counts
+        return add_rows(state, batch, self._narrow)
+
+    def read_all(self, data: Mapping[str, Any]) -> Table:
+        table = self.read(data)
+        if table.size and self.settings.score_bins:
+            return self.add(State(), table).table()
+        return table
 
     @property
     def signature(self) -> dict[str, Any]:
-        return super().signature | ({} if self._counting is None else {"state": "counts"})
+        if self._counting is None:
+            return super().signature
+        return super().signature | {"state": "counts"}
 
-    def _read_samples(self, table: Table, cohort: Cohort) -> Table:
-        return read_classification(table, self.settings, cohort)
+    def _state_shape(self) -> dict[str, Any]:
+        shape = super()._state_shape()
+        if self._counting is not None:  # the grid is cut at the threshold
+            shape["cuts"] = [self.settings.threshold, self.settings.threshold_logit]
+            shape["keeps scores"] = self._labels_choose_cut and not self.settings.score_bins
+        return shape
+
+    def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
+        only_decisions = COUNT in table.columns and not self.settings.score_bins  # such counts were cut at 0.5
+        if self._labels_choose_cut and "target" in table.columns and not only_decisions:
+            return read_classification(table, self.settings, BEST_F1, cohort)
+        return read_classification(table, self.settings, HALF, cohort)
+
+    def catalog(self, columns: Collection[str]) -> Catalog:
+        if "preds" in columns and "target" not in columns:
+            return CLASSIFICATION.without_labels()
+        return CLASSIFICATION
+
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+        problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
+        columns = {column for statistic in statistics for column in statistic.columns}
+        cuts = [problem.cut if "decision" in columns else None for problem in problems]
+        metadata = self._thresholds(cuts)
+        for name in list(metadata):
+            metadata[f"selection_{name}"] = metadata[name] if SELECTION_RATE in statistics else None
+        metadata["threshold_rule"] = None
+        if any(cut and _is_chosen(problem) for problem, cut in zip(problems, cuts, strict=True)):
+            metadata["threshold_rule"] = self.settings.threshold or "best_f1"
+
+        notes = []
+        if any(cuts):
+            notes += _notes_on_cuts(problems, evaluation)
+        if evaluation.cohort.metadata.get("score_type") == "decision" and columns & {"score", "probability"}:
+            notes.append("preds holds decisions, not scores, so AUC, cross-entropy and calibration say little.")
+        return metadata, notes
+
+    def _thresholds(self, cuts: list[Cut | None]) -> dict[str, Any]:
+        known = [cut or Cut(math.nan, math.nan) for cut in cuts]
+        if self.settings.classes and known:
+            return {"threshold": [cut.threshold for cut in known], "threshold_logit": [cut.logit for cut in known]}
+        threshold, logit = next(iter(known), (None, None))
+        return {"threshold": threshold, "threshold_logit": logit}
+
+
+def _counts_suffice(settings: ClassificationSettings, columns: set[str]) -> bool:
+    """Whether the statistics only count decisions at a cut that is known beforehand, in groups that are too."""
+    fixed_cut = not settings.rules and (settings.has_threshold or "label" not in columns)
+    declared = any(option is not None for option in (settings.num_groups, settings.group_names, settings.bins))
+    return columns <= {"label", "decision"} and fixed_cut and declared and settings.regression_split is None
+
+
+def _is_chosen(problem: BinaryPredictions) -> bool:
+    return isinstance(problem.rule, OperatingPoint) and problem.reading != "decision"
+
+
+def _notes_on_cuts(problems: list[BinaryPredictions], evaluation: Evaluation) -> list[str]:
+    notes = []
+    if any(problem.needs_logit() for problem in problems):
+        notes.append(NEEDS_LOGIT)
+    ties = sum(problem.on_the_cut() for problem in problems)
+    scores = sum(int(evaluation.grouped(problem, None).n[0]) for problem in problems)
+    if ties >= max(_FEWEST_TIES, _MANY_TIES * scores):
+        notes.append(
+            f"{ties:,} of {scores:,} scores equal the threshold. They are negative here, where a decision is "
+            "score > threshold. scikit-learn's cuts mean score >= threshold: for those, pass a number just below."
+        )
+    return notes

@@ -1,12 +1,12 @@
 """Group values -> one number. Each metric is a `Definition`: statistics, and how their groups are compared."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._core.statistic import STATISTICS, Statistic
+from torchfair._core.statistic import Statistic
 
 
 class Context(NamedTuple):
@@ -30,11 +30,15 @@ def ratio(values: np.ndarray, context: Context) -> np.ndarray:
 
 
 def worst(values: np.ndarray, context: Context) -> np.ndarray:
-    return values.min(-1) if context.higher_is_better else values.max(-1)
+    if context.higher_is_better:
+        return values.min(-1)
+    return values.max(-1)
 
 
 def best(values: np.ndarray, context: Context) -> np.ndarray:
-    return values.max(-1) if context.higher_is_better else values.min(-1)
+    if context.higher_is_better:
+        return values.max(-1)
+    return values.min(-1)
 
 
 def std(values: np.ndarray, context: Context) -> np.ndarray:
@@ -83,8 +87,19 @@ def one_minus_mean_of(parts: np.ndarray) -> np.ndarray:
     return 1 - parts.mean(0)
 
 
+def over_classes(sizes: Any, average: str | None, higher_is_better: bool | None) -> np.ndarray:
+    """One value for all classes, which run along the first axis: the worst, or else the mean."""
+    if average != "worst":
+        return np.mean(sizes, 0)
+    if higher_is_better:
+        return np.min(sizes, 0)
+    return np.max(sizes, 0)
+
+
 @dataclass(frozen=True)
 class Definition:
+    """A metric: statistics, and how their groups are compared."""
+
     name: str
     title: str
     statistics: tuple[Statistic, ...]
@@ -94,9 +109,9 @@ class Definition:
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
 
     @property
-    def task(self) -> Literal["classification", "segmentation", "values"]:
-        needs = self.statistics[0].needs
-        return "segmentation" if needs == "overlap" else "values" if needs == "values" else "classification"
+    def columns(self) -> set[str]:
+        """Those of the samples that it reads."""
+        return {column for statistic in self.statistics for column in statistic.columns}
 
     @property
     def needs_labels(self) -> bool:
@@ -109,77 +124,50 @@ class Definition:
         return self.combine(np.abs(signed_parts))
 
 
-def _define(name: str, title: str, statistics: str, comparison: Comparison, higher: bool, **more: Any) -> Definition:
-    return Definition(name, title, tuple(STATISTICS[key] for key in statistics.split()), comparison, higher, **more)
-
-
-DEFINITIONS = {
-    definition.name: definition
-    for definition in (
-        _define("auc_gap", "AUC gap", "auc", gap, False),
-        _define("worst_group_auc", "worst group's AUC", "auc", worst, True),
-        _define("equity_scaled_auc", "equity-scaled AUC", "auc", equity_scaled, True),
-        _define("bce_gap", "cross-entropy gap", "bce", gap, False),
-        _define("ece_gap", "calibration error gap", "ece", gap, False),
-        _define("accuracy_gap", "accuracy gap", "accuracy", gap, False),
-        _define("equalized_odds_score", "equalized odds score", "tpr tnr", gap, True, combine=one_minus_mean_of),
-        _define(
-            "equal_opportunity_difference", "equal opportunity difference", "tpr", gap, False, signed=signed_difference
-        ),
-        _define(
-            "false_positive_rate_difference",
-            "false positive rate difference",
-            "fpr",
-            gap,
-            False,
-            signed=signed_difference,
-        ),
-        _define("equalized_odds_difference", "equalized odds difference", "tpr fpr", gap, False, combine=largest_of),
-        _define("average_odds_difference", "average odds difference", "tpr fpr", gap, False, signed=signed_difference),
-        _define(
-            "statistical_parity_difference",
-            "statistical parity difference",
-            "selection_rate",
-            gap,
-            False,
-            signed=signed_difference,
-        ),
-        _define("disparate_impact", "disparate impact", "selection_rate", ratio, True, signed=signed_ratio),
-        _define("theil_index", "Theil index", "theil_index", pooled, False),
-        _define("dice_gap", "Dice gap", "mean_dice", gap, False),
-        _define("worst_group_dice", "worst group's Dice", "mean_dice", worst, True),
-        _define("dice_std", "deviation of the groups' Dice", "mean_dice", std, False),
-        _define("dice_skewness", "Dice skewness", "mean_dice", skewness, False),
-        _define("equity_scaled_dice", "equity-scaled Dice", "mean_dice", equity_scaled_dice, True),
-    )
-}
-
-CONTEXT_COLUMNS = {
-    definition.name: definition
-    for definition in (
-        _define("auc", "AUC", "auc", pooled, True),
-        _define("accuracy", "accuracy", "accuracy", pooled, True),
-        _define("bce", "cross-entropy", "bce", pooled, False),
-        _define("ece", "calibration error", "ece", pooled, False),
-        _define("mean_dice", "mean Dice", "mean_dice", pooled, True),
-        _define("best_group_dice", "best group's Dice", "mean_dice", best, True),
-    )
-}
-"""The columns of a report's summary that set the scene, and are no fairness metrics themselves."""
-
-_COMPARISONS: dict[str, Comparison] = {"gap": gap, "ratio": ratio, "worst": worst, "std": std}
-
-
 def disparity(statistic: Statistic, comparison: str, name: str | None = None) -> Definition:
-    if comparison not in _COMPARISONS:
+    """The metric that compares one statistic by "gap", "ratio", "worst" or "std"."""
+    statistics, title = (statistic,), statistic.title
+    if comparison == "gap":
+        return Definition(name or f"{statistic.name}_gap", f"{title} gap", statistics, gap, False)
+    if comparison == "ratio":
+        return Definition(name or f"{statistic.name}_ratio", f"{title} ratio", statistics, ratio, True)
+    if comparison == "std":
+        return Definition(name or f"{statistic.name}_std", f"{title} deviation", statistics, std, False)
+    if comparison != "worst":
         raise ValueError(f"comparison must be 'gap', 'ratio', 'worst' or 'std', but it is {comparison!r}.")
-    if comparison == "worst":
-        if statistic.higher_is_better is None:
-            raise ValueError("'worst' must know which way is worse. Pass higher_is_better=True or False.")
-        name, title = name or f"worst_group_{statistic.name}", f"worst group's {statistic.title}"
-        return Definition(name, title, (statistic,), worst, statistic.higher_is_better)
-    title = f"{statistic.title} {'deviation' if comparison == 'std' else comparison}"
-    higher_is_better = comparison == "ratio"
-    return Definition(
-        name or f"{statistic.name}_{comparison}", title, (statistic,), _COMPARISONS[comparison], higher_is_better
-    )
+    if statistic.higher_is_better is None:
+        raise ValueError("'worst' must know which way is worse. Pass higher_is_better=True or False.")
+    name = name or f"worst_group_{statistic.name}"
+    return Definition(name, f"worst group's {title}", statistics, worst, statistic.higher_is_better)
+
+
+def pooled_value(statistic: Statistic) -> Definition:
+    """The statistic on all groups together."""
+    return Definition(statistic.name, statistic.title, (statistic,), pooled, statistic.higher_is_better)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Catalog:
+    """What a task can measure."""
+
+    task: str
+    columns: frozenset[str]  # of its samples
+    metrics: Sequence[Definition]  # a report's summary
+    context: Sequence[Definition]  # further columns of the summary, which set the scene and are no fairness metrics
+    by_group: Sequence[Statistic]  # a report's columns for each group
+    counts: Sequence[Statistic] = ()  # shown before those
+    later_counts: Sequence[Statistic] = ()  # shown after them
+    others: Sequence[Statistic] = ()  # that `Disparity` knows by name
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names of statistics
+
+    def without_labels(self) -> "Catalog":
+        def kept(columns: Sequence[Any]) -> list[Any]:
+            return [column for column in columns if not column.needs_labels]
+
+        return replace(
+            self,
+            metrics=kept(self.metrics),
+            context=kept(self.context),
+            by_group=kept(self.by_group),
+            counts=kept(self.counts),
+        )

@@ -8,10 +8,11 @@ from torchmetrics.utilities import rank_zero_warn
 from torchfair._core.comparison import Definition
 from torchfair._core.evaluation import Evaluation, Result
 from torchfair._errors import FairnessWarning
+from torchfair._table.device import move
 
 
 def as_tensor(value: float | np.ndarray | list[float], device: torch.device) -> Tensor:
-    return torch.tensor(value, dtype=torch.float32, device=device)
+    return move(torch.from_numpy(np.array(value, np.float32)), device)
 
 
 def announce(undefined: list[str], caveats: list[str], on_undefined: str) -> None:

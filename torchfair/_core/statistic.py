@@ -1,139 +1,128 @@
-"""Every statistic, by the name that reports and `Disparity` use."""
+"""`Statistic`: one object that says all there is to say about a number that each group has."""
 
-from collections.abc import Callable
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import final
 
 import numpy as np
-import torch
 
-from torchfair._classification import ranking
-from torchfair._classification.calibration import calibration_error
-from torchfair._core.grouped import Confusion, Grouped
-from torchfair._options import WITH_LABELS, WITHOUT_LABELS
+from torchfair._core.samples import Grouped, Influence, Samples
 
 
-@dataclass(frozen=True, eq=False)
-class Statistic:
+class Statistic(ABC):
+    """A number for each group. Subclass it to give `Disparity` and reports a statistic of your own.
+
+    Attributes:
+        name: Its column in a report.
+        title: How it reads in a sentence. By default its name.
+        description: What it means, for the page's glossary.
+        columns: The columns of the samples that it reads. A classifier has "score" (as passed), "probability", and
+            the booleans "label" and "decision". Masks have their measures, such as "dice".
+        higher_is_better: None where neither direction is.
+        range: The lowest and the highest value that it can have.
+        discrete: Whether it moves in steps, as a share of counted samples does.
+        undefined_when: What a group lacks if it has samples and `value` gives NaN.
+        biased_below: With fewer independent samples in a group, its bias would raise false alarms, so it has no test.
+        no_interval: Why it has no valid interval at all, if so.
+        follows_prevalence: Whether even a perfect model's value differs between groups whose prevalence does.
+
+    >>> from torchfair import Disparity, Statistic
+    >>> class MissRate(Statistic):
+    ...     name, columns, higher_is_better, range = "miss_rate", ("label", "decision"), False, (0, 1)
+    ...
+    ...     def value(self, grouped):
+    ...         return grouped.mean(~grouped["decision"], among=grouped["label"])
+    ...
+    ...     def influence(self, grouped):
+    ...         return [grouped.influence_on_mean(~grouped["decision"], among=grouped["label"])]
+    >>> Disparity(MissRate(), "worst", threshold=0.5)([0.9, 0.2, 0.7], [1, 1, 1], ["F", "F", "M"])
+    tensor(0.5000)
+    """
+
     name: str
-    title: str  # as it reads in a sentence
-    compute: Callable[[Grouped], np.ndarray]  # NaN for a group that cannot give it
-    higher_is_better: bool | None
-    needs: Literal["decisions", "confusion", "scores", "overlap", "values"]
-    undefined_when: str = "no weight"  # what a group with samples lacks, if it gives NaN
-    # Of a rate: its numerator and denominator.
-    fraction: Callable[[Confusion], tuple[np.ndarray, np.ndarray]] | None = None
+    columns: tuple[str, ...]
+    title: str = ""
+    description: str = "A statistic that this report's author supplied, computed on each group."
+    higher_is_better: bool | None = None
+    range: tuple[float, float] = (-math.inf, math.inf)
+    discrete: bool = False
+    undefined_when: str = "no weight"
+    biased_below: int = 0
+    no_interval: str | None = None
+    follows_prevalence: bool = False
+
+    @abstractmethod
+    def value(self, grouped: Grouped) -> np.ndarray:
+        """The value of each group; NaN for one that cannot give it."""
+
+    def influence(self, grouped: Grouped) -> list[Influence] | None:
+        """The terms of each sample's influence on its group's value. With None, intervals resample the patients."""
+        return None
+
+    def caveat(self, grouped: Grouped) -> str | None:
+        """What could make these groups' values misleading."""
+        return None
+
+    def why_undefined(self, samples: Samples) -> str:
+        """`undefined_when`, in the words that fit these samples."""
+        return self.undefined_when
 
     @property
     def needs_labels(self) -> bool:
-        return self.needs in ("confusion", "scores")
+        return "label" in self.columns
 
-    @property
-    def default_threshold(self) -> float | str | None:
-        return {"decisions": WITHOUT_LABELS, "confusion": WITH_LABELS}.get(self.needs)  # type: ignore[return-value]
+    def __eq__(self, other: object) -> bool:
+        # A copied or unpickled metric must still know its statistics.
+        return self is other or (type(self) is type(other) and vars(self) == vars(other))
 
-    def __reduce__(self) -> Any:
-        # Those in the catalog hold lambdas, so they are pickled and copied by name.
-        if STATISTICS.get(self.name) is self:
-            return _by_name, (self.name,)
-        return type(self), (self.name, self.title, self.compute, self.higher_is_better, self.needs, self.undefined_when)
+    def __hash__(self) -> int:
+        return hash(self.name)
 
-
-def _by_name(name: str) -> Statistic:
-    return STATISTICS[name]
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
 
 
-def _rate(
-    name: str,
-    title: str,
-    fraction: Callable[[Confusion], tuple[np.ndarray, np.ndarray]],
-    higher_is_better: bool = True,
-    undefined_when: str = "no weight",
-) -> Statistic:
-    def compute(grouped: Grouped) -> np.ndarray:
-        return np.divide(*fraction(grouped.confusion))
+@final
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Mean(Statistic):
+    """The mean of one column, over the samples where it is not NaN."""
 
-    return Statistic(name, title, compute, higher_is_better, "confusion", undefined_when, fraction)
+    name: str
+    title: str
+    description: str
+    column: str
+    higher_is_better: bool | None
+    range: tuple[float, float] = (-math.inf, math.inf)
+    undefined_when: str = "no weight"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", (self.column,))
 
-def _selection_rate(grouped: Grouped) -> np.ndarray:
-    positive = grouped.positive_share(WITHOUT_LABELS)
-    return positive if grouped.problem.settings.favorable_outcome else 1 - positive
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return grouped.mean(grouped[self.column], _known(grouped[self.column]))
 
-
-def _balanced_accuracy(grouped: Grouped) -> np.ndarray:
-    return (STATISTICS["tpr"].compute(grouped) + STATISTICS["tnr"].compute(grouped)) / 2
-
-
-def _theil_index(grouped: Grouped) -> np.ndarray:
-    """The benefit, decision - label + 1, is 0 for a false negative, 2 for a false positive and otherwise 1."""
-    tn, fp, fn, tp = grouped.confusion
-    benefit = tn + tp + 2 * fp
-    return 2 * np.log(2) * fp / benefit - np.log(benefit / (tn + fp + fn + tp))
+    def influence(self, grouped: Grouped) -> list[Influence]:
+        return [grouped.influence_on_mean(grouped[self.column], _known(grouped[self.column]))]
 
 
-def mean_value(grouped: Grouped) -> np.ndarray:
-    return grouped.mean(grouped.values.value)
+@final
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Count(Statistic):
+    """How many samples a boolean column marks, whatever their weights. A report shows it, and compares nothing."""
+
+    name: str
+    title: str
+    description: str
+    column: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", (self.column,))
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return grouped.count(grouped[self.column])
 
 
-def _mean_iou(grouped: Grouped) -> np.ndarray:
-    if grouped.values.iou is None:
-        raise ValueError("IoU needs masks: it cannot be worked out from dice=. Pass your own IoU scores to ScoreGap.")
-    return grouped.mean(grouped.values.iou)
-
-
-_ONE_LABEL, _NO_POSITIVES, _NO_NEGATIVES = "one label only", "no positive labels", "no negative labels"
-
-STATISTICS = {
-    statistic.name: statistic
-    for statistic in (
-        Statistic("auc", "AUC", lambda g: ranking.auc(g.ranking), True, "scores", _ONE_LABEL),
-        Statistic(
-            "average_precision",
-            "average precision",
-            lambda g: ranking.average_precision(g.ranking),
-            True,
-            "scores",
-            _NO_POSITIVES,
-        ),
-        Statistic("bce", "cross-entropy", lambda g: g.mean(g.problem.cross_entropy), False, "scores"),
-        Statistic(
-            "brier",
-            "Brier score",
-            lambda g: g.mean((g.problem.probability - g.problem.label.double()).square()),
-            False,
-            "scores",
-        ),
-        Statistic("ece", "calibration error", lambda g: calibration_error(g.problem, g.codes, g.size), False, "scores"),
-        _rate("accuracy", "accuracy", lambda c: (c.tp + c.tn, c.tp + c.tn + c.fp + c.fn)),
-        _rate("tpr", "true positive rate", lambda c: (c.tp, c.tp + c.fn), True, _NO_POSITIVES),
-        _rate("fnr", "false negative rate", lambda c: (c.fn, c.tp + c.fn), False, _NO_POSITIVES),
-        _rate("fpr", "false positive rate", lambda c: (c.fp, c.fp + c.tn), False, _NO_NEGATIVES),
-        _rate("tnr", "true negative rate", lambda c: (c.tn, c.fp + c.tn), True, _NO_NEGATIVES),
-        _rate("precision", "precision", lambda c: (c.tp, c.tp + c.fp), True, "no positive decisions"),
-        _rate("npv", "negative predictive value", lambda c: (c.tn, c.tn + c.fn), True, "no negative decisions"),
-        _rate("f1", "F1", lambda c: (2 * c.tp, 2 * c.tp + c.fp + c.fn), True, "no positive labels or decisions"),
-        Statistic("balanced_accuracy", "balanced accuracy", _balanced_accuracy, True, "confusion", _ONE_LABEL),
-        Statistic("theil_index", "Theil index", _theil_index, False, "confusion", "only false negatives"),
-        Statistic("selection_rate", "rate of favourable decisions", _selection_rate, True, "decisions"),
-        Statistic("mean_dice", "mean Dice", mean_value, True, "overlap"),
-        Statistic("mean_iou", "mean IoU", _mean_iou, True, "overlap"),
-    )
-}
-
-
-@dataclass(frozen=True)
-class OnEachGroup:
-    """A user's function of `(preds, target)`, called once for each group that has samples."""
-
-    function: Callable[[torch.Tensor, torch.Tensor], Any]
-
-    def __call__(self, grouped: Grouped) -> np.ndarray:
-        samples, problem = grouped.samples, grouped.problem
-        if samples.weight is not None:
-            raise ValueError("A statistic that is a function cannot use sample_weight or score_bins. Leave them out.")
-        # A fixed order, so that even a function that depends on order gives one answer.
-        order = problem.rank_and_label.add(grouped.codes, alpha=1 << ranking.GROUP_SHIFT).argsort()
-        sizes = [*grouped.n.tolist(), samples.size - int(grouped.n.sum())]
-        pieces = zip(problem.samples.score[order].split(sizes), problem.label[order].long().split(sizes), strict=True)
-        return np.array([float(self.function(*piece)) if len(piece[0]) else np.nan for piece in list(pieces)[:-1]])
+def _known(values: np.ndarray) -> np.ndarray | None:
+    unknown = np.isnan(values)
+    return ~unknown if unknown.any() else None

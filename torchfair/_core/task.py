@@ -2,30 +2,33 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, ClassVar
 
-import torch
-
+from torchfair._core.comparison import Catalog
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.ids import without_repeats
 from torchfair._core.samples import Cohort
+from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
-from torchfair._groups.attributes import absent_from_combinations, doubts, intersection, read_attribute
+from torchfair._groups.attributes import Attribute, read_attribute
+from torchfair._groups.doubts import absent_from_combinations, doubts
+from torchfair._groups.intersections import Crossings, intersection
 from torchfair._options import Settings
 from torchfair._state.base import State
 from torchfair._state.remarks import rank_alerts, rank_notes
 from torchfair._state.rows import add_rows
 from torchfair._table.alignment import aligned
 from torchfair._table.builder import TableBuilder, plain_vectors, same_memory
-from torchfair._table.device import widest_float
+from torchfair._table.host import HostTable
 from torchfair._table.table import PAIRED_BY_LABEL, Table, TableInfo
 
 
 class Task(ABC):
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
+    has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
     settings: Settings
     _latest: tuple[Any, tuple[str, ...], TableInfo] = None, (), TableInfo()
 
@@ -60,40 +63,64 @@ class Task(ABC):
         """Add the model's outputs and the groups, and return the table's width."""
 
     @abstractmethod
-    def _read_samples(self, table: Table, cohort: Cohort) -> Table: ...
+    def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
+        """Check the values and fill in `cohort`. Return the table whose rows it refers to."""
+
+    def catalog(self, columns: Collection[str]) -> Catalog:
+        """What a report can show of a table with these columns."""
+        raise NotImplementedError(f"A {self.name} metric has no report.")
+
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+        """This task's own metadata and notes for a report of these statistics."""
+        return {}, []
 
     def add(self, state: State, batch: Table) -> State:
         return add_rows(state, batch)
 
     def read_all(self, data: Mapping[str, Any]) -> Table:
         """All the data in one call, as a function gets it."""
-        table = self.read(data)
-        binned = table.size and getattr(self.settings, "score_bins", None)
-        return self.add(State(), table).table() if binned else table
+        return self.read(data)
 
     @property
     def signature(self) -> dict[str, Any]:
-        """Equal for two tasks exactly when they may share or merge state."""
+        """Equal for two tasks exactly when one may merge or load the other's state."""
         return {"task": self.name, **self.settings.chosen()}
+
+    def _state_shape(self) -> dict[str, Any]:
+        """The part of the signature that decides what `update` stores."""
+        shape = {name: value for name, value in self.signature.items() if name not in self.settings.read_in_compute}
+        if not self.settings.has_predicate():
+            shape.pop("privileged", None)
+        return shape
 
     @property
     def digest(self) -> str:
-        return blake2b(json.dumps(self.signature, sort_keys=True).encode(), digest_size=8).hexdigest()
+        """Equal for two tasks that store the same state, and so can share it in a `MetricCollection`."""
+        return blake2b(json.dumps(self._state_shape(), sort_keys=True).encode(), digest_size=8).hexdigest()
 
-    def analyse(self, table: Table, separate: bool = False, crossed: bool = True) -> Evaluation:
-        """All the data, by each attribute (`separate`), by their combinations (`crossed`), or both."""
+    def evaluate(self, table: Table, crossings: Crossings | None = None) -> Evaluation:
+        """All the data, on the host from here on.
+
+        With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
+        """
         cohort = Cohort(alerts=rank_alerts(table.info), notes=rank_notes(table.info))
         if PAIRED_BY_LABEL in table.info.flags:
             cohort.notes.append("The pandas inputs were in different orders, so they were paired by index label.")
         if table.size:
-            if widest_float(table.device) is not torch.float64:
-                table = table.to(torch.device("cpu"))
-            table = self._read_samples(without_repeats(table), cohort)
-            attributes = [read_attribute(table, name, self.settings.grouping(name)) for name in table.attributes]
-            for attribute in attributes:
-                cohort.alerts += doubts(attribute, self.settings.grouping(attribute.name), cohort.ignored)
-                cohort.alerts += [] if separate or len(attributes) < 2 else absent_from_combinations(attribute)
-            cohort.attributes = attributes if separate or len(attributes) < 2 else []
-            if crossed and len(attributes) > 1:
-                cohort.attributes.append(intersection(attributes))
+            cohort.table = self._read_samples(without_repeats(HostTable.of(table), cohort.notes), cohort)
+            attributes = self._read_attributes(cohort.table, cohort)
+            if crossings is not None:
+                cohort.attributes = attributes + crossings.of(attributes)
+            elif attributes:
+                cohort.attributes = [intersection(attributes)]
+                cohort.alerts += absent_from_combinations(attributes)
         return Evaluation(cohort, self.settings)
+
+    def _read_attributes(self, table: HostTable, cohort: Cohort) -> list[Attribute]:
+        attributes = []
+        for name in table.attributes:
+            grouping = self.settings.grouping(name)
+            attributes.append(read_attribute(table, name, grouping))
+            cohort.alerts += doubts(attributes[-1], grouping, table, cohort.ignored)
+        cohort.alerts += [unscored.sentence(attributes) for unscored in cohort.unscored]
+        return attributes

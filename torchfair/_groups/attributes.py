@@ -1,142 +1,220 @@
-"""A column of values -> groups; and several attributes -> their combinations."""
+"""A column of values -> groups."""
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from torchfair._classification.inputs import matches
-from torchfair._core.samples import Attribute
-from torchfair._errors import BadValuesError, listed
-from torchfair._groups.grouping import MAX_GROUPS, Grouping, bin_names
-from torchfair._table.distinct import Distinct, distinct, refuse
-from torchfair._table.table import BOOLEAN, GROUP, TOO_MANY_TEXTS, Table
-from torchfair._table.values import MISSING, Value, as_number, identity
+from torchfair._errors import BadValuesError
+from torchfair._groups.grouping import MAX_GROUPS, Grouping, bin_names, open_end
+from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
+from torchfair._table.builder import HALF_PRECISION, half_precision_flag
+from torchfair._table.host import Distinct, HostTable, equal_to_any
+from torchfair._table.table import BOOLEAN, GROUP, TOO_MANY_TEXTS
+from torchfair._table.values import MISSING, Value, as_number, identity, plain
 
-MAX_UNDECLARED_NUMBERS = 20
 SIDES = ["privileged", "unprivileged"]
-_JOIN = " & "
+_MANY_GROUPS, _FEW_SAMPLES_EACH = 100, 10  # as the patients of a study have
+_FAR_AWAY = 1e300
 
 
-def read_attribute(table: Table, name: str, grouping: Grouping) -> Attribute:
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """A partition of the table's rows."""
+
+    name: str
+    groups: list[str]
+    codes: np.ndarray  # (rows,) int64: a position in `groups`, or len(groups) where the value is missing
+    min_size: int = 1
+    sides: "Attribute | None" = None  # with `privileged`, the same rows as ["privileged", "unprivileged"]
+
+
+def read_attribute(table: HostTable, name: str, grouping: Grouping) -> Attribute:
     if TOO_MANY_TEXTS in table.info.flags:
-        raise _too_many_groups("An attribute")
+        raise too_many_groups("An attribute")
+    _require_unrounded(table, name)
     if grouping.bins is not None:
         return _binned(table, name, grouping)
-    found = distinct(table, GROUP + name)
+    found = table.distinct(GROUP + name)
     # Refused before each value is looked at. There is room for several spellings of each group.
     if len(found.numbers) > 3 * MAX_GROUPS and grouping.privileged is None:
-        raise _too_many_groups(f"The attribute {name!r}")
+        raise too_many_groups(f"The attribute {name!r}")
     values = found.values(table.info.texts)
-    signed = -1 in grouping.names if grouping.names else callable(grouping.privileged) and _goes_below_zero(values)
-    absent = {"", *grouping.missing_numbers, *([] if signed else [-1])}
-    if table.columns[GROUP + name].dtype is torch.float32:
-        absent |= {float(str(np.float32(number))) for number in grouping.missing_numbers}
+    absent = _absent_values(name, grouping, values, found.numbers.dtype)
     values = ["" if value in absent else value for value in values]
     if grouping.names is not None:
         return _declared(table, name, grouping, found, values)
     return _discovered(table, name, grouping, found, values)
 
 
-def _declared(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+def too_many_groups(subject: str) -> BadValuesError:
+    return BadValuesError(
+        f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
+        "sample_ids or subject_ids. Otherwise use bins in place of num_groups, merge groups, or cross fewer attributes."
+    )
+
+
+def _require_unrounded(table: HostTable, name: str) -> None:
+    """Half precision keeps small whole numbers. It merges years, and moves a measure across a cut point."""
+    column = table.columns[GROUP + name]
+    for dtype in HALF_PRECISION:
+        if half_precision_flag(GROUP + name, dtype) in table.info.flags:
+            rounded = (np.abs(column) >= 2 / torch.finfo(dtype).eps) | (column > np.floor(column))
+            advice = (
+                f"It came as {dtype}, which a Trainer with precision='bf16-true' or '16-true' makes of every float in "
+                "a batch. Keep it as integers, or as a list, in the batch."
+            )
+            table.refuse(rounded, column, f"The attribute {name!r} may have been rounded", advice)
+
+
+def _absent_values(name: str, grouping: Grouping, values: list[Value], dtype: np.dtype[Any]) -> set[Value]:
+    """Those that mean "not recorded"."""
+    absent: set[Value] = {"", *grouping.missing_numbers}
+    if dtype == np.float32:
+        absent.update(plain(np.float32(number)) for number in grouping.missing_numbers)
+    if -1 not in values or -1 in absent or grouping.keeps_minus_one:
+        return absent
+    if grouping.names is not None:
+        is_marker = -1 not in grouping.names
+    else:
+        numbers = [as_number(value) for value in values if value != -1 and value not in absent]
+        is_marker = minus_one_is_missing(name, np.array([each for each in numbers if not isinstance(each, str)]))
+    if is_marker:
+        absent.add(-1)
+    return absent
+
+
+def _declared(table: HostTable, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     names = grouping.names or {}
     position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
     position = {number: position[code] for number, code in grouping.numeric_names.items()} | position
+    groups = list(names.values())
+    if grouping.named:
+        declaration, as_passed = f"group_names {names}", list[Any](groups)
+    else:
+        declaration, as_passed = f"num_groups={len(names)}, which allows 0 to {len(names) - 1}", list(names)
     if any(value not in position for value in values):
-        known = (
-            f"group_names {names}" if grouping.named else f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
-        )
-        refuse(
-            table,
-            found.lookup([value not in position for value in values]).bool(),
+        table.refuse(
+            found.lookup([value not in position for value in values]).astype(bool),
             table.columns[GROUP + name],
             f"The attribute {name!r} has an unknown group",
-            f"It is declared by {known:.200}. Declare every group, or mark the value with -1 or missing=[...].",
+            f"It is declared by {declaration:.200}. Declare every group, or mark the value with -1 or missing=[...].",
         )
     codes = found.lookup([position[value] for value in values])
-    groups = list(names.values())
-    sides = _sides(name, grouping, codes, groups, list(groups if grouping.named else names))
-    return Attribute(name, groups, codes, grouping.min_size, sides)
+    return _with_sides(Attribute(name, groups, codes, grouping.min_size), grouping, as_passed)
 
 
-def _discovered(table: Table, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
-    # A column that needs `missing` to be rid of its "?" is text by accident.
-    numbers = sum(not isinstance(as_number(value) if grouping.missing else value, str) for value in values)
+def _discovered(table: HostTable, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+    numbers = sum(not isinstance(as_number(value), str) for value in values)
     boolean = BOOLEAN + GROUP + name in table.info.flags and set(values) <= {0, 1, ""}
-    continuous = numbers > MAX_UNDECLARED_NUMBERS or (numbers > 0 and callable(grouping.privileged) and not boolean)
-    if continuous:
-        if grouping.privileged is None:
-            raise BadValuesError(
-                f"The attribute {name!r} has {numbers:,} different numbers, and more than {MAX_UNDECLARED_NUMBERS} are "
-                "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups."
-            )
-        codes = found.lookup([2 if value == "" else int(not _is_privileged(grouping, value)) for value in values])
-        sides = Attribute(name, SIDES, codes, grouping.min_size)
-        return Attribute(name, SIDES, codes, grouping.min_size, sides)
+    asks_of_numbers = numbers > 0 and callable(grouping.privileged) and not boolean
+    if numbers > MAX_UNDECLARED_NUMBERS or asks_of_numbers:
+        return _split_by_privilege(name, grouping, found, values, numbers)
 
     spellings: dict[str, Counter[Value]] = defaultdict(Counter)
     for value, count in zip(values, found.counts.tolist(), strict=True):
         if value != "":
             spellings[identity(value)][value] += count
-    if len(spellings) > MAX_GROUPS:
-        raise _too_many_groups(f"The attribute {name!r}")
-    commonest = [min(seen, key=lambda value: (-seen[value], str(value))) for seen in spellings.values()]
-    commonest.sort(key=_natural_order)
+    _require_groups_not_ids(name, grouping, len(spellings), sum(seen.total() for seen in spellings.values()))
+    commonest = sorted(map(_commonest, spellings.values()), key=_natural_order)
     position = {identity(value): index for index, value in enumerate(commonest)} | {"": len(commonest)}
     codes = found.lookup([position[identity(value)] for value in values])
-    shown = [bool(value) if boolean else value for value in commonest]
-    groups = list(map(str, shown))
-    return Attribute(name, groups, codes, grouping.min_size, _sides(name, grouping, codes, groups, shown))
+    as_passed = list[Any](map(bool, commonest)) if boolean else commonest
+    return _with_sides(Attribute(name, list(map(str, as_passed)), codes, grouping.min_size), grouping, as_passed)
+
+
+def _split_by_privilege(name: str, grouping: Grouping, found: Distinct, values: list[Value], numbers: int) -> Attribute:
+    if grouping.privileged is None:
+        raise BadValuesError(
+            f"The attribute {name!r} has {numbers:,} different numbers, and more than {MAX_UNDECLARED_NUMBERS} are "
+            "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups or "
+            "group_names."
+        )
+    codes = found.lookup([_side(grouping, value) for value in values])
+    sides = Attribute(name, SIDES, codes, grouping.min_size)
+    return replace(sides, sides=sides)
+
+
+def _require_groups_not_ids(name: str, grouping: Grouping, groups: int, samples: int) -> None:
+    """A report by patient would publish each patient's label."""
+    if groups > MAX_GROUPS:
+        raise too_many_groups(f"The attribute {name!r}")
+    one_each = groups > MAX_UNDECLARED_NUMBERS and groups > 0.8 * samples
+    few_each = groups > _MANY_GROUPS and samples <= _FEW_SAMPLES_EACH * groups
+    if (one_each or few_each) and not grouping.sized:
+        raise BadValuesError(
+            f"The attribute {name!r} has {groups:,} different values in {samples:,} samples, as ids do, and a report "
+            "would show each one's label. Take it out of groups: ids belong in sample_ids or subject_ids. If these "
+            "are groups, pass min_group_size, which hides the figures of smaller ones."
+        )
+
+
+def _commonest(seen: Counter[Value]) -> Value:
+    return min(seen, key=lambda value: (-seen[value], str(value)))
 
 
 def _natural_order(value: Value) -> tuple[bool, float, str]:
     number = as_number(value)
-    return (True, 0, identity(value)) if isinstance(number, str) else (False, number, identity(value))
+    if isinstance(number, str):
+        return True, 0, identity(value)
+    return False, number, identity(value)
 
 
-def _binned(table: Table, name: str, grouping: Grouping) -> Attribute:
-    column = table.columns[GROUP + name]
-    absent = column.isnan()
-    for number in (MISSING, *grouping.missing_numbers):
-        absent = absent | matches(column, number)
-    if table.info.texts:
-        text = torch.isin(column.double(), torch.tensor(list(table.info.texts), device=column.device).double())
-        advice = "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}."
-        refuse(table, text & ~absent, column, f"The attribute {name!r} has bins, but is not a number", advice)
-    if isinstance(grouping.bins, list):
-        below = grouping.bins[0] == 0 and bool(((column < 0) & ~absent & ~matches(column, -1)).any())
-        signed = grouping.bins[0] < 0 or below
-    else:
-        signed = _goes_below_zero(column[(column < 0) & ~absent].unique().tolist())
-    absent = absent if signed else absent | matches(column, -1)
+def _binned(table: HostTable, name: str, grouping: Grouping) -> Attribute:
+    stored = table.columns[GROUP + name]
+    column = stored if stored.dtype.kind == "f" else stored.astype(np.float64)
+    absent = equal_to_any(column, [np.nan, MISSING, *grouping.missing_numbers])
+    is_text = np.isin(column, list(table.info.texts)) & ~absent
+    minus_one = (column == -1) & ~absent
+    if minus_one.any() and not grouping.keeps_minus_one:
+        cuts_given = grouping.bins if isinstance(grouping.bins, list) else None
+        if minus_one_is_missing(name, column[~(absent | is_text | minus_one)], cuts_given):
+            absent |= minus_one
 
     if isinstance(grouping.bins, list):
-        cuts = grouping.bins
-        column = column if column.is_floating_point() else column.double()
+        cuts, unread = grouping.bins, is_text
     else:
-        column = column.double()
-        cuts = _quantile_cuts(column[~absent].cpu().numpy(), grouping.bins or 2)
+        column, cuts, unread = _at_quantiles(table, column, absent, is_text, grouping)
+    advice = (
+        "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}. "
+        "An open end such as '>89' is read only where the bin that it falls in is certain."
+    )
+    table.refuse(unread, stored, f"The attribute {name!r} has bins, but is not a number", advice)
+
     groups = bin_names(cuts) if cuts else ["all"]
-    edges = torch.tensor(cuts, dtype=column.dtype, device=column.device)
-    codes = torch.bucketize(column.contiguous(), edges, right=True).masked_fill_(absent, len(groups))
+    codes = np.array(cuts, column.dtype).searchsorted(column, side="right")
+    codes[absent] = len(groups)
+    attribute = Attribute(name, groups, codes, grouping.min_size)
     if not callable(grouping.privileged):
-        return Attribute(name, groups, codes, grouping.min_size, _sides(name, grouping, codes, groups, groups))
-    original = table.columns[GROUP + name]
-    present = distinct(Table({name: original[~absent]}), name)
-    side = present.lookup([int(not _is_privileged(grouping, value)) for value in present.values({})])
-    sides = Attribute(name, SIDES, torch.full_like(codes, 2).masked_scatter_(~absent, side), grouping.min_size)
-    return Attribute(name, groups, codes, grouping.min_size, sides)
+        return _with_sides(attribute, grouping, groups)
+    present = HostTable({name: stored[~absent]}).distinct(name)
+    side = np.full(len(codes), len(SIDES))
+    side[~absent] = present.lookup([_side(grouping, value) for value in present.values({})])
+    return replace(attribute, sides=Attribute(name, SIDES, side, grouping.min_size))
 
 
-def _goes_below_zero(values: Sequence[Value]) -> bool:
-    """-1 marks a missing age, but is an ordinary value of a measure with several other negative values."""
-    return sum(not isinstance(value, str) and value < 0 and value != -1 for value in values) > 1
+def _at_quantiles(
+    table: HostTable, column: np.ndarray, absent: np.ndarray, is_text: np.ndarray, grouping: Grouping
+) -> tuple[np.ndarray, list[float], np.ndarray]:
+    """The column with a number for each open end, the cut points, and the rows whose text cannot be placed."""
+    assert isinstance(grouping.bins, int)
+    nearest, furthest, unread = column.astype(np.float64), column.astype(np.float64), is_text.copy()
+    for code in np.unique(column[is_text]).tolist():
+        end = open_end(table.info.texts[code])
+        if end is not None and not callable(grouping.privileged):
+            rows = column == code
+            nearest[rows], unread[rows] = end.bound, False
+            furthest[rows] = _FAR_AWAY if end.above else -_FAR_AWAY
+    known = ~absent & ~unread
+    cuts = _quantile_cuts(nearest[known], grouping.bins)
+    if is_text.any():  # the groups must be the same wherever the open ends' true values lie
+        same_cuts = cuts == _quantile_cuts(furthest[known], grouping.bins)
+        if not same_cuts or (np.digitize(nearest, cuts) != np.digitize(furthest, cuts)).any():
+            unread = is_text
+    return nearest, cuts, unread
 
 
 def _quantile_cuts(values: np.ndarray, bins: int) -> list[float]:
@@ -147,78 +225,19 @@ def _quantile_cuts(values: np.ndarray, bins: int) -> list[float]:
     return cuts[cuts > values.min()].tolist()
 
 
-def _is_privileged(grouping: Grouping, value: Any) -> bool:
+def _side(grouping: Grouping, value: Any) -> int:
+    """A position in `SIDES`, or the one after them for a missing value."""
+    if value == "":
+        return len(SIDES)
     privileged: frozenset[str] | Callable[[Any], Any] = grouping.privileged or frozenset()
     if callable(privileged):
-        return bool(privileged(value))
-    return identity(value) in privileged or identity(as_number(str(value))) in privileged
+        return int(not privileged(value))
+    return int(identity(value) not in privileged and identity(as_number(str(value))) not in privileged)
 
 
-def _sides(name: str, grouping: Grouping, codes: Tensor, groups: list[str], values: list[Any]) -> Attribute | None:
+def _with_sides(attribute: Attribute, grouping: Grouping, as_passed: list[Any]) -> Attribute:
+    """`as_passed` holds each group as `privileged` knows it."""
     if grouping.privileged is None:
-        return None
-    side = [int(not _is_privileged(grouping, value)) for value in values]
-    return Attribute(name, SIDES, torch.tensor([*side, 2], device=codes.device)[codes], grouping.min_size)
-
-
-def doubts(attribute: Attribute, grouping: Grouping, ignored: Table | None) -> list[str]:
-    """Groups that the user may expect, but that are not there."""
-    if grouping.privileged is None and ignored is None:
-        return []
-    found, present = [], {identity(name) for group in attribute.groups for name in (group, as_number(group))}
-    if isinstance(grouping.privileged, frozenset) and attribute.groups is not SIDES:
-        unmatched = sorted(grouping.privileged - present)
-        if 0 < len(unmatched) < len(grouping.privileged):
-            found.append(f"{attribute.name}: privileged names {listed(unmatched)}, which no sample has.")
-    if ignored is not None and grouping.names is None and grouping.bins is None and attribute.groups is not SIDES:
-        with suppress(BadValuesError):  # rows that only pad a batch may hold anything
-            groups = read_attribute(ignored, attribute.name, replace(grouping, privileged=None)).groups
-            if lost := [group for group in groups if identity(group) not in present]:
-                found.append(f"{attribute.name}: left out {listed(lost)} (every target is ignore_index).")
-    return found
-
-
-def absent_from_combinations(attribute: Attribute) -> list[str]:
-    """A declared group with no samples is in no combination, so only this can name it."""
-    sizes = torch.bincount(attribute.codes, minlength=len(attribute.groups)).tolist()
-    empty = [group for group, size in zip(attribute.groups, sizes, strict=False) if not size]
-    return [f"{attribute.name}: left out {listed(empty)} (no samples)."] if empty else []
-
-
-def intersection(attributes: list[Attribute]) -> Attribute:
-    """The combinations that occur. A sample is privileged if it is so in every attribute that says who is."""
-    first = attributes[0]
-    if len(attributes) == 1:
-        return first
-    name = joined([attribute.name for attribute in attributes])
-    absent = torch.stack([attribute.codes == len(attribute.groups) for attribute in attributes]).any(0)
-    combinations: list[list[str]] = [[]]
-    codes = torch.zeros_like(first.codes)
-    for attribute in attributes:
-        size = len(attribute.groups)
-        found = distinct(Table({name: (codes * size + attribute.codes).masked_fill_(absent, -1)}), name)
-        cells = found.numbers.tolist()
-        skip = int(-1 in cells)
-        if len(cells) - skip > MAX_GROUPS:
-            raise _too_many_groups(f"The combination of {listed(part.name for part in attributes)}")
-        combinations = [[*combinations[cell // size], attribute.groups[cell % size]] for cell in cells[skip:]]
-        codes = found.lookup([len(combinations)] * skip + list(range(len(combinations))))
-    min_size = max(attribute.min_size for attribute in attributes)
-    sides = None
-    if known := [attribute.sides.codes for attribute in attributes if attribute.sides is not None]:
-        sides = Attribute(name, SIDES, torch.stack(known).amax(0).masked_fill_(absent, 2), min_size)
-    return Attribute(name, list(map(joined, combinations)), codes, min_size, sides)
-
-
-def joined(parts: list[str]) -> str:
-    """Parts that could be confused with the joint are quoted, so that two combinations never share a name."""
-    return _JOIN.join(
-        json.dumps(part, ensure_ascii=False) if _JOIN in f" {part} " or part.startswith('"') else part for part in parts
-    )
-
-
-def _too_many_groups(subject: str) -> BadValuesError:
-    return BadValuesError(
-        f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
-        "sample_ids or subject_ids. Otherwise use bins in place of num_groups, merge groups, or cross fewer attributes."
-    )
+        return attribute
+    side = np.array([*(_side(grouping, value) for value in as_passed), len(SIDES)])
+    return replace(attribute, sides=Attribute(attribute.name, SIDES, side[attribute.codes], attribute.min_size))

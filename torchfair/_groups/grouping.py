@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from math import isfinite
-from typing import Any
+from math import inf, isfinite, nextafter
+from typing import Any, NamedTuple
 
 from torchfair._errors import listed
 from torchfair._table.values import Value, as_number, identity, plain
 
 MAX_GROUPS = 10_000
 _PRINTED_CODE = re.compile(r"-1|-?(0|[1-9][0-9]*)\.0")  # as a column of floats is saved
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_ABOVE = re.compile(rf"(?:>=?|≥) ?{_NUMBER}|{_NUMBER} ?\+")
+_BELOW, _AT_MOST = re.compile(rf"< ?{_NUMBER}"), re.compile(rf"(?:<=|≤) ?{_NUMBER}")
 PER_ATTRIBUTE = ("num_groups", "group_names", "bins", "privileged", "min_group_size", "missing")
 
 
@@ -21,6 +24,15 @@ def is_by_attribute(option: str, value: Any) -> bool:
     if not isinstance(value, Mapping):
         return False
     return option != "group_names" or all(isinstance(names, list | Mapping) for names in value.values())
+
+
+def as_list(option: Any) -> list[Any]:
+    """An option that is one value, several, or None."""
+    if option is None:
+        return []
+    if isinstance(option, list):
+        return option
+    return [option]
 
 
 def require_integer(option: str, value: Any, low: int, high: int | None = None) -> int:
@@ -49,6 +61,8 @@ class Grouping:
     privileged: frozenset[str] | Callable[[Any], Any] | None  # identities, or a predicate
     min_size: int
     missing: tuple[Value, ...]
+    sized: bool  # min_group_size was given, so small groups are expected
+    keeps_minus_one: bool  # missing=[] says that no number stands for a missing value
 
     @classmethod
     def of(
@@ -67,7 +81,7 @@ class Grouping:
                 "With several attributes, give each option as a dict by attribute: bins={'age': [40, 60]}."
             )
         bins = _checked_bins(bins)
-        absent = [] if missing is None else list(map(plain, missing if isinstance(missing, list) else [missing]))
+        absent = list(map(plain, as_list(missing)))
         if names:  # a declared group that is marked missing is so by its name and by its code
             marked = set(map(identity, absent))
             dropped = {code: name for code, name in names.items() if {identity(code), identity(name)} & marked}
@@ -80,6 +94,8 @@ class Grouping:
             privileged=_checked_privileged(privileged, names, bins),
             min_size=1 if min_group_size is None else require_integer("min_group_size", min_group_size, 0),
             missing=tuple(absent),
+            sized=min_group_size is not None,
+            keeps_minus_one=missing == [],
         )
 
     @cached_property
@@ -109,15 +125,52 @@ class Grouping:
             return value
         if identity(value) in self._code_of_name:
             return self._code_of_name[identity(value)]
+        if isinstance(self.bins, list) and not callable(self.privileged):
+            return _in_outer_bin(value, self.bins)
         numeric = self.names is not None or self.bins is not None or callable(self.privileged)
-        return as_number(value) if numeric or _PRINTED_CODE.fullmatch(value) else value
+        if numeric or _PRINTED_CODE.fullmatch(value):
+            return as_number(value)
+        return value
+
+
+class OpenEnd(NamedTuple):
+    """A number that is known only to lie beyond a bound, as ages over 89 are in de-identified data."""
+
+    bound: float
+    above: bool
+
+
+def open_end(text: str) -> OpenEnd | None:
+    """What text such as ">89", "90+" or "<1" says."""
+    text = identity(text)
+    if found := _ABOVE.fullmatch(text):
+        return OpenEnd(float(found[1] or found[2]), True)
+    if found := _BELOW.fullmatch(text):
+        return OpenEnd(nextafter(float(found[1]), -inf), False)
+    if found := _AT_MOST.fullmatch(text):
+        return OpenEnd(float(found[1]), False)
+    return None
+
+
+def _in_outer_bin(text: str, cuts: list[float]) -> Value:
+    """The number that text spells; or for an open end whose bin is certain, a number in that bin."""
+    end = open_end(text)
+    if end is None:
+        return as_number(text)
+    if end.above and end.bound >= cuts[-1]:
+        return plain(end.bound)
+    if not end.above and 0 <= end.bound < cuts[0]:
+        return cuts[0] / 2
+    return text
 
 
 def _declared_names(num_groups: Any, group_names: Any) -> dict[int, str] | None:
     if num_groups is not None:
         require_integer("num_groups", num_groups, 1, MAX_GROUPS)
+    if group_names is None and num_groups is None:
+        return None
     if group_names is None:
-        return None if num_groups is None else {code: str(code) for code in range(num_groups)}
+        return {code: str(code) for code in range(num_groups)}
     if not isinstance(group_names, list | Mapping):
         raise TypeError(f"group_names must be a list of names or a dict from code to name, but it is {group_names!r}.")
     names = {}
@@ -144,8 +197,10 @@ def _declared_names(num_groups: Any, group_names: Any) -> dict[int, str] | None:
 
 
 def _checked_bins(bins: Any) -> list[float] | int | None:
-    if bins is None or isinstance(bins, int):
-        return bins if bins is None else require_integer("bins", bins, 2, MAX_GROUPS)
+    if bins is None:
+        return None
+    if isinstance(bins, int):
+        return require_integer("bins", bins, 2, MAX_GROUPS)
     if isinstance(bins, list) and 0 < len(bins) < MAX_GROUPS:
         finite = all(isinstance(cut, int | float) and isfinite(cut) for cut in bins)
         if finite and all(low < high for low, high in pairwise(bins)):
@@ -161,14 +216,17 @@ def _checked_privileged(
 ) -> frozenset[str] | Callable[[Any], Any] | None:
     if privileged is None or callable(privileged):
         return privileged
-    values = [plain(value) for value in (privileged if isinstance(privileged, list) else [privileged])]
+    values = list(map(plain, as_list(privileged)))
     if not values or "" in values:
         raise ValueError(f"privileged must be a group, a list of groups or a predicate, but it is {privileged!r}.")
     if bins is not None and not all(isinstance(value, str) for value in values):
         raise ValueError("With bins, privileged must name bins, such as '40-60', or be a predicate on the value.")
-    known = list(names.values()) if names else bin_names(bins) if isinstance(bins, list) else None
+    known = None
     if names:
-        values = [names.get(value, value) if isinstance(value, int) else value for value in values]
+        known = list(names.values())
+        values = [names.get(value, value) for value in values]  # type: ignore[arg-type]
+    elif isinstance(bins, list):
+        known = bin_names(bins)
     chosen = frozenset(map(identity, values))
     if known and not chosen < set(map(identity, known)):
         raise ValueError(f"privileged={privileged!r} must be some, but not all, of the groups {listed(known)}.")

@@ -1,13 +1,12 @@
 """The `groups` argument, read into columns."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
 
 from torchfair._errors import listed
 from torchfair._options import Settings
-from torchfair._table.builder import TableBuilder, as_array
+from torchfair._table.builder import TableBuilder, as_array, named_columns
 from torchfair._table.table import GROUP
 
 UNNAMED = "group"
@@ -33,17 +32,9 @@ def _attributes(groups: Any) -> dict[str, Any]:
         return {}
     if groups is None:
         raise TypeError("groups is required. Pass (preds, target, groups), or groups=... when there is no target.")
-    if isinstance(groups, Mapping) or hasattr(groups, "columns"):
-        keys = list(groups if isinstance(groups, Mapping) else groups.columns)
-        if not keys or len(set(map(str, keys))) < len(keys):
-            raise ValueError(f"groups needs at least one attribute, each with its own name, but it has {keys!r}.")
-        return {str(key): groups[key] for key in keys}
     if isinstance(groups, list | tuple) and groups:
         if isinstance(groups[0], Tensor) and groups[0].numel() > 1:
             raise TypeError("groups is a list of tensors. Pass several attributes as a dict: {'sex': ..., 'age': ...}.")
         if isinstance(groups[0], list | tuple) or getattr(groups[0], "ndim", 0) > 0:
             groups = as_array(groups, "groups")
-    if getattr(groups, "ndim", 1) == 2 and groups.shape[1] > 1:
-        return {f"{UNNAMED}_{index}": groups[:, index] for index in range(groups.shape[1])}
-    name = getattr(groups, "name", None)
-    return {name if isinstance(name, str) and name else UNNAMED: groups}
+    return named_columns(groups, "groups", UNNAMED)

@@ -49,7 +49,7 @@ class SampleMetric(Metric):
         self._batches: list[Table] | None = None
 
     def _analyse(self, table: Table) -> Evaluation:
-        return self._task.analyse(table)
+        return self._task.evaluate(table)
 
     @abstractmethod
     def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Any:

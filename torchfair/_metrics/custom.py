@@ -1,18 +1,20 @@
 """Metrics for statistics that have no class of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, Unpack, final
 
 from torch import Tensor
 
+from torchfair._catalog import ALIASES, STATISTICS
+from torchfair._classification.custom import OfEachGroup
 from torchfair._core.comparison import disparity
-from torchfair._core.statistic import STATISTICS, OnEachGroup, Statistic, mean_value
+from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
 from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.single import SingleMetric
+from torchfair._scores.named import mean_score
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]
-_ALIASES = {"dice": "mean_dice", "iou": "mean_iou", "brier_score": "brier", "recall": "tpr", "ppv": "precision"}
 
 
 @final
@@ -20,8 +22,9 @@ class Disparity(SingleMetric):
     """Any statistic, compared between groups.
 
     Args:
-        statistic: A name, such as "precision" or "iou", or a function from one group's `(preds, target)` to a number.
-            The function gets scores as they were passed (a matrix as one score for each sample) and 0/1 labels.
+        statistic: A name, such as "precision" or "iou"; a `Statistic` of your own; or a function from one group's
+            `(preds, target)` to a number. The function gets host tensors: the scores as they were passed (a matrix as
+            one score for each sample) and 0/1 labels.
         comparison: "gap", "ratio" (smallest over largest), "worst" or "std".
         higher_is_better: Which way is better, for a function. "worst" needs it.
         name: The column's name in a report. By default such as "precision_gap" or "worst_group_precision".
@@ -33,7 +36,7 @@ class Disparity(SingleMetric):
 
     def __init__(
         self,
-        statistic: str | Callable[[Tensor, Tensor], Any],
+        statistic: str | Statistic | Callable[[Tensor, Tensor], Any],
         comparison: ComparisonName = "gap",
         *,
         higher_is_better: bool | None = None,
@@ -41,6 +44,11 @@ class Disparity(SingleMetric):
         **options: Any,
     ) -> None:
         super().__init__(disparity(_statistic(statistic, higher_is_better, name), comparison, name), options)
+        self._comparison = comparison
+
+    def extra_repr(self) -> str:
+        own = [repr(self.definition.statistics[0].name), repr(self._comparison), super().extra_repr()]
+        return ", ".join(filter(None, own))
 
     def update(self, preds: Data = None, target: Data = None, groups: Data = None, **keywords: Data) -> None:
         """Add a batch, as for a named metric of the same kind."""
@@ -51,18 +59,42 @@ class Disparity(SingleMetric):
 
 
 def _statistic(
-    statistic: str | Callable[[Tensor, Tensor], Any], higher_is_better: bool | None, name: str | None
+    given: str | Statistic | Callable[[Tensor, Tensor], Any], higher_is_better: bool | None, name: str | None
 ) -> Statistic:
-    if callable(statistic):
-        own_name = getattr(statistic, "__name__", "<").strip("_")
-        name = name or ("statistic" if own_name.startswith("<") else own_name)
-        return Statistic(name, name, OnEachGroup(statistic), higher_is_better, "scores", "the function gave NaN")
-    found = STATISTICS.get(_ALIASES.get(statistic, statistic))
-    if found is None:
-        raise ValueError(f"statistic must be a function or one of {listed(STATISTICS, 30)}, but it is {statistic!r}.")
-    if higher_is_better not in (None, found.higher_is_better):
-        raise ValueError(f"higher_is_better is for functions. For {statistic!r} it is {found.higher_is_better}.")
-    return found
+    if isinstance(given, type) and issubclass(given, Statistic):
+        raise TypeError(f"statistic is a class. Pass an instance: {given.__name__}().")
+    if isinstance(given, Statistic):
+        statistic = _checked(given)
+    elif callable(given):
+        name = name or _name_of(given)
+        return OfEachGroup(name=name, title=name, function=given, higher_is_better=higher_is_better)
+    elif ALIASES.get(given, given) in STATISTICS:
+        statistic = STATISTICS[ALIASES.get(given, given)]
+    else:
+        raise ValueError(
+            f"statistic must be a Statistic, a function or one of {listed(STATISTICS, 40)}, but it is {given!r}."
+        )
+    if higher_is_better not in (None, statistic.higher_is_better):
+        raise ValueError(
+            f"higher_is_better is for functions. For {statistic.name!r} it is {statistic.higher_is_better}."
+        )
+    return statistic
+
+
+def _checked(statistic: Statistic) -> Statistic:
+    kind = type(statistic).__name__
+    if not hasattr(statistic, "name") or not isinstance(getattr(statistic, "columns", None), tuple | list):
+        raise TypeError(f"{kind} needs a name, and the columns that it reads: columns = ('label', 'decision').")
+    if not isinstance(statistic, Hashable):
+        raise TypeError(f"{kind} cannot be hashed. Declare it with @dataclass(frozen=True).")
+    if not statistic.title:
+        object.__setattr__(statistic, "title", statistic.name)
+    return statistic
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    name = getattr(function, "__name__", "").strip("_")
+    return name if name.isidentifier() else "statistic"
 
 
 @final
@@ -86,8 +118,12 @@ class ScoreGap(SingleMetric):
         higher_is_better: bool | None = None,
         **options: Unpack[GroupMetricOptions],
     ) -> None:
-        statistic = Statistic("mean", "mean score", mean_value, higher_is_better, "values")
+        statistic = mean_score("mean", "mean score", "values", higher_is_better)
         super().__init__(disparity(statistic, comparison, f"score_{comparison}"), options)
+        self._comparison = comparison
+
+    def extra_repr(self) -> str:
+        return ", ".join(filter(None, [repr(self._comparison), super().extra_repr()]))
 
     def update(
         self,
@@ -98,7 +134,7 @@ class ScoreGap(SingleMetric):
         subject_ids: Data = None,
         sample_weight: Data = None,
     ) -> None:
-        """Add a batch of (N,) `values`. NaN is left out. The other arguments are those of any metric."""
+        """Add a batch of (N,) `values`. NaN is left out, with a warning. The rest is as for any metric."""
         self._add(
             {
                 "values": values,

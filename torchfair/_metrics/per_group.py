@@ -6,21 +6,78 @@ from typing import Any, Unpack, final
 
 import numpy as np
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torchmetrics import Metric
 
 from torchfair._core.comparison import disparity
 from torchfair._core.evaluation import Evaluation
-from torchfair._core.grouped import Grouped
 from torchfair._core.outcome import announce, as_tensor, measure
-from torchfair._core.samples import Inputs
+from torchfair._core.samples import Cohort, Grouped, Samples
 from torchfair._core.statistic import Statistic
+from torchfair._core.task import Task
+from torchfair._groups.inputs import add_groups
 from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
 from torchfair._metrics.wrapped import Wrapped
+from torchfair._options import Settings
+from torchfair._table.builder import TableBuilder
+from torchfair._table.host import HostTable
 from torchfair._table.table import Table
-from torchfair._tasks import ForeignInputs
+
+
+@final
+class _ForeignInputs(Task):
+    """The columns that `PerGroup` keeps for the metric that it wraps."""
+
+    name = "wrapped"
+    arguments = ("inputs", "groups", "sample_ids")
+
+    def __init__(self, options: Mapping[str, Any], metric: str) -> None:
+        self.settings, self._metric = Settings.of(options), metric
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        return super().signature | {"metric": self._metric}
+
+    def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
+        builder.columns.update(data["inputs"])
+        add_groups(builder, data.get("groups"), self.settings)
+        return sum(column.shape[1:].numel() for column in data["inputs"].values())
+
+    def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
+        columns = {name: column for name, column in table.columns.items() if name.startswith(("argument:", "state:"))}
+        cohort.everyone = cohort.whole = Samples(size=table.size, columns=columns)
+        return table
+
+
+@final
+class _ForeignStatistic(Statistic):
+    columns = ()
+    undefined_when = "the metric gave NaN"
+
+    def __init__(self, metric: Metric) -> None:
+        self.name = self.title = type(metric).__name__
+        self.higher_is_better = metric.higher_is_better
+        self.wrapped = Wrapped(metric)
+
+    def results(self, grouped: Grouped) -> list[Any]:
+        """The metric's result for each group; None for a group with no samples."""
+        results: list[Any] = [None] * grouped.size
+        for group, rows in enumerate(grouped.members()):
+            if len(rows):
+                columns = {name: torch.from_numpy(column[rows]) for name, column in grouped.samples.columns.items()}
+                results[group] = self.wrapped.compute(columns)
+        return results
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        results = [torch.tensor(math.nan) if result is None else result for result in self.results(grouped)]
+        if not all(isinstance(result, Tensor) and result.numel() == 1 for result in results):
+            raise ValueError(
+                "comparison needs a metric that gives one number. Leave it out to get each group's result."
+            )
+        return np.array(list(map(float, results)))
 
 
 @final
@@ -45,10 +102,9 @@ class PerGroup(SampleMetric):
         if not isinstance(metric, Metric):
             raise TypeError(f"metric must be a torchmetrics.Metric instance, but it is {metric!r}.")
         own, common = split_options(options)
-        wrapped = Wrapped(metric)
-        super().__init__(ForeignInputs(own, wrapped.description), **common)
-        self._wrapped, name = wrapped, type(metric).__name__
-        statistic = Statistic(name, name, self._numbers, metric.higher_is_better, "values", "the metric gave NaN")
+        statistic = _ForeignStatistic(metric)
+        super().__init__(_ForeignInputs(own, statistic.wrapped.description), **common)
+        self._statistic, self._wrapped = statistic, statistic.wrapped
         self._definition = None if comparison is None else disparity(statistic, comparison)
         self.__dict__["higher_is_better"] = (self._definition or metric).higher_is_better
 
@@ -63,32 +119,17 @@ class PerGroup(SampleMetric):
         own = {name: value for name, value in kwargs.items() if name in ("groups", "sample_ids")}
         return self._wrapped.accepted(kwargs) | own
 
-    def _results(self, grouped: Grouped) -> list[Any]:
-        """The metric's result for each group; None for a group with no samples."""
-        assert isinstance(grouped.samples, Inputs)
-        table = Table(grouped.samples.columns)
-        sizes = [*grouped.n.tolist(), grouped.samples.size - int(grouped.n.sum())]
-        members = grouped.codes.argsort(stable=True).split(sizes)[:-1]
-        return [self._wrapped.compute(table.take(rows).columns) if len(rows) else None for rows in members]
-
-    def _numbers(self, grouped: Grouped) -> np.ndarray:
-        results = self._results(grouped)
-        if not all(result is None or (isinstance(result, Tensor) and result.numel() == 1) for result in results):
-            raise ValueError(
-                "comparison needs a metric that gives one number. Leave it out to get each group's result."
-            )
-        return np.array([math.nan if result is None else float(result) for result in results])
-
     def _by_group(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Each group's result, with NaN for those that are left out; and their names."""
         if not evaluation.cohort.attributes or evaluation.cohort.whole is None:
             return {}, []
         attribute = evaluation.cohort.attributes[0]
         grouped = evaluation.grouped(evaluation.cohort.whole, attribute)
-        results = dict(zip(attribute.groups, self._results(grouped), strict=True))
+        results = dict(zip(attribute.groups, self._statistic.results(grouped), strict=True))
         left_out = [name for name, n in zip(attribute.groups, grouped.n, strict=True) if n < max(attribute.min_size, 1)]
         some = next((result for result in results.values() if result is not None), as_tensor(0, self.device))
-        return results | dict.fromkeys(left_out, _blank(some)), left_out
+        results |= dict.fromkeys(left_out, _blank(some))
+        return apply_to_collection(results, Tensor, Tensor.to, self.device), left_out
 
     def _value(self, evaluation: Evaluation, quietly: bool) -> Tensor | dict[str, Tensor]:
         if self._definition is not None:
@@ -100,11 +141,10 @@ class PerGroup(SampleMetric):
             announce(undefined, [*caveats, *evaluation.cohort.alerts], evaluation.settings.undefined)
         flat: dict[str, Tensor] = {}
         for group, result in results.items():
-            flat |= (
-                {f"{group}/{key}": value for key, value in result.items()}
-                if isinstance(result, Mapping)
-                else {group: result}
-            )
+            if isinstance(result, Mapping):
+                flat |= {f"{group}/{key}": value for key, value in result.items()}
+            else:
+                flat[group] = result
         return flat
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor | dict[str, Tensor]:
@@ -125,4 +165,6 @@ def _blank(result: Any) -> Any:
         return {key: _blank(value) for key, value in result.items()}
     if isinstance(result, Tensor):
         return torch.full_like(result, math.nan, dtype=torch.float32)
-    return tuple(map(_blank, result)) if isinstance(result, tuple | list) else math.nan
+    if isinstance(result, tuple | list):
+        return tuple(map(_blank, result))
+    return math.nan

@@ -1,81 +1,81 @@
 """The metrics that give a whole report from one state and one sync."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, final
 
 from torch import Tensor
 
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor
-from torchfair._groups.attributes import joined
-from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
+from torchfair._keywords import (
+    ClassificationMetricOptions,
+    Data,
+    GroupMetricOptions,
+    Intersectional,
+    SegmentationMetricOptions,
+)
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
-from torchfair._report.build import ReportBuilder
-from torchfair._report.contents import Contents
-from torchfair._report.making import make_report, report_task
+from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
+from torchfair._scores.named import NamedScores
+from torchfair._scores.regression import Regression
+from torchfair._segmentation.task import Segmentation
 from torchfair._table.table import Table
 
 
 class ReportMetric(SampleMetric):
-    def __init__(self, contents: Contents, intersectional: bool, options: Any) -> None:
-        own, common = split_options(options)
-        super().__init__(report_task(contents, own), **common)
-        self._contents, self._intersectional = contents, intersectional
+    def __init__(self, maker: ReportMaker, common: Mapping[str, Any]) -> None:
+        super().__init__(maker.task, **common)
+        self._maker = maker
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """The names of `update`'s arguments."""
         return self._task.arguments
 
-    @cached_property
+    @property
     def uses_target(self) -> bool:
         """Whether any of the report's columns is made from `target`."""
-        return any(column.needs_labels or column.task == "segmentation" for column in self._contents.definitions)
+        return "target" in self.arguments
 
     def _analyse(self, table: Table) -> Evaluation:
-        return self._task.analyse(table, separate=True, crossed=self._intersectional)
+        return self._maker.evaluate(table)
 
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
         return dict(zip(scalars, as_tensor(list(scalars.values()), self.device), strict=True))
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> dict[str, Tensor]:
         if evaluation is not None and evaluation.cohort.attributes:
-            return self._tensors(ReportBuilder(evaluation, self._contents).scalars())
+            return self._tensors(self._maker.builder(evaluation).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.
-        places, settings = batch.attributes, self._task.settings
-        if self._intersectional and len(places) > 1:
-            places.append(joined(places))
-        if classes := getattr(settings, "separate_classes", None):
+        places = self._maker.attribute_names(batch)
+        if classes := getattr(self._task.settings, "separate_classes", None):
             places = [f"{place}/{name}" for place in places for name in classes]
-        contents = (
-            self._contents
-            if "preds" not in batch.columns or "target" in batch.columns
-            else self._contents.without_labels()
-        )
-        return self._tensors(
-            {f"{place}/{column.name}": math.nan for place in places for column in contents.definitions}
-        )
+        columns = self._maker.contents(batch.columns).definitions
+        return self._tensors({f"{place}/{column.name}": math.nan for place in places for column in columns})
 
     def compute(self) -> dict[str, Tensor]:
         """The summary as 0-d tensors keyed "<attribute>/<metric>", on all samples from all ranks."""
-        builder = ReportBuilder(self._all_samples(), self._contents)
+        builder = self._maker.builder(self._all_samples())
         announce(builder.undefined(), builder.caveats(), self._task.settings.undefined)
         return self._tensors(builder.scalars())
 
     def report(self) -> FairnessReport:
         """The whole report. Like `compute`, every rank must call it, and each gets the same."""
-        return make_report(self._all_samples(), self._contents)
+        return self._maker.report(self._all_samples())
 
     def plot(self, val: dict[str, Tensor] | Sequence[dict[str, Tensor]] | None = None, ax: Any = None) -> Any:
         """Plot results of `compute`, and return the figure and its axes. For the groups, use `report().plot()`."""
-        # matplotlib reads text between dollar signs as mathematics.
-        results = [val or self.compute()] if isinstance(val, dict | None) else val
-        escaped = [{key.replace("$", r"\$"): value for key, value in result.items()} for result in results]
-        return self._plot(escaped[0] if isinstance(val, dict | None) else escaped, ax)
+        if isinstance(val, dict | None):
+            return self._plot(_not_mathematics(val or self.compute()), ax)
+        return self._plot(list(map(_not_mathematics, val)), ax)
+
+
+def _not_mathematics(result: dict[str, Tensor]) -> dict[str, Tensor]:
+    """matplotlib reads text between dollar signs as mathematics."""
+    return {key.replace("$", r"\$"): value for key, value in result.items()}
 
 
 @final
@@ -83,7 +83,7 @@ class ClassificationFairness(ReportMetric, TakesScores):
     """Every classification metric, for each attribute.
 
     Args:
-        intersectional: Add a row for the combination of all the attributes.
+        intersectional: Add a row for the combination of all the attributes, or for each of `[("sex", "race"), ...]`.
         metrics: Limit the report, and its work, to these columns: names such as "auc_gap", or `Disparity` objects.
 
     >>> fairness = ClassificationFairness(metrics=["auc_gap"])
@@ -95,11 +95,17 @@ class ClassificationFairness(ReportMetric, TakesScores):
     def __init__(
         self,
         *,
-        intersectional: bool = False,
+        intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
         **options: Unpack[ClassificationMetricOptions],
     ) -> None:
-        super().__init__(Contents.of("classification", metrics), intersectional, options)
+        own, common = split_options(options)
+        super().__init__(ReportMaker.for_classifier(own, metrics, intersectional), common)
+        self._uses_target = any(statistic.needs_labels for statistic in self._maker.contents(()).statistics)
+
+    @property
+    def uses_target(self) -> bool:
+        return self._uses_target
 
 
 @final
@@ -115,8 +121,83 @@ class SegmentationFairness(ReportMetric, TakesMasks):
     def __init__(
         self,
         *,
-        intersectional: bool = False,
+        intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
         **options: Unpack[SegmentationMetricOptions],
     ) -> None:
-        super().__init__(Contents.of("segmentation", metrics), intersectional, options)
+        own, common = split_options(options)
+        super().__init__(ReportMaker(Segmentation(own), metrics, intersectional), common)
+
+
+@final
+class RegressionFairness(ReportMetric):
+    """Each group's mean absolute error, root mean squared error and bias (preds - target), and their gaps.
+
+    >>> fairness = RegressionFairness(metrics=["bias_gap"])
+    >>> fairness.update([52, 61, 40, 47], [50, 60, 43, 48], {"sex": ["F", "F", "M", "M"]})
+    >>> fairness.compute()
+    {'sex/bias_gap': tensor(3.5000)}
+    """
+
+    def __init__(
+        self,
+        *,
+        intersectional: Intersectional = False,
+        metrics: Sequence[Any] | None = None,
+        **options: Unpack[GroupMetricOptions],
+    ) -> None:
+        own, common = split_options(options)
+        super().__init__(ReportMaker(Regression(own), metrics, intersectional), common)
+
+    def update(
+        self,
+        preds: Data,
+        target: Data,
+        groups: Data,
+        *,
+        sample_ids: Data = None,
+        subject_ids: Data = None,
+        sample_weight: Data = None,
+    ) -> None:
+        """Add a batch of (N,) predicted and true numbers. The other arguments are those of any metric."""
+        extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
+        self._add({"preds": preds, "target": target, "groups": groups, **extras})
+
+
+@final
+class ScoreFairness(ReportMetric):
+    """Each group's mean of any named numbers that you compute for each sample, such as SSIM, and their gaps.
+
+    Args:
+        higher_is_better: For each score by name, or for all. A score with no direction has no worst group.
+
+    >>> fairness = ScoreFairness(higher_is_better={"ssim": True}, metrics=["worst_group_ssim"])
+    >>> fairness.update({"ssim": [0.75, 1.0, 0.5]}, {"sex": ["F", "F", "M"]})
+    >>> fairness.compute()
+    {'sex/worst_group_ssim': tensor(0.5000)}
+    """
+
+    def __init__(
+        self,
+        *,
+        higher_is_better: bool | dict[str, bool | None] | None = None,
+        intersectional: Intersectional = False,
+        metrics: Sequence[Any] | None = None,
+        **options: Unpack[GroupMetricOptions],
+    ) -> None:
+        own, common = split_options(options)
+        task = NamedScores(own | {"higher_is_better": higher_is_better})
+        super().__init__(ReportMaker(task, metrics, intersectional), common)
+
+    def update(
+        self,
+        scores: Data,
+        groups: Data,
+        *,
+        sample_ids: Data = None,
+        subject_ids: Data = None,
+        sample_weight: Data = None,
+    ) -> None:
+        """Add a batch. `scores` is a dict or a DataFrame of (N,) numbers. NaN is left out, with a warning."""
+        extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
+        self._add({"scores": scores, "groups": groups, **extras})

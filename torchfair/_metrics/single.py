@@ -6,14 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 from torch import Tensor
 
-from torchfair._core.comparison import DEFINITIONS, Definition
+from torchfair._catalog import DEFINITIONS, task_for
+from torchfair._core.comparison import Definition
 from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import as_tensor, measure
+from torchfair._core.outcome import announce, as_tensor, measure
 from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._table.table import Table
-from torchfair._tasks import task_for
 from torchfair._uncertainty import Interval, IntervalOptions, metric_interval
 
 
@@ -66,8 +66,13 @@ class SingleMetric(SampleMetric):
                 for statistic in statistics
             ]
         )
-        values = values if evaluation.cohort.whole is None else values[:, 0]
-        values = values if len(statistics) > 1 else values[0]
+        if evaluation.cohort.whole is not None:
+            values = values[:, 0]
+        if len(statistics) == 1:
+            values = values[0]
+        lacks = (evaluation.unavailable(statistic, part) for statistic in statistics for part in evaluation.parts)
+        undefined = [f"Every group's value is NaN: {reason}." for reason in dict.fromkeys(filter(None, lacks))]
+        announce(undefined, evaluation.cohort.alerts, "nan")
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
 
     def interval(self, confidence: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:

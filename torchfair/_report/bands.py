@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._core.comparison import DEFINITIONS
+from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
 
 Bands = Mapping[str, float | Sequence[float] | None]

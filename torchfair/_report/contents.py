@@ -2,69 +2,54 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, final
 
-from torchfair._core.comparison import CONTEXT_COLUMNS, DEFINITIONS, Definition
-from torchfair._core.statistic import STATISTICS, Statistic
+from torchfair._core.comparison import Catalog, Definition
+from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
 
-_GROUP_COLUMNS = {
-    "classification": ("auc", "accuracy", "bce", "ece", "tpr", "fpr", "tnr", "selection_rate", "f1"),
-    "segmentation": ("mean_dice",),
-}
 
-
+@final
 @dataclass(frozen=True)
 class Contents:
     task: str
     definitions: list[Definition]  # the summary's columns
-    statistics: list[Statistic]  # the columns for each group
-    chosen: bool  # by the user, so none may be dropped
+    metrics: list[Definition]  # the fairness metrics among them
+    statistics: list[Statistic]  # the columns for each group that are compared
+    counts: list[Statistic]  # those that are only shown, and add up over classes
+    columns: list[Statistic]  # both, in the order that they are shown
 
     @classmethod
-    def of(cls, task: str, metrics: Iterable[Any] | None) -> "Contents":
-        """`metrics` holds column names, or metrics such as `Disparity(...)`; None for all."""
-        known = {name: column for name, column in (DEFINITIONS | CONTEXT_COLUMNS).items() if column.task == task}
-        usual = [STATISTICS[name] for name in _GROUP_COLUMNS[task]]
-        if metrics is None:
-            return cls(task, list(known.values()), usual, False)
-        definitions: dict[str, Definition] = {}
-        for metric in [metrics] if isinstance(metrics, str) else metrics:
-            definition = known.get(metric) if isinstance(metric, str) else getattr(metric, "definition", None)
-            if not isinstance(definition, Definition) or definition.task != task:
-                raise ValueError(f"{metric!r} is not a {task} metric. Pass a Disparity, or one of {listed(known, 30)}.")
-            if own := getattr(metric, "options", None):
-                raise ValueError(f"A report applies its own options to every metric. Pass {listed(own)} to the report.")
-            if definitions.setdefault(definition.name, definition) != definition or definition.name in (
-                "n",
-                "n_groups",
-            ):
-                raise ValueError(f"Two columns are called {definition.name!r}. Give each Disparity its own name=.")
-        if not definitions:
-            raise ValueError("metrics is empty. Name at least one, or leave it out for all of them.")
-        needed = dict.fromkeys(statistic for column in definitions.values() for statistic in column.statistics)
-        statistics = [
-            *(statistic for statistic in usual if statistic in needed),
-            *(s for s in needed if s not in usual),
-        ]
-        if len({statistic.name for statistic in statistics}) < len(statistics):
+    def of(cls, catalog: Catalog, chosen: Iterable[Any] | None) -> "Contents":
+        """`chosen` holds column names, or metrics such as `Disparity(...)`; None for all."""
+        definitions, statistics = [*catalog.metrics, *catalog.context], list(catalog.by_group)
+        if chosen is not None:
+            definitions = _chosen_definitions(catalog, chosen)
+            needed = dict.fromkeys(statistic for column in definitions for statistic in column.statistics)
+            statistics = [each for each in catalog.by_group if each in needed]
+            statistics += [each for each in needed if each not in catalog.by_group]
+        # A count is shown beside the statistics that are made of it.
+        before = [count for count in catalog.counts if any({*count.columns} <= {*each.columns} for each in statistics)]
+        columns = [*before, *statistics, *catalog.later_counts]
+        if len({"n", *(column.name for column in columns)}) <= len(columns):
             raise ValueError("Two different statistics share a name. Give each Disparity its own name=.")
-        return cls(task, list(definitions.values()), statistics, True)
+        metrics = [definition for definition in definitions if definition not in catalog.context]
+        return cls(catalog.task, definitions, metrics, statistics, [*before, *catalog.later_counts], columns)
 
-    @property
-    def metrics(self) -> list[Definition]:
-        """The fairness metrics among the summary's columns."""
-        return [column for column in self.definitions if CONTEXT_COLUMNS.get(column.name) != column]
 
-    @property
-    def has_confusion(self) -> bool:
-        return any(statistic.needs == "confusion" for statistic in self.statistics)
-
-    @property
-    def needs_labels(self) -> bool:
-        return self.chosen and any(definition.needs_labels for definition in self.definitions)
-
-    def without_labels(self) -> "Contents":
-        definitions = [definition for definition in self.definitions if not definition.needs_labels]
-        statistics = [statistic for statistic in self.statistics if not statistic.needs_labels]
-        return Contents(self.task, definitions, statistics, self.chosen)
+def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any]) -> list[Definition]:
+    known = {column.name: column for column in (*catalog.metrics, *catalog.context)}
+    definitions: dict[str, Definition] = {}
+    for metric in chosen:
+        definition = known.get(metric) if isinstance(metric, str) else getattr(metric, "definition", None)
+        if not isinstance(definition, Definition) or not definition.columns <= catalog.columns:
+            raise ValueError(
+                f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, or one of {listed(known, 30)}."
+            )
+        if own := getattr(metric, "options", None):
+            raise ValueError(f"A report applies its own options to every metric. Pass {listed(own)} to the report.")
+        if definitions.setdefault(definition.name, definition) != definition or definition.name in ("n", "n_groups"):
+            raise ValueError(f"Two columns are called {definition.name!r}. Give each Disparity its own name=.")
+    if not definitions:
+        raise ValueError("metrics is empty. Name at least one, or leave it out for all of them.")
+    return list(definitions.values())

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from torchfair._core.comparison import DEFINITIONS
+from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
 from torchfair._report import text
 from torchfair._report.build import ByMetric, Row

@@ -1,26 +1,69 @@
-"""The steps that report metrics and `evaluate` share."""
+"""The steps that report metrics and the `evaluate` functions share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, final
 
+from torchfair._classification.catalog import CLASSIFICATION
 from torchfair._classification.task import Classification
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce
 from torchfair._core.task import Task
+from torchfair._groups.intersections import Crossings, joined
 from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
 from torchfair._report.report import FairnessReport
-from torchfair._segmentation.task import Segmentation
+from torchfair._table.table import Table
 
 
-def report_task(contents: Contents, options: Mapping[str, Any]) -> Task:
-    if contents.task == "segmentation":
-        return Segmentation(options)
-    return Classification(options, contents.definitions, contents.needs_labels)
+@final
+class ReportMaker:
+    """A task, with the choice of a report's rows and columns."""
+
+    def __init__(self, task: Task, metrics: Iterable[Any] | None, intersectional: Any) -> None:
+        self.task = task
+        self._chosen = _as_list(metrics)
+        self._crossings = Crossings(intersectional)
+        if task.has_fixed_catalog:
+            self.contents(())  # a wrong name fails now
+
+    @classmethod
+    def for_classifier(
+        cls, options: Mapping[str, Any], metrics: Iterable[Any] | None, intersectional: Any
+    ) -> "ReportMaker":
+        """A classifier's task keeps only what the chosen columns need."""
+        chosen = _as_list(metrics)
+        statistics = Contents.of(CLASSIFICATION, chosen).statistics
+        needs_target = chosen is not None and any(statistic.needs_labels for statistic in statistics)
+        return cls(Classification(options, statistics, needs_target, for_report=True), chosen, intersectional)
+
+    def contents(self, columns: Collection[str]) -> Contents:
+        """For a table with these columns."""
+        names_are_known = columns or self.task.has_fixed_catalog
+        return Contents.of(self.task.catalog(columns), self._chosen if names_are_known else None)
+
+    def attribute_names(self, table: Table) -> list[str]:
+        """The rows of the summary, which do not depend on the table's values."""
+        if not table.attributes:
+            return []
+        return [*table.attributes, *map(joined, self._crossings.names(table.attributes))]
+
+    def evaluate(self, table: Table) -> Evaluation:
+        return self.task.evaluate(table, self._crossings)
+
+    def builder(self, evaluation: Evaluation) -> ReportBuilder:
+        table = evaluation.cohort.table
+        return ReportBuilder(evaluation, self.contents(table.columns if table else ()), self.task)
+
+    def report(self, evaluation: Evaluation) -> FairnessReport:
+        builder = self.builder(evaluation)
+        if evaluation.settings.undefined == "raise":
+            announce(builder.undefined(), [], "raise")
+        return FairnessReport(builder.data(), builder)
 
 
-def make_report(evaluation: Evaluation, contents: Contents) -> FairnessReport:
-    builder = ReportBuilder(evaluation, contents)
-    if evaluation.settings.undefined == "raise":
-        announce(builder.undefined(), [], "raise")
-    return FairnessReport(builder.data(), builder)
+def _as_list(metrics: Iterable[Any] | None) -> list[Any] | None:
+    if metrics is None:
+        return None
+    if isinstance(metrics, str):
+        return [metrics]
+    return list(metrics)

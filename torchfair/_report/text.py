@@ -66,15 +66,36 @@ def thresholds(data: Mapping[str, Any]) -> list[str]:
         each = [f"{shown(value)} for {name}" for name, value in zip(metadata["classes"], cut, strict=True)]
         return shown(cut[0]) if len(set(cut)) == 1 else ", ".join(each)
 
-    main, selection, options = metadata.get("threshold"), metadata.get("selection_threshold"), metadata["options"]
-    if main is None and selection is None:
+    main, selection = metadata.get("threshold"), metadata.get("selection_threshold")
+    if main is None:
         return []
-    given = options.get("threshold", options.get("threshold_logit"))
-    best_f1 = given == "best_f1" or (given is None and "tp" in data["overall"])
-    lines = [f"A decision is positive above a probability of {shown(main)}{' (best F1)' if best_f1 else ''}."]
-    if selection not in (None, main):
+    scale = "a score" if metadata.get("score_type") in ("raw", "unclear") else "a probability"
+    lines = [f"A decision is positive above {scale} of {shown(main)}{_how_chosen(data)}."]
+    if selection not in (None, main):  # in a report of the first release
         lines.append(f"Selection rate, statistical parity and disparate impact use {shown(selection)}.")
     return lines
+
+
+def _how_chosen(data: Mapping[str, Any]) -> str:
+    metadata = data["metadata"]
+    rule = metadata.get("threshold_rule")
+    if "threshold_rule" not in metadata and "tp" in data["overall"]:  # the first release had one rule
+        given = metadata["options"].get("threshold", metadata["options"].get("threshold_logit", "best_f1"))
+        rule = "best_f1" if given == "best_f1" else None
+    if rule is None:
+        return ""
+    return f" ({rule_in_words(rule)}), a cut that was chosen on these same data"
+
+
+def rule_in_words(rule: Any) -> str:
+    """What an operating point aims at."""
+    if isinstance(rule, list):
+        return "a rule for each label"
+    if isinstance(rule, dict):
+        ((rate, share),) = rule.items()
+        bound = "at most" if rate == "selection_rate" else "at least"
+        return f"{rate.replace('_', ' ')} {bound} {share:g}"
+    return {"best_f1": "best F1", "youden": "best Youden index"}[rule]
 
 
 def heading(data: Mapping[str, Any]) -> list[str]:

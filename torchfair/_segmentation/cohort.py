@@ -1,10 +1,9 @@
 """Voxel counts, or scores computed elsewhere -> one value for each sample."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from torchfair._core.ids import Rows, id_codes, one_row_each
-from torchfair._core.samples import Cohort, Samples, Values
+from torchfair._core.ids import SampleSelector, id_codes, one_row_each
+from torchfair._core.samples import Cohort, Samples
 from torchfair._errors import BadValuesError, counted
 from torchfair._options import ROUNDING
 from torchfair._segmentation.options import SegmentationSettings
@@ -20,36 +19,28 @@ from torchfair._segmentation.overlap import (
     ZERO_ONE,
 )
 from torchfair._segmentation.stacking import CHANNELS, NO_BACKGROUND, UNCLEAR
-from torchfair._table.distinct import refuse
-from torchfair._table.table import Table
+from torchfair._table.host import HostTable
 
 ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 
 
-def read_values(table: Table, cohort: Cohort, name: str) -> Table:
-    values = table.columns[name]
-    refuse(
-        table, values.isinf(), values, f"{name} is infinite", "Replace it with the worst possible value, or with NaN."
+def _read_dice(table: HostTable, cohort: Cohort) -> HostTable:
+    dice = table.columns["dice"]
+    table.refuse(
+        (dice < -ROUNDING) | (dice > 1 + ROUNDING), dice, "dice is outside [0, 1]", "Divide percentages by 100."
     )
-    known, rows = ~values.isnan(), Rows(table)
-    if not known.all():
-        cohort.notes.append(f"Left out {counted(table.count(~known), 'sample')} whose score is NaN.")
-    cohort.everyone = cohort.whole = Values(**rows.fields(known, value=values.double()))
+    if np.isnan(dice).any():  # as for an empty truth: a missed structure has a Dice of 0
+        cohort.notes.append(f"Left out {counted(table.count(np.isnan(dice)), 'sample')} whose score is NaN.")
+    lacking = dict.fromkeys(["iou", "empty"], "IoU needs masks: it cannot be worked out from dice=")
+    fields = SampleSelector(table).fields(~np.isnan(dice), {"dice": dice.astype(np.float64)})
+    cohort.everyone = cohort.whole = Samples(**fields, lacking=lacking)
     return table
 
 
-def read_segmentation(table: Table, settings: SegmentationSettings, cohort: Cohort) -> Table:
+def read_segmentation(table: HostTable, settings: SegmentationSettings, cohort: Cohort) -> HostTable:
     """Fill in `cohort`, and return the table whose rows it refers to."""
     if "dice" in table.columns:
-        dice = table.columns["dice"]
-        refuse(
-            table,
-            (dice < -ROUNDING) | (dice > 1 + ROUNDING),
-            dice,
-            "dice is outside [0, 1]",
-            "Divide percentages by 100.",
-        )
-        return read_values(table, cohort, "dice")
+        return _read_dice(table, cohort)
     _check_masks(table, settings)
     if int(table.columns["stacked"].min()) == NO_BACKGROUND and table.columns["overlap"][:, 1:2, TRUE].any():
         cohort.alerts.append(
@@ -61,20 +52,20 @@ def read_segmentation(table: Table, settings: SegmentationSettings, cohort: Coho
         table = _whole_volumes(table)
 
     names = _scored_classes(table.info.width, settings)
-    overlap = table.columns["overlap"][:, list(names)].double()
+    overlap = table.columns["overlap"][:, list(names)]
     both, sizes = overlap[..., BOTH], overlap[..., PREDICTED] + overlap[..., TRUE]
-    occurs, dice, iou = sizes > 0, 2 * both / sizes, both / (sizes - both)
-    nothing = ~occurs.any(1)
-    mean_dice, mean_iou = (_mean_of_known(scores).masked_fill_(nothing, settings.empty_score) for scores in (dice, iou))
-    empty, ignored = overlap[..., TRUE] == 0, table.columns["voxels"] == 0
-    keep, rows = ~mean_dice.isnan() & ~ignored, Rows(table)
-    cohort.everyone = cohort.whole = Values(**rows.fields(keep, value=mean_dice, iou=mean_iou, empty=empty.all(1)))
+    occurs, empty = sizes > 0, overlap[..., TRUE] == 0
+    with np.errstate(invalid="ignore"):
+        by_class = {"dice": 2 * both / sizes, "iou": both / (sizes - both)}
+        nothing = ~occurs.any(1)
+        means = {name: np.where(nothing, settings.empty_score, _mean_of_known(each)) for name, each in by_class.items()}
+    ignored = table.columns["voxels"] == 0
+    keep, selector = ~np.isnan(means["dice"]) & ~ignored, SampleSelector(table)
+    cohort.everyone = cohort.whole = Samples(**selector.fields(keep, means | {"empty": empty.all(1)}))
     if table.info.width:
-        classes: dict[str, Samples] = {
-            name: Values(**rows.fields(occurs[:, k], value=dice[:, k], iou=iou[:, k], empty=empty[:, k]))
-            for k, name in enumerate(names.values())
-        }
-        cohort.classes = classes
+        for k, name in enumerate(names.values()):
+            columns = {measure: scores[:, k] for measure, scores in by_class.items()} | {"empty": empty[:, k]}
+            cohort.classes[name] = Samples(**selector.fields(occurs[:, k], columns))
 
     for left_out, why in ((ignored, "every voxel is ignore_index"), (~keep & ~ignored, "both masks are empty")):
         if left_out.any():
@@ -84,15 +75,15 @@ def read_segmentation(table: Table, settings: SegmentationSettings, cohort: Coho
     return table
 
 
-def _mean_of_known(scores: Tensor) -> Tensor:
+def _mean_of_known(scores: np.ndarray) -> np.ndarray:
     """The mean of each row's numbers, added in a fixed order so that it has the same bits in any table."""
-    total = sum(scores.nan_to_num().unbind(1), start=scores.new_zeros(len(scores)))
-    return total / (~scores.isnan()).sum(1)
+    total = sum(np.nan_to_num(scores).T, start=np.zeros(len(scores)))
+    return total / (~np.isnan(scores)).sum(1)
 
 
-def _check_masks(table: Table, settings: SegmentationSettings) -> None:
+def _check_masks(table: HostTable, settings: SegmentationSettings) -> None:
     wrong, classes = table.columns["wrong"], table.info.width
-    marked = wrong != -torch.inf
+    marked = wrong != -np.inf
     if classes and not settings.multilabel:
         kind = f"a class from 0 to {classes - 1}"
         advice = "Leave a void label out with ignore_index, or raise num_classes. Scores need a channel for each class."
@@ -101,16 +92,14 @@ def _check_masks(table: Table, settings: SegmentationSettings) -> None:
         advice = (
             "Data comes as (preds, target, groups). Round a resampled mask; leave a void label out with ignore_index."
         )
-    refuse(
-        table,
+    table.refuse(
         marked[:, IN_ONE_HOT],
         wrong[:, IN_ONE_HOT].round(),
         "A mask with channels is not one-hot: some voxel is marked in another number of channels than 1",
         "Pass multilabel=True if regions overlap or lack a background channel, or spatial_dims=3 if axis 1 is spatial.",
     )
-    refuse(table, marked[:, IN_TARGET], wrong[:, IN_TARGET], f"target has a value that is not {kind}", advice)
-    refuse(
-        table,
+    table.refuse(marked[:, IN_TARGET], wrong[:, IN_TARGET], f"target has a value that is not {kind}", advice)
+    table.refuse(
         marked[:, IN_PREDS],
         wrong[:, IN_PREDS],
         f"preds has a value that is neither a valid score nor {kind}",
@@ -125,7 +114,7 @@ def _check_masks(table: Table, settings: SegmentationSettings) -> None:
         )
 
 
-def _chosen_reading(table: Table, settings: SegmentationSettings, cohort: Cohort) -> Tensor:
+def _chosen_reading(table: HostTable, settings: SegmentationSettings, cohort: Cohort) -> np.ndarray:
     """With `label`, a float volume of only 0 and 1 is a label map if others are, and otherwise the label's own mask."""
     overlap = table.columns["overlap"]
     if "content" not in table.columns:
@@ -137,16 +126,15 @@ def _chosen_reading(table: Table, settings: SegmentationSettings, cohort: Cohort
             "If it is a label map, pass it as integers."
         )
     is_label_map = (content != SCORES) & (content == LABELS).any()
-    return torch.where(is_label_map[:, None, None], overlap[:, 1:], overlap[:, :1])
+    return np.where(is_label_map[:, None, None], overlap[:, 1:], overlap[:, :1])
 
 
-def _whole_volumes(table: Table) -> Table:
+def _whole_volumes(table: HostTable) -> HostTable:
     codes, size = id_codes(table, "volume_ids")
     volumes = table.take(one_row_each(table, "volume_ids", codes, size, "All pieces of a volume must agree."))
-    totals = {
-        name: torch.zeros_like(volumes.columns[name]).index_add_(0, codes, table.columns[name])
-        for name in ("overlap", "voxels")
-    }
+    totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
+    for name, total in totals.items():
+        np.add.at(total, codes, table.columns[name])
     return volumes.with_columns(**totals)
 
 

@@ -6,7 +6,6 @@ from operator import ge, gt, ne
 import torch
 from torch import Tensor
 
-from torchfair._classification.inputs import matches
 from torchfair._options import logit
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm
@@ -22,7 +21,7 @@ from torchfair._segmentation.voxels import (
     voxels_per_pass,
     zeroed,
 )
-from torchfair._table.device import known_within
+from torchfair._table.device import known_within, matches
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
 IN_PREDS, IN_TARGET, IN_ONE_HOT = range(3)  # the last axis of "wrong"

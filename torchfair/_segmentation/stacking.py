@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from torchfair._classification.inputs import matches
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm
-from torchfair._table.device import known_within
+from torchfair._table.device import known_within, matches
 
 SPATIAL, NO_BACKGROUND, UNCLEAR, CHANNELS = range(4)
 _LINES_A_SIDE = 12

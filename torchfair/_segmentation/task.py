@@ -1,16 +1,21 @@
 """The way from masks, or their scores, to samples."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, final
 
+from torchfair._core.comparison import Catalog
+from torchfair._core.evaluation import Evaluation
 from torchfair._core.samples import Cohort
+from torchfair._core.statistic import Statistic
 from torchfair._core.task import Task
 from torchfair._groups.inputs import add_groups
+from torchfair._segmentation.catalog import SEGMENTATION
 from torchfair._segmentation.cohort import read_segmentation
+from torchfair._segmentation.empty_masks import effect_of_empty_masks
 from torchfair._segmentation.inputs import add_masks
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._table.builder import TableBuilder
-from torchfair._table.table import Table
+from torchfair._table.host import HostTable
 
 
 @final
@@ -19,7 +24,8 @@ class Segmentation(Task):
     arguments = ("preds", "target", "groups", "dice", "sample_ids", "subject_ids", "volume_ids", "sample_weight")
     settings: SegmentationSettings
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], needs_masks: bool = False) -> None:
+        self._needs_masks = needs_masks
         self.settings = SegmentationSettings.of(options)
 
     def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
@@ -29,6 +35,8 @@ class Segmentation(Task):
         if "dice" not in data:
             size = grouping.table().size if grouping.columns else None
             width = add_masks(builder, data.get("preds"), data.get("target"), self.settings, size)
+        elif self._needs_masks:
+            raise TypeError("IoU needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap.")
         elif data.keys() & {"preds", "target", "volume_ids"}:
             raise TypeError("dice= holds finished scores, so it cannot be combined with preds, target or volume_ids.")
         else:
@@ -36,5 +44,12 @@ class Segmentation(Task):
         builder.extend(grouping)
         return width
 
-    def _read_samples(self, table: Table, cohort: Cohort) -> Table:
+    def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
         return read_segmentation(table, self.settings, cohort)
+
+    def catalog(self, columns: Collection[str]) -> Catalog:
+        return SEGMENTATION
+
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+        attributes = evaluation.cohort.attributes
+        return {}, [note for attribute in attributes for note in effect_of_empty_masks(evaluation, attribute)]

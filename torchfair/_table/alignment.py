@@ -35,8 +35,8 @@ def aligned(arguments: dict[str, Any]) -> bool:
         return data if rows is None else data.iloc[rows]
 
     for name, data in arguments.items():
-        if name == "groups" and isinstance(data, Mapping):
-            arguments[name] = {key: in_order(f"groups[{key!r}]", column) for key, column in data.items()}
+        if isinstance(data, Mapping):
+            arguments[name] = {key: in_order(f"{name}[{key!r}]", column) for key, column in data.items()}
         elif isinstance(data, indexed):
             arguments[name] = in_order(name, data)
     return moved

@@ -25,6 +25,14 @@ _NUMBER_TYPES = (int, float, np.number, np.bool_)
 Translate = Callable[[Value], Value]
 
 
+HALF_PRECISION = (torch.bfloat16, torch.float16)
+
+
+def half_precision_flag(name: str, dtype: torch.dtype) -> str:
+    """The flag of a column that came in one of `HALF_PRECISION`."""
+    return f"{dtype} {name}"
+
+
 def _as_id(value: Value) -> Value:
     """7 and "7" are one id, but "007" is another."""
     spells_number = isinstance(value, str) and value.isdecimal() and len(value) < 19 and str(int(value)) == value
@@ -106,6 +114,21 @@ def _small_integers(function: Callable[[Any], int], items: Sequence[Any]) -> np.
         return np.fromiter(map(function, items), np.int64, len(items))
 
 
+def named_columns(data: Any, argument: str, unnamed: str) -> dict[str, Any]:
+    """A dict, a frame, a matrix or one column, as columns by name."""
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        keys = list(getattr(data, "columns", data))
+        if not keys or len(set(map(str, keys))) < len(keys):
+            raise ValueError(f"{argument} needs at least one column, each with its own name, but it has {keys!r}.")
+        return {str(key): data[key] for key in keys}
+    if getattr(data, "ndim", 1) == 2 and data.shape[1] > 1:
+        return {f"{unnamed}_{index}": data[:, index] for index in range(data.shape[1])}
+    name = getattr(data, "name", None)
+    if isinstance(name, str) and name:
+        return {name: data}
+    return {unnamed: data}
+
+
 def plain_vectors(arguments: Mapping[str, Any]) -> tuple[list[Tensor], list[Any]]:
     """The arguments as vectors, and their form; nothing unless all are plain (N,) or (N, 1) tensors, or dicts."""
     vectors, form = [], []
@@ -147,6 +170,8 @@ class TableBuilder:
             values = read
             dtype = values.dtype
             if dtype in _WIDER:
+                if dtype.is_floating_point:
+                    self.flags.append(half_precision_flag(name, dtype))
                 values = values.to(_WIDER[dtype])
             elif dtype is torch.bool:
                 self.flags.append(BOOLEAN + name)
@@ -191,7 +216,7 @@ class TableBuilder:
         self.add_vector(name, data, lambda value: require_number(value, name))
 
     def add_ids(self, name: str, data: Any) -> None:
-        if isinstance(data, Tensor) and data.dtype in (torch.float16, torch.bfloat16):
+        if isinstance(data, Tensor) and data.dtype in HALF_PRECISION:
             raise TypeError(f"{name} is {data.dtype}, which rounds different ids to one. Pass integers or strings.")
         self.add_vector(name, data, _as_id, keep_text=False)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfair._table.device import empty, group_sums, move, widest_float
+from torchfair._table.device import empty, move, widest_float
 
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
@@ -70,13 +70,6 @@ class Table(NamedTuple):
 
     def to(self, device: torch.device) -> "Table":
         return Table({name: move(column, device) for name, column in self.columns.items()}, self.info)
-
-    def count(self, rows: Tensor) -> int:
-        """How many samples the rows marked in a mask stand for."""
-        if LANE in self.columns:  # a sample has a row in each lane
-            lanes = self.columns[LANE]
-            return int(group_sums(lanes, int(lanes.max()) + 1, self.columns[COUNT] * rows).max())
-        return int(self.columns[COUNT][rows].sum() if COUNT in self.columns else rows.sum())
 
 
 def require_same_form(names: Sequence[str], width: int, table: Table) -> None:

@@ -1,5 +1,7 @@
 """Single values on the host: what counts as missing, when two names are one, and how text is kept in a tensor."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
@@ -13,6 +15,11 @@ from torch import Tensor
 
 Value = int | float | str
 """A number or stripped text. The empty text is the missing value."""
+
+_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])  # soft hyphen, zero widths, direction marks
+_LOOKS_MISSING = re.compile(
+    r"[?.-]+|#?n[/.]?a\.?|<na>|nan|none|null|missing|unk(nown)?|not (known|recorded|reported|available)|declined"
+)
 
 
 def plain(value: object) -> Value:
@@ -29,14 +36,24 @@ def plain(value: object) -> Value:
     if isinstance(value, Tensor | np.ndarray):
         return plain(value.tolist())
     if isinstance(value, Integral | np.bool_):
-        return int(value) if abs(int(value)) < 2**63 else str(value)
+        if abs(int(value)) < 2**63:
+            return int(value)
+        return str(value)
+    if isinstance(value, np.floating):
+        return _plain_float(float(str(value)))  # a float32 0.1 is the number that it prints as
     if isinstance(value, Real | Decimal):
-        # A float32 0.1 is the number that it prints as.
-        number = float(str(value)) if isinstance(value, np.floating) else float(value)
-        return "" if number != number else int(number) if number.is_integer() and abs(number) < 2**63 else number
+        return _plain_float(float(value))
     if isinstance(value, list | tuple | set | Mapping):
         raise TypeError(f"Expected one number or name for each sample, but got {value!r:.60}.")
     return str(value)
+
+
+def _plain_float(number: float) -> Value:
+    if math.isnan(number):
+        return ""
+    if number.is_integer() and abs(number) < 2**63:
+        return int(number)
+    return number
 
 
 def as_number(value: Value) -> Value:
@@ -54,14 +71,23 @@ def as_number(value: Value) -> Value:
 def require_number(value: Value, name: str, advice: str = "Pass numbers.") -> float:
     """A number, with NaN for a missing value."""
     number = as_number(value)
-    if isinstance(number, str) and number:
+    if not isinstance(number, str):
+        return number
+    if number:
         raise TypeError(f"{name} holds the text {number!r}. {advice}")
-    return float("nan") if isinstance(number, str) else number
+    return math.nan
 
 
 def identity(value: Value) -> str:
-    """Equal for values that name the same thing: 1 and "1", "Female" and "FEMALE"."""
-    return str(value) if type(value) is int else unicodedata.normalize("NFC", str(value)).casefold()
+    """Equal for values that read the same: 1 and "1", "Female" and "FEMALE", names with other spaces or widths."""
+    if type(value) is int:
+        return str(value)
+    return " ".join(unicodedata.normalize("NFKC", str(value)).translate(_INVISIBLE).casefold().split())
+
+
+def looks_missing(value: Value) -> bool:
+    """Whether a name is one that people type where they have no value."""
+    return _LOOKS_MISSING.fullmatch(identity(value)) is not None
 
 
 def text_hash(text: str) -> int:
@@ -81,7 +107,7 @@ def text_code(text: str) -> int:
 MISSING = text_code("")
 
 
-def decoded(column: Tensor, texts: Mapping[int, str]) -> list[Value]:
+def decoded(column: np.ndarray, texts: Mapping[int, str]) -> list[Value]:
     """The values that a short column of numbers and text codes stands for."""
-    numbers = column.cpu().numpy() if column.is_floating_point() else column.tolist()
-    return [texts.get(value, value) if isinstance(value, int) else value for value in map(plain, numbers)]
+    numbers = map(plain, column) if column.dtype.kind == "f" else column.tolist()
+    return [texts.get(number, number) for number in numbers]  # type: ignore[arg-type]

@@ -1,37 +1,35 @@
-"""The precision of a user's function, from calling it on resampled subjects."""
+"""The precision of a statistic that has no influence function, from its values on resampled subjects."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
-import torch
 
-from torchfair._classification.predictions import BinaryPredictions
-from torchfair._classification.ranking import GROUP_SHIFT
-from torchfair._core.grouped import Grouped
-from torchfair._core.statistic import OnEachGroup
+from torchfair._core.samples import Grouped, Influence, Samples
+from torchfair._core.statistic import Statistic
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
+from torchfair._uncertainty.influence import counting_rows
 from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
-from torchfair._uncertainty.rows import Rows, Term, counting_rows
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
 MIN_SUBJECTS = 10
 
 
-def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, plan: IntervalOptions) -> Estimates:
-    """The variance is NaN for a group that is too small, or on whose resamples the function often fails."""
-    if plan.resamples * grouped.size > _MAX_CALLS or plan.resamples * grouped.samples.size > _MAX_ROWS:
+def from_resamples(statistic: Statistic, grouped: Grouped, value: np.ndarray, plan: IntervalOptions) -> Estimates:
+    """The variance is NaN for a group that is too small, or on whose resamples the statistic often fails."""
+    if plan.resamples * grouped.size > _MAX_CALLS or plan.resamples * int(grouped.n.sum()) > _MAX_ROWS:
         raise NoIntervalError(
             f"{plan.resamples:,} resamples would call the function more than {_MAX_CALLS:,} times, or on more than "
             f"{_MAX_ROWS:,} samples in all; lower resamples"
         )
-    keep = counting_rows(grouped)
-    rows, label = Rows.of(grouped, keep), grouped.problem.label[keep].cpu().numpy()
-    everyone, *labels = (
-        rows.estimates(value, [Term(np.zeros(len(label)), base)], Scale(), False).subjects
-        for base in (np.ones_like(label), label, ~label)
-    )
-    subjects = np.minimum(*labels)  # the function may rest on the rarer label alone
+    positions, rows = counting_rows(grouped)
+
+    def subjects_among(base: np.ndarray) -> np.ndarray:
+        return rows.estimates(value, [Influence(np.zeros(len(base)), base)], Scale(), False).subjects
+
+    everyone = subjects = subjects_among(np.ones(len(positions), bool))
+    if statistic.needs_labels:  # it may rest on the rarer label alone
+        label = grouped["label"][positions]
+        subjects = np.minimum(subjects_among(label), subjects_among(~label))
     errors = _resampled(statistic, grouped, plan) - value
     failed = ~np.isfinite(errors)
     usable = (failed.mean(0) <= 0.1) & (everyone > MIN_SUBJECTS - 0.5)
@@ -54,37 +52,38 @@ def from_resamples(statistic: OnEachGroup, grouped: Grouped, value: np.ndarray, 
     return Estimates(value, variance, subjects, everyone - 1, None, scale, covariance=covariance)
 
 
-def _resampled(statistic: OnEachGroup, grouped: Grouped, plan: IntervalOptions) -> np.ndarray:
+def _resampled(statistic: Statistic, grouped: Grouped, plan: IntervalOptions) -> np.ndarray:
     """(resamples, groups)."""
+    samples, generator = grouped.samples, plan.generator()
+    columns = {name: grouped[name] for name in statistic.columns}
+    # Sorted by content, so that the order of the rows cannot matter.
+    weights = [] if samples.weight is None or samples.weight is samples.count else [samples.weight]
+    rows = np.lexsort([*weights, *reversed(columns.values()), grouped.codes])
+    if samples.count is not None:
+        rows = rows.repeat(samples.count[rows])
+    subject = np.arange(len(rows))
+    if samples.subjects is not None:
+        subject = np.unique(samples.subjects[rows], return_inverse=True)[1]
+    size, bounds = int(subject.max()) + 1, grouped.codes[rows].searchsorted(np.arange(grouped.size + 1))
 
-    def forgiving(preds: torch.Tensor, target: torch.Tensor) -> float:
+    def on_one_group(taken: np.ndarray) -> float:
+        drawn = Samples(
+            size=len(taken),
+            columns={name: column[taken] for name, column in columns.items()},
+            weight=weights[0][taken] if weights else None,
+            unit=samples.unit,
+        )
         try:
-            return float(statistic.function(preds, target))
+            return float(statistic.value(Grouped(drawn, np.zeros(len(taken), np.int64), 1))[0])
         except (ValueError, ArithmeticError, IndexError):  # such as on a resample with one label only
             return np.nan
 
-    problem, samples, generator = grouped.problem, grouped.problem.samples, plan.generator()
-    if samples.subjects is None:  # numbered by content, so that the order of the rows cannot matter
-        keys = (grouped.codes << GROUP_SHIFT) + problem.rank_and_label
-        subject = keys.argsort().argsort()
-    else:
-        subject = samples.subjects.unique(return_inverse=True)[1]
-    size, results = int(subject.max()) + 1, []
+    results = np.empty((plan.resamples, grouped.size))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for _ in range(plan.resamples):
-            times = torch.from_numpy(np.bincount(generator.integers(size, size=size), minlength=size))
-            taken = torch.repeat_interleave(times.to(subject.device)[subject])
-            drawn = replace(
-                samples,
-                size=len(taken),
-                score=samples.score[taken],
-                label=problem.label[taken],
-                rows=None,
-                subjects=None,
-            )
-            regrouped = Grouped(
-                drawn, BinaryPredictions(drawn, problem.settings), grouped.codes[taken], grouped.size, False
-            )
-            results.append(OnEachGroup(forgiving)(regrouped))
-    return np.array(results)
+        for resample in results:
+            times = np.bincount(generator.integers(size, size=size), minlength=size)[subject]
+            for group in range(grouped.size):
+                own = slice(bounds[group], bounds[group + 1])
+                resample[group] = on_one_group(rows[own].repeat(times[own]))
+    return results

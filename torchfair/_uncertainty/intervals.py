@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from torchfair._core.comparison import Definition, pooled, signed_ratio, skewness
+from torchfair._core.comparison import Definition, over_classes, pooled, signed_ratio, skewness
 from torchfair._core.evaluation import Evaluation, Result, what_is_compared
-from torchfair._core.grouped import Grouped
-from torchfair._core.samples import Attribute, Samples
-from torchfair._core.statistic import STATISTICS, OnEachGroup, Statistic
+from torchfair._core.samples import Grouped, Samples
+from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
+from torchfair._groups.attributes import Attribute
 from torchfair._uncertainty.bootstrap import MIN_SUBJECTS, from_resamples
 from torchfair._uncertainty.bounds import Evidence, bounds
 from torchfair._uncertainty.estimates import Estimates
@@ -21,8 +21,6 @@ from torchfair._uncertainty.influence import from_influence
 from torchfair._uncertainty.results import GroupIntervals, Interval, IntervalOptions, NoIntervalError
 
 _NOT_RESAMPLED = f"fewer than {MIN_SUBJECTS} independent samples, or the function fails on over 10% of the resamples"
-# With fewer, these are biased enough for a fair model to fail the test too often.
-_POSITIVES_FOR_A_TEST = {STATISTICS["f1"]: 10, STATISTICS["average_precision"]: 20}
 
 # A report asks for several metrics of one statistic. An entry goes when its evaluation does.
 _ESTIMATES: WeakKeyDictionary[Grouped, dict[tuple[Statistic, IntervalOptions], Estimates]] = WeakKeyDictionary()
@@ -84,13 +82,15 @@ def group_intervals(
 def _estimates(evaluation: Evaluation, statistic: Statistic, grouped: Grouped, plan: IntervalOptions) -> Estimates:
     known = _ESTIMATES.setdefault(grouped, {})
     if (statistic, plan) not in known:
+        if statistic.no_interval:
+            raise NoIntervalError(statistic.no_interval)
         value = evaluation.values(statistic, grouped)
         with np.errstate(divide="ignore", invalid="ignore"):  # in the groups that have no value
-            known[statistic, plan] = (
-                from_resamples(statistic.compute, grouped, value, plan)
-                if isinstance(statistic.compute, OnEachGroup)
-                else from_influence(statistic, grouped, value)
-            )
+            terms = statistic.influence(grouped)
+            if terms is None:
+                known[statistic, plan] = from_resamples(statistic, grouped, value, plan)
+            else:
+                known[statistic, plan] = from_influence(statistic, grouped, terms, value)
     return known[statistic, plan]
 
 
@@ -163,7 +163,7 @@ class _Part:
             )
         index, models, parts = getattr(self.samples, "index", 0), [], []
         for position, (statistic, evidence) in enumerate(zip(self.definition.statistics, self.evidence, strict=True)):
-            if evidence.groups.subjects.min() < (needed := _POSITIVES_FOR_A_TEST.get(statistic, 0)) - 0.5:
+            if evidence.groups.subjects.min() < (needed := statistic.biased_below) - 0.5:
                 raise NoIntervalError(
                     f"the {statistic.title} is biased in a group with fewer than about {needed} independent "
                     "positives, so it has no p-value or chance level; min_group_size leaves small groups out"
@@ -181,21 +181,21 @@ def _interval(result: Result, parts: list[_Part], average: str | None) -> Interv
     first, found, reason = parts[0], {}, None
     error, higher_is_better = 1 - first.plan.confidence, first.definition.higher_is_better
 
-    def over_classes(sizes: Any) -> np.ndarray:
-        return (np.mean if average != "worst" else np.min if higher_is_better else np.max)(sizes, 0)
+    def averaged(sizes: Any) -> np.ndarray:
+        return over_classes(sizes, average, higher_is_better)
 
     try:
         with np.errstate(divide="ignore", invalid="ignore"):
-            limits = over_classes([part.size_bounds(error) for part in parts])
+            limits = averaged([part.size_bounds(error) for part in parts])
             if len(parts) > 1:  # any class could seem unfair, so they share the error rate on that side
                 side = int(bool(higher_is_better))
-                limits[side] = over_classes([part.size_bounds(error / len(parts))[side] for part in parts])
+                limits[side] = averaged([part.size_bounds(error / len(parts))[side] for part in parts])
             found["size_low"], found["size_high"] = _around(result.size, limits)
             limits = first.signed_bounds(error) if first.signed and average is None else limits
             found["low"], found["high"] = _around(result.value, limits)
             models, sizes = zip(*(part.fair() for part in parts), strict=True)
             found["p_value"] = p_value([model for each in models for model in each])
-            draws = over_classes(np.nan_to_num(sizes, nan=1.0, posinf=np.inf))  # 0 / 0: the groups came out equal
+            draws = averaged(np.nan_to_num(sizes, nan=1.0, posinf=np.inf))  # 0 / 0: the groups came out equal
             # Skewness divides by a number near 0, so it may have no mean.
             found["chance"] = float(np.median(draws) if first.comparison is skewness else draws.mean())
     except NoIntervalError as lack:

@@ -2,62 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from torchfair._core.grouped import Grouped
-from torchfair._table.device import group_sums
+from torchfair._core.samples import Influence
+from torchfair._table.sums import group_sums as sums
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
 
 
-class Term(NamedTuple):
-    """A statistic's error is, to first order, a sum of terms: sum(weight * deviation) / sum(weight * base)."""
-
-    deviation: np.ndarray
-    base: np.ndarray
-
-
-def sums(codes: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:
-    return group_sums(torch.from_numpy(codes), size, torch.from_numpy(values)).numpy()
-
-
-def counting_rows(grouped: Grouped) -> Tensor:
-    """A mask of the samples that have a group and some weight."""
-    present, weight = grouped.codes < grouped.size, grouped.samples.weight
-    return present if weight is None else present & (weight > 0)
-
-
 @dataclass(frozen=True)
-class Rows:
+class WeightedRows:
     groups: int
     codes: np.ndarray
     weight: np.ndarray  # int64, of the whole row
     count: np.ndarray  # int64: how many independent samples share that weight
     subjects: np.ndarray | None = None
 
-    @classmethod
-    def of(cls, grouped: Grouped, keep: Tensor) -> "Rows":
-        samples, codes = grouped.samples, grouped.codes[keep].cpu().numpy()
-        weight, count, subjects = (
-            None if column is None else column[keep].cpu().numpy()
-            for column in (samples.weight, samples.count, samples.subjects)
-        )
-        ones = np.ones_like(codes)
-        return cls(grouped.size, codes, ones if weight is None else weight, ones if count is None else count, subjects)
-
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each group's weighted sum."""
         return sums(self.codes, self.groups, self.weight * values.astype(np.float64, copy=False))
 
-    def mean(self, values: np.ndarray, base: np.ndarray) -> np.ndarray:
-        """For each row, its group's total of `values` over that of `base`; 0 where there is none."""
-        totals = self.total(base)
-        return (self.total(values) / np.where(totals > 0, totals, np.inf))[self.codes]
-
-    def estimates(self, value: np.ndarray, terms: list[Term], scale: Scale, discrete: bool) -> Estimates:
+    def estimates(self, value: np.ndarray, terms: list[Influence], scale: Scale, discrete: bool) -> Estimates:
         # Shares are scaled to about 1 in every group, because `sums` is precise relative to its largest input.
         size = np.maximum(sums(self.codes, self.groups, self.count), 1).astype(np.float64)
         influence, concentration, steps = np.zeros(len(self.codes)), [], np.ones(self.groups)

@@ -8,58 +8,73 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._classification.predictions import NEEDS_LOGIT
+from torchfair._catalog import STATISTICS, split_keywords
+from torchfair._classification.predictions import NEEDS_LOGIT, BinaryPredictions
+from torchfair._classification.rates import CONFUSION_COUNTS
 from torchfair._classification.task import Classification
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor
-from torchfair._core.samples import Samples, Values
-from torchfair._core.statistic import STATISTICS
+from torchfair._core.statistic import Statistic
 from torchfair._groups.inputs import NO_GROUPS
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._options import WITH_LABELS
 from torchfair._segmentation.cohort import ALL_EMPTY
 from torchfair._segmentation.task import Segmentation
-from torchfair._tasks import split_keywords
-
-_COUNTS = ("tp", "fp", "fn", "tn")
 
 
-def _analyse(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
+def _evaluate(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
     data, options = split_keywords(preds, target, NO_GROUPS, keywords)
-    task = Classification({"undefined": "raise", **options}, [], needs_target=True)
+    task = Classification({"undefined": "raise", **options}, [STATISTICS["auc"]], needs_target=True)
     table = task.read_all(data)
     if not table.size:
         raise ValueError("There are no samples.")
-    return task.analyse(table), table.device
+    return task.evaluate(table), table.device
 
 
-def _for_each_class(evaluation: Evaluation, values: list[float]) -> Any:
-    return values if evaluation.cohort.whole is None else values[0]
+def _problems(evaluation: Evaluation) -> list[BinaryPredictions]:
+    return [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
+
+
+def _for_each_class(evaluation: Evaluation, values: list[float]) -> np.ndarray:
+    """With no axis of classes for a binary problem."""
+    if evaluation.cohort.whole is None:
+        return np.array(values)
+    return np.array(values[0])
+
+
+def _values(evaluation: Evaluation, statistic: Statistic) -> list[float]:
+    return [evaluation.values(statistic, evaluation.grouped(part, None))[0] for part in evaluation.parts]
 
 
 def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> dict[str, Tensor]:
     results, undefined = {}, []
     for name in names:
         statistic = STATISTICS[name]
-        values = [evaluation.values(statistic, evaluation.grouped(part, None))[0] for part in evaluation.parts]
+        values = _values(evaluation, statistic)
         for part, value in zip(evaluation.parts, values, strict=True):
             if np.isnan(value):
-                undefined.append(
-                    f"{name} is undefined: {evaluation.unavailable(statistic, part) or statistic.undefined_when}."
-                )
+                reason = evaluation.unavailable(statistic, part) or statistic.undefined_when
+                undefined.append(f"{name} is undefined: {reason}.")
         results[name] = as_tensor(_for_each_class(evaluation, values), device)
     announce(list(dict.fromkeys(undefined)), evaluation.cohort.alerts, evaluation.settings.undefined)
     return results
 
 
+def _why_no_threshold(problem: BinaryPredictions) -> str | None:
+    if problem.reading == "unclear":  # the split is known, but not as a probability
+        return problem.lacks("probability")
+    if not problem.size:
+        return "there are no samples"
+    return problem.lacks("decision")
+
+
 def _thresholds(evaluation: Evaluation) -> Tensor:
-    def of(part: Samples) -> float:
-        problem = evaluation.problem(part)
-        cut = problem.cut(WITH_LABELS) if problem and part.size else None
-        return math.nan if cut is None else cut.probability
+    def of(problem: BinaryPredictions) -> float:
+        if problem.cut is None or _why_no_threshold(problem):
+            return math.nan
+        return problem.cut.threshold
 
     # float64, and so on the host: rounded to float32, a threshold could land on the other side of a score.
-    return torch.tensor(_for_each_class(evaluation, [of(part) for part in evaluation.parts]), dtype=torch.float64)
+    return torch.from_numpy(_for_each_class(evaluation, list(map(of, _problems(evaluation)))))
 
 
 def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
@@ -68,36 +83,35 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     >>> best_f1_threshold([0.125, 0.25, 0.75, 0.875], [0, 0, 1, 1])
     tensor(0.5000, dtype=torch.float64)
     """
-    evaluation, _ = _analyse(preds, target, {**options, "threshold": "best_f1"})
-    thresholds = _thresholds(evaluation)
-    undefined = ["best_f1_threshold is undefined: no label is positive."] if thresholds.isnan().any() else []
-    inexact = any(problem.needs_logit(WITH_LABELS) for problem in evaluation.problems())
-    announce(undefined, [*evaluation.cohort.alerts, *([NEEDS_LOGIT] if inexact else [])], evaluation.settings.undefined)
-    return thresholds
+    evaluation, _ = _evaluate(preds, target, {**options, "threshold": "best_f1"})
+    problems, caveats = _problems(evaluation), list(evaluation.cohort.alerts)
+    reasons = dict.fromkeys(filter(None, map(_why_no_threshold, problems)))
+    if any(problem.needs_logit() for problem in problems):
+        caveats.append(NEEDS_LOGIT)
+    announce(
+        [f"best_f1_threshold is undefined: {reason}." for reason in reasons], caveats, evaluation.settings.undefined
+    )
+    return _thresholds(evaluation)
 
 
 def expected_calibration_error(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
-    return _statistics(*_analyse(preds, target, options), "ece")["ece"]
+    return _statistics(*_evaluate(preds, target, options), "ece")["ece"]
 
 
 def binary_cross_entropy(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """The mean cross-entropy, with logs clamped at -100."""
-    return _statistics(*_analyse(preds, target, options), "bce")["bce"]
+    return _statistics(*_evaluate(preds, target, options), "bce")["bce"]
 
 
 def classification_statistics(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> dict[str, Tensor]:
     """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
-    evaluation, device = _analyse(preds, target, options)
+    evaluation, device = _evaluate(preds, target, options)
     results = _statistics(evaluation, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
-    for name in _COUNTS:
-        counts = np.array(
-            _for_each_class(
-                evaluation, [getattr(evaluation.grouped(p, None).confusion, name)[0] for p in evaluation.parts]
-            )
-        )
+    for count in CONFUSION_COUNTS:
+        counts = _for_each_class(evaluation, _values(evaluation, count))
         whole = options.get("sample_weight") is None and not np.isnan(counts).any()
-        results[name] = torch.tensor(counts, dtype=torch.int64 if whole else torch.float32, device=device)
+        results[count.name] = torch.tensor(counts, dtype=torch.int64 if whole else torch.float32, device=device)
     return results | {"threshold": _thresholds(evaluation)}
 
 
@@ -114,11 +128,9 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
         )
     task = Segmentation(settings)
     table = task.read_all(data)
-    dice = torch.full((table.size,), torch.nan, dtype=torch.float32, device=table.device)
-    cohort = task.analyse(table).cohort
+    cohort = task.evaluate(table).cohort
     announce([], [alert for alert in cohort.alerts if alert != ALL_EMPTY], "nan")
-    if isinstance(samples := cohort.whole, Values):
-        dice[slice(None) if samples.rows is None else samples.rows.to(dice.device)] = samples.value.float().to(
-            dice.device
-        )
-    return dice
+    dice = np.full(table.size, np.nan)
+    if cohort.whole is not None:
+        dice[slice(None) if cohort.whole.rows is None else cohort.whole.rows] = cohort.whole["dice"]
+    return as_tensor(dice, table.device)

@@ -5,17 +5,16 @@ from typing import Any, Unpack
 
 from torch import Tensor
 
-from torchfair._core.comparison import DEFINITIONS
+from torchfair._catalog import DEFINITIONS, split_keywords, task_for
 from torchfair._core.outcome import as_tensor, measure
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._tasks import split_keywords, task_for
 
 
 def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]) -> Tensor:
     data, options = split_keywords(preds, target, groups, keywords)
     task = task_for(DEFINITIONS[name], {"undefined": "raise", **options})
     table = task.read_all(data)
-    return as_tensor(measure(DEFINITIONS[name], task.analyse(table)).value, table.device)
+    return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 
 
 def auc_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:

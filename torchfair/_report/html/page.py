@@ -115,6 +115,9 @@ def _glossary(report: Panels, columns: dict[str, str]) -> dict[str, str]:
         return {}
     findings, options = report.data["findings"], report.data["metadata"]["options"]
     signed = {finding["metric"] for finding in findings if finding["signed"]}
-    return {title: page_glossary.of_statistic(name, title) for name, title in columns.items()} | {
+    descriptions = {"n": page_glossary.SAMPLES} | {
+        name: entry["description"] for name, entry in report.glossary.items()
+    }
+    return {title: descriptions[name] for name, title in columns.items()} | {
         finding["title"]: page_glossary.of_metric(finding, finding["metric"] in signed, options) for finding in findings
     }

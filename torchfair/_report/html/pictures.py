@@ -47,7 +47,7 @@ def _wanted(
     widest = sorted(gaps, key=lambda name: (name != worst_class, -gaps[name]))[:most_classes]
     for name in widest:
         yield "groups", told[0], name
-    if report.source is not None and not report.why_no_curves():
+    if report.source is not None:
         for kind, statistic in (("roc", "auc"), ("calibration", "ece")):
-            if statistic in report.titles:
+            if statistic in report.titles and not report.why_no_curves(statistic):
                 yield kind, None, next(iter(widest), None)

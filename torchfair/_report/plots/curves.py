@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from torchfair._classification.calibration import calibration_bins
-from torchfair._classification.predictions import BinaryPredictions
-from torchfair._core.grouped import Grouped
+from torchfair._classification.predictions import predictions_of
+from torchfair._core.samples import Grouped
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 51) ** 2  # closer together near 0, where a good model's curve bends
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -19,18 +18,17 @@ FEWEST_FOR_TAILS = 20
 Curve = tuple[np.ndarray, np.ndarray]
 
 
-def _members(grouped: Grouped, group: int, *columns: torch.Tensor) -> list[np.ndarray]:
+def _members(grouped: Grouped, group: int, *columns: np.ndarray) -> list[np.ndarray]:
     """The weights of a group's samples that have any, then their `columns`."""
-    weight = torch.ones_like(grouped.codes) if grouped.samples.weight is None else grouped.samples.weight
+    weight = np.ones_like(grouped.codes) if grouped.samples.weight is None else grouped.samples.weight
     inside = (grouped.codes == group) & (weight > 0)
-    return [column[inside].cpu().numpy() for column in (weight, *columns)]
+    return [column[inside] for column in (weight, *columns)]
 
 
 def roc(grouped: Grouped, group: int) -> Curve:
     """A group's ROC curve, read off at `FALSE_POSITIVE_RATES`. The group must have both labels."""
-    problem = grouped.problem
-    weight, score, label = _members(grouped, group, problem.samples.score.double(), problem.label)
-    if not problem.settings.favorable_outcome:  # as in the report's rates, the favourable class is the positive one
+    weight, score, label = _members(grouped, group, grouped["score"], grouped["label"])
+    if not predictions_of(grouped).settings.favorable_outcome:  # as in the report's rates, that class is positive
         score, label = -score, ~label
     order = np.argsort(-score)
     last_of_ties = np.append(score[order][1:] != score[order][:-1], True)
@@ -41,14 +39,12 @@ def roc(grouped: Grouped, group: int) -> Curve:
 
 def calibration(grouped: Grouped, min_size: int) -> list[Curve]:
     """Each group's mean probability and share of positives, in equal bins of [0, 1] with the thin ones merged."""
-    samples, settings = grouped.problem.samples, replace(grouped.problem.settings, binning="unit")
-    sums = calibration_bins(BinaryPredictions(samples, settings), grouped.codes, grouped.size)
-    sizes = sums[0]
+    samples = predictions_of(grouped)
+    sums = calibration_bins(grouped, samples.settings.num_bins, "unit")
+    sizes = sums.mass
     if samples.weight is not None and samples.weight is not samples.count:
-        heads = (samples.weight > 0) * (1 if samples.count is None else samples.count)
-        sizes = calibration_bins(
-            BinaryPredictions(replace(samples, weight=heads), settings), grouped.codes, grouped.size
-        )[0]
+        heads = Grouped(replace(samples, weight=(samples.weight > 0).astype(np.int64)), grouped.codes, grouped.size)
+        sizes = calibration_bins(heads, samples.settings.num_bins, "unit").mass
     curves = []
     for group in range(grouped.size):
         starts = _full_bins(sizes[group], max(FEWEST_IN_A_BIN, min_size))
@@ -70,15 +66,13 @@ def _full_bins(sizes: np.ndarray, fewest: int) -> np.ndarray:
 
 def quantiles(grouped: Grouped, group: int) -> np.ndarray:
     """A group's `QUANTILES`, as NumPy's would be with each sample repeated by its weight. NaN for too few samples."""
-    samples = grouped.values
-    count = torch.ones_like(grouped.codes) if samples.count is None else samples.count
-    weight, value, size = _members(grouped, group, samples.value, count)
-    if size.sum() < FEWEST_FOR_QUARTILES:
+    weight, value = _members(grouped, group, grouped["dice"])
+    if len(value) < FEWEST_FOR_QUARTILES:
         return np.full(len(QUANTILES), np.nan)
     order = np.argsort(value)
-    one, ends = min(round(1 / samples.unit) or 1, int(weight.min())), weight[order].cumsum()
+    one, ends = grouped.samples.single_weight(), weight[order].cumsum()
     spans = np.column_stack([ends - weight[order], ends - one]).ravel()
     found = np.interp(QUANTILES * spans[-1], spans, value[order].repeat(2))
-    if size.sum() < FEWEST_FOR_TAILS:
+    if len(value) < FEWEST_FOR_TAILS:
         found[[0, -1]] = np.nan
     return found

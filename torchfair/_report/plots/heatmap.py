@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
 from torchfair._core.evaluation import Evaluation
-from torchfair._groups.attributes import intersection, joined
+from torchfair._groups.intersections import intersection, joined
 from torchfair._report.plots.figures import CHARACTER, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import width
 from torchfair._report.plots.panels import Panel, Panels, measured_points

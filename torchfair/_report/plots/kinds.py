@@ -77,7 +77,7 @@ def _statistic(report: Panels, kind: str, statistic: str | None) -> str:
         raise ValueError(f"statistic is for the kinds 'groups' and 'heatmap', not for {kind!r}.")
     if kind == "dice" and report.data["task"] != "segmentation":
         raise ValueError("kind='dice' needs a segmentation report.")
-    if kind != "dice" and (reason := report.why_no_curves()):
+    if kind != "dice" and (reason := report.why_no_curves(_OWN_STATISTIC[kind])):
         raise ValueError(f"kind={kind!r} needs a classifier's scores and labels, but {reason}.")
     return _OWN_STATISTIC[kind]
 

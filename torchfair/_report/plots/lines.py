@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from torchfair._core.statistic import STATISTICS
+from torchfair._catalog import STATISTICS
 from torchfair._report.plots import curves
 from torchfair._report.plots.figures import COLOURS, FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.panels import Panel, Panels, Point

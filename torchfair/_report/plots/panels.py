@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, final
 
 import numpy as np
 
-from torchfair._core.comparison import CONTEXT_COLUMNS
+from torchfair._catalog import CONTEXT_COLUMNS, COUNTS, STATISTICS
+from torchfair._classification.predictions import BinaryPredictions
 from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Attribute, Samples, Scores
-from torchfair._core.statistic import STATISTICS, Statistic
+from torchfair._core.samples import Samples
+from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
-from torchfair._report.build import COUNT_COLUMNS, ReportBuilder, Row
+from torchfair._groups.attributes import Attribute
+from torchfair._report.build import ReportBuilder, Row
 from torchfair._uncertainty import IntervalOptions, group_intervals
 
 _MOST_IN_OWN_ORDER = 12
@@ -88,6 +90,23 @@ def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
+def _built_in_glossary(data: Mapping[str, Any]) -> dict[str, Row]:
+    """For a report that was saved without one."""
+    titles = {end["statistic"]: end["title"] for finding in data["findings"] for end in finding["extremes"]}
+    glossary = {}
+    for name in data["statistics"][1:]:
+        known = COUNTS.get(name) or STATISTICS.get(name)
+        if known is not None and titles.get(name, known.title) != known.title:  # a user's own of the same name
+            known = None
+        glossary[name] = {
+            "title": known.title if known else name,
+            "description": (known or Statistic).description,
+            "higher_is_better": (known or Statistic).higher_is_better,
+            "is_count": name in COUNTS,
+        }
+    return glossary
+
+
 def measured_points(
     evaluation: Evaluation, statistic: Statistic, samples: Samples, attribute: Attribute
 ) -> list[Point]:
@@ -110,12 +129,8 @@ class Panels:
         self.attributes: list[str] = [row["attribute"] for row in data["summary"]]
         self.classes: list[str] = data["metadata"].get("classes", [])
         self.has_whole = data["task"] == "segmentation" or not self.classes
-        titles = {end["statistic"]: end["title"] for finding in data["findings"] for end in finding["extremes"]}
-        self.titles: dict[str, str] = {
-            name: titles.get(name, STATISTICS[name].title if name in STATISTICS else name)
-            for name in data["overall"]
-            if name not in COUNT_COLUMNS
-        }
+        self.glossary: dict[str, Row] = data.get("glossary") or _built_in_glossary(data)
+        self.titles = {name: entry["title"] for name, entry in self.glossary.items() if not entry["is_count"]}
         """Of the report's statistics, by name."""
 
     @property
@@ -178,13 +193,14 @@ class Panels:
         evaluation = self.live.evaluation
         return _number(evaluation.values(statistic, evaluation.grouped(self.samples(class_name), None))[0])
 
-    def why_no_curves(self) -> str | None:
-        """Why there are no ROC and calibration curves."""
+    def why_no_curves(self, statistic: str = "auc") -> str | None:
+        """Why there are no curves of the columns that this statistic reads."""
         samples = self.live.evaluation.parts[0]
-        if not isinstance(samples, Scores):
-            return "this is a segmentation report"
-        if samples.label is None or samples.unusable_labels:
-            return samples.unusable_labels or "no target was given"
+        if not isinstance(samples, BinaryPredictions):
+            return f"this is a {self.data['task']} report"
+        for column in STATISTICS[statistic].columns:
+            if samples.lacks(column):
+                return samples.lacks(column)
         if samples.reading == "decision":
             return "preds holds decisions"
         if samples.count is not None and "score_bins" not in self.data["metadata"]["options"]:

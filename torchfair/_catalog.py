@@ -1,0 +1,46 @@
+"""The statistics and metrics of all tasks by name, and the task that each belongs to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torchfair._classification.catalog import CLASSIFICATION
+from torchfair._classification.task import Classification
+from torchfair._core.comparison import Definition
+from torchfair._core.task import Task
+from torchfair._errors import listed
+from torchfair._scores.named import OneScore
+from torchfair._scores.regression import REGRESSION, Regression
+from torchfair._segmentation.catalog import SEGMENTATION
+from torchfair._segmentation.task import Segmentation
+
+_CATALOGS = (CLASSIFICATION, SEGMENTATION, REGRESSION)
+
+DEFINITIONS = {metric.name: metric for catalog in _CATALOGS for metric in catalog.metrics}
+STATISTICS = {each.name: each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others)}
+ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
+CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in catalog.context}
+COUNTS = {each.name: each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts)}
+
+
+def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:
+    """The task whose samples have the columns that the metric reads."""
+    columns = definition.columns
+    if columns <= CLASSIFICATION.columns:
+        return Classification(options, definition.statistics, definition.needs_labels)
+    if columns <= SEGMENTATION.columns:
+        return Segmentation(options, needs_masks=columns != {"dice"})
+    if columns <= REGRESSION.columns:
+        return Regression(options)
+    if columns == {"values"}:
+        return OneScore(options)
+    offers = "; ".join(f"{catalog.task} has {listed(sorted(catalog.columns), 30)}" for catalog in _CATALOGS)
+    raise ValueError(f"No task has all the columns {listed(sorted(columns))}: {offers}.")
+
+
+def split_keywords(
+    preds: Any, target: Any, groups: Any, keywords: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A function's arguments as (data, options)."""
+    data = {name: value for name, value in keywords.items() if name in Segmentation.arguments}
+    options = {name: value for name, value in keywords.items() if name not in data}
+    return {"preds": preds, "target": target, "groups": groups, **data}, options

@@ -1,0 +1,33 @@
+"""Whether -1 is a value of an attribute or marks a missing one. Metrics and `find_proxies` share this rule."""
+
+import numpy as np
+
+from torchfair._errors import BadValuesError
+
+MAX_UNDECLARED_NUMBERS = 20
+"""More different numbers than this are a measure, and no codes of groups."""
+_MOST_MARKERS = 4  # negative codes beside -1, as a survey has for "refused" and the like
+
+
+def minus_one_is_missing(name: str, others: np.ndarray, cuts: list[float] | None = None) -> bool:
+    """For an attribute that holds -1. `others` are its other numbers, and `cuts` the cut points of its bins."""
+    if cuts is not None and cuts[0] < 0:
+        return False
+    if not len(others):  # only names, or nothing else at all
+        return True
+    numbers = np.unique(others)
+    negatives = numbers[numbers < 0]
+    if cuts is None:
+        is_measure = len(numbers) > MAX_UNDECLARED_NUMBERS
+        is_signed = len(negatives) > _MOST_MARKERS
+    else:  # counts do not keep how many numbers there were, but cut points tell a measure too
+        is_measure = cuts[0] > 1 or cuts[-1] > MAX_UNDECLARED_NUMBERS
+        is_signed = False
+    if is_measure and not len(negatives):
+        return True
+    if is_signed or (not is_measure and ((negatives >= -2).any() or numbers.tolist() == [1])):
+        return False
+    raise BadValuesError(
+        f"The attribute {name!r} holds -1, which could be a group or could mark a missing value. Pass missing=[-1] "
+        "to leave those samples out. To keep them, pass missing=[], or name the code: group_names={-1: ..., 0: ...}."
+    )

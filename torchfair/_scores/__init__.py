@@ -1,0 +1,1 @@
+"""Numbers that each sample has: scores computed elsewhere, and a regression's errors."""

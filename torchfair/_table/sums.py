@@ -1,0 +1,38 @@
+"""Sums by group that have the same bits in any order of the rows."""
+
+import math
+
+import numpy as np
+
+
+def group_sums(codes: np.ndarray, size: int, values: np.ndarray | None = None) -> np.ndarray:
+    """The sum of `values` (by default 1) for each code in [0, size). Integers give integers."""
+    if values is None:
+        return np.bincount(codes, minlength=size)
+    if values.dtype.kind == "f":
+        return _float_sums(codes, size, values.astype(np.float64, copy=False))
+    totals = np.zeros(size, np.int64)
+    np.add.at(totals, codes, values.astype(np.int64, copy=False))
+    return totals
+
+
+def _float_sums(codes: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:
+    """Values on a grid so coarse that no partial sum rounds add up exactly. Further passes sum what was cut off."""
+    largest = _largest_size(values)
+    if not largest < 2.0**960:  # infinity, NaN, or too near to either for the grid
+        return np.bincount(codes, values, size)
+    headroom = len(values).bit_length() + 1
+    negligible = min(largest, 1.0) * 2.0**-48
+    totals = np.zeros(size)
+    while largest > negligible:
+        shift = math.ldexp(1.5, math.frexp(largest)[1] + headroom)
+        rounded = values + shift
+        rounded -= shift
+        totals += np.bincount(codes, rounded, size)
+        values = np.subtract(values, rounded, out=rounded)
+        largest = _largest_size(values)
+    return totals
+
+
+def _largest_size(values: np.ndarray) -> float:
+    return float(max(-values.min(initial=0), values.max(initial=0)))
