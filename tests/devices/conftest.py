@@ -17,7 +17,6 @@ OVER_THEIR_LIMITS = {
     "test_within_the_limit[Dice, bytes moved over the input's: float16 logits, 4 classes]",
     "test_within_the_limit[Dice, launches: float16 logits, 4 classes]",
     "test_within_the_limit[Dice, launches: a list of 32 masks of one shape]",
-    "test_within_the_limit[Waits in `DisparateImpact.forward`]",
 }
 
 
