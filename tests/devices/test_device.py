@@ -48,6 +48,15 @@ ALL_CASES = CASES | {
     f"masks: {name}": (partial(SegmentationFairness, **options), {"preds": preds, "target": target, "groups": GROUP})
     for name, (preds, target, options) in MASK_FORMS.items()
 }
+ALL_CASES["regression"] = (torchfair.RegressionFairness, {"preds": AGE + MATRIX[:, 0], "target": AGE, "groups": SITE})
+ALL_CASES["scores"] = (
+    partial(torchfair.ScoreFairness, higher_is_better={"ssim": True, "error": False}),
+    {"scores": {"ssim": PREDS, "error": MATRIX[:, 1].half()}, "groups": GROUP},
+)
+ALL_CASES["operating point"] = (
+    partial(ClassificationFairness, threshold={"sensitivity": 0.9}),
+    {"preds": PREDS, "target": TARGET, "groups": GROUP},
+)
 ALL_CASES["strings first"] = (
     ClassificationFairness,
     {
