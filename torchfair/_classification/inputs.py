@@ -19,7 +19,7 @@ NOT_SCORED = (-1, -9, -99, -999, -9999)
 VOID_LABELS = (99, 255, 999, 9999)
 """And in place of a label, beside negative numbers."""
 
-LIKE_LOGITS, NEITHER = -1.0, 2.0  # the marks of `as_probabilities`
+_LIKE_LOGITS, _NEITHER = -1.0, 2.0  # the marks of `as_probabilities`
 _ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two decimals
 
 
@@ -120,16 +120,16 @@ def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings
 
 
 def as_probabilities(matrix: Tensor) -> Tensor:
-    """(N, C) scores, where each row that is no distribution is marked as `LIKE_LOGITS` or as `NEITHER`."""
+    """(N, C) scores, with a row that is no distribution set below 0 if it looks like logits, or else above 1."""
     smallest, largest = matrix.aminmax(dim=1, keepdim=True)
     total = matrix.sum(1, keepdim=True)
     off_total = (total - 1).abs() > _ROW_SUM_TOLERANCE
     outside = (smallest < -ROUNDING) | (largest > 1 + ROUNDING)
     percentages = (smallest >= 0) & ((total - 100).abs() <= 100 * _ROW_SUM_TOLERANCE)
     not_scored = (smallest == largest) & (largest < 0)
-    marked = matrix.masked_fill(off_total | outside, NEITHER)
+    marked = matrix.masked_fill(off_total | outside, _NEITHER)
     far_outside = (smallest < -OVERSHOOT) | (largest > 1 + OVERSHOOT)
-    marked.masked_fill_(((off_total & outside) | far_outside) & ~percentages & ~not_scored, LIKE_LOGITS)
+    marked.masked_fill_(((off_total & outside) | far_outside) & ~percentages & ~not_scored, _LIKE_LOGITS)
     return marked.masked_fill_(largest.isnan(), torch.nan)
 
 

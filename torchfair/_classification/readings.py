@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from torchfair._classification.inputs import LIKE_LOGITS, NEITHER, NOT_SCORED, as_margins, as_probabilities
+from torchfair._classification.inputs import NOT_SCORED, as_margins, as_probabilities
 from torchfair._classification.labels import holds_classes, score_column
 from torchfair._classification.options import OVERSHOOT, ClassificationSettings
 from torchfair._classification.predictions import Reading
@@ -142,10 +142,12 @@ def _is_matrix_of_logits(table: HostTable) -> bool:
         marks = table.columns["preds"]
     else:
         marks = as_probabilities(torch.from_numpy(table.columns["preds"]))[:, 0].numpy()
-    misfits = equal_to_any(marks, [LIKE_LOGITS, NEITHER])
+    # In counts a mark may stand as another number on the same side of [0, 1].
+    like_logits = marks < -ROUNDING
+    misfits = like_logits | (marks > 1 + ROUNDING)
     if not misfits.any():
         return False
-    if table.share(marks == LIKE_LOGITS) > _STRAYS:
+    if table.share(like_logits) > _STRAYS:
         return True
     raise BadValuesError(
         f"The rows of preds do not sum to 1, or leave [0, 1], for {counted(table.count(misfits), 'sample')}, but preds "
