@@ -35,10 +35,10 @@ def test_intervals_weights_subjects_volumes_and_labels(seen):
 
 
 def test_two_collectives_for_a_value_or_a_whole_report(seen):
-    assert seen["collectives"] == [[2, 2, 2]] * 3
+    assert seen["collectives"] == [[2, 0, 2]] * 3  # a second look is answered from the cache
 
 
-def test_a_rank_whose_result_is_cached_still_takes_part(seen):
+def test_without_a_cache_a_rank_with_no_new_update_still_takes_part(seen):
     assert seen["after one rank updates"] == [auc_gap(torch.arange(202) % 101)] * 3
 
 

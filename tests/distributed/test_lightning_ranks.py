@@ -63,49 +63,46 @@ class TestThreeRanks:
         assert [seen["no callback"]["logged"] for seen in ranks] == [{"gap": expected_auc_gap(samples())}] * 3
 
     @pytest.mark.parametrize(
-        ("name", "rows"),
+        ("name", "rows", "left_out"),
         [
-            ("validate after fit", slice(None)),
-            ("subset", slice(5, 36)),
-            ("shuffled", slice(None)),
-            ("limited", slice(24)),
-            ("backwards with ids", slice(None)),
+            ("validate after fit", slice(None), 1),
+            ("subset", slice(5, 36), 2),
+            ("shuffled", slice(None), 1),
+            ("limited", slice(24), 0),
+            ("sorted", slice(None), 1),
+            ("backwards", slice(None), 1),
+            ("own batches", slice(None), 1),
+            ("hidden sampler", slice(None), 1),
+            ("any order", slice(None), 1),
+            ("opaque sampler", slice(None), 1),
+            ("not split", slice(None), 82),
         ],
     )
-    def test_each_sample_counts_once(self, ranks, name, rows):
+    def test_each_sample_counts_once(self, ranks, name, rows, left_out):
         seen = ranks[0][name]
-        assert seen["reports"] == [expected_report(samples()[rows]).to_json()]
+        assert_same_but_for_a_note(seen["reports"][0], samples()[rows], left_out)
         assert seen["logged"]["gap"] == expected_auc_gap(samples()[rows])
         assert not any("sample_ids" in warning for warning in seen["warnings"])
 
-    @pytest.mark.parametrize(
-        ("name", "kept"),
-        [
-            ("filtered", 42 - 3),
-            ("backwards", 42),
-            ("own batches", 42),
-            ("hidden sampler", 42),
-            ("any order", 42),
-            ("opaque sampler", 42),
-        ],
-    )
-    def test_where_the_repeat_is_uncertain_everything_is_kept_with_a_warning(self, ranks, name, kept):
+    def test_ids_work_with_any_order(self, ranks):
+        assert ranks[0]["backwards with ids"]["logged"]["gap"] == expected_auc_gap(samples())
+
+    def test_a_collate_function_that_filters(self, ranks):
+        assert_same_but_for_a_note(ranks[0]["filtered"]["reports"][0], samples()[:3] + samples()[6:], 1)
+
+    @pytest.mark.parametrize(("name", "kept"), [("epoch end", 6), ("batch start", 41), ("decisions", 41)])
+    def test_other_hooks_and_decisions_are_exact_too(self, ranks, name, kept):
         report = json.loads(ranks[0][name]["reports"][0])
         assert report["overall"]["n"] == kept
-        assert any("sample_ids" in warning for warning in report["warnings"])
-        assert any("sample_ids" in warning for warning in ranks[0][name]["warnings"])
+        assert not any("sample_ids" in warning for warning in report["warnings"])
 
-    @pytest.mark.parametrize(("name", "kept"), [("epoch end", 6), ("batch start", 42)])
-    def test_an_update_in_another_hook_loses_nothing_and_says_so(self, ranks, name, kept):
-        report = json.loads(ranks[0][name]["reports"][0])
-        assert report["overall"]["n"] == kept
+    def test_sorted_decisions_lose_no_row_and_say_so(self, ranks):
+        report = json.loads(ranks[0]["sorted decisions"]["reports"][0])
+        assert report["overall"]["n"] == 42
         assert any("sample_ids" in warning for warning in report["warnings"])
-
-    def test_data_that_was_not_split_among_the_ranks_is_pointed_out(self, ranks):
-        assert any("Every rank holds the same samples" in warning for warning in ranks[0]["not split"]["warnings"])
 
     def test_an_update_that_is_not_one_row_a_sample_warns_once(self, ranks):
         seen = ranks[0]["two rows a sample"]
         assert seen["logged"]["gap"] == expected_auc_gap([*samples(), samples()[0]])
         assert sum("sample_ids" in warning for warning in seen["warnings"]) == 1
-        assert seen["reports"] == [expected_report(samples()).to_json()]  # the callback's own update is regular
+        assert_same_but_for_a_note(seen["reports"][0], samples(), 1)  # the callback's own update is regular

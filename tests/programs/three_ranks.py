@@ -77,7 +77,7 @@ def scenarios(rank):
     report, counts = own(make(), *data), own(DisparateImpact(num_groups=3), *DATA)
     seen["collectives"] = [collectives(call) for call in (report.report, report.compute, counts.compute)]
 
-    metric = own(AUCGap(), *DATA)
+    metric = own(AUCGap(compute_with_cache=False), *DATA)
     with torch.inference_mode():
         metric.compute()
     if rank == 2:

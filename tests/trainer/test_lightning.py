@@ -10,15 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from replay import PACKAGES, QUIET, Module, arguments, everything, expected_auc_gap, expected_report, loader, samples
 from support import label_maps, run_python
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DataLoader
 from torchmetrics import MetricCollection
 
 import torchfair
 from torchfair import ClassificationFairness, FairnessCallback, FairnessReport, FairnessWarning
 from torchfair import functional as F
 from torchfair._lightning.keys import safe
-from torchfair._state.padding import padded_pass
-from torchfair._table.table import Table
 
 # Two batches of a sanity check cannot define an AUC gap, and some ages have one label only.
 pytestmark = pytest.mark.filterwarnings("ignore:auc_gap", "ignore:.*(age|parity). Left out")
@@ -203,30 +201,6 @@ def test_different_names_give_different_safe_keys(names):
     assert len(keys) == len(names)
     assert all(key.isascii() and key.strip(". ") and key == key.strip() and len(key) <= 64 for key in keys)
     assert not set("".join(keys)) & set("<>=&/\n")
-
-
-@given(
-    n=st.integers(1, 30),
-    ranks=st.integers(2, 8),
-    batch_size=st.integers(1, 5),
-    shuffle=st.booleans(),
-    drop=st.booleans(),
-)
-def test_trimming_keeps_each_sample_exactly_once(n, ranks, batch_size, shuffle, drop):
-    kept, loaded = [], set()
-    for rank in range(ranks):
-        batches = DataLoader(
-            range(n), batch_size, sampler=DistributedSampler(range(n), ranks, rank, shuffle), drop_last=drop
-        )
-        padded = padded_pass(batches, len(batches), True, (DistributedSampler,))
-        for index, batch in enumerate(batches):
-            loaded.update(batch.tolist())
-            if padded:
-                padded.batch = index
-                batch = padded.trim(Table({"id": batch}), owner=0).columns["id"]
-            kept += batch.tolist()
-    assert len(kept) == len(set(kept))
-    assert set(kept) == loaded or (drop and set(kept) < loaded)
 
 
 def test_the_entry_point_imports_little_for_other_jobs():

@@ -1,24 +1,19 @@
-"""The hooks that tell metrics which batch holds a sample that `DistributedSampler` repeated.
+"""The hooks through which a Trainer tells metrics about its samplers and its stage.
 
-An entry point adds them to every Trainer, also in jobs that use no torchfair metric. So they do nothing on one
-device, touch nothing but torchfair's own state, and never raise.
+An entry point adds them to every Trainer, also in jobs that use no torchfair metric. So they import little, touch
+nothing but torchfair's own metrics, and raise only about one of those.
 """
 
 import importlib
-import math
+import itertools
 from functools import cache, partial
 from typing import Any
 
-from torchfair._lightning.trainer import (
-    batch_limit,
-    draws_own_batches,
-    ordered_samplers,
-    running_hook,
-    running_loaders,
-    takes_turns,
-)
-from torchfair._state import padding
-from torchfair._table.table import Table
+from torchfair._lightning.logged import LoaderWatch, let_logged_members_lead
+from torchfair._lightning.sampling import Epoch, read_epoch
+from torchfair._lightning.trainer import running_hook
+from torchfair._state import run
+from torchfair._state.run import Sampling
 
 _BATCH_HOOKS = frozenset(
     [
@@ -30,76 +25,98 @@ _BATCH_HOOKS = frozenset(
         "on_test_batch_end",
     ]
 )
+_EPOCH_NUMBERS = itertools.count()
 
 
 class PaddingHooks:
     """Having these twice in one Trainer is harmless: the later one decides."""
 
     def __init__(self) -> None:
-        self._passes: dict[tuple[bool, int], padding.PaddedPass | None] = {}
+        # Both are by `trainer.training`, since validation may interrupt a training epoch.
+        self._epoch_numbers: dict[bool, int] = {}
+        self._epochs: dict[bool, Epoch] = {}
+        self._batch = 0, 0
+        self._loader_watch = LoaderWatch()
+
+    def _start_stage(self, trainer: Any) -> None:
+        run.current.world_size = trainer.world_size
+        run.current.forgiving = trainer.state.fn == "fit" and not trainer.sanity_checking
+
+    def _start_epoch(self, trainer: Any) -> None:
+        self._start_stage(trainer)
+        self._epochs.pop(trainer.training, None)
+        if trainer.world_size > 1:
+            self._epoch_numbers[trainer.training] = next(_EPOCH_NUMBERS)
 
     def _start_batch(self, trainer: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         if trainer.world_size == 1:
             return
-        if trainer.training:
-            self._forget(training=False)
-        key = trainer.training, dataloader_idx
-        if key not in self._passes:
-            self._passes[key] = _find_pass(trainer, dataloader_idx, from_start=batch_idx == 0)
-        running = self._passes[key]
-        if running is not None:
-            running.batch = batch_idx
-        padding.current[:] = [partial(_trim, trainer, running)] if any(self._passes.values()) else []
+        if trainer.training not in self._epoch_numbers:  # an epoch that is resumed has no start
+            self._start_epoch(trainer)
+        if trainer.training not in self._epochs:
+            self._epochs[trainer.training] = _epoch(trainer, self._epoch_numbers[trainer.training], batch_idx == 0)
+        self._batch = dataloader_idx, batch_idx
+        run.current.sampling = partial(self._sampling, trainer)
 
-    def _forget(self, training: bool) -> None:
-        self._passes = {key: run for key, run in self._passes.items() if key[0] != training}
-        if not any(self._passes.values()):
-            padding.current.clear()
+    def _sampling(self, trainer: Any) -> Sampling | None:
+        epoch = self._epochs.get(trainer.training)
+        if epoch is None:
+            return None
+        if running_hook(trainer) in _BATCH_HOOKS:
+            return epoch.at_batch(*self._batch)
+        return epoch.outside_steps
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._start_stage(trainer)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        self._forget(training=True)
+        self._start_epoch(trainer)
+        let_logged_members_lead(trainer, pl_module)
 
     def on_train_batch_start(self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int) -> None:
         self._start_batch(trainer, batch_idx)
 
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        let_logged_members_lead(trainer, pl_module)
+
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
-        self._forget(training=False)
+        self._start_epoch(trainer)
+        self._loader_watch = LoaderWatch()
 
     def on_validation_batch_start(
         self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         self._start_batch(trainer, batch_idx, dataloader_idx)
 
+    def on_validation_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        self._loader_watch.check(trainer, dataloader_idx)
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        let_logged_members_lead(trainer, pl_module)
+
     on_test_start = on_validation_start
     on_test_batch_start = on_validation_batch_start
+    on_test_batch_end = on_validation_batch_end
+    on_test_end = on_validation_end
+
+    def on_predict_start(self, trainer: Any, pl_module: Any) -> None:
+        self._start_stage(trainer)
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        self._passes = {}
-        padding.current.clear()
+        self._epoch_numbers, self._epochs = {}, {}
+        run.current.clear()
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
-        self.teardown(trainer, pl_module, "")
+        PaddingHooks.teardown(self, trainer, pl_module, "")
 
 
-def _trim(trainer: Any, running: padding.PaddedPass | None, table: Table, owner: int) -> Table:
-    # In any other hook the rows are not one batch's, but may still hold a repeat.
-    if running_hook(trainer) not in _BATCH_HOOKS:
-        return padding.flagged(table)
-    return table if running is None else running.trim(table, owner)
-
-
-def _find_pass(trainer: Any, dataloader_idx: int, from_start: bool) -> padding.PaddedPass | None:
+def _epoch(trainer: Any, number: int, from_start: bool) -> Epoch:
     try:
-        loaders, samplers = running_loaders(trainer), ordered_samplers()
-        # Training counts batches across all its loaders.
-        if takes_turns(trainer) and not draws_own_batches(trainer) and not (trainer.training and len(loaders) > 1):
-            # A resumed epoch restarts its loader, but not the count.
-            return padding.padded_pass(
-                loaders[dataloader_idx], batch_limit(trainer, dataloader_idx), from_start, samplers
-            )
-        return next(filter(None, (padding.padded_pass(loader, math.inf, False, samplers) for loader in loaders)), None)
-    except Exception:  # someone else's job must not fail here; a torchfair metric warns that it could not trim
-        return padding.PaddedPass(samples=0, batch_size=1, certain=False)
+        return read_epoch(trainer, number, from_start)
+    except Exception:  # someone else's job must not fail here; the rows themselves can still show a repeat
+        return Epoch([None], None)
 
 
 def _callback(package: str) -> Any:

@@ -22,7 +22,9 @@ def takes_turns(trainer: Any) -> bool:
 def batch_limit(trainer: Any, dataloader_idx: int) -> float:
     """How many batches of this loader the running loop takes."""
     limit = trainer._active_loop.max_batches
-    return limit[dataloader_idx] if isinstance(limit, list) else limit
+    if isinstance(limit, list):
+        return limit[dataloader_idx]
+    return limit
 
 
 def draws_own_batches(trainer: Any) -> bool:
@@ -43,6 +45,11 @@ def logging_step(trainer: Any) -> int:
 def results_by_loader(trainer: Any) -> list[dict[str, Any]]:
     """The dicts that `validate` and `test` will print and return. They can be had only until the epoch has ended."""
     return trainer._active_loop._logged_outputs
+
+
+def logged_for_the_epoch(trainer: Any) -> list[Any]:
+    """The running loop's records of the Metric objects given to `self.log`, with `value`, `meta` and `has_reset`."""
+    return [result for result in (trainer._results or {}).values() if not result.is_tensor and result.meta.on_epoch]
 
 
 def runs_in_child_processes(trainer: Any) -> bool:

@@ -1,16 +1,17 @@
 """What a result must say about how the ranks' samples were put together."""
 
+from torchfair._errors import counted
 from torchfair._table.table import PADDING_KEPT, SAME_ON_EVERY_RANK, TableInfo
 
 _ALERTS = {
     PADDING_KEPT: (
-        "DistributedSampler repeats samples to even out the ranks, and repeats may be counted here, because it is not "
-        "certain which rows they are: the batches are reordered or filtered, or the metric did not get one update for "
-        "each batch with one row for each sample. Pass sample_ids to count each sample once."
+        "A distributed sampler repeats a few samples to even out the ranks, and some may be counted twice here: the "
+        "scores do not prove which rows are repeats, so those were kept. Pass sample_ids to count each sample once."
     ),
     SAME_ON_EVERY_RANK: (
-        "Every rank holds the same samples, so each is counted once for each rank, and intervals are too narrow. "
-        "Split the data among the ranks, or pass sample_ids or sync_on_compute=False."
+        "Several ranks seem to hold the same samples, but the scores do not prove it, so all were kept. If they are "
+        "the same, n is too large and intervals are too narrow. Split the data among the ranks, or pass sample_ids or "
+        "sync_on_compute=False."
     ),
 }
 
@@ -22,4 +23,9 @@ def rank_alerts(info: TableInfo) -> list[str]:
 
 def rank_notes(info: TableInfo) -> list[str]:
     """For a report alone."""
-    return []
+    notes = []
+    if info.copies:
+        notes.append(f"Left out {counted(info.copies, 'row')} that another rank held too.")
+    if info.repeats:
+        notes.append(f"Left out {counted(info.repeats, 'row')} that the sampler repeated to even out the ranks.")
+    return notes

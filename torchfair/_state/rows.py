@@ -46,7 +46,10 @@ def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
         rows.batches = 1
     for name in rows.names:
         column = batch.columns[name]
-        rows.append(column.float() if name == narrow and column.dtype is not torch.float32 else column.clone())
+        if name == narrow and column.dtype is not torch.float32:
+            rows.append(column.float())
+        else:
+            rows.append(column.clone())
 
     # Chunks merge like the digits of a counter: their number is logarithmic, and so is how often a row is copied.
     carry, step = rows.batches, len(rows.names)

@@ -1,20 +1,28 @@
-"""A table as a flat dict of tensors: the format of checkpoints, and of what ranks send each other."""
+"""A table as a flat dict of tensors: the format of checkpoints."""
 
 import json
+import re
+import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from torchfair._table.table import Table, TableInfo
+from torchfair._table.table import COUNT, Table, TableInfo
 
 FORMAT_VERSION = 1
-HEADER = "header"
+_HEADER = "header"
+_KEY = re.compile(rf"{_HEADER}|column_\d+")
+_FIELDS = {"version": int, "signature": dict, "columns": list, "width": int, "texts": list, "flags": list}
 
 
-def pack(table: Table, signature: Mapping[str, Any]) -> dict[str, Tensor]:
-    """`signature` is the settings under which the samples were read."""
+def is_packed_key(key: str) -> bool:
+    return _KEY.fullmatch(key) is not None
+
+
+def pack(table: Table, signature: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
+    """`signature` is the settings under which the samples were read, and `rank` is whose they are."""
     header = {
         "version": FORMAT_VERSION,
         "signature": signature,
@@ -22,18 +30,77 @@ def pack(table: Table, signature: Mapping[str, Any]) -> dict[str, Tensor]:
         "width": table.info.width,
         "texts": sorted(table.info.texts.items()),
         "flags": sorted(table.info.flags),
+        "repeats": table.info.repeats,
+        "copies": table.info.copies,
+        "rank": rank,
+        "checksum": _checksum(table),
     }
-    columns = {f"column_{index}": column for index, column in enumerate(table.columns.values())}
-    return {HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
+    columns = {f"column_{index}": column.clone() for index, column in enumerate(table.columns.values())}
+    return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
 
-def unpack(packed: Mapping[str, Tensor], signature: Mapping[str, Any], source: str) -> Table:
-    header = json.loads(packed[HEADER].cpu().numpy().tobytes())
-    if header["version"] > FORMAT_VERSION:
-        raise ValueError(f"The state from {source} has format {header['version']}, which needs a newer torchfair.")
+def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str) -> tuple[Table, str | None]:
+    """The table, and a name that only copies of this saved state have. Version 0.1.0 wrote no such name."""
+    header = _read_header(packed, source)
     require_same_signature(header["signature"], signature, source)
-    columns = {name: packed[f"column_{index}"] for index, name in enumerate(header["columns"])}
-    return Table(columns, TableInfo(header["width"], dict(header["texts"]), frozenset(header["flags"])))
+    try:
+        left_out = int(header.get("repeats", 0)), int(header.get("copies", 0))
+        info = TableInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
+    except (TypeError, ValueError):
+        _refuse(source, "its header cannot be read")
+    table = Table(_read_columns(packed, header["columns"], source), info)
+    if "checksum" not in header:
+        return table, None
+    if header["checksum"] != _checksum(table):
+        _refuse(source, "its samples are not those that were saved, as after a cast to another dtype")
+    return table, f"{header.get('rank')}:{header['checksum']}"
+
+
+def _read_header(packed: Mapping[str, Any], source: str) -> dict[str, Any]:
+    if _HEADER not in packed:
+        _refuse(source, f"it has columns but no {_HEADER!r}")
+    try:
+        header = json.loads(packed[_HEADER].cpu().numpy().tobytes())
+        is_newer = header["version"] > FORMAT_VERSION
+    except (AttributeError, KeyError, TypeError, ValueError):
+        _refuse(source, "its header cannot be read")
+    if is_newer:
+        raise ValueError(f"The state from {source} has format {header['version']}, which needs a newer torchfair.")
+    for field, kind in _FIELDS.items():
+        if not isinstance(header.get(field), kind):
+            _refuse(source, f"its header lacks {field!r}")
+    return header
+
+
+def _read_columns(packed: Mapping[str, Any], names: list[Any], source: str) -> dict[str, Tensor]:
+    columns = {}
+    for index, name in enumerate(names):
+        column = packed.get(f"column_{index}")
+        if not isinstance(column, Tensor) or not column.ndim:
+            _refuse(source, f"'column_{index}', which holds {name!r}, is missing")
+        columns[str(name)] = column.detach()
+    if len(columns) != len(packed) - 1:
+        _refuse(source, f"its header names {len(columns)} columns, but it has {len(packed) - 1}")
+    if len({len(column) for column in columns.values()}) > 1:
+        _refuse(source, "its columns differ in length")
+    if COUNT in columns and (columns[COUNT].dtype is not torch.int64 or (columns[COUNT] < 0).any()):
+        _refuse(source, "its counts are not whole, positive numbers")
+    return columns
+
+
+def _checksum(table: Table) -> int:
+    total = zlib.crc32(json.dumps([list(table.columns), table.info.width, sorted(table.info.texts.items())]).encode())
+    for column in table.columns.values():
+        total = zlib.crc32(f"{column.dtype}{tuple(column.shape)}".encode(), total)
+        total = zlib.crc32(column.cpu().flatten().clone().view(torch.uint8).numpy().data, total)
+    return total
+
+
+def _refuse(source: str, fault: str) -> NoReturn:
+    raise ValueError(
+        f"The state from {source} is damaged: {fault}. Load an intact copy, or delete all of this metric's keys "
+        "from the state_dict to start with no samples."
+    ) from None
 
 
 def require_same_signature(theirs: Mapping[str, Any], ours: Mapping[str, Any], source: str) -> None:

@@ -1,6 +1,9 @@
 """Every rank's samples on every rank, in two collectives whatever each rank saw."""
 
 import io
+import os
+import pickle
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,54 +11,86 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from torchfair._state.storage import pack, unpack
-from torchfair._table.table import SAME_ON_EVERY_RANK, Table, join_tables
-
-_TOO_MANY_FOR_CHANCE = 20
+from torchfair._state import run
+from torchfair._state.pooling import pooled
+from torchfair._state.shares import Share, share_of
+from torchfair._state.storage import require_same_signature
+from torchfair._state.trail import Trail
+from torchfair._table.table import Table
 
 
 def gather(
     table: Table,
+    trail: Trail | None,
     signature: Mapping[str, Any],
+    recounted: Callable[[Table], Table],
     device: torch.device,
     group: Any = None,
     gather_tensors: Callable[..., list[Tensor]] | None = None,
 ) -> Table:
-    """All ranks' tables as one, on the host. Any error comes after the collectives, so no rank is left waiting.
+    """All ranks' samples, each once, on the host. Any error comes after the collectives, so no rank is left waiting.
 
-    `gather_tensors` is a user's `dist_sync_fn`, which is handed one tensor of bytes on `device`.
+    `recounted` puts a table on the metric's grid of counts. `gather_tensors` is a user's `dist_sync_fn`, which is
+    handed one tensor of bytes on `device`.
     """
-    packed = {name: tensor.cpu() for name, tensor in pack(table, signature).items()}
+    message = _dumps((signature, share_of(table, trail)))
     # gloo writes its output from another thread, which may not touch inference tensors.
-    # NCCL sends from the current CUDA device, which a script may not have set.
-    with torch.inference_mode(False), torch.cuda.device(device if device.type == "cuda" else -1):
+    with torch.inference_mode(False), torch.cuda.device(_cuda_index(device)):
         if gather_tensors is None:
-            arrays: list[Any] = [None] * dist.get_world_size(group)
-            dist.all_gather_object(arrays, {name: tensor.numpy() for name, tensor in packed.items()}, group=group)
-            parts = [{name: torch.from_numpy(array) for name, array in part.items()} for part in arrays]
+            messages: list[Any] = [None] * dist.get_world_size(group)
+            dist.all_gather_object(messages, message, group=group)
         else:
-            parts = [_from_bytes(part) for part in gather_tensors(_to_bytes(packed).to(device), group=group)]
-    tables = [unpack(part, signature, f"rank {rank}") for rank, part in enumerate(parts)]
-    joined = join_tables(tables)
-    return Table(joined.columns, joined.info.flagged(SAME_ON_EVERY_RANK)) if _all_alike(tables) else joined
+            sent = torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device)
+            messages = [part.cpu().numpy().tobytes() for part in gather_tensors(sent, group=group)]
+    shares: list[Share] = []
+    for rank, received in enumerate(messages):
+        theirs, share = pickle.loads(received)
+        require_same_signature(theirs, signature, f"rank {rank}")
+        shares.append(share)
+    return pooled(shares, recounted)
 
 
-def _all_alike(tables: list[Table]) -> bool:
-    first = tables[0]
-    if len(tables) < 2 or first.size < _TOO_MANY_FOR_CHANCE or "sample_ids" in first.columns:
-        return False
-    return all(
-        table.size == first.size
-        and all(torch.equal(table.columns[name], first.columns[name]) for name in first.columns)
-        for table in tables[1:]
-    )
+def _cuda_index(device: torch.device) -> torch.device | int:
+    """NCCL sends from the current CUDA device, which a script may not have set. -1 changes nothing."""
+    if device.type == "cuda":
+        return device
+    return -1
 
 
-def _to_bytes(packed: dict[str, Tensor]) -> Tensor:
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A tensor as an array: pickled as it is, a view would take all of its storage along."""
+        if isinstance(value, Tensor):
+            return torch.from_numpy, (value.cpu().numpy(),)
+        return NotImplemented
+
+
+def _dumps(value: Any) -> bytes:
     buffer = io.BytesIO()
-    torch.save(packed, buffer)
-    return torch.frombuffer(bytearray(buffer.getbuffer()), dtype=torch.uint8)
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
 
 
-def _from_bytes(data: Tensor) -> dict[str, Tensor]:
-    return torch.load(io.BytesIO(data.cpu().numpy().tobytes()), weights_only=True)
+def own_rank() -> int:
+    if dist.is_available() and dist.is_initialized():
+        return dist.get_rank()
+    return 0
+
+
+def require_one_rank(device: torch.device) -> None:
+    """Refuse to pass one rank's samples off as all of them, where there is no process group to sync through."""
+    ranks = _launched_ranks(device)
+    if ranks > 1:
+        raise RuntimeError(
+            f"This job has {ranks} ranks but no torch.distributed process group, so a result would cover one rank's "
+            "samples only. Call torch.distributed.init_process_group first (gloo also works beside XLA), or pass "
+            "dist_sync_fn and distributed_available_fn. For this rank's own result, pass sync_on_compute=False."
+        )
+
+
+def _launched_ranks(device: torch.device) -> int:
+    if run.current.world_size is not None:
+        return run.current.world_size
+    if device.type == "xla":
+        return sys.modules["torch_xla"].runtime.world_size()
+    return int(os.environ.get("WORLD_SIZE") or 1)

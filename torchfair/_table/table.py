@@ -31,12 +31,19 @@ class TableInfo(NamedTuple):
     width: int = 0  # columns of `preds`, or classes of a mask; 0 for a vector
     texts: Mapping[int, str] = {}  # the text that each text code stands for
     flags: frozenset[str] = frozenset()
+    repeats: int = 0  # samples that a sync left out, because a sampler repeated them
+    copies: int = 0  # likewise, because another rank held them too
 
     def flagged(self, flag: str) -> "TableInfo":
         return self._replace(flags=self.flags | {flag})
 
     def joined(self, other: "TableInfo") -> "TableInfo":
-        if other is self or (other.flags <= self.flags and other.texts.keys() <= self.texts.keys()):
+        if other is self:
+            return self
+        if other.repeats or other.copies:
+            both = self._replace(repeats=self.repeats + other.repeats, copies=self.copies + other.copies)
+            return both.joined(other._replace(repeats=0, copies=0))
+        if other.flags <= self.flags and other.texts.keys() <= self.texts.keys():
             return self
         joined = self._replace(flags=self.flags | other.flags)
         if len(self.texts) > _MAX_TEXTS:
@@ -52,7 +59,9 @@ class Table(NamedTuple):
 
     @property
     def size(self) -> int:
-        return next(iter(self.columns.values())).shape[0] if self.columns else 0
+        for column in self.columns.values():
+            return column.shape[0]
+        return 0
 
     @property
     def device(self) -> torch.device:
@@ -70,6 +79,14 @@ class Table(NamedTuple):
 
     def to(self, device: torch.device) -> "Table":
         return Table({name: move(column, device) for name, column in self.columns.items()}, self.info)
+
+    def samples(self) -> int:
+        """How many samples all the rows stand for."""
+        if COUNT not in self.columns:
+            return self.size
+        if LANE in self.columns:
+            return int(self.columns[COUNT][self.columns[LANE] == 0].sum())
+        return int(self.columns[COUNT].sum())
 
 
 def require_same_form(names: Sequence[str], width: int, table: Table) -> None:
@@ -111,8 +128,10 @@ def join_column(name: str, parts: Sequence[Tensor], info: TableInfo) -> Tensor:
 
 def join_tables(tables: Sequence[Table]) -> Table:
     tables = [table for table in tables if table.columns]
-    if len(tables) < 2:
-        return tables[0] if tables else Table({})
+    if not tables:
+        return Table({})
+    if len(tables) == 1:
+        return tables[0]
     first = tables[0]
     for table in tables[1:]:
         require_same_form(list(first.columns), first.info.width, table)

@@ -1,0 +1,39 @@
+"""What a running Lightning Trainer tells the metrics in its process. Outside one, nothing is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+LapNumber = tuple[int, int]
+"""Numbers the passes over loaders, alike on every rank: the epoch in this process, and the loader."""
+
+
+class Sampling(NamedTuple):
+    """What is known about the sampler behind the rows that a metric is given now."""
+
+    lap: LapNumber
+    padded: bool  # whether the pass may have reached a sample that the sampler repeats
+    samples: int = 0  # in the data set; 0 where this and the rest are not known
+    shares: int = 0  # into how many the sampler splits them
+    share: int = -1  # which is this rank's
+    batch_size: int = 1
+    batches_in_order: bool = False
+    rows_in_order: bool = False  # within each batch too
+    repeatable: bool = False  # the model is not training, so a sample gets the same output twice
+
+
+def _unknown() -> None:
+    return None
+
+
+@dataclass
+class Run:
+    world_size: int | None = None
+    forgiving: bool = False  # `fit` is past its sanity check, so an error would lose the training
+    sampling: Callable[[], Sampling | None] = _unknown
+
+    def clear(self) -> None:
+        self.world_size, self.forgiving, self.sampling = None, False, _unknown
+
+
+current = Run()

@@ -1,0 +1,42 @@
+"""What one rank sends to the others."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from torchfair._state.run import LapNumber, Sampling
+from torchfair._state.trail import Lap, Loaded, Trail
+from torchfair._table.table import Table, join_tables
+
+
+class Ends(NamedTuple):
+    """The first and last rows of one rank's pass over a loader."""
+
+    table: Table
+    places: np.ndarray  # of each row, in the pass
+    rows: np.ndarray  # of each row, in the rank's whole table, unless that holds counts
+    size: int  # of the whole pass
+    first_batch: int
+    last_batch: int
+    sampling: Sampling | None
+
+
+class Share(NamedTuple):
+    table: Table
+    laps: Mapping[LapNumber, Ends]
+    loaded: Loaded | None
+
+
+def share_of(table: Table, trail: Trail | None) -> Share:
+    if trail is None:
+        return Share(table, {}, None)
+    return Share(table, {number: _ends(lap) for number, lap in trail.laps.items()}, trail.loaded)
+
+
+def _ends(lap: Lap) -> Ends:
+    pieces = lap.head + lap.tail
+    places = np.concatenate([piece.place + np.arange(piece.table.size) for piece in pieces])
+    rows = np.concatenate([piece.row + np.arange(piece.table.size) for piece in pieces])
+    table = join_tables([piece.table for piece in pieces])
+    return Ends(table, places, rows, lap.size, lap.first_batch, lap.last_batch, lap.sampling)
