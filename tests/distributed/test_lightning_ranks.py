@@ -20,16 +20,24 @@ def without_intervals(report):
     return json.loads(report) | {"intervals": None}
 
 
+def assert_same_but_for_a_note(text, rows, left_out):
+    """The report of one process, with a note that counts the rows that were left out."""
+    report = without_intervals(text)
+    if left_out:
+        (note,) = [note for note in report["warnings"] if note.startswith(f"Left out {left_out} row")]
+        report["warnings"].remove(note)
+    assert report == without_intervals(expected_report(rows).to_json())
+
+
 def assert_exact_fit(seen, devices, folder):
     loaders = [samples(), samples(devices * 8 + 1, seed=1)]
-    expected = [expected_report(rows).to_json() for rows in loaders]
-    assert list(map(without_intervals, seen["reports"])) == list(map(without_intervals, expected))
     assert seen["logged"]["train_gap"] == expected_auc_gap(samples(43, seed=2))
     for index, rows in enumerate(loaders):
+        assert_same_but_for_a_note(seen["reports"][index], rows, -len(rows) % devices)
         assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)
         assert seen["logged"][f"val_fairness/dataloader_{index}/sex/auc_gap"] == expected_auc_gap(rows)
         (file,) = folder.glob(f"fairness/val_dataloader_{index}_epoch=1_*.json")
-        assert without_intervals(file.read_text()) == without_intervals(expected[index])
+        assert without_intervals(file.read_text()) == without_intervals(seen["reports"][index])
     assert not any("sync_dist" in warning or "sample_ids" in warning for warning in seen["warnings"])
 
 
@@ -40,15 +48,17 @@ def test_the_calling_process_gets_the_exact_report(tmp_path, package, strategy):
     assert "metrics" in json.loads(seen["fit"]["reports"][0])["intervals"]
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ddp")
+
+
+@pytest.fixture(scope="module")
+def ranks(folder):
+    return run(folder, "lightning", "ddp", 3)
+
+
 class TestThreeRanks:
-    @pytest.fixture(scope="class")
-    def folder(self, tmp_path_factory):
-        return tmp_path_factory.mktemp("ddp")
-
-    @pytest.fixture(scope="class")
-    def ranks(self, folder):
-        return run(folder, "lightning", "ddp", 3)
-
     def test_fit_is_exact_on_every_rank(self, ranks, folder):
         assert len(ranks) == 3
         for seen in ranks:

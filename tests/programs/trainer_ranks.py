@@ -34,6 +34,17 @@ def filtering(rows):
     return default_collate([row for row in rows if row["id"] not in (3, 4, 5)])
 
 
+def sorting(rows):
+    return default_collate(sorted(rows, key=lambda row: row["id"], reverse=True))
+
+
+def decisions():
+    """The last rank's last batch is samples 38 and 0, and both are like samples of the first rank's first batch."""
+    rows = [row | {"preds": (row["preds"] > 0.5).float()} for row in samples()]
+    rows[38] = rows[3] | {"id": 38}
+    return rows
+
+
 class Batches(list):
     def __getitem__(self, rows):
         return default_collate([list.__getitem__(self, row) for row in rows])
@@ -63,6 +74,10 @@ class UpdatesInHooks(lightning.Callback):
     def on_validation_epoch_end(self, trainer, pl_module):
         self.pass_on("epoch end")
         self.reports = [self.fairness.report()]
+
+
+def quick():
+    return FairnessCallback(html=False, verbose=False)
 
 
 def main(package_name, strategy, devices, folder):
@@ -97,13 +112,16 @@ def main(package_name, strategy, devices, folder):
             run.fit(module(), loader(), loader(devices * 10))
             run.validate(module(), loader(), verbose=False)
 
-        record("validate after fit", fit_then_validate, FairnessCallback())
+        record("validate after fit", fit_then_validate, quick())
         data = samples()
         backwards = DataLoader(data, batch_sampler=Backwards(DistributedSampler(data, shuffle=False), 4, False))
         for name, model, batches in (
             ("subset", module(), DataLoader(data, 4, sampler=list(range(5, 36)))),
             ("shuffled", module(), DataLoader(data, 14, sampler=DistributedSampler(data, shuffle=True))),
             ("filtered", module(), loader(collate_fn=filtering)),
+            ("sorted", module(), loader(collate_fn=sorting)),
+            ("decisions", module(), DataLoader(decisions(), 4)),
+            ("sorted decisions", module(), DataLoader(decisions(), 4, collate_fn=sorting)),
             ("two rows a sample", module(repeat=2), loader()),
             ("backwards", module(), backwards),
             ("any order", module(), loader(num_workers=1, in_order=False)),
@@ -111,11 +129,11 @@ def main(package_name, strategy, devices, folder):
             ("own batches", DrawsItsOwn(), loader()),
             ("backwards with ids", module(with_ids=True), backwards),
         ):
-            record(name, lambda run, m=model, b=batches: run.validate(m, b, verbose=False), FairnessCallback())
+            record(name, lambda run, m=model, b=batches: run.validate(m, b, verbose=False), quick())
         record(
             "limited",
             lambda run: run.validate(module(), loader(), verbose=False),
-            FairnessCallback(),
+            quick(),
             limit_val_batches=2,
         )
         # The first loader is not padded, and its share is as large as the second's last batch.
@@ -134,7 +152,7 @@ def main(package_name, strategy, devices, folder):
             record(
                 name,
                 lambda run, b=batches: run.validate(module(), b, verbose=False),
-                FairnessCallback(),
+                quick(),
                 use_distributed_sampler=False,
             )
     (Path(folder) / f"seen_{last.global_rank}.json").write_text(json.dumps(seen))

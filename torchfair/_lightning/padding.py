@@ -47,6 +47,7 @@ class PaddingHooks:
         self._epochs.pop(trainer.training, None)
         if trainer.world_size > 1:
             self._epoch_numbers[trainer.training] = next(_EPOCH_NUMBERS)
+            run.current.sampling = partial(self._sampling, trainer)
 
     def _start_batch(self, trainer: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         if trainer.world_size == 1:
@@ -56,12 +57,13 @@ class PaddingHooks:
         if trainer.training not in self._epochs:
             self._epochs[trainer.training] = _epoch(trainer, self._epoch_numbers[trainer.training], batch_idx == 0)
         self._batch = dataloader_idx, batch_idx
-        run.current.sampling = partial(self._sampling, trainer)
 
     def _sampling(self, trainer: Any) -> Sampling | None:
-        epoch = self._epochs.get(trainer.training)
-        if epoch is None:
+        if trainer.training not in self._epoch_numbers:
             return None
+        epoch = self._epochs.get(trainer.training)
+        if epoch is None:  # another callback's hook has come before ours
+            return _epoch(trainer, self._epoch_numbers[trainer.training], True).outside_steps
         if running_hook(trainer) in _BATCH_HOOKS:
             return epoch.at_batch(*self._batch)
         return epoch.outside_steps
