@@ -222,7 +222,7 @@ class Operations(TorchDispatchMode):
         self.count = 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        self.count += 1
+        self.count += function is not torch.ops.aten.detach.default  # which does no work
         result = function(*args, **(kwargs or {}))
         name, tensors = function.__name__, [value for value in args if isinstance(value, torch.Tensor)]
         if isinstance(result, torch.Tensor) and result.is_meta:

@@ -13,6 +13,7 @@ from torchfair._state.shares import Share
 from torchfair._table.table import COUNT, LANE, Table, join_tables
 
 _SUSPICIOUS = 0.05  # alike tables get a warning where chance would give them less often than this
+_CLOSE_LARGEST_SCORE = 0.02  # the chance that is allowed for it, where all counts are equal too
 
 
 class Likeness(Enum):
@@ -99,9 +100,11 @@ def _likeness(one: Table, other: Table) -> Likeness:
         return Likeness.ALIKE
     if COUNT in one.columns:  # a slot's largest score stands in several cells
         telling = np.unique(ours.output, return_index=True)[1]
+        if_rounded = _CLOSE_LARGEST_SCORE
     else:  # a score that several samples have proves nothing
         telling = np.flatnonzero(isolation(ours.output) > 100 * gaps.max())
-    chances = np.where(gaps[telling] > 0, np.maximum(ours.rarity[telling], COARSE), ours.rarity[telling])
+        if_rounded = COARSE
+    chances = np.where(gaps[telling] > 0, np.maximum(ours.rarity[telling], if_rounded), ours.rarity[telling])
     if chances.prod() < PROOF:
         return Likeness.SAME
     return Likeness.ALIKE

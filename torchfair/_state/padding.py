@@ -18,6 +18,7 @@ from torchfair._table.table import join_tables
 
 _SUSPICIOUS = 0.02  # rows that are not equal, or not at those places, get a warning below this chance
 _HALF_PRECISION_TIE = 1e-3
+_LONGEST_PATTERN = 16  # fewer rows that go round and round are more likely tied scores than a whole data set
 
 
 class Repeats(NamedTuple):
@@ -102,11 +103,12 @@ class _Pool:
 def _told_by_rows(pool: _Pool) -> tuple[np.ndarray, bool]:
     """Where nothing is known about the sampler, only equal continuous outputs at just the right places are proof."""
     suspected = False
-    for rows, twins in _fitting_deals(pool):
+    for rows, twins in sorted(_fitting_deals(pool), key=lambda deal: -len(deal[0])):
         gaps = pool.gaps(rows, twins)
         once = np.unique(twins, return_index=True)[1]
         chances = pool.chances(rows, twins)[once]
-        if gaps.max() <= ROUNDING and chances.prod() < PROOF:
+        is_pattern = len(rows) > len(once) and len(once) < _LONGEST_PATTERN and len(rows) >= len(pool.ranks)
+        if gaps.max() <= ROUNDING and chances.prod() < PROOF and not is_pattern:
             return rows, False
         is_half = (pool.prints.rarity[twins] >= COARSE).all()
         suspected = suspected or gaps.max() == 0 or is_half or chances.prod() < PROOF
@@ -118,22 +120,20 @@ def _fitting_deals(pool: _Pool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     sizes, ranks = {ends.size for ends in pool.ranks}, len(pool.ranks)
     if len(sizes) > 1 or ranks < 2:
         return
-    size, first = sizes.pop(), np.zeros(1, np.int64)
+    size, update, first = sizes.pop(), pool.ranks[0].first_batch, np.zeros(1, np.int64)
     for batch_size in range(1, min(size, ROWS_AT_EACH_END) + 1):
-        if size % batch_size:
+        if size % batch_size or (update > 1 and update % batch_size):  # an update is one sample, or whole batches
             continue
         last_round = np.arange((size - batch_size) * ranks + 1, size * ranks)
         starts_again = pool.gaps(pool.dealt(last_round, batch_size), first) <= LOW_PRECISION
         for samples in last_round[starts_again].tolist():
-            if _fits(pool, samples, min(samples + 16, size * ranks), batch_size):  # most fail within a few
-                turns = np.arange(samples, size * ranks)
-                if _fits(pool, samples, size * ranks, batch_size):
-                    yield pool.dealt(turns, batch_size), pool.dealt(turns % samples, batch_size)
-                    break
+            turns = np.arange(samples, size * ranks)
+            if _fits(pool, turns[:16], samples, batch_size) and _fits(pool, turns, samples, batch_size):
+                yield pool.dealt(turns, batch_size), pool.dealt(turns % samples, batch_size)
+                break
 
 
-def _fits(pool: _Pool, samples: int, stop: int, batch_size: int) -> bool:
-    turns = np.arange(samples, stop)
+def _fits(pool: _Pool, turns: np.ndarray, samples: int, batch_size: int) -> bool:
     gaps = pool.gaps(pool.dealt(turns, batch_size), pool.dealt(turns % samples, batch_size))
     return bool(gaps.max() <= LOW_PRECISION)
 

@@ -33,7 +33,8 @@ def pooled(shares: Sequence[Share], recounted: Recount) -> Table:
 
     left_out = sum(share.table.samples() for share in filled) - table.samples()
     info = info._replace(repeats=earlier[0] + repeats, copies=earlier[1] + left_out - repeats)
-    if copies.suspected:
+    # Padding a tiny data set fills whole shares, which then look like copies.
+    if copies.suspected and repeats < min(share.table.samples() for share in filled):
         info = info.flagged(SAME_ON_EVERY_RANK)
     elif suspected:
         info = info.flagged(PADDING_KEPT)

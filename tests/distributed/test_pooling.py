@@ -1,0 +1,200 @@
+"""What the sync does with the ranks' rows, over many real samplers. `test_loops.py` runs it in real processes."""
+
+import itertools
+
+import pytest
+import torch
+from accelerate.data_loader import BatchSamplerShard
+from support import feed, label_maps, scored
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
+
+from torchfair import AUCGap, DiceGap, DisparateImpact
+from torchfair._lightning.sampling import Epoch, sampling_of
+from torchfair._state import run
+from torchfair._state.pooling import pooled
+from torchfair._state.remarks import rank_alerts
+from torchfair._state.shares import share_of
+
+SYNCED = {"distributed_available_fn": lambda: True}
+STATES = {"rows": lambda: AUCGap(**SYNCED), "counts": lambda: DisparateImpact(num_groups=2, **SYNCED)}
+N = 5000
+DATA = PREDS, TARGET, GROUP = scored(N, 2)
+DECISIONS = (PREDS > 0.5).long(), TARGET, GROUP
+HALF = PREDS.bfloat16(), TARGET, GROUP
+
+
+@pytest.fixture(params=STATES)
+def make(request):
+    return STATES[request.param]
+
+
+def pool(metrics):
+    """The ranks' samples as one table, and whether that comes with a warning."""
+    shares = [share_of(metric._state.table(), metric._state.trail) for metric in metrics]
+    table = pooled(shares, metrics[0]._recounted)
+    return table, bool(rank_alerts(table.info))
+
+
+def fed(make, data, batches, noise=0.0):
+    metric = make()
+    for batch in batches:
+        preds, *rest = (column[batch] for column in data)
+        metric.update(preds * (1 - noise * torch.rand(len(preds))) if noise else preds, *rest)
+    return metric
+
+
+def size_and_warning(make, data, ranks, noise=0.0):
+    table, warned = pool([fed(make, data, batches, noise) for batches in ranks])
+    return table.samples(), warned
+
+
+def assert_holds(table, make, data, n):
+    expected = fed(make, data, [list(range(n))])._state.table()
+    assert sorted(zip(*(column.tolist() for column in table.columns.values()), strict=True)) == sorted(
+        zip(*(column.tolist() for column in expected.columns.values()), strict=True)
+    )
+
+
+def distributed(n, ranks, batch_size, shuffle=False):
+    samplers = [DistributedSampler(range(n), ranks, rank, shuffle) for rank in range(ranks)]
+    return [list(BatchSampler(sampler, batch_size, False)) for sampler in samplers]
+
+
+def accelerated(n, ranks, batch_size, split=False):
+    batches = BatchSampler(range(n), batch_size * (ranks if split else 1), False)
+    return [list(BatchSamplerShard(batches, ranks, rank, split)) for rank in range(ranks)]
+
+
+@pytest.mark.parametrize("deal", [distributed, accelerated])
+def test_each_sample_counts_once(make, deal):
+    for n, ranks, batch_size, other in itertools.product((16, 21), (2, 3, 8, 32), (1, 4, 32), (False, True)):
+        dealt = deal(n, ranks, batch_size, other)
+        table, warned = pool([fed(make, DATA, batches) for batches in dealt])
+        assert not warned
+        assert_holds(table, make, DATA, n)
+        assert table.info.repeats + table.info.copies == sum(len(batch) for rank in dealt for batch in rank) - n
+
+
+@pytest.mark.parametrize("deal", [distributed, accelerated])
+@pytest.mark.parametrize("n", [21, 4999])
+def test_one_update_at_the_end_and_twins_that_differ_by_rounding(make, deal, n):
+    dealt = deal(n, 2, 8)
+    assert size_and_warning(make, DATA, [[list(itertools.chain(*batches))] for batches in dealt]) == (n, False)
+    torch.manual_seed(0)
+    assert size_and_warning(make, DATA, deal(n, 2, 100), noise=3e-7) == (n, False)
+
+
+def test_masks():
+    data = *label_maps(21, 3, (16, 16)), GROUP
+    for ranks in (distributed(21, 2, 4), distributed(21, 8, 1), accelerated(21, 4, 2), [[list(range(21))]] * 2):
+        assert size_and_warning(lambda: DiceGap(num_classes=3, **SYNCED), data, ranks) == (21, False)
+
+
+def test_empty_masks_prove_nothing():
+    masks = label_maps(22, 2, (16, 16))
+    for mask in masks:
+        mask[[0, 21]] = 0
+    data = *masks, torch.arange(22) % 3
+    assert size_and_warning(lambda: DiceGap(**SYNCED), data, distributed(22, 2, 4))[0] == 22
+
+
+@pytest.mark.parametrize("data", [DECISIONS, HALF, (PREDS.round(decimals=1), TARGET, GROUP)])
+def test_coarse_scores_prove_nothing_but_are_not_passed_over(make, data):
+    assert size_and_warning(make, data, distributed(21, 2, 4)) == (22, True)
+    assert size_and_warning(make, data, distributed(21, 8, 4)) == (24, True)
+    assert size_and_warning(make, data, accelerated(21, 2, 8)) in [(21, False), (32, True)]
+    assert size_and_warning(make, data, [[list(range(21))]] * 2) in [(21, False), (42, True)]
+
+
+def test_sorted_batches_and_pooled_loaders_lose_no_row_and_say_so(make):
+    by_score = [[sorted(batch, key=PREDS.__getitem__) for batch in rank] for rank in distributed(21, 2, 4)]
+    assert size_and_warning(make, DATA, by_score) in [(21, False), (22, True)]
+    second = [[[row + 21 for row in batch] for batch in rank] for rank in distributed(30, 2, 4)]
+    twice = [first + more for first, more in zip(distributed(21, 2, 4), second, strict=True)]
+    assert size_and_warning(make, DATA, twice) == (52, True)
+
+
+def test_a_sample_that_the_data_holds_twice_is_kept(make):
+    rows = torch.tensor([*range(13), 4, *range(13, 21)])
+    assert size_and_warning(make, [column[rows] for column in DATA], distributed(22, 2, 4)) == (22, False)
+
+
+@pytest.mark.parametrize(("data", "most_warnings"), [(DATA, 0), (HALF, 3), (DECISIONS, 30)])
+def test_honest_shares_lose_nothing(make, data, most_warnings):
+    warnings = 0
+    for start, (ranks, share) in zip(range(0, 4000, 50), itertools.cycle([(2, 1), (2, 3), (2, 12), (4, 2), (8, 6)])):
+        size, warned = size_and_warning(make, [column[start:] for column in data], distributed(ranks * share, ranks, 4))
+        assert size == ranks * share
+        warnings += warned
+    assert warnings <= most_warnings
+
+
+@pytest.mark.parametrize("scores", [[1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], PREDS[:4].tolist()])
+def test_shares_that_merely_look_alike_are_kept(make, scores):
+    data = torch.tensor(scores * 10), torch.tensor([1, 0] * 20), torch.tensor([0, 0, 1, 1] * 10)
+    assert size_and_warning(make, data, [[list(range(20))], [list(range(20, 40))]])[0] == 40
+
+
+@pytest.mark.parametrize("n", [21, N])
+@pytest.mark.parametrize("noise", [0, 3e-7])
+def test_ranks_with_the_same_samples_in_any_order(make, n, noise):
+    torch.manual_seed(0)
+    assert size_and_warning(make, DATA, [torch.randperm(n).split(500) for _ in range(3)], noise) == (n, False)
+
+
+def test_copies_of_padded_shares(make):
+    first, second = distributed(21, 2, 4)
+    for ranks in ([first, first, second, second], [first, second, first, second]):
+        table, warned = pool([fed(make, DATA, batches) for batches in ranks])
+        assert (table.samples(), table.info.copies, table.info.repeats, warned) == (21, 22, 1, False)
+
+
+@pytest.mark.parametrize("data", [DATA, DECISIONS])
+def test_a_state_that_every_rank_loaded_counts_once_whatever_follows(make, data):
+    saved = feed(make(), *data, rows=torch.arange(40, 47))
+    saved.persistent(True)
+    metrics = [make(), make()]
+    for metric in metrics:
+        metric.load_state_dict(saved.state_dict())
+    table, warned = pool(metrics)
+    assert (table.samples(), warned) == (7, False)
+    for metric, rows in zip(metrics, torch.arange(40).split([25, 15]), strict=True):
+        feed(metric, *data, rows=rows)
+    assert_holds(pool(metrics)[0], make, data, 47)
+
+
+def in_a_trainer(make, data, n, ranks, training=False, **loader_options):
+    """Each rank's metric, told about its loader as a Trainer's hooks tell it."""
+    metrics, seen = [], set()
+    for rank in range(ranks):
+        loader = DataLoader(range(n), sampler=DistributedSampler(range(n), ranks, rank), **loader_options)
+        epoch, metric = Epoch([sampling_of(loader, (0, 0), len(loader), not training)], None), make()
+        for index, rows in enumerate(loader):
+            run.current.sampling = lambda index=index, epoch=epoch: epoch.at_batch(0, index)
+            preds, *rest = (column[rows] for column in data)
+            metric.update(torch.rand(len(rows)) if training else preds, *rest)
+            seen.update(rows.tolist())
+        metrics.append(metric)
+    run.current.clear()
+    return *pool(metrics), len(seen)
+
+
+@pytest.mark.parametrize(("data", "training"), [(DATA, False), (DECISIONS, False), (HALF, False), (DATA, True)])
+def test_a_trainer_s_sampler_settles_any_scores(make, data, training):
+    for n, ranks, batch_size, drop in itertools.product((1, 3, 16, 21), (2, 8), (1, 2, 4), (False, True)):
+        table, warned, seen = in_a_trainer(make, data, n, ranks, training, batch_size=batch_size, drop_last=drop)
+        assert (table.samples(), warned) == (seen, False)
+
+
+@pytest.mark.parametrize("data", [DATA, HALF, DECISIONS])
+def test_in_a_trainer_a_sorted_batch_loses_only_a_repeat(make, data):
+    def sorting(rows):
+        return torch.tensor(sorted(rows, key=PREDS.__getitem__))
+
+    for n, ranks in itertools.product(range(17, 24), (2, 4)):
+        table, warned, _ = in_a_trainer(make, data, n, ranks, batch_size=4, collate_fn=sorting)
+        if data is not DATA and warned:
+            assert table.samples() > n
+        else:
+            assert not warned
+            assert_holds(table, make, data, n)
