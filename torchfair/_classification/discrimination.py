@@ -14,12 +14,12 @@ def ranking(grouped: Grouped) -> Ranking:
     samples = predictions_of(grouped)
     if grouped.size == 1 and not grouped.codes.any():
         return samples.ranking
-    return Ranking.of(samples.keys, samples.weight, grouped.codes, grouped.size)
+    return Ranking.of(samples.ranks, samples["label"], samples.weight, grouped.codes, grouped.size)
 
 
 def _ties(grouped: Grouped) -> Ties:
     samples = predictions_of(grouped)
-    return Ties(samples.keys, samples.weight, grouped.codes, grouped.size)
+    return Ties(samples.ranks, samples["label"], samples.weight, grouped.codes, grouped.size)
 
 
 class OfRanks(Statistic):
@@ -53,7 +53,8 @@ class AUC(OfRanks):
 
     def value(self, grouped: Grouped) -> np.ndarray:
         order = grouped.derived(ranking)
-        twice_beaten = order.negatives_below + order.negatives_up_to - (2 * order.negative_bounds).take(order.groups)
+        twice_beaten = order.negatives_below + order.negatives_up_to
+        twice_beaten -= order.for_each_positive(2 * order.negative_bounds[:-1])
         return order.mean_over_positives(twice_beaten) / (2 * order.negatives)
 
     def influence(self, grouped: Grouped) -> list[Influence]:

@@ -16,17 +16,15 @@ def check_target(table: HostTable, settings: ClassificationSettings) -> None:
     target = table.columns.get("target")
     if target is None or not target.size:
         return
-    whole = target.round() if target.dtype.kind == "f" else target
-    if settings.pos_label is None:
-        last = (settings.num_classes or 2) - 1
-        allowed = f"0 to {last}" if settings.num_classes else "0 or 1"
-        wrong = target != whole
-        if not (target.min() >= 0 and target.max() <= last):
-            wrong |= (target < 0) | (target > np.float64(last))
+    if settings.num_classes:
+        last = settings.num_classes - 1
+        allowed, wrong = f"0 to {last}", target != target.round().clip(0, np.float32(last))
+    elif settings.positive is None:
+        allowed, wrong = "0 or 1", (target != 0) & (target != 1)
     elif isinstance(settings.positive, float):
         allowed, wrong = "a label", np.isnan(target)
     else:
-        allowed, wrong = "a label", target != whole
+        allowed, wrong = "a label", target != target.round()
     if wrong.any():
         wrong &= ~equal_to_any(target, settings.ignored)
         table.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))

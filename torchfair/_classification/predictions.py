@@ -9,7 +9,7 @@ from typing import Literal, final
 import numpy as np
 
 from torchfair._classification.options import ClassificationSettings, Cut
-from torchfair._classification.ranking import Ranking, score_keys
+from torchfair._classification.ranking import Ranking, score_ranks
 from torchfair._classification.thresholds import OperatingPoint
 from torchfair._core.samples import Grouped, Samples
 from torchfair._options import ROUNDING, logit, sigmoid
@@ -72,13 +72,13 @@ class BinaryPredictions(Samples):
         return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
 
     @cached_property
-    def keys(self) -> np.ndarray:
-        return score_keys(self["score"], self["label"])
+    def ranks(self) -> np.ndarray:
+        return score_ranks(self["score"])
 
     @cached_property
     def ranking(self) -> Ranking:
         """Of all samples as one group."""
-        return Ranking.of(self.keys, self.weight, None, 1)
+        return Ranking.of(self.ranks, self["label"], self.weight, np.zeros(self.size, np.int64), 1)
 
     @cached_property
     def cut(self) -> Cut | None:

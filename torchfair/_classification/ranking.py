@@ -8,37 +8,35 @@ import numpy as np
 
 from torchfair._table.sums import group_sums
 
-GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
+_GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
+_PIECE = 2**15  # rows whose keys are put together at once, so that each step finds them in the cache
 
 
-def score_keys(score: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """Integers that order and tie exactly as the scores do, followed by one bit for the label."""
-    keys = np.left_shift(_ranks(score), 1, dtype=np.int64)
-    keys += label
-    return keys
-
-
-def _ranks(score: np.ndarray) -> np.ndarray:
-    """Below 2**32."""
-    with np.errstate(over="ignore"):
-        single = np.add(score, 0, dtype=np.float32)  # adding 0 turns -0.0 into 0.0
-    if score.dtype != np.float32 and not np.array_equal(single, score):
-        return np.unique(score, return_inverse=True)[1]
+def score_ranks(score: np.ndarray) -> np.ndarray:
+    """Integers below 2**32 that order and tie exactly as the scores do."""
+    if score.dtype != np.float32:
+        with np.errstate(over="ignore"):
+            single = score.astype(np.float32)
+        if not np.array_equal(single, score):
+            return np.unique(score, return_inverse=True)[1]
+        score = single
     # A float's bits order as it does, once a positive one's sign is set and a negative one's bits are all flipped.
-    bits = single.view(np.int32)
-    flips = bits >> 31
-    flips |= np.iinfo(np.int32).min
-    bits ^= flips
+    bits = (score + 0).view(np.int32)  # adding 0 turns -0.0 into 0.0
+    for start in range(0, len(bits), _PIECE):
+        piece = bits[start : start + _PIECE]
+        piece ^= piece >> 31 | -(2**31)
     return bits.view(np.uint32)
 
 
-def _with_groups(keys: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
-    """In new memory."""
-    if codes is None:
-        return keys.copy()
-    grouped = codes << GROUP_SHIFT
-    grouped += keys
-    return grouped
+def _keys(codes: np.ndarray, ranks: np.ndarray, label: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(ranks), np.int64)
+    for start in range(0, len(keys), _PIECE):
+        rows = slice(start, start + _PIECE)
+        piece = np.left_shift(codes[rows], _GROUP_SHIFT - 1, out=keys[rows])
+        piece += ranks[rows]
+        piece <<= 1
+        piece += label[rows]
+    return keys
 
 
 def _weight_before(weights: np.ndarray | None, positions: np.ndarray) -> np.ndarray:
@@ -64,9 +62,10 @@ class Ranking:
     negative_bounds: np.ndarray
 
     @classmethod
-    def of(cls, keys: np.ndarray, weight: np.ndarray | None, codes: np.ndarray | None, size: int) -> "Ranking":
-        """`keys` come from `score_keys`. Without `codes`, all rows are one group."""
-        keys = _with_groups(keys, codes)
+    def of(
+        cls, ranks: np.ndarray, label: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int
+    ) -> "Ranking":
+        keys = _keys(codes, ranks, label)
         if weight is None:
             keys.sort()
         else:
@@ -80,24 +79,30 @@ class Ranking:
         negatives_up_to = _weight_before(weight, places) - _weight_before(own_weight, number)
         # Only a positive that follows a row with its own score needs a search for where that score starts.
         tied = (keys.take(places - 1, mode="clip") + 1 >= own_keys).nonzero()[0]
-        number[tied] = own_keys.searchsorted(own_keys[tied])
-        places[tied] = keys.searchsorted(own_keys[tied] - 1)
+        if len(tied):
+            number[tied] = own_keys.searchsorted(own_keys[tied])
+            places[tied] = keys.searchsorted(own_keys[tied] - 1)
         positives_below = _weight_before(own_weight, number)
         negatives_below = _weight_before(weight, places) - positives_below
 
-        starts = np.arange(size + 2) << GROUP_SHIFT
+        starts = np.arange(size + 2) << _GROUP_SHIFT
         positive_bounds = _weight_before(own_weight, own_keys.searchsorted(starts))
         negative_bounds = _weight_before(weight, keys.searchsorted(starts)) - positive_bounds
         return cls(
             own_keys, own_weight, positives_below, negatives_below, negatives_up_to, positive_bounds, negative_bounds
         )
 
-    @cached_property
-    def groups(self) -> np.ndarray:
-        """Of each positive."""
-        return self.keys >> GROUP_SHIFT
+    def for_each_positive(self, by_group: np.ndarray) -> np.ndarray:
+        """Its entry of an array over the groups and the rows with none."""
+        return by_group.repeat(self._bounds_of_keys[1:] - self._bounds_of_keys[:-1])
 
-    @property
+    @cached_property
+    def _bounds_of_keys(self) -> np.ndarray:
+        if self.weight is None:
+            return self.positive_bounds
+        return self.keys.searchsorted(np.arange(len(self.positive_bounds)) << _GROUP_SHIFT)
+
+    @cached_property
     def positives(self) -> np.ndarray:
         """The weight of each group's."""
         return self.positive_bounds[1:-1] - self.positive_bounds[:-2]
@@ -107,24 +112,29 @@ class Ranking:
         return self.negative_bounds[1:-1] - self.negative_bounds[:-2]
 
     def mean_over_positives(self, values: np.ndarray) -> np.ndarray:
+        if self.weight is None and values.dtype.kind == "i":  # positives are in the order of their groups
+            totals = np.add.reduceat(np.append(values, 0), self.positive_bounds)[:-2]
+            return np.where(self.positives > 0, totals, 0) / self.positives
         if self.weight is not None:  # as floats, because a product of two weights overflows int64
             values = np.nan_to_num(values.astype(np.float64) * self.weight)
-        return group_sums(self.groups, len(self.positive_bounds) - 1, values)[:-1] / self.positives
+        return group_sums(self.keys >> _GROUP_SHIFT, len(self.positive_bounds) - 1, values)[:-1] / self.positives
 
     def at_or_above(self) -> tuple[np.ndarray, np.ndarray]:
         """The true and false positives of the cut just under each positive."""
-        hits = self.positive_bounds[1:][self.groups] - self.positives_below
-        return hits, self.negative_bounds[1:][self.groups] - self.negatives_below
+        hits = self.for_each_positive(self.positive_bounds[1:]) - self.positives_below
+        return hits, self.for_each_positive(self.negative_bounds[1:]) - self.negatives_below
 
 
 @final
 class Ties:
     """Rows of one group with one score are a tie. Ties run in the order of group and score."""
 
-    def __init__(self, keys: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int) -> None:
-        keys, label = _with_groups(keys, codes) >> 1, (keys & 1).astype(bool)
+    def __init__(
+        self, ranks: np.ndarray, label: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int
+    ) -> None:
+        keys = _keys(codes, ranks, label) >> 1
         ties, self.of_row = np.unique(keys, return_inverse=True)
-        group = ties >> (GROUP_SHIFT - 1)
+        group = ties >> (_GROUP_SHIFT - 1)
         bounds = group.searchsorted(np.arange(size + 2))
         self._first, self._after_last = bounds[group], bounds[group + 1]
         if weight is None:

@@ -18,7 +18,7 @@ class RankedSamples(Protocol):
     @property
     def weight(self) -> np.ndarray | None: ...
     @property
-    def keys(self) -> np.ndarray: ...
+    def ranks(self) -> np.ndarray: ...
     @property
     def ranking(self) -> Ranking: ...
     def __getitem__(self, column: str) -> np.ndarray: ...
@@ -65,7 +65,7 @@ def _from_best_positive(samples: RankedSamples, merit: np.ndarray) -> np.ndarray
     if ranking.weight is not None:
         merit = np.where(ranking.weight > 0, merit, -1)
     lowest = (merit >= merit.max() * (1 - 1e-14)).argmax()
-    return samples.keys >= ranking.keys[lowest] - 1  # the negatives with the same score too
+    return samples.ranks >= int(ranking.keys[lowest]) >> 1
 
 
 @final

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ def signed_ratio(sides: np.ndarray, context: Context) -> np.ndarray:
 
 
 def mean_of(parts: np.ndarray) -> np.ndarray:
-    return parts.mean(0)
+    return parts.sum(0) / len(parts)
 
 
 def largest_of(parts: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ class Definition:
     signed: Comparison | None = None  # takes over with `privileged`
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
 
-    @property
+    @cached_property
     def columns(self) -> set[str]:
         """Those of the samples that it reads."""
         return {column for statistic in self.statistics for column in statistic.columns}

@@ -114,16 +114,25 @@ def _discovered(table: HostTable, name: str, grouping: Grouping, found: Distinct
     if numbers > MAX_UNDECLARED_NUMBERS or asks_of_numbers:
         return _split_by_privilege(name, grouping, found, values, numbers)
 
+    if str in map(type, values):
+        as_passed, codes = _by_spelling(name, grouping, found, values)
+    else:  # numbers have one spelling each, and come in order
+        as_passed, codes = values, found.lookup(list(range(len(values))))
+    if boolean:
+        as_passed = list(map(bool, as_passed))
+    return _with_sides(Attribute(name, list(map(str, as_passed)), codes, grouping.min_size), grouping, as_passed)
+
+
+def _by_spelling(name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> tuple[list[Value], np.ndarray]:
+    """Each group's commonest spelling, in natural order; and each row's position among them."""
     spellings: dict[str, Counter[Value]] = defaultdict(Counter)
     for value, count in zip(values, found.counts.tolist(), strict=True):
-        if value != "":
+        if identity(value):
             spellings[identity(value)][value] += count
     _require_groups_not_ids(name, grouping, len(spellings), sum(seen.total() for seen in spellings.values()))
     commonest = sorted(map(_commonest, spellings.values()), key=_natural_order)
     position = {identity(value): index for index, value in enumerate(commonest)} | {"": len(commonest)}
-    codes = found.lookup([position[identity(value)] for value in values])
-    as_passed = list[Any](map(bool, commonest)) if boolean else commonest
-    return _with_sides(Attribute(name, list(map(str, as_passed)), codes, grouping.min_size), grouping, as_passed)
+    return commonest, found.lookup([position[identity(value)] for value in values])
 
 
 def _split_by_privilege(name: str, grouping: Grouping, found: Distinct, values: list[Value], numbers: int) -> Attribute:

@@ -1,18 +1,30 @@
 """Each named metric as a function of all the data. An undefined result raises, unless `undefined="nan"`."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Unpack
 
 from torch import Tensor
 
 from torchfair._catalog import DEFINITIONS, split_keywords, task_for
 from torchfair._core.outcome import as_tensor, measure
+from torchfair._core.task import Task
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
+
+
+def _task(name: str, options: Mapping[str, Any]) -> Task:
+    return task_for(DEFINITIONS[name], {"undefined": "raise", **options})
+
+
+@cache
+def _task_with_no_options(name: str) -> Task:
+    """Checking the defaults again would be a fifth of a small call. A task holds no samples."""
+    return _task(name, {})
 
 
 def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]) -> Tensor:
     data, options = split_keywords(preds, target, groups, keywords)
-    task = task_for(DEFINITIONS[name], {"undefined": "raise", **options})
+    task = _task(name, options) if options else _task_with_no_options(name)
     table = task.read_all(data)
     return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 
