@@ -83,9 +83,9 @@ def test_the_references_give_outside_figures():
     assert found[:2] == pytest.approx((5 / 6, 1 / 18))
 
 
-def test_a_signed_difference_is_a_little_wider_than_newcombes():
+def test_a_signed_difference_is_near_newcombes_score_interval():
     found = fed(tf.StatisticalParityDifference(privileged=1), **decisions((56, 70), (48, 80))).interval()
-    assert 0.0524 - 0.012 < found.low < 0.0524 and 0.3339 < found.high < 0.3339 + 0.012
+    assert (found.low, found.high) == pytest.approx((0.0524, 0.3339), abs=0.005)
     assert (found.size_low, found.size_high) == (found.low, found.high)
 
 
@@ -364,7 +364,7 @@ def test_thousands_of_groups_stay_within_memory():
     tracemalloc.stop()
     assert found.low > 0 and found.p_value < 0.01 and peak < 300e6
     refused = metric.interval(resamples=100_000)
-    assert refused.low == found.low and np.isnan(refused.p_value) and "lower resamples" in refused.reason
+    assert refused.low == found.low and np.isnan(refused.chance) and "lower resamples" in refused.reason
 
 
 def test_chest_xrays_get_a_patient_level_interval():

@@ -53,6 +53,7 @@ class ObservedOverExpected(OfProbabilities):
     description = "The number of cases over the sum of the probabilities. Above 1, the risk is underestimated."
     range = (0.0, np.inf)
     undefined_when = "every probability is 0"
+    follows_prevalence = True
 
     def value(self, grouped: Grouped) -> np.ndarray:
         return grouped.total(grouped["label"]) / grouped.total(grouped["probability"])
@@ -74,6 +75,7 @@ class CalibrationError(OfProbabilities):
     )
     higher_is_better = False
     range = (0.0, 1.0)
+    follows_prevalence = True
     no_interval = (
         "the calibration error is biased, the more so the smaller the group, so it has no valid interval or test"
     )

@@ -15,7 +15,9 @@ def class_check_rows(source: ReportBuilder, plan: IntervalOptions) -> list[Row]:
     The joint one shares the error rate among the classes (Bonferroni), since any of them could look unfair by luck.
     """
     error = (1 - plan.confidence) / len(source.cohort.classes)
-    own_rows, joint_rows = class_rows(source, plan), class_rows(source, replace(plan, confidence=1 - error))
+    own_rows, joint_rows = (
+        class_rows(source, options, with_test=False) for options in (plan, replace(plan, confidence=1 - error))
+    )
     results = {
         (attribute.name, name, definition.name): result
         for (attribute, name, definition), result in source.class_results.items()

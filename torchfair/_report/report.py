@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import explanation, files, intervals, markdown, text
+from torchfair._report import contrasts, explanation, files, intervals, markdown, text
 from torchfair._report.bands import Bands
 from torchfair._report.build import ByMetric, ReportBuilder
 from torchfair._report.class_checks import class_check_rows
@@ -22,13 +22,20 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_INTERVAL_ROWS = {
+_INTERVAL_ROWS: dict[str, Callable[..., list[dict[str, Any]]]] = {
     "metrics": intervals.metric_rows,
     "classes": intervals.class_rows,
     "groups": intervals.group_rows,
     "class_checks": class_check_rows,
+    "contrasts": contrasts.headline_rows,
+    "class_contrasts": contrasts.class_rows,
 }
 _VERDICT_COLUMNS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
+
+
+def _given(confidence: float | None, resamples: int | None, seed: int | None) -> dict[str, Any]:
+    options = {"confidence": confidence, "resamples": resamples, "seed": seed}
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @final
@@ -114,14 +121,77 @@ class FairnessReport:
             return frame(rows, ["attribute", "group", "class", "statistic"])
         return frame(rows, ["attribute", "group", "statistic"])
 
+    def contrasts(
+        self,
+        reference: Mapping[str, Any] | None = None,
+        adjust_for: str | Sequence[str] | None = None,
+        baseline: FairnessReport | None = None,
+        confidence: float | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Each group against its reference, indexed by (attribute, group, statistic).
+
+        `difference` is `value` minus `reference_value`. `low`, `high` and `p_value` are that row's own and agree with
+        each other; `adjusted_p` allows for the whole table. `reason` says why any of them is NaN. With several labels
+        or organs, a row is the signed mean over them. The latest table with the default first three arguments is saved
+        with the report.
+
+        Args:
+            reference: A group, or a list of them, by attribute: `{"race": "Caucasian"}`. By default the privileged
+                groups, or else all the others pooled.
+            adjust_for: Other attributes, or a number of the samples such as "true_volume", by its quartiles. Both
+                sides are standardised to their joint mix of these, and `crude_difference` stands beside the result.
+            baseline: Another model's report on the same samples. `difference` is then this model's difference minus
+                the baseline's, paired by `sample_ids`, or by position where labels and groups agree row by row.
+            confidence: Of the intervals; by default 0.95.
+            resamples: For a statistic that has no influence function; by default 1000.
+            seed: Of those resamples; by default 0.
+        """
+        question = self._question(reference, adjust_for, baseline)
+        rows = self._contrasts("contrasts", question, confidence, resamples, seed)
+        return frame(rows, ["attribute", "group", "statistic"], contrasts.USUAL_COLUMNS)
+
+    def class_contrasts(
+        self,
+        reference: Mapping[str, Any] | None = None,
+        adjust_for: str | Sequence[str] | None = None,
+        baseline: FairnessReport | None = None,
+        confidence: float | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """`contrasts` for each label, class or organ, indexed by (attribute, group, class, statistic)."""
+        question = self._question(reference, adjust_for, baseline)
+        rows = self._contrasts("class_contrasts", question, confidence, resamples, seed)
+        return frame(rows, ["attribute", "group", "class", "statistic"], contrasts.USUAL_COLUMNS)
+
+    def _question(
+        self, reference: Mapping[str, Any] | None, adjust_for: str | Sequence[str] | None, baseline: Any
+    ) -> contrasts.Question:
+        if baseline is None:
+            return contrasts.Question(reference, adjust_for)
+        if not isinstance(baseline, FairnessReport):
+            raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
+        return contrasts.Question(reference, adjust_for, baseline._samples())
+
+    def _contrasts(self, table: str, question: contrasts.Question, *options: Any) -> list[dict[str, Any]]:
+        if question.is_plain:
+            return self._uncertainty(table, *options)["rows"]
+        return _INTERVAL_ROWS[table](self._samples(), IntervalOptions(**_given(*options)), question)
+
+    def _samples(self) -> ReportBuilder:
+        if self._source is None:
+            raise ValueError(
+                "A reference, adjust_for and a baseline need the samples, and a saved report holds only aggregates. "
+                "Evaluate the predictions again."
+            )
+        return self._source
+
     def _uncertainty(
         self, table: str, confidence: float | None, resamples: int | None, seed: int | None
     ) -> dict[str, Any]:
-        asked = {
-            name: value
-            for name, value in {"confidence": confidence, "resamples": resamples, "seed": seed}.items()
-            if value is not None
-        }
+        asked = _given(confidence, resamples, seed)
         stored = self._data.get("intervals", {}).get(table)
         if self._source is None:
             if stored is None or any(stored[name] != value for name, value in asked.items()):
@@ -130,7 +200,7 @@ class FairnessReport:
                     "Ask for them before to_json(), and they are saved with it."
                 )
             return stored
-        plan = IntervalOptions(**asked)  # type: ignore[arg-type]
+        plan = IntervalOptions(**asked)
         if stored is None or any(stored[name] != value for name, value in asdict(plan).items()):
             stored = files.normalised(asdict(plan) | {"rows": _INTERVAL_ROWS[table](self._source, plan)})
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))

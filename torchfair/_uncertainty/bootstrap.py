@@ -1,60 +1,68 @@
-"""The precision of a statistic that has no influence function, from its values on resampled subjects."""
+"""The precision of a statistic that has no influence function, from its values on resampled patients."""
 
 import warnings
 
 import numpy as np
 
-from torchfair._core.samples import Grouped, Influence, Samples
+from torchfair._core.samples import Grouped, Samples
 from torchfair._core.statistic import Statistic
-from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, Scale
-from torchfair._uncertainty.influence import counting_rows
+from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
+from torchfair._uncertainty.visits import patients_among
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
-MIN_SUBJECTS = 10
+_FEWEST_PATIENTS = 10
+NOT_RESAMPLED = f"fewer than {_FEWEST_PATIENTS} independent samples, or the function fails on over 10% of the resamples"
 
 
-def from_resamples(statistic: Statistic, grouped: Grouped, value: np.ndarray, plan: IntervalOptions) -> Estimates:
-    """The variance is NaN for a group that is too small, or on whose resamples the statistic often fails."""
-    if plan.resamples * grouped.size > _MAX_CALLS or plan.resamples * int(grouped.n.sum()) > _MAX_ROWS:
+def from_resamples(
+    statistic: Statistic, grouped: Grouped, value: np.ndarray, options: IntervalOptions, repeats: int = 1
+) -> tuple[Estimates, np.ndarray | None]:
+    """The groups' estimates and their covariance (Efron, Ann Statist 7:1, 1979), in one of `repeats` such calls.
+
+    The variance is NaN for a group that is too small, or on whose resamples the statistic often fails.
+    """
+    resamples = options.resamples * repeats
+    if resamples * grouped.size > _MAX_CALLS or resamples * int(grouped.n.sum()) > _MAX_ROWS:
         raise NoIntervalError(
-            f"{plan.resamples:,} resamples would call the function more than {_MAX_CALLS:,} times, or on more than "
+            f"{options.resamples:,} resamples would call the function more than {_MAX_CALLS:,} times, or on more than "
             f"{_MAX_ROWS:,} samples in all; lower resamples"
         )
-    positions, rows = counting_rows(grouped)
-
-    def subjects_among(base: np.ndarray) -> np.ndarray:
-        return rows.estimates(value, [Influence(np.zeros(len(base)), base)], Scale(), False).subjects
-
-    everyone = subjects = subjects_among(np.ones(len(positions), bool))
+    patients = subjects = patients_among(grouped, np.ones(len(grouped.codes), bool))
     if statistic.needs_labels:  # it may rest on the rarer label alone
-        label = grouped["label"][positions]
-        subjects = np.minimum(subjects_among(label), subjects_among(~label))
-    errors = _resampled(statistic, grouped, plan) - value
+        subjects = np.minimum(patients_among(grouped, grouped["label"]), patients_among(grouped, ~grouped["label"]))
+    subjects = subjects.clip(1)
+
+    errors = _resampled(statistic, grouped, options) - value
     failed = ~np.isfinite(errors)
-    usable = (failed.mean(0) <= 0.1) & (everyone > MIN_SUBJECTS - 0.5)
+    usable = (failed.mean(0) <= 0.1) & (patients >= _FEWEST_PATIENTS)
     errors[failed], successes = 0, (~failed).sum(0)
     bias = errors.sum(0) / successes
     errors = np.where(failed | ~usable, 0, errors - bias) / np.sqrt(np.maximum(successes, 1))
     # Resampling sees only part of a function's bias, so what it sees counts double.
     variance = np.where(usable, np.square(errors).sum(0) + (2 * bias) ** 2, np.nan)
-    if not usable.any():
-        return Estimates(value, variance, subjects, everyone - 1, None, Scale())
-    reach = 3 * np.sqrt(np.nanmax(variance * subjects))  # three deviations of a single subject
-    if reach <= 1e-12 * np.nanmax(np.abs(value)):
+
+    # Its range is taken to reach three deviations of a single patient beyond the groups' values.
+    reach = 3 * np.sqrt((variance * subjects).max(where=usable, initial=0))
+    if usable.any() and reach <= 1e-12 * np.nanmax(np.abs(value)):
         raise NoIntervalError(
             "the function gives the same value on every resample, so nothing says how far it could vary"
         )
+    floor = max(value.min(where=usable, initial=np.inf) - reach, statistic.range[0])
+    ceiling = min(value.max(where=usable, initial=-np.inf) + reach, statistic.range[1])
     covariance = None
-    if rows.subjects is not None and grouped.size <= MAX_PAIRED_GROUPS:
+    if grouped.samples.subjects is not None and grouped.size <= MAX_PAIRED_GROUPS:
         covariance = np.einsum("ri,rj->ij", errors, errors) * (1 - np.eye(grouped.size))
-    scale = Scale(np.nanmin(value) - reach, np.nanmax(value) + reach)
-    return Estimates(value, variance, subjects, everyone - 1, None, scale, covariance=covariance)
+    zeros = np.zeros(grouped.size)
+    estimates = Estimates(
+        value, variance, subjects, patients, patients - 1, zeros, zeros, zeros + floor, zeros + ceiling
+    )
+    return estimates, covariance
 
 
-def _resampled(statistic: Statistic, grouped: Grouped, plan: IntervalOptions) -> np.ndarray:
+def _resampled(statistic: Statistic, grouped: Grouped, options: IntervalOptions) -> np.ndarray:
     """(resamples, groups)."""
-    samples, generator = grouped.samples, plan.generator()
+    samples, generator = grouped.samples, options.generator()
     columns = {name: grouped[name] for name in statistic.columns}
     # Sorted by content, so that the order of the rows cannot matter.
     weights = [] if samples.weight is None or samples.weight is samples.count else [samples.weight]
@@ -78,7 +86,7 @@ def _resampled(statistic: Statistic, grouped: Grouped, plan: IntervalOptions) ->
         except (ValueError, ArithmeticError, IndexError):  # such as on a resample with one label only
             return np.nan
 
-    results = np.empty((plan.resamples, grouped.size))
+    results = np.empty((options.resamples, grouped.size))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for resample in results:

@@ -1,120 +1,70 @@
-"""Each group's value with its precision, and the confidence limits that follow."""
+"""Groups' variances -> their effective sample sizes, with the guards that small groups need."""
 
-from dataclasses import dataclass, replace
-from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchfair._uncertainty.limits import Shares
+
 MAX_PAIRED_GROUPS = 64  # beyond this, nothing is computed for each pair of groups
+_FEWEST_PATIENTS = 3  # with fewer, a group says nothing about its own spread
+_UNSEEN = 3  # the rule of three: so many may be expected where none was seen (Hanley and Lippman-Hand, JAMA 249:1743)
 
 
-class Scale(NamedTuple):
-    """The range of a statistic, and how much of a subject at either end of it the data may have missed."""
-
-    floor: float = 0.0
-    ceiling: float = 1.0
-    unseen: float = 1.0
-
-    @property
-    def width(self) -> float:
-        return self.ceiling - self.floor
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """Arrays run over groups."""
+class Estimates(NamedTuple):
+    """Arrays of one shape, whose first axis runs over the groups that are compared."""
 
     value: np.ndarray
     variance: np.ndarray
-    subjects: np.ndarray  # how many independent subjects of equal weight the group is worth
+    subjects: np.ndarray  # how many independent subjects of equal weight the value is worth
+    patients: np.ndarray  # how many it rests on, whatever their weights
     freedom: np.ndarray  # the variance's degrees of freedom
-    steps: np.ndarray | None  # the value moves in about this many steps; None if it is continuous
-    scale: Scale
-    kurtosis: float = 3.0  # of a subject's influence: the higher, the less a small group's own variance is worth
-    covariance: np.ndarray | None = None  # (groups, groups) with a zero diagonal, where subjects are in several
-    rate: bool = False  # one count over another
-    binomial: bool = False  # a rate of independent samples: the variance follows from the value
+    step: np.ndarray  # how far one sample moves a value that counts; 0 for a continuous value
+    binomial: np.ndarray  # not 0 for a plain rate, whose variance follows from its value
+    floor: np.ndarray
+    ceiling: np.ndarray
 
-    def take(self, mask: np.ndarray) -> "Estimates":
-        return replace(
-            self,
-            value=self.value[mask],
-            variance=self.variance[mask],
-            subjects=self.subjects[mask],
-            freedom=self.freedom[mask],
-            steps=None if self.steps is None else self.steps[mask],
-            covariance=None if self.covariance is None else self.covariance[np.ix_(mask, mask)],
-        )
-
-    def standardized(self) -> tuple[np.ndarray, np.ndarray]:
-        """The value and its variance on a scale from 0 to 1."""
-        return ((self.value - self.scale.floor) / self.scale.width).clip(0, 1), self.variance / self.scale.width**2
-
-    def margins(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
-        """How far below and how far above each value its limits lie, each missing with probability `tail`."""
-        share, variance = self.standardized()
-        below, above = (
-            (side - _lower_limit(side, variance, self.subjects, self.scale.unseen, tail)).clip(0) * self.scale.width
-            for side in (share, 1 - share)
-        )
-        return below, above
-
-    def limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
-        below, above = self.margins(tail)
-        floor, ceiling, _ = self.scale
-        return (self.value - below).clip(floor).clip(max=self.value), (self.value + above).clip(max=ceiling).clip(
-            self.value
-        )
-
-    def correlation(self) -> np.ndarray | None:
-        """Between groups, with a zero diagonal. An unseen subject pulls it towards 0 where subjects are few."""
-        if self.covariance is None:
-            return None
-        deviation = np.sqrt(self.variance + (self.scale.width / 2 / self.subjects) ** 2)
-        return self.covariance / np.outer(deviation, deviation)
-
-    def normal_draws(self, generator: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-        """Standard normals, correlated as the groups are."""
-        draws, correlation = generator.standard_normal(shape), self.correlation()
-        if correlation is None:
-            return draws
-        # einsum, because a BLAS product can round differently with the number of threads.
-        return np.einsum("rj,ij->ri", draws, np.linalg.cholesky(correlation + np.eye(len(correlation))))
+    def take(self, index: Any) -> "Estimates":
+        return Estimates(*(field[index] for field in self))
 
 
-def normal_quantile(tail: float) -> float:
-    return -NormalDist().inv_cdf(tail)
+def as_shares(groups: Estimates) -> Shares:
+    """A group's dispersion is its subjects' variance over the largest that its range allows, that of coin flips.
 
-
-def _lower_limit(
-    mean: np.ndarray, variance: np.ndarray, subjects: np.ndarray, unseen: float, tail: float
-) -> np.ndarray:
-    """Add an unseen subject at 0, weight all subjects at random, and take a quantile of the resulting mean.
-
-    That mean is close to a beta variable. For a rate and one unseen subject it is one, and this is Clopper-Pearson.
+    A small group that happens to hold no failures looks both better and more precise than it is. So a dispersion
+    below that of all groups is raised to it, as far as a few more patients at the far end of the range could raise it.
     """
-    total = subjects + unseen
-    centre = mean * subjects / total
-    spread = (subjects**2 * variance + unseen * mean * centre) / (total * (total + 1))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        concentration = centre * (1 - centre) / spread - 1
-        return _beta_quantile(centre * concentration, (1 - centre) * concentration, tail)
+    below, above = groups.value - groups.floor, groups.ceiling - groups.value
+    scatter, coin = groups.subjects * groups.variance, below * above + groups.variance
+    own = _ratio(scatter, coin, otherwise=0)
+    pooled = _ratio((groups.freedom * scatter).sum(0), (groups.freedom * coin).sum(0), otherwise=1)
+    expected = np.maximum(pooled, groups.subjects * groups.step)  # the latter if its samples were independent
+    people = np.minimum(groups.subjects, groups.patients)
+    unseen = _UNSEEN * np.square(np.maximum(below, above) / people)
+    possible = own + _ratio(groups.subjects * unseen, coin, otherwise=np.inf)
+    dispersion = np.maximum(own, np.minimum(expected, possible))
+
+    # Only what a group's dispersion has beyond the expected one rests on that group alone.
+    excess = (1 - expected / dispersion).clip(0)
+    noise = np.maximum(excess / groups.freedom.clip(1), 1 / groups.freedom.sum(0).clip(1))
+    all_or_nothing = (groups.step > 0) & (np.abs(dispersion - 1) < 1e-7)  # as copies of one image are
+    as_coins = (groups.binomial != 0) | all_or_nothing | (groups.patients < _FEWEST_PATIENTS)
+    trials = np.where(as_coins, people, groups.subjects / dispersion)
+    return Shares(groups.value, trials, np.where(as_coins, 0, noise), groups.floor, groups.ceiling)
 
 
-def _beta_quantile(a: np.ndarray, b: np.ndarray, tail: float) -> np.ndarray:
-    """A beta's odds are a ratio of gammas, whose cube roots are nearly normal. Errs towards 0 where `a` is small."""
-    z, a, b = normal_quantile(tail), np.fmax(a, 0.1), np.fmax(b, 0.25)  # the cube roots need a positive mean
-    top, top_margin = 1 - 1 / (9 * a), z / np.sqrt(9 * a)
-    odds = a / b * lowest_ratio(top, top_margin, 1 - 1 / (9 * b), z / np.sqrt(9 * b), 0.0) ** 3
-    return np.where(top > top_margin, odds / (1 + odds), 0.0)
+def overlap(cancelled: np.ndarray, first: Estimates, second: Estimates) -> np.ndarray:
+    """`Pair.overlap`, where shared patients take `cancelled` off the variance of the difference.
+
+    Counts get one more pair that disagrees, so that agreement in all is not taken for certainty (Agresti and Min,
+    Statistics in Medicine 24:729, 2005).
+    """
+    variance = first.variance + second.variance + np.square(np.maximum(first.step, second.step))
+    share = np.sign(cancelled) * _ratio(np.abs(cancelled), variance, otherwise=0)
+    few = np.minimum(first.patients, second.patients) < _FEWEST_PATIENTS
+    return np.where(few, share.clip(max=0), share)
 
 
-def lowest_ratio(
-    top: np.ndarray, below: np.ndarray, bottom: np.ndarray, above: np.ndarray, correlation: np.ndarray | float
-) -> np.ndarray:
-    """Fieller's lower limit of top / bottom, from the margin `below` the top and the one `above` the bottom."""
-    cross, room = top * bottom - correlation * below * above, top**2 - below**2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        root = room / (cross + np.sqrt((cross**2 - room * (bottom**2 - above**2)).clip(0)))
-    return np.where(top > below, root, 0.0)
+def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray:
+    known = (top > 0) & (bottom > 0)
+    return np.where(known, top / np.where(known, bottom, 1), otherwise)

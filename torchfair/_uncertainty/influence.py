@@ -1,76 +1,221 @@
-"""A statistic's influence function -> the precision of each group's value."""
+"""A statistic's influence function -> what each group's value rests on, and how much each sample moves it."""
 
 import math
+from functools import cached_property
+from typing import NamedTuple, final
 
 import numpy as np
 
 from torchfair._core.samples import Grouped, Influence
 from torchfair._core.statistic import Statistic
 from torchfair._table.sums import group_sums
-from torchfair._uncertainty.estimates import Estimates, Scale
-from torchfair._uncertainty.results import NoIntervalError
-from torchfair._uncertainty.rows import WeightedRows
+from torchfair._uncertainty.estimates import Estimates
+from torchfair._uncertainty.visits import finite, patients_among, visits_of
+
+_FEWEST_FOR_A_RANGE = 4
+NO_RANGE = (
+    f"every sample has the same value, or fewer than {_FEWEST_FOR_A_RANGE} are independent, and the value has no "
+    "known range, so nothing says how far it could vary"
+)
 
 
-def from_influence(statistic: Statistic, grouped: Grouped, terms: list[Influence], value: np.ndarray) -> Estimates:
-    counts_decisions = all(grouped[column].dtype == bool for column in statistic.columns)
-    positions, rows = counting_rows(grouped)
-    if counts_decisions and grouped.samples.subjects is None and grouped.samples.weight is grouped.samples.count:
-        positions, rows = _tallied(statistic, grouped, positions, rows)
-    terms = [Influence(term.deviation[positions], term.base[positions]) for term in terms]
-    floor, ceiling = statistic.range
-    if math.isfinite(ceiling - floor):
-        # Rates take a whole unseen subject. Continuous values cover with half of one, and are much tighter for it.
-        scale = Scale(floor, ceiling, 1.0 if counts_decisions or statistic.biased_below else 0.5)
-    elif counts_decisions:
-        scale = Scale(max(floor, np.nanmin(value) - 1), min(ceiling, np.nanmax(value) + 1))
-    else:
-        scale = _observed_scale(terms, rows, value)
-    return rows.estimates(value, terms, scale, statistic.discrete)
+class Sizes(NamedTuple):
+    """Sums that add up over groups, as (terms, groups)."""
+
+    total: np.ndarray  # weight times base
+    by_sample: np.ndarray  # that times weight
+    by_patient: np.ndarray  # the same, with a patient's samples taken as one
+    patients: np.ndarray
+    samples: np.ndarray  # those that any term rests on
 
 
-def counting_rows(grouped: Grouped) -> tuple[np.ndarray, WeightedRows]:
-    """The positions of the samples that have a group and some weight, and those rows."""
-    samples, counts = grouped.samples, grouped.codes < grouped.size
-    if samples.weight is not None:
-        counts &= samples.weight > 0
-    positions = counts.nonzero()[0]
+class Support(NamedTuple):
+    """What values rest on, in a form that carries over to their weighted mean. Arrays of one shape."""
 
-    def taken(column: np.ndarray | None) -> np.ndarray:
-        return np.ones_like(positions) if column is None else column[positions]
+    value: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray  # both are the value where nothing gives a range
+    concentration: np.ndarray  # 1 over the effective number of subjects
+    visible: np.ndarray  # the part of it that deviations from a fitted value can show
+    step: np.ndarray
+    wobble: np.ndarray  # the variance of an estimated variance, up to a factor
+    patients: np.ndarray
+    fewest: np.ndarray  # patients, in the smallest part of a mean
+    n: np.ndarray
+    plain: np.ndarray  # not 0 for one count over another
 
-    subjects = None if samples.subjects is None else samples.subjects[positions]
-    rows = WeightedRows(grouped.size, grouped.codes[positions], taken(samples.weight), taken(samples.count), subjects)
-    return positions, rows
+    @property
+    def inflation(self) -> np.ndarray:
+        """What makes a sum of squared influences an unbiased variance: n / (n - 1), for a plain mean."""
+        return np.where(self.visible > 0, self.concentration / self.visible, 1)
+
+    def mean(self, weights: np.ndarray, same_patients: bool) -> "Support":
+        """Over the first axis. The parts are other patients, as strata are, or the same ones, as labels are."""
+        used = weights > 0
+
+        def total(field: np.ndarray, power: int) -> np.ndarray:
+            return np.where(used, field * weights**power, 0).sum(0)
+
+        patients = total(self.patients, 0)
+        if same_patients:
+            patients = np.where(used, self.patients, 0).max(0)
+        value, floor, ceiling = (total(field, 1) for field in (self.value, self.floor, self.ceiling))
+        return Support(
+            np.where(used.any(0), value, np.nan),
+            np.minimum(floor, value),
+            np.maximum(ceiling, value),
+            *(total(field, 2) for field in (self.concentration, self.visible, self.step)),
+            total(self.wobble, 4),
+            patients,
+            np.where(used, self.fewest, np.inf).min(0),
+            total(self.n, 0),
+            np.zeros_like(value),
+        )
+
+    def estimates(self, squared_influence: np.ndarray) -> Estimates:
+        subjects = 1 / self.concentration
+        freedom = finite(self.visible**2 / self.wobble)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
+        binomial = (self.plain != 0) & (np.abs(subjects - self.n) < 1e-9 * self.n)
+        # Without its last digits, a variance is the same whether a state kept rows or counted them.
+        beyond_rounding = squared_influence > np.square(1e-13 * self.value)
+        digits, exponent = np.frexp(np.where(beyond_rounding, squared_influence, 0) * self.inflation)
+        return Estimates(
+            self.value,
+            np.ldexp(digits.round(9), exponent),
+            np.where(binomial, self.n, subjects),
+            self.patients,
+            np.minimum(freedom, (self.patients - 1).clip(0)),
+            self.step,
+            binomial,
+            self.floor,
+            self.ceiling,
+        )
 
 
-def _tallied(
-    statistic: Statistic, grouped: Grouped, positions: np.ndarray, rows: WeightedRows
-) -> tuple[np.ndarray, WeightedRows]:
-    """One row for all that are alike, so that a state of rows and one of counts give the same bits."""
-    cells, kinds = rows.codes, 2 ** len(statistic.columns)
-    for column in statistic.columns:
-        cells = 2 * cells + grouped[column][positions]
-    counts = group_sums(cells, kinds * rows.groups, rows.count)
-    examples = np.zeros(len(counts), np.int64)
-    examples[cells] = positions
-    filled = counts.nonzero()[0]
-    return examples[filled], WeightedRows(rows.groups, filled // kinds, counts[filled], counts[filled])
+@final
+class Expansion:
+    """A statistic on some groups, to first order. One without an influence function has values and sizes only."""
+
+    def __init__(self, statistic: Statistic, grouped: Grouped) -> None:
+        self.statistic, self.grouped = statistic, grouped
+        value = np.asarray(statistic.value(grouped), np.float64)
+        self.value = np.where(np.isfinite(value), value, np.nan)
+        terms = None
+        if not statistic.no_interval:
+            terms = statistic.influence(grouped)
+        self.has_influence = terms is not None
+        self.terms = terms or [Influence(np.zeros(len(grouped.codes)), np.ones(len(grouped.codes), bool))]
+        self._weight = grouped.derived(_weight)
+
+    def weighted(self, by_row: np.ndarray) -> np.ndarray:
+        if self._weight is None:
+            return by_row
+        return by_row * self._weight
+
+    def sums(self, by_row: np.ndarray) -> np.ndarray:
+        return group_sums(self.grouped.codes, self.grouped.size + 1, by_row)[:-1].astype(np.float64)
+
+    def influence(self, factor: np.ndarray | float = 1.0) -> np.ndarray:
+        """How much each row moves its group's value, times that group's `factor`."""
+        parts = (
+            term.deviation * self.grouped.for_each_sample(factor / total)
+            for term, total in zip(self.terms, self.sizes.total, strict=True)
+        )
+        return self.weighted(finite(sum(parts, start=np.zeros(()))))
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        used = [self._counting(term.base) for term in self.terms]
+        counts = [self.grouped.count(each) for each in used]
+        samples = counts[0]
+        if len(used) > 1:
+            samples = self.grouped.count(np.logical_or.reduce(used))
+        each = zip(self.terms, used, counts, strict=True)
+        return Sizes(*np.stack([(*self._sizes(term.base, *rest), samples) for term, *rest in each], 1))
+
+    def _counting(self, base: np.ndarray) -> np.ndarray:
+        if self._weight is None:
+            return base.astype(bool, copy=False)
+        return (base != 0) & (self._weight > 0)
+
+    def _sizes(self, base: np.ndarray, used: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, ...]:
+        samples, weighted = self.grouped.samples, self.weighted(base)
+        total = by_sample = count
+        if weighted is not used:
+            total = by_sample = self.sums(weighted)
+        if samples.weight is not samples.count:
+            by_sample = self.sums(self.weighted(weighted))
+        if samples.subjects is None:
+            return total, by_sample, by_sample, count
+        visits = self.grouped.derived(visits_of)
+        by_patient = visits.by_group(visits.totals(weighted) * visits.totals(self.weighted(used)))
+        return total, by_sample, by_patient, patients_among(self.grouped, used)
+
+    def support(self, value: np.ndarray, sizes: Sizes) -> Support:
+        """Of these groups, or of unions of them."""
+        floor, ceiling = self._range
+        concentration = sizes.by_patient / sizes.total / sizes.total
+        leverage = np.where(sizes.patients > 1, concentration.clip(max=0.5), 1)
+        step = (sizes.by_sample / sizes.total / sizes.total).sum(0) / len(self.terms) ** 2
+        counts = self.statistic.discrete and (floor, ceiling) == (0, 1)
+        plain = counts and len(self.terms) == 1 and self._is_share
+        patients = sizes.patients.min(0)
+        return Support(
+            value,
+            np.fmin(floor, value),
+            np.fmax(ceiling, value),
+            concentration.sum(0),
+            (concentration * (1 - leverage)).sum(0),
+            step * self.statistic.discrete,
+            (concentration**2 * leverage * (1 - leverage)).sum(0),
+            patients,
+            patients,
+            sizes.samples[0],
+            np.full(len(value), float(plain)),
+        )
+
+    @property
+    def _is_share(self) -> bool:
+        """Whether each sample of the first term counts once, and is either a hit or a miss."""
+        deviation, base = self.terms[0]
+        if base.dtype != bool and not np.array_equal(base, base != 0):
+            return False
+        hit = deviation + self.grouped.for_each_sample(self.value) * base
+        return bool(np.abs(finite(hit * (1 - hit))).max(initial=0) < 1e-9)
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """For a continuous value, that of the samples of all groups, with room for the next one. NaN if it has none."""
+        floor, ceiling = self.statistic.range
+        bounded = math.isfinite(ceiling - floor)
+        if bounded and (self.statistic.discrete or not self.has_influence):
+            return floor, ceiling
+        low, high = self._extremes()
+        patients = self.sizes.patients.max(0).sum()
+        if high - low > 1e-12 * abs(high) and patients >= _FEWEST_FOR_A_RANGE:
+            room = (high - low) / (patients - 1)
+            if low > -1e-12 * abs(high):  # a measure that is never negative here is taken not to be
+                floor = max(floor, 0)
+            return max(low - room, floor), min(high + room, ceiling)
+        if bounded:
+            return floor, ceiling
+        return math.nan, math.nan
+
+    def _extremes(self) -> tuple[float, float]:
+        """Of what each sample alone would make of the statistic. For a mean, that is the sample's own value."""
+        alone, used = np.append(self.value, np.nan).take(self.grouped.codes), np.False_
+        for (deviation, base), total in zip(self.terms, self.sizes.total, strict=True):
+            counting = self._counting(base)
+            if base.dtype != bool:
+                deviation = deviation * self.grouped.for_each_sample(self.sums(self.weighted(counting)) / total)
+            alone, used = alone + deviation, used | counting
+        alone = alone[used & np.isfinite(alone)]
+        return float(alone.min(initial=np.inf)), float(alone.max(initial=-np.inf))
 
 
-def _observed_scale(terms: list[Influence], rows: WeightedRows, value: np.ndarray) -> Scale:
-    """For numbers with no known range: that of all groups together, and more the fewer subjects there are."""
-    numbers = value[rows.codes]  # what each sample alone would make of the statistic; for a mean, its own value
-    for deviation, base in terms:
-        numbers = numbers + deviation * (rows.total(base != 0) / rows.total(base))[rows.codes]
-    used = np.isfinite(numbers) & np.any([term.base != 0 for term in terms], 0)
-    low, high = float(numbers[used].min()), float(numbers[used].max())
-    subjects = int(rows.count[used].sum()) if rows.subjects is None else len(np.unique(rows.subjects[used]))
-    constant = high - low <= 1e-12 * abs(high)
-    if constant or subjects < 4:
-        lack = "every sample has the same value" if constant else "there are fewer than 4 independent samples"
-        raise NoIntervalError(f"{lack}, and the value has no known range, so nothing says how far it could vary")
-    room = (high - low) * 4 / subjects
-    if low < -1e-12 * abs(high):
-        return Scale(low - room, high + room)
-    return Scale(max(low - room, 0), high + room)
+def _weight(grouped: Grouped) -> np.ndarray | None:
+    """Of each row: how many samples it stands for, or its sample_weight over the largest."""
+    samples = grouped.samples
+    if samples.weight is None or samples.weight is samples.count:
+        return samples.weight
+    return samples.weight / max(samples.weight.max(initial=0), 1)

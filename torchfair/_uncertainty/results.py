@@ -65,11 +65,15 @@ class Interval:
 
     def __repr__(self) -> str:
         shown = [f"{name}={_rounded(getattr(self, name))}" for name in ("value", "low", "high", "p_value", "chance")]
-        return f"Interval({', '.join(shown)}" + (f", reason={self.reason!r})" if self.reason else ")")
+        if self.reason:
+            shown.append(f"reason={self.reason!r}")
+        return f"Interval({', '.join(shown)})"
 
 
 def _rounded(numbers: Any) -> str:
-    return f"[{', '.join(map(_rounded, numbers))}]" if np.ndim(numbers) else f"{numbers:.4g}"
+    if np.ndim(numbers):
+        return f"[{', '.join(map(_rounded, numbers))}]"
+    return f"{numbers:.4g}"
 
 
 class GroupIntervals(NamedTuple):

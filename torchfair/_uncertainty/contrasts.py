@@ -1,0 +1,104 @@
+"""Each group against its reference: the difference, its interval and its test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from torchfair._core.statistic import Statistic
+from torchfair._uncertainty.bootstrap import from_resamples
+from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, as_shares, overlap
+from torchfair._uncertainty.limits import Pair, normal_quantile, p_values
+from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
+from torchfair._uncertainty.sides import Figures, Layout
+
+TEST_COLUMNS = ("low", "high", "value_low", "value_high", "p_value", "z")
+
+
+def figures_of(
+    layout: Layout, groups: np.ndarray, statistics: Sequence[Statistic], options: IntervalOptions
+) -> list[Figures]:
+    """For each statistic, the figures of these groups of the layout, which are listed from the largest down."""
+    if len(groups) == 2 and layout.pool[groups].all():
+        return [_both_ways(figures) for figures in figures_of(layout, groups[:1], statistics, options)]
+    one_by_one = len(groups) == 1 or any(part.strata is not None for part in layout.study.parts)
+    if one_by_one:
+        each = [_alone(layout.only(group), statistics, options, len(groups)) for group in groups]
+        return [joined(of_statistic, -1) for of_statistic in zip(*each, strict=True)]
+
+    found = [{name: field[..., groups] for name, field in layout.figures(each).items()} for each in statistics]
+    # What one pass cannot give is worked out for each group alone. Beyond the largest, first order is near enough.
+    for position, group in enumerate(groups[:MAX_PAIRED_GROUPS]):
+        pending = [index for index, figures in enumerate(found) if _is_pending(figures, position)]
+        exact = _alone(layout.only(group), [statistics[index] for index in pending], options, len(groups))
+        for index, figures in zip(pending, exact, strict=True):
+            for name, field in figures.items():
+                found[index][name][..., position] = field[..., 0]
+    for figures in found:
+        unknown = (figures["approximate"] > figures["has_influence"])[1]
+        figures["value"][1, unknown] = figures["own_value"][1, unknown] = np.nan
+    return found
+
+
+def joined(each: Sequence[Figures], axis: int) -> Figures:
+    return {name: np.concatenate([figures[name] for figures in each], axis) for name in each[0]}
+
+
+def _both_ways(figures: Figures) -> Figures:
+    """Of two groups, each is the other's reference."""
+    return {name: np.concatenate([field, field[::-1]], -1) for name, field in figures.items()}
+
+
+def _is_pending(figures: Figures, position: int) -> bool:
+    return bool(figures["approximate"][..., position].any() or not figures["has_influence"].all())
+
+
+def _alone(pair: Layout, statistics: Sequence[Statistic], options: IntervalOptions, repeats: int) -> list[Figures]:
+    """The figures of one group, with its reference as a group of its own."""
+    found = []
+    for statistic in statistics:
+        figures = {name: field[..., :1] for name, field in pair.figures(statistic).items()}
+        if not statistic.no_interval:
+            _resample(figures, pair, statistic, options, repeats)
+        found.append(figures)
+    return found
+
+
+def _resample(figures: Figures, pair: Layout, statistic: Statistic, options: IntervalOptions, repeats: int) -> None:
+    """Fill in the precision of plain contrasts that lack an influence function."""
+    for index, part in enumerate(pair.study.parts):
+        if figures["has_influence"][0, index, 0] or part.strata is not None or len(part.models) > 1:
+            continue
+        value = figures["value"][:, index, 0]
+        if np.isnan(value).any():
+            continue
+        try:
+            estimates, covariance = from_resamples(
+                statistic, pair.grouped(part, part.models[0]), value, options, repeats
+            )
+        except NoIntervalError:
+            continue
+        for name, field in estimates._asdict().items():
+            figures[name][:, index, 0] = field
+        figures["has_influence"][:, index, 0] = not np.isnan(estimates.variance).any()
+        if covariance is not None:
+            figures["covariance"][:, index, 0] = covariance[0, 1]
+
+
+def tests(figures: Figures, confidence: float) -> dict[str, np.ndarray]:
+    """Each contrast's interval and test, and the interval of the group's own value. NaN where there is none."""
+    usable = ~np.isnan(figures["value"]) & (figures["floor"] < figures["ceiling"]) & (figures["has_influence"] == 1)
+    usable = usable.all(0)
+    both = Estimates(*(figures[name][:, usable] for name in Estimates._fields))
+    shares, tail = as_shares(both), (1 - confidence) / 2
+    cancelled = 2 * figures["covariance"][0, usable]
+    pair = Pair(shares.take(0), shares.take(1), overlap(cancelled, both.take(0), both.take(1)))
+    z, critical = pair.z_score(), normal_quantile(tail)
+    limits = pair.lowest_difference(critical), pair.highest_difference(critical), *pair.first.limits(tail)
+    found = np.full((len(TEST_COLUMNS), *usable.shape), np.nan)
+    found[:, usable] = np.where(np.isnan(limits).any(0), np.nan, [*limits, p_values(z), z])
+    return dict(zip(TEST_COLUMNS, found, strict=True))
+
+
+def difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """0 where they differ only by rounding."""
+    return np.where(np.abs(first - second) <= 1e-13 * np.abs(first), 0, first - second)

@@ -1,0 +1,138 @@
+"""Confidence limits of one value, and of the difference or ratio of two.
+
+Every value is treated as a share of an effective number of trials (Korn and Graubard, Survey Methodology 24:193, 1998).
+"""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+EXACT, JEFFREYS = 0.0, 0.5  # the trials that a limit adds in its own favour: Clopper and Pearson's, and Jeffreys's
+_LARGEST_Z = 38.0  # beyond it a p-value underflows
+_STEPS = np.linspace(-1, 1, 7)
+
+
+class Shares(NamedTuple):
+    """Values between `floor` and `ceiling`, each as precise as a share of `trials` coin flips. Arrays of one shape."""
+
+    value: np.ndarray
+    trials: np.ndarray
+    noise: np.ndarray  # 1 over the degrees of freedom of `trials`; 0 where it is known
+    floor: np.ndarray
+    ceiling: np.ndarray
+
+    def take(self, index: Any) -> "Shares":
+        return Shares(*(field[index] for field in self))
+
+    def mirrored(self) -> "Shares":
+        """Of minus each value."""
+        return self._replace(value=-self.value, floor=-self.ceiling, ceiling=-self.floor)
+
+    @property
+    def variance(self) -> np.ndarray:
+        """With half a trial at each end, so that it is never 0."""
+        half = (self.ceiling - self.floor) / (2 * self.trials)
+        return (self.value - self.floor + half) * (self.ceiling - self.value + half) / (self.trials + 2)
+
+    def lower(self, z: np.ndarray | float, added: float = JEFFREYS) -> np.ndarray:
+        """A beta quantile, `z` normal deviations down. At an end of the range it is always the exact limit (Brown, Cai
+        and DasGupta, Statistical Science 16:101, 2001)."""
+        width = self.ceiling - self.floor
+        hits = np.minimum(self.trials * (self.value - self.floor) / width + added, self.trials)
+        misses = np.maximum(self.trials * (self.ceiling - self.value) / width + 1 - added, 1)
+        odds = _beta_odds(hits, misses, z)
+        # Measured from the nearer end, because the other one can be so far away that it swallows every digit.
+        limit = np.where(odds < 1, self.floor + width * odds / (1 + odds), self.ceiling - width / (1 + odds))
+        return np.minimum(limit, self.value)
+
+    def upper(self, z: np.ndarray | float, added: float = JEFFREYS) -> np.ndarray:
+        return 0.0 - self.mirrored().lower(z, added)
+
+    def limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's own. For a plain rate they are Clopper and Pearson's."""
+        z = student(normal_quantile(tail), self.noise)
+        return self.lower(z, EXACT), self.upper(z, EXACT)
+
+
+class Pair(NamedTuple):
+    """Two values. Their limits are combined by propagating imprecision (Newcombe, Commun Stat Theory Methods 40:3154,
+    2011): `z` is split between the two in every way, and the furthest result is kept."""
+
+    first: Shares
+    second: Shares
+    overlap: np.ndarray  # the share of their summed variances that cancels in a difference, as patients are in both
+
+    def swapped(self) -> "Pair":
+        return Pair(self.second, self.first, self.overlap)
+
+    def lowest_difference(self, z: np.ndarray | float) -> np.ndarray:
+        """Of first minus second."""
+        down, up = self._splits(z, self._share_of_first(1, 1), self.overlap)
+        return (self.first.lower(down) - self.second.upper(up)).min(0)
+
+    def highest_difference(self, z: np.ndarray | float) -> np.ndarray:
+        return 0.0 - self.swapped().lowest_difference(z)
+
+    def lowest_ratio(self, z: float) -> np.ndarray:
+        """Of first over second, where neither is negative."""
+        plain, share = self._share_of_first(1, 1), self._share_of_first(self.second.upper(0), self.first.upper(0))
+        overlap = self.overlap * np.sqrt(share * (1 - share) / (plain * (1 - plain)))
+        down, up = self._splits(z, share, np.fmin(overlap, self.overlap))
+        return (self.first.lower(down).clip(0) / self.second.upper(up)).min(0)
+
+    def z_score(self) -> np.ndarray:
+        """The largest `z` whose limits leave out a difference of 0, so that a test and its interval agree."""
+        below = self.first.value < self.second.value
+        higher = Shares(*np.where(below, self.second, self.first))
+        lower = Shares(*np.where(below, self.first, self.second))
+        ordered = Pair(higher, lower, self.overlap)
+        z, step = np.zeros(below.shape), _LARGEST_Z
+        while (step := step / 2) > 1e-5:
+            z += step * (ordered.lowest_difference(z + step) > 0)
+        return z
+
+    def _share_of_first(self, first_factor: np.ndarray | float, second_factor: np.ndarray | float) -> np.ndarray:
+        """In the variance of a sum of the two, each times its factor."""
+        first = self.first.variance * np.square(first_factor)
+        return first / (first + self.second.variance * np.square(second_factor))
+
+    def _splits(self, z: np.ndarray | float, share: np.ndarray, overlap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Ways to split `z`, along a new first axis, around the one that is right in large samples."""
+        noise = share * self.first.noise + (1 - share) * self.second.noise
+        noise = np.where(overlap == 0, noise, 2 * noise)  # shared patients give their degrees of freedom only once
+        radius = student(z, noise) * np.sqrt((1 - overlap).clip(0))
+        centre = np.arccos(np.sqrt(share))
+        steps = _STEPS.reshape(-1, *[1] * centre.ndim)
+        angles = centre + steps * np.where(steps < 0, centre, np.pi / 2 - centre)
+        return radius * np.cos(angles), radius * np.sin(angles)
+
+
+def normal_quantile(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
+
+
+def p_values(z: np.ndarray) -> np.ndarray:
+    """Two-sided."""
+    return np.vectorize(math.erfc, otypes=[float])(z / math.sqrt(2))
+
+
+def student(z: np.ndarray | float, noise: np.ndarray) -> np.ndarray:
+    """The quantile of Student's t, with 1 / `noise` degrees of freedom, whose tail is that of the normal `z`.
+
+    Wallace's approximation (Ann Math Stat 30:1121, 1959), which errs on the wide side.
+    """
+    noise = noise.clip(1e-12, 1)
+    return np.sqrt(np.expm1(np.minimum(np.square(z) * noise / (1 - noise / 2), 100)) / noise)
+
+
+def _beta_odds(a: np.ndarray, b: np.ndarray, z: np.ndarray | float) -> np.ndarray:
+    """The odds of a beta's lower quantile: a ratio of gammas, whose cube roots are nearly normal (Paulson, Ann Math
+    Stat 13:233, 1942). It errs towards 0 where `a` is small."""
+    a = np.maximum(a, 0.1)
+    top, bottom = 1 - 1 / (9 * a), 1 - 1 / (9 * b)
+    top_spread, bottom_spread = np.square(z) / (9 * a), np.square(z) / (9 * b)
+    room = (top * np.abs(top) - top_spread).clip(0)
+    root = room / (np.abs(top) * bottom + np.sqrt(top_spread * bottom**2 + bottom_spread * room))
+    return a / b * root * root * root

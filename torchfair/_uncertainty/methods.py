@@ -1,0 +1,63 @@
+"""The methods of this package in a paper's words."""
+
+from typing import NamedTuple
+
+
+class Method(NamedTuple):
+    text: str
+    references: tuple[str, ...]  # keys of `REFERENCES`
+
+
+METHODS = {
+    "variance": Method("Variances were estimated from each sample's influence on the statistic.", ()),
+    "auc": Method("For the AUC this is the method of DeLong et al. (1988).", ("DeLong 1988",)),
+    "patients": Method(
+        "Samples of one patient were treated as a cluster (Obuchowski 1997; Rao and Scott 1992).",
+        ("Obuchowski 1997", "Rao 1992"),
+    ),
+    "resampling": Method(
+        "Statistics with no influence function were bootstrapped by patient (Efron 1979).", ("Efron 1979",)
+    ),
+    "groups": Method(
+        "Each group's confidence interval is the Clopper-Pearson interval at its effective sample size (Korn and "
+        "Graubard 1998), on the observed range for continuous measures; in small groups, a variance below the pooled "
+        "one was raised towards it.",
+        ("Korn 1998",),
+    ),
+    "contrasts": Method(
+        "Intervals for differences combine the two sides' Jeffreys limits (Brown et al. 2001) by propagating "
+        "imprecision (Newcombe 2011), and two-sided p-values were obtained by inverting them.",
+        ("Brown 2001", "Newcombe 2011"),
+    ),
+    "multiplicity": Method(
+        "P-values were adjusted for all comparisons by the Holm-Sidak step-down procedure (Holm 1979), with "
+        "comparisons that mirror each other counted once.",
+        ("Holm 1979",),
+    ),
+    "adjust_for": Method(
+        "Adjusted differences were directly standardised to both sides' joint mix of strata; the adjusted AUC is the "
+        "mean of the strata's AUCs, weighted by their cases (Janes and Pepe 2009).",
+        ("Janes 2009",),
+    ),
+    "baseline": Method("Models were compared on the same samples, by the difference of their influences.", ()),
+}
+"""By topic. "variance", "groups", "contrasts" and "multiplicity" hold for every report, and the others where used."""
+
+REFERENCES = {
+    "Brown 2001": "Brown LD, Cai TT, DasGupta A. Interval estimation for a binomial proportion. "
+    "Statistical Science 2001;16:101-133.",
+    "DeLong 1988": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver "
+    "operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837-845.",
+    "Efron 1979": "Efron B. Bootstrap methods: another look at the jackknife. Annals of Statistics 1979;7:1-26.",
+    "Holm 1979": "Holm S. A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 1979;6:65-70.",
+    "Janes 2009": "Janes H, Pepe MS. Adjusting for covariate effects on classification accuracy using the "
+    "covariate-adjusted receiver operating characteristic curve. Biometrika 2009;96:371-382.",
+    "Korn 1998": "Korn EL, Graubard BI. Confidence intervals for proportions with small expected number of positive "
+    "counts estimated from survey data. Survey Methodology 1998;24:193-201.",
+    "Newcombe 2011": "Newcombe RG. Propagating imprecision: combining confidence intervals from independent sources. "
+    "Communications in Statistics - Theory and Methods 2011;40:3154-3180.",
+    "Obuchowski 1997": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567-578.",
+    "Rao 1992": "Rao JNK, Scott AJ. A simple method for the analysis of clustered binary data. "
+    "Biometrics 1992;48:577-585.",
+}

@@ -1,0 +1,245 @@
+"""Each group beside its reference: both values, their variances, and what patients in both have in common.
+
+A side's error is a sum over rows of their influence. So a mean over labels is a mean of influences, a change from a
+baseline is a difference of influences, and case mix is a weight on them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, final
+
+import numpy as np
+
+from torchfair._core.samples import Grouped, Samples
+from torchfair._core.statistic import Statistic
+from torchfair._uncertainty.influence import Expansion, Sizes, Support
+from torchfair._uncertainty.strata import standardised
+from torchfair._uncertainty.visits import Visits, finite, inner_products
+
+Figures = dict[str, np.ndarray]
+"""The fields of `Estimates` and a few more, each as (2, classes, groups): the groups, then their references.
+
+With several classes, the last is their mean.
+"""
+
+
+class Model(NamedTuple):
+    """One model's samples of one class."""
+
+    samples: Samples
+    rows: np.ndarray | None  # their positions in the study's table; None for all of it, in order
+
+
+class Part(NamedTuple):
+    """A label or an organ."""
+
+    models: list[Model]  # the report's own, and any baseline
+    strata: np.ndarray | None = None  # of the table's rows, from 0; -1 for none
+
+
+@dataclass(frozen=True)
+class Study:
+    parts: list[Part]
+    subjects: np.ndarray | None  # of the table's rows
+    count: np.ndarray | None
+
+
+class _Term(NamedTuple):
+    """In the comparison of group `g`, a visit's influence is the sum over terms of `factor[g] * by_visit`."""
+
+    by_visit: np.ndarray
+    factor: np.ndarray
+
+
+class _Sides(NamedTuple):
+    support: Support  # (2, groups)
+    own_value: np.ndarray  # (2, groups): of the report's own model, where `support.value` is a change
+    group: list[_Term]
+    reference: list[_Term]  # of the whole pool; a group's own visits are taken out later
+    approximate: np.ndarray  # (groups,) the reference's value is right to first order only
+    has_influence: bool = True
+
+
+@final
+class Layout:
+    """Groups of a study's rows, each to be compared with the others in a pool. With strata, group 0 with group 1."""
+
+    def __init__(self, study: Study, codes: np.ndarray, pool: np.ndarray) -> None:
+        """`pool` is a mask over the groups. A row with no group has the code `len(pool)`."""
+        self.study, self.codes, self.pool, self.size = study, codes, pool, len(pool)
+        self._groupings: dict[tuple[Samples, bool], Grouped] = {}
+
+    @cached_property
+    def visits(self) -> Visits:
+        return Visits(self.codes, self.size, self.study.subjects, self.study.count)
+
+    def only(self, group: int) -> "Layout":
+        """That group as group 0, and its reference as group 1."""
+        sides = np.append(np.where(self.pool, 1, 2), 2)
+        sides[group] = 0
+        return Layout(self.study, sides.take(self.codes), np.array([False, True]))
+
+    def grouped(self, part: Part, model: Model, pooled: bool = False) -> Grouped:
+        key = model.samples, pooled
+        if key not in self._groupings:
+            codes, size = self.codes, self.size
+            if pooled:
+                codes, size = np.append(~self.pool, True).astype(np.int64).take(codes), 1
+            elif part.strata is not None:
+                size = 2 * (int(part.strata.max(initial=0)) + 1)
+                codes = np.where((codes < 2) & (part.strata >= 0), 2 * part.strata + codes, size)
+            if model.rows is not None:
+                codes = codes[model.rows]
+            self._groupings[key] = Grouped(model.samples, codes, size)
+        return self._groupings[key]
+
+    def figures(self, statistic: Statistic) -> Figures:
+        each = [self._of_part(statistic, part) for part in self.study.parts]
+        found = [self._figures(sides) for sides in each]
+        if len(each) > 1:
+            found.append(self._over_classes(each, found))
+        return {name: np.stack([figures[name] for figures in found], 1) for name in found[0]}
+
+    def _of_part(self, statistic: Statistic, part: Part) -> _Sides:
+        for samples, _ in part.models:
+            if not samples.size or any(map(samples.lacks, statistic.columns)):
+                blank = np.full((2, self.size), np.nan)
+                return _Sides(Support(*[blank] * len(Support._fields)), blank, [], [], np.zeros(self.size, bool))
+        sides = [self._of_model(statistic, part, model) for model in part.models]
+        if len(sides) == 1:
+            return sides[0]
+        return _change(*sides)
+
+    def _of_model(self, statistic: Statistic, part: Part, model: Model) -> _Sides:
+        groups = Expansion(statistic, self.grouped(part, model))
+        if part.strata is not None:
+            support, influence = standardised(groups)
+        else:
+            support, influence = groups.support(groups.value, groups.sizes), groups.influence()
+        own = _Term(self._by_visit(influence, model), np.ones(self.size))
+        approximate = np.zeros(self.size, bool)
+        if self.pool.sum() == 1:
+            reference = Support(*np.array(support)[:, self.pool].repeat(self.size, 1))
+            terms = [_Term(own.by_visit * self.visits.of_own_group(self.pool), own.factor)]
+        else:
+            everyone = Expansion(statistic, self.grouped(part, model, pooled=True))
+            reference, terms, approximate = self._rest_of_pool(groups, everyone, model)
+        both = Support(*np.stack([support, reference], 1))
+        return _Sides(both, both.value, [own], terms, approximate, groups.has_influence)
+
+    def _rest_of_pool(
+        self, groups: Expansion, everyone: Expansion, model: Model
+    ) -> tuple[Support, list[_Term], np.ndarray]:
+        """The pool without each group in turn, from the pool's influence function: in one pass for all groups.
+
+        For a mean or a rate that is exact. It is known to be so where the same step finds the group's own value.
+        """
+        inside = np.where(self.pool, groups.sizes, 0)
+        sizes = Sizes(*(inside.sum(-1, keepdims=True) - inside))
+        in_pool = everyone.grouped.codes == 0
+        value, own_value, terms = everyone.value, everyone.value, []
+        for term, own_total, total in zip(everyone.terms, groups.sizes.total, sizes.total, strict=True):
+            deviation, base = (everyone.weighted(finite(column * in_pool)) for column in term)
+            of_group = groups.sums(deviation)
+            shift = -of_group / total  # deviations add up to 0 over the pool
+            value, own_value = value + shift, own_value + of_group / own_total
+            terms += [_Term(self._by_visit(deviation, model), 1 / total)]
+            terms += [_Term(self._by_visit(base, model), -shift / total)]
+        rounding = 1e-11 * np.abs(everyone.value)
+        approximate = ~(np.abs(own_value - groups.value) <= rounding + 1e-11 * np.abs(groups.value))
+        approximate |= not everyone.has_influence
+        value = np.where(np.abs(value) <= rounding, 0, value).clip(*groups.statistic.range)
+        value = np.where((sizes.patients > 0).all(0) & np.isfinite(value), value, np.nan)
+        return groups.support(value, sizes), terms, approximate & self.pool & ~np.isnan(groups.value)
+
+    def _by_visit(self, by_sample: np.ndarray, model: Model) -> np.ndarray:
+        if model.rows is None:
+            return self.visits.totals(by_sample)
+        by_row = np.zeros(len(self.codes))
+        by_row[model.rows] = by_sample
+        return self.visits.totals(by_row)
+
+    def _over_classes(self, each: list[_Sides], found: list[Figures]) -> Figures:
+        """For each group, the mean over the classes in which both it and its reference have a value."""
+        supports = Support(*np.stack([sides.support for sides in each], 1))
+        known = ~np.isnan(supports.value).any(1)
+        weights = finite(known / known.sum(0))
+        both = weights[:, None] * np.ones((2, 1))
+        own_values = supports._replace(value=np.array([sides.own_value for sides in each]))
+        group, reference = [], []
+        for sides, weight in zip(each, weights, strict=True):
+            group += _scaled(sides.group, weight)
+            reference += _scaled(sides.reference, weight)
+        approximate = np.any([sides.approximate for sides in each], 0)
+        mean = supports.mean(both, same_patients=True)
+        own_value = own_values.mean(both, same_patients=True).value
+        has_influence = all(sides.has_influence for sides in each)
+        figures = self._figures(_Sides(mean, own_value, group, reference, approximate, has_influence))
+        figures["classes"] = known.sum(0) * np.ones((2, 1))
+        if self.study.count is not None:  # counts do not say how labels go together, so take the worst case
+            deviations = finite(np.sqrt([of_class["variance"] for of_class in found]))
+            figures["variance"] = np.square((both * deviations).sum(0))
+        return figures
+
+    def _figures(self, sides: _Sides) -> Figures:
+        own, reference, shared = self._moments(sides)
+        support = sides.support
+        estimates = support.estimates(np.stack([own, reference]))
+        if len(self.study.parts[0].models) > 1:
+            # One more sample on which the models disagree, as in `overlap`. A change is no count of hits.
+            variance = estimates.variance + np.square(estimates.step)
+            estimates = estimates._replace(variance=variance, step=np.zeros_like(variance))
+        fields = estimates._asdict() | {
+            "covariance": shared * np.sqrt(support.inflation.prod(0)),
+            "own_value": sides.own_value,
+            "n": support.n,
+            "fewest": support.fewest,
+            "plain": support.plain,
+            "approximate": sides.approximate,
+            "has_influence": sides.has_influence,
+            "classes": 1,
+        }
+        return dict(zip(fields, np.array(np.broadcast_arrays(*fields.values()), np.float64), strict=True))
+
+    def _moments(self, sides: _Sides) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sums over patients of the squared influence on each group, of that on its reference, and of their product."""
+        visits, nothing = self.visits, np.zeros(self.size)
+        if not sides.group:
+            return nothing, nothing, nothing
+
+        def combined(terms: list[_Term]) -> np.ndarray:
+            return sum((by_visit * visits.of_own_group(factor) for by_visit, factor in terms), start=np.zeros(()))
+
+        own = combined(sides.group)
+        by_patient = [visits.by_patient(term.by_visit) for term in sides.reference]
+        factors = finite(np.array([term.factor for term in sides.reference]))
+        reference = np.einsum("ig,ig->g", np.einsum("ij,jg->ig", inner_products(by_patient), factors), factors)
+        if visits.patient is None:
+            if self.pool.sum() > 1:
+                reference -= visits.by_group(np.square(combined(sides.reference)))
+            return visits.by_group(np.square(own)), reference, nothing
+        whole = combined(
+            [_Term(each[visits.patient], factor) for each, factor in zip(by_patient, factors, strict=True)]
+        )
+        elsewhere = whole - combined(sides.reference)
+        reference -= visits.by_group(np.square(whole) - np.square(elsewhere))
+        return visits.by_group(np.square(own)), reference, visits.by_group(own * elsewhere)
+
+
+def _scaled(terms: list[_Term], factor: np.ndarray | float) -> list[_Term]:
+    return [_Term(term.by_visit, term.factor * factor) for term in terms]
+
+
+def _change(model: _Sides, baseline: _Sides) -> _Sides:
+    """Each side's value in one model minus that in another, on the same samples."""
+    ours, theirs = model.support, baseline.support
+    support = ours._replace(
+        value=ours.value - theirs.value,
+        floor=ours.floor - theirs.ceiling,
+        ceiling=ours.ceiling - theirs.floor,
+        fewest=np.minimum(ours.fewest, theirs.fewest),
+        plain=np.zeros_like(ours.plain),
+    )
+    group, reference = model.group + _scaled(baseline.group, -1), model.reference + _scaled(baseline.reference, -1)
+    approximate = model.approximate | baseline.approximate
+    return _Sides(support, ours.value, group, reference, approximate, model.has_influence)
