@@ -13,7 +13,7 @@ RUNS = 160
 
 def most(share, runs):
     """The highest observed share that is credible where the true one is `share`."""
-    return stats.binom.ppf(0.99, runs, share) / runs
+    return (stats.binom.ppf(0.99, runs, share) + 0.5) / runs
 
 
 @pytest.mark.parametrize(
