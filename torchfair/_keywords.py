@@ -45,15 +45,16 @@ class ClassificationOptions(GroupOptions, total=False):
 
 class SegmentationOptions(GroupOptions, total=False):
     num_classes: int | None
-    class_names: Sequence[str] | None
-    label: int | None
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None
+    label: int | Sequence[int] | Literal["any"] | None
+    regions: dict[str, int | Sequence[int]] | None
     score_type: Literal["auto", "probability", "logit"]
     mask_threshold: float
     include_background: bool
     multilabel: bool
     spatial_dims: int | None
     empty_score: float
-    ignore_index: int | None
+    ignore_index: int | Sequence[int] | None
     variant: Literal["std", "fairseg"]
 
 

@@ -64,7 +64,13 @@ CASES = {
     "masks": (lambda: SegmentationFairness(num_classes=3), {"preds": MASKS[0], "target": MASKS[1], "groups": SITE}),
     "volumes": (
         SegmentationFairness,
-        {"preds": MASKS[0], "target": MASKS[1], "groups": AGE % 3, "volume_ids": AGE % 12, "subject_ids": AGE % 6},
+        {
+            "preds": MASKS[0] > 0,
+            "target": MASKS[1] > 0,
+            "groups": AGE % 3,
+            "volume_ids": AGE % 12,
+            "subject_ids": AGE % 6,
+        },
     ),
     "dice": (SegmentationFairness, {"dice": WEIGHT.double() ** 9, "groups": GROUP}),
 }

@@ -1,11 +1,13 @@
 """Masks as people save them. Expected Dice comes from NumPy on the arrays that were saved."""
 
 import gzip
+import io
 import os
 import struct
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -14,10 +16,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import SimpleITK as sitk
 import torch
 from PIL import Image
 
 import torchfair
+from torchfair._segmentation import inputs
 from torchfair.functional import dice_gap, dice_per_sample
 
 LESIONS = Path(__file__).parents[3] / "shared" / "data" / "ms_lesions"
@@ -185,7 +189,7 @@ def test_one_label_and_a_void_label(save):
     assert dice(*shades, label=128) == pytest.approx(expected)
     void = save("void.png", picture(np.where(ROWS < 20, 255, CLASSES)))
     assert dice(guess, void, num_classes=3, ignore_index=255) == pytest.approx(class_dice(guess[20:], CLASSES[20:]))
-    assert dice(save("colours.png", painted(CLASSES, BLACK, RED, BLUE)), DISC) == 1
+    assert dice(save("colours.png", painted(CLASSES, BLACK, RED, BLUE)), DISC, label="any") == 1
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.8])
@@ -222,7 +226,7 @@ def test_alpha_that_marks_the_field_of_view_is_not_the_mask(save):
 
 def test_instance_numbers_are_all_foreground(save):
     instances = (ROWS // 5 * 16 + COLUMNS // 5) * DISC
-    assert dice(save("a.png", picture(instances, np.uint16)), DISC) == 1
+    assert dice(save("a.png", picture(instances, np.uint16)), DISC, label="any") == 1
 
 
 def test_tiff_that_stores_white_as_zero(save):
@@ -260,7 +264,8 @@ def sixteen_bit_rgb():
     [
         ("a.png", picture(BLURRED * 255), {}, "shades.*score_type='probability'"),
         ("a.npy", noise().astype(np.uint8), {}, "score_type='probability'"),
-        ("a.png", picture(DISC), {"score_type": "probability"}, "only 0 and 1"),
+        ("a.png", painted(CLASSES, BLACK, RED, BLUE), {}, "several colours.*label='any'"),
+        ("a.png", picture(CLASSES), {}, "several labels.*num_classes.*label='any'"),
         ("a.png", picture(DISC * 255), {"num_classes": 2}, "255, which is not a class.*0/255"),
         ("a.png", picture(DISC * 255), {"label": 1}, "nothing equals label=1"),
         ("a.png", painted(CLASSES, BLACK, RED, GREEN), {"num_classes": 3}, "#ff0000.*what class"),
@@ -365,7 +370,7 @@ def test_thin_volumes_are_not_channels(save, depth, ending):
         for k, mask in enumerate((guess, truth))
     ]
     for preds in (files[0], guess):
-        assert dice(preds, files[1]) == pytest.approx(numpy_dice(guess, truth))
+        assert dice(preds, files[1], label="any") == pytest.approx(numpy_dice(guess, truth))
         assert dice(preds, files[1], num_classes=3) == pytest.approx(class_dice(guess, truth))
 
 
@@ -386,7 +391,7 @@ def test_arrays_follow_the_rules_of_tensors(save):
     with pytest.raises(ValueError, match=r"last\.npy.*one-hot along its last axis"):
         dice(last, last)
     trailing = [save(f"{k}.npy", mask[..., None]) for k, mask in enumerate((GUESS, VOLUME))]
-    assert dice(*trailing) == pytest.approx(numpy_dice(GUESS, VOLUME))
+    assert dice(*trailing, label="any") == pytest.approx(numpy_dice(GUESS, VOLUME))
 
 
 def test_nifti_storage(save):
@@ -405,7 +410,7 @@ def test_nifti_storage(save):
     ):
         assert dice(save("guess.nii", GUESS), truth, num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
     scores = save("scores.nii", np.array([0.1, 0.4, 0.7])[GUESS], dtype=np.uint8)
-    assert dice(scores, VOLUME) == pytest.approx(numpy_dice(GUESS == 2, VOLUME))
+    assert dice(scores, VOLUME, label="any") == pytest.approx(numpy_dice(GUESS == 2, VOLUME))
 
 
 def test_nifti_channels_are_last(save):
@@ -518,3 +523,143 @@ def test_real_lesion_masks(save):
 
 def test_a_black_shape_in_a_frame_of_index_0_is_read_by_its_indices(save):
     assert dice(save("a.png", paletted(DISC, WHITE, BLACK)), DISC) == 1
+
+
+def test_a_nifti_target_that_is_nearly_one(save):
+    assert dice(GUESS > 0, save("a.nii", (VOLUME > 0) * 0.99999997)) == pytest.approx(numpy_dice(GUESS, VOLUME))
+
+
+def test_an_array_in_the_reverse_order_of_a_cubic_scan_is_named(save):
+    cube = np.zeros((12, 12, 12), np.uint8)
+    cube[1:5, 3:9, 6:11] = 1
+    truth, scores = save("truth.nii", cube), np.stack([1 - cube, cube]).astype(np.float32)
+    assert dice(save("xyz.npz", scores), truth) == dice(cube, truth) == 1
+    for guess in (save("zyx.npz", scores.transpose(0, 3, 2, 1)), cube.T):
+        with pytest.raises(ValueError, match=r"truth\.nii.*\(Z, Y, X\)"):
+            dice(guess, truth)
+
+
+def huge_files():
+    array = io.BytesIO()
+    np.lib.format.write_array_header_1_0(array, {"descr": "|u1", "fortran_order": False, "shape": (4000,) * 3})
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("mask.npy", array.getvalue())
+    nifti = nib.Nifti1Header()
+    nifti.set_data_shape((4000,) * 3)
+    files = {"npy": array.getvalue(), "npz": archive.getvalue(), "nii": nifti.binaryblock + bytes(400)}
+    files["nii.gz"] = gzip.compress(files["nii"])
+    files["nrrd"] = b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 4000 4000 4000\nencoding: raw\n\n0"
+    files["mha"] = b"NDims = 3\nDimSize = 4000 4000 4000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n0"
+
+    def small(kind):
+        file = io.BytesIO()
+        picture(np.zeros((3, 5))).save(file, kind)
+        return file.getvalue()
+
+    for side in (9000, 60000):
+        header = b"IHDR" + struct.pack(">II", side, side) + small("PNG")[24:29]
+        files[f"{side}.png"] = small("PNG")[:12] + header + struct.pack(">I", zlib.crc32(header)) + small("PNG")[33:]
+    files["bmp"] = small("BMP").replace(struct.pack("<II", 5, 3), struct.pack("<II", 9000, 9000), 1)
+    files["gif"] = small("GIF").replace(struct.pack("<HH", 5, 3), struct.pack("<HH", 9000, 9000))
+    files["jpg"] = small("JPEG").replace(b"\x08" + struct.pack(">HH", 3, 5), b"\x08" + struct.pack(">HH", 9000, 9000))
+    files["tif"] = small("TIFF")
+    for tag, length in ((256, 5), (257, 3)):
+        files["tif"] = files["tif"].replace(*(struct.pack("<HHII", tag, 4, 1, value) for value in (length, 9000)))
+    return files
+
+
+@pytest.mark.parametrize("ending", huge_files())
+def test_a_small_file_that_declares_a_huge_size(save, ending):
+    path = save(f"huge.{ending}", huge_files()[ending])
+    with pytest.raises(ValueError, match=rf"huge\.{ending} declares"):
+        dice(path, DISC)
+
+
+@pytest.mark.parametrize("ending", ["nrrd", "mha"])
+def test_formats_of_itk_lie_on_the_grid_of_nifti(save, tmp_path, ending, monkeypatch):
+    seen, count = [], inputs.count_overlaps
+    monkeypatch.setattr(inputs, "count_overlaps", lambda form, rest: seen.append(form.spacing) or count(form, rest))
+    truth, guess = save("truth.nii", VOLUME), tmp_path / f"guess.{ending}"
+    turned = sitk.DICOMOrient(sitk.ReadImage(save("guess.nii", GUESS)), "SPL")
+    scores = sitk.Compose([sitk.Cast(turned == k, sitk.sitkFloat32) for k in range(3)])
+    for image in (scores, turned):
+        sitk.WriteImage(image, guess, useCompression=True)
+        assert dice(guess, truth, num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
+    assert dice(truth, guess, num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
+    assert seen[0][0] == pytest.approx(nib.load(truth).header.get_zooms())
+    assert seen[2][0] == pytest.approx(turned.GetSpacing())
+    guess.write_bytes(guess.read_bytes()[:-40])
+    with pytest.raises(ValueError, match=f"guess.{ending} cannot be read"):
+        dice(guess, truth)
+    sitk.WriteImage(sitk.GetImageFromArray(DISC.astype(np.uint8)), guess)
+    assert dice(guess, DISC.T) == 1
+
+
+def test_pillow_images_are_read_as_their_files_are(save):
+    for name, make in BINARY.items():
+        if isinstance(make(DISC), Image.Image):
+            assert dice(make(OTHER), make(DISC)) == pytest.approx(numpy_dice(OTHER, DISC)), name
+    with Image.open(save("a.jpg", picture(DISC * 255))) as image:
+        assert dice(image, DISC) == 1
+    with pytest.raises(ValueError, match="Image 0 of preds has no black"):
+        dice(painted(DISC, WHITE, RED), DISC)
+
+
+class TestCaseNames:
+    CASES = ("case_1", "case_10", "case_2", "case_3")
+    DICE = {case: numpy_dice(np.roll(DISC, 3 * k, 1), DISC) for k, case in enumerate(CASES)}  # noqa: RUF012
+
+    @pytest.fixture
+    def files(self, save):
+        save("p/plans.json", b"{}")
+        preds = [save(f"p/{case}_pred.npy", np.roll(DISC, 3 * k, 1)) for k, case in enumerate(self.CASES)]
+        return preds, [save(f"t/{case}.png", picture(DISC)) for case in self.CASES]
+
+    @pytest.fixture
+    def table(self):
+        return pd.DataFrame({"case": self.CASES, "weight": [1, 2, 3, 4]}, index=self.CASES).iloc[[2, 0, 3, 1]]
+
+    def by_case(self, preds, target, groups, **options):
+        report = torchfair.evaluate_segmentation(preds, target, groups, **options)
+        return report.by_group["mean_dice"].droplevel(0).to_dict()
+
+    def test_folders_and_lists_follow_the_index(self, files, table, tmp_path):
+        for preds, target in ((tmp_path / "p", f"{tmp_path}/t/"), files, (pd.Series(files[0]), files[1][::-1])):
+            for groups in (table[["case"]], table["case"], {"case": table["case"]}):
+                assert self.by_case(preds, target, groups) == pytest.approx(self.DICE)
+            everyone, weights = table.assign(all="all")["all"], table["weight"].iloc[::-1]
+            found = self.by_case(preds, target, everyone, sample_weight=weights, sample_ids=table["case"])
+            assert found["all"] == pytest.approx(np.average(list(self.DICE.values()), weights=[1, 2, 3, 4]))
+
+    def test_a_table_with_more_cases(self, files, table, tmp_path):
+        metric = torchfair.DiceGap()
+        for rows in (slice(2), slice(2, 4)):
+            metric.update(files[0][rows], files[1][rows], table["case"])
+        assert metric.by_group() == pytest.approx(self.DICE)
+        table.loc["case_9"] = ["case_9", 1]
+        report = torchfair.evaluate_segmentation(tmp_path / "p", tmp_path / "t", table[["case"]])
+        assert any("no file in either folder" in note for note in report.warnings)
+
+    def test_numbers_as_names(self, files, table, tmp_path):
+        table.index = pd.Index([int(case[5:]) for case in table.index], name="patient")
+        assert self.by_case(tmp_path / "p", tmp_path / "t", table["case"]) == pytest.approx(self.DICE)
+        assert self.by_case(*files, table["case"]) == pytest.approx(self.DICE)
+
+    def test_what_cannot_be_paired_is_named(self, files, table, tmp_path):
+        folders = tmp_path / "p", tmp_path / "t"
+        with pytest.raises(ValueError, match="order of sample_weight is unclear"):
+            self.by_case(*files, table["case"], sample_weight=[1, 2, 3, 4])
+        with pytest.raises(ValueError, match="set_index"):
+            self.by_case(*folders, table.reset_index(drop=True))
+        with pytest.raises(TypeError, match="set_index"):
+            self.by_case(*folders, list(self.CASES))
+        for masks in (files, folders):
+            with pytest.raises(ValueError, match="no row in groups: 'case_2_pred.npy'"):
+                self.by_case(*masks, table["case"].iloc[1:])
+        files[0][1].unlink()
+        with pytest.raises(ValueError, match="preds has no file for 1 target.*case_10.png"):
+            self.by_case(*folders, table["case"])
+        files[1][0].unlink()
+        with pytest.raises(ValueError, match="target has no file for 1 prediction: 'case_1_pred.npy'"):
+            self.by_case(*folders, table["case"])

@@ -69,7 +69,6 @@ class TestAgainstMonai:
             preds.bool(),
             preds.to(torch.uint8) * 255,
             preds * 255.0,
-            preds * (1 + (noise > 0.2)).float(),
             preds * 0.5 + noise,
             (preds * 0.5 + noise)[:, None].bfloat16(),
             preds * (0.9 + 1e-6) + 0.1,
@@ -80,6 +79,7 @@ class TestAgainstMonai:
             list(preds),
         ):
             assert_dice(expected, guess, target)
+        assert_dice(expected, preds * (1 + (noise > 0.2)).float(), target, label="any")
         assert_dice(expected, preds * 0.3 + 0.5, target * 7, mask_threshold=0.7)
         assert_dice(expected, preds * 0.3 + 0.7, target, mask_threshold=0.7, score_type="logit")
         assert_dice(expected, preds * 2.0 - 1 + noise * 4 * (1 - preds), target, mask_threshold=0.7)
@@ -99,7 +99,8 @@ class TestAgainstMonai:
         assert_dice(expected, wider, voided, num_classes=3, ignore_index=void)
         assert_dice(expected, channels(wider, 3).float(), voided, ignore_index=void)
         binary = monai_dice(preds > 0, target > 0, 2)
-        assert_dice(binary, wider, voided, ignore_index=void)
+        assert_dice(binary, wider, voided, ignore_index=void, label="any")
+        voided = torch.where(voided == void, void, voided > 0)
         assert_dice(binary, torch.where(voided == void, void, wider > 0).float(), voided, ignore_index=void)
 
     def test_monai_objects_work_as_they_are(self):
@@ -189,7 +190,7 @@ def test_empty_masks():
         torch.tensor([[[0, 0]], [[1, 0]], [[1, 1]], [[1, 1]]]),
         torch.tensor([[[0, 0]], [[0, 0]], [[1, 1]], [[9, 9]]]),
     )
-    assert_dice([1.0, 0.0, 1.0, 1.0], preds, target)
+    assert_dice([1.0, 0.0, 1.0, 1.0], preds, target, label="any")
     dice = F.dice_per_sample(preds, target, empty_score=float("nan"), ignore_index=9)
     assert dice.nan_to_num(-1).tolist() == [-1, 0, 1, -1]
     with pytest.warns(FairnessWarning, match="Every mask is empty"):
@@ -272,8 +273,9 @@ FLAT = label_maps(classes=6, shape=(7, 8))[1]
         (with_voxel(PREDS, 0.5), TARGET, {"num_classes": 3}, "found 0.5"),
         (with_voxel(PREDS, torch.nan), TARGET, {}, "preds.*2 samples .found nan"),
         (with_voxel(channels(PREDS, 3).contiguous(), torch.nan), TARGET, {}, "preds.*2 samples .found nan"),
-        (with_voxel(PREDS, 1.5), TARGET, {"score_type": "probability"}, "preds.*6 samples .found 2"),
-        (PREDS, with_voxel(TARGET, 0.25), {}, "target.*found 0.25"),
+        (with_voxel(PREDS, 1.5), TARGET > 0, {"score_type": "probability"}, "preds.*6 samples .found 2"),
+        (PREDS, with_voxel(TARGET, 0.25), {"label": "any"}, "target.*found 0.25"),
+        (PREDS > 0, with_voxel(TARGET > 0, 0.25), {}, "target has a value between 0 and 1.*2 samples"),
         (PREDS, with_voxel(TARGET, -1), {}, "target.*found -1"),
         (
             channels(PREDS, 3),
@@ -351,11 +353,6 @@ def test_one_tensor_passed_twice_does_not_swap_later_batches():
     metric.update(dice=codes, groups=codes)
     metric.update(dice=torch.tensor([0.5, 0.5]), groups=codes)
     assert metric.by_group() == {"0": 0.25, "1": 0.75}
-
-
-def test_floats_of_zero_and_one_with_another_label_are_pointed_out():
-    with pytest.warns(FairnessWarning, match="read as the mask of label=2"):
-        assert F.dice_gap((two_organs() == 2).float(), two_organs(), [0, 0, 1, 1], label=2) == 0
 
 
 def test_an_empty_batch():

@@ -16,9 +16,17 @@ from torchfair._segmentation import voxels as _voxels
 def test_histograms(rows, voxels, size, run):
     index = torch.randint(size, (rows, voxels), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
     expected = torch.nn.functional.one_hot(index.long(), size).sum(1)
-    assert torch.equal(_voxels._histograms_by_scatter(index, size), expected)
+    assert torch.equal(_voxels._histograms_by_scatter(index, size).long(), expected)
     assert torch.equal(_voxels._histograms_by_bincount(index, size), expected)
-    assert torch.equal(_voxels.count_true(index == 0), expected[:, 0])
+
+
+@pytest.mark.parametrize("voxels", [1, 127, 128, 131, 5000, 131 * 131])
+@pytest.mark.parametrize("true", [1, 255])  # Pillow stores True as 255
+def test_marks_are_counted_in_blocks(voxels, true):
+    marks = torch.rand(3, 2, 2, voxels) < torch.tensor([0, 0.5, 1]).view(3, 1, 1, 1)
+    stored = (marks.to(torch.uint8) * true).view(torch.bool)
+    assert torch.equal(_voxels._count_in_blocks([stored[:1], stored[1:]]).long(), marks.sum(3))
+    assert torch.equal(_voxels.count_true(stored), marks.sum(3))
 
 
 DTYPES = [
@@ -46,12 +54,13 @@ def voxels(shape, dtype):
 def test_first_largest_and_marks(dtype, shape, channels_last):
     scores = voxels(shape, dtype)
     scores = scores.mT.contiguous().mT if channels_last else scores
-    (top, first), (expected_top, expected_first) = _voxels.first_largest(scores), scores.max(1)
-    torch.testing.assert_close(top.to(dtype), expected_top, rtol=0, atol=0, equal_nan=True)
-    known = ~expected_top.isnan()
-    assert torch.equal(first.long()[known], expected_first[known]) and first.long().max() < shape[1]
-    for marks in (scores != 0, torch.ones(shape, dtype=torch.bool)):
-        assert torch.equal(_voxels.count_marks(marks).long(), marks.sum(1))
+    (best, first), (top, expected) = _voxels.first_largest(scores), scores.max(1)
+    torch.testing.assert_close(best.to(dtype), top.amax(1), rtol=0, atol=0, equal_nan=True)
+    known = ~top.isnan()
+    assert torch.equal(first.long()[known], expected[known]) and first.long().max() < shape[1]
+    how_many, which = _voxels.marked_channel(scores, 0.001)
+    assert torch.equal(how_many.long(), (scores > 0).sum(1))
+    assert torch.equal(which[how_many == 1].long(), (scores > 0).max(1).indices[how_many == 1])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -66,14 +75,17 @@ def test_compare_and_zeroed(dtype):
     )
 
 
-@pytest.mark.parametrize("other", [0.0, -0.0, 1.0, 0.5, 2.0, -1.0, math.nan, math.inf])
-def test_known_binary(other):
-    values = torch.tensor([0, 1, other])
-    assert _voxels.known_binary(values, values != 0) == (other in (0, 1))
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+def test_cuts_that_the_span_settles_are_skipped_rightly(dtype):
+    values = voxels((2, 3, 999), dtype).nan_to_num(0, 7, -7)
+    cuts = torch.tensor([[-9, -9], [0, 0], [0.3, 0.5], [0.5, 1], [1, 1], [2, 300], [300, 300], [-math.inf, math.inf]])
+    marks, expected = _voxels.at_least(values, cuts, _voxels.span(values)), values >= cuts[:, :, None, None]
+    assert torch.equal(torch.stack(marks), expected)
+    region = voxels((2, 3, 999), torch.bool)
+    assert torch.equal(_voxels.count_true(_voxels.within(marks, region)), (expected & region).sum(3))
 
 
 def test_any_nonzero_byte_is_true():
     marks = torch.tensor([[[255, 0, 1], [0, 255, 255]]], dtype=torch.uint8).view(torch.bool)
-    top, first = _voxels.first_largest(marks)
-    assert top.tolist() == [[1, 1, 1]] and first.tolist() == [[0, 1, 0]]
-    assert _voxels.count_marks(_voxels.compare(marks, operator.ne, 0)).tolist() == [[1, 1, 2]]
+    how_many, which = _voxels.marked_channel(marks, 0.001)
+    assert how_many.tolist() == [[1, 1, 2]] and which[0, :2].tolist() == [0, 1]

@@ -4,24 +4,16 @@ import numpy as np
 
 from torchfair._core.ids import SampleSelector, id_codes, one_row_each
 from torchfair._core.samples import Cohort, Samples
-from torchfair._errors import BadValuesError, counted
+from torchfair._errors import counted
 from torchfair._options import ROUNDING
+from torchfair._segmentation.evidence import BOTH, PREDICTED, TRUE, evidence_of
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.overlap import (
-    BOTH,
-    IN_ONE_HOT,
-    IN_PREDS,
-    IN_TARGET,
-    LABELS,
-    PREDICTED,
-    SCORES,
-    TRUE,
-    ZERO_ONE,
-)
-from torchfair._segmentation.stacking import CHANNELS, NO_BACKGROUND, UNCLEAR
+from torchfair._segmentation.readings import chosen_reading
 from torchfair._table.host import HostTable
 
-ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
+_ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
+_NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
+_CHECK_THE_SCALE = " Check the scale of preds, whose highest value is {:.3g}."
 
 
 def _read_dice(table: HostTable, cohort: Cohort) -> HostTable:
@@ -41,13 +33,11 @@ def read_segmentation(table: HostTable, settings: SegmentationSettings, cohort: 
     """Fill in `cohort`, and return the table whose rows it refers to."""
     if "dice" in table.columns:
         return _read_dice(table, cohort)
-    _check_masks(table, settings)
-    if int(table.columns["stacked"].min()) == NO_BACKGROUND and table.columns["overlap"][:, 1:2, TRUE].any():
-        cohort.alerts.append(
-            f"The masks hold only 0 and 1, and axis 1 has a length of {table.info.width - 1}. They were read as "
-            "label maps. If that axis is channels with no background, pass multilabel=True; if not, spatial_dims=3."
-        )
-    table = table.with_columns(overlap=_chosen_reading(table, settings, cohort))
+    reading = chosen_reading(table.columns, settings)
+    cohort.metadata["mask_reading"] = reading.name
+    highest_score = float(evidence_of(table.columns)["preds_high"].max())
+    table = table.with_columns(overlap=table.columns["overlap"][:, reading.position])
+    cohort.alerts += _doubts(table, settings)
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
 
@@ -61,17 +51,17 @@ def read_segmentation(table: HostTable, settings: SegmentationSettings, cohort: 
         means = {name: np.where(nothing, settings.empty_score, _mean_of_known(each)) for name, each in by_class.items()}
     ignored = table.columns["voxels"] == 0
     keep, selector = ~np.isnan(means["dice"]) & ~ignored, SampleSelector(table)
-    cohort.everyone = cohort.whole = Samples(**selector.fields(keep, means | {"empty": empty.all(1)}))
+    fields = selector.fields(keep, means | {"empty": empty.all(1)})
+    cohort.everyone = cohort.whole = Samples(**fields, uninformative=_no_evidence(overlap, highest_score))
     if table.info.width:
         for k, name in enumerate(names.values()):
             columns = {measure: scores[:, k] for measure, scores in by_class.items()} | {"empty": empty[:, k]}
-            cohort.classes[name] = Samples(**selector.fields(occurs[:, k], columns))
+            fields = selector.fields(occurs[:, k], columns)
+            cohort.classes[name] = Samples(**fields, uninformative=_no_evidence(overlap[:, k], 0))
 
     for left_out, why in ((ignored, "every voxel is ignore_index"), (~keep & ~ignored, "both masks are empty")):
         if left_out.any():
             cohort.notes.append(f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
-    if keep.any() and nothing.all():
-        cohort.alerts.append(ALL_EMPTY)
     return table
 
 
@@ -81,52 +71,33 @@ def _mean_of_known(scores: np.ndarray) -> np.ndarray:
     return total / (~np.isnan(scores)).sum(1)
 
 
-def _check_masks(table: HostTable, settings: SegmentationSettings) -> None:
-    wrong, classes = table.columns["wrong"], table.info.width
-    marked = wrong != -np.inf
-    if classes and not settings.multilabel:
-        kind = f"a class from 0 to {classes - 1}"
-        advice = "Leave a void label out with ignore_index, or raise num_classes. Scores need a channel for each class."
-    else:
-        kind = "a non-negative whole number"
-        advice = (
-            "Data comes as (preds, target, groups). Round a resampled mask; leave a void label out with ignore_index."
-        )
-    table.refuse(
-        marked[:, IN_ONE_HOT],
-        wrong[:, IN_ONE_HOT].round(),
-        "A mask with channels is not one-hot: some voxel is marked in another number of channels than 1",
-        "Pass multilabel=True if regions overlap or lack a background channel, or spatial_dims=3 if axis 1 is spatial.",
-    )
-    table.refuse(marked[:, IN_TARGET], wrong[:, IN_TARGET], f"target has a value that is not {kind}", advice)
-    table.refuse(
-        marked[:, IN_PREDS],
-        wrong[:, IN_PREDS],
-        f"preds has a value that is neither a valid score nor {kind}",
-        advice,
-    )
-    stacked = table.columns["stacked"]
-    if 2 * table.count(stacked >= UNCLEAR) > table.size and bool(stacked.max() == CHANNELS):
-        raise BadValuesError(
-            "The true masks look like one-hot channels along an axis that was taken for space, so "
-            "the channels would be pooled. Put channels on axis 1 and pass num_classes, counting the background, or "
-            "multilabel=True if there is none. For true volumes, or for 1D signals, pass spatial_dims."
-        )
+def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:
+    if not overlap.any():
+        return _ALL_EMPTY
+    if overlap[..., PREDICTED].any():
+        return None
+    if highest_score > 0:
+        return _NOTHING_PREDICTED + _CHECK_THE_SCALE.format(highest_score)
+    return _NOTHING_PREDICTED
 
 
-def _chosen_reading(table: HostTable, settings: SegmentationSettings, cohort: Cohort) -> np.ndarray:
-    """With `label`, a float volume of only 0 and 1 is a label map if others are, and otherwise the label's own mask."""
-    overlap = table.columns["overlap"]
-    if "content" not in table.columns:
-        return overlap
-    content = table.columns["content"]
-    if settings.label != 1 and bool((content == ZERO_ONE).all()) and bool(overlap[:, 0, PREDICTED].any()):
-        cohort.alerts.append(
-            f"preds holds floats that are all 0 or 1, so it was read as the mask of label={settings.label}. "
-            "If it is a label map, pass it as integers."
-        )
-    is_label_map = (content != SCORES) & (content == LABELS).any()
-    return np.where(is_label_map[:, None, None], overlap[:, 1:], overlap[:, :1])
+def _doubts(table: HostTable, settings: SegmentationSettings) -> list[str]:
+    """About label maps that lack their last classes, as a few ordinary samples may."""
+    overlap, classes = table.columns["overlap"], table.info.width
+    if classes < 3 or settings.multilabel or settings.regions or overlap[:, -1].any() or not overlap[:, 1].any():
+        return []
+    if (evidence_of(table.columns)["first_axis"] == classes - 1).all() and not overlap[:, 2:].any():
+        return [
+            f"The masks hold only 0 and 1, and axis 1 has a length of {classes - 1}. They were read as "
+            "label maps. If that axis is channels with no background, pass multilabel=True; if not, spatial_dims=3."
+        ]
+    names = settings.class_names
+    if isinstance(names, list) and len(names) < classes and not settings.num_classes:
+        return [
+            f"class_names was read as the names of the labels 1 to {len(names)}, but no mask holds the last. If "
+            f"{names[0]!r} is label 0, pass num_classes={len(names)}."
+        ]
+    return []
 
 
 def _whole_volumes(table: HostTable) -> HostTable:
@@ -139,13 +110,25 @@ def _whole_volumes(table: HostTable) -> HostTable:
 
 
 def _scored_classes(classes: int, settings: SegmentationSettings) -> dict[int, str]:
+    """Their names, by their positions in "overlap"."""
     if not classes:
         return {0: "foreground"}
-    names = [str(name) for name in settings.class_names or range(classes)]
-    first = 0 if settings.counts_class_0 else 1
-    if len(names) not in (classes, classes - first):
-        raise BadValuesError(f"class_names has {len(names)} names, but the masks have {classes} classes.")
-    names = ["0"] * (classes - len(names)) + names
+    if settings.regions:
+        return dict(enumerate(settings.merged))
+    names = _class_names(classes, settings)
     if settings.label is not None:
-        return {settings.label: names[settings.label]}
-    return {k: names[k] for k in range(first, classes) if settings.multilabel or k != settings.ignore_index}
+        return {settings.label: names.get(settings.label, str(settings.label))}
+    if settings.multilabel:
+        return names
+    if not settings.include_background:
+        del names[0]
+    return {label: name for label, name in names.items() if label not in settings.ignored}
+
+
+def _class_names(classes: int, settings: SegmentationSettings) -> dict[int, str]:
+    if settings.named_labels and settings.multilabel:
+        return dict(settings.named_labels)
+    if settings.named_labels:
+        return {0: "0"} | settings.named_labels
+    names = [str(name) for name in settings.class_names or range(classes)]
+    return dict(enumerate(["0"] * (classes - len(names)) + names))

@@ -1,42 +1,165 @@
 """The options of the metrics on masks."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number
+from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number
+
+ANY = "any"
+_BACKGROUND_NAMES = ("background", "bg")
+
+Region = tuple[int, ...] | None
+"""The labels that make up a region. None stands for every label but 0."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentationSettings(Settings):
     num_classes: int | None = None
-    class_names: list[Any] | None = None
-    label: int | None = None
+    class_names: Any = None
+    label: Any = None
+    regions: dict[str, Any] | None = None
     score_type: str = "auto"
     mask_threshold: float = 0.5
     include_background: bool = False
     multilabel: bool = False
     spatial_dims: int | None = None
     empty_score: float = 1.0
-    ignore_index: int | None = None
+    ignore_index: Any = None
     variant: str = "std"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_choice("score_type", SCORE_TYPES)
+        self._require_choice("score_type", ("auto", "probability", "logit"))
         self._require_choice("variant", ("std", "fairseg"))
         self._require_choice("include_background", (False, True))
         self._require_choice("multilabel", (False, True))
         self._require_integer("num_classes", 1, MAX_CLASSES)
-        self._require_integer("label", 0, self.num_classes - 1 if self.num_classes else None)
         self._require_integer("spatial_dims", 1)
-        self._require_integer("ignore_index", -(2**31))
-        if self.num_classes:  # the background's name may be left out
-            check_class_names(self.class_names, [self.num_classes, self.num_classes - (not self.counts_class_0)])
+        self._check_class_names()
+        self._check_regions()
+        if not all(map(_is_integer, self.ignored)):
+            raise ValueError(f"ignore_index must be an integer or a list of them, but it is {self.ignore_index!r}.")
         if not (is_number(self.mask_threshold, 0, 1) and self.mask_threshold > 0):
             raise ValueError(f"mask_threshold must be a probability above 0, but it is {self.mask_threshold!r}.")
         if not is_number(self.empty_score, 0, 1) and self.empty_score == self.empty_score:
             raise ValueError(f"empty_score must be from 0 to 1, or float('nan'), but it is {self.empty_score!r}.")
 
+    def _check_class_names(self) -> None:
+        names = self.class_names
+        if names is None:
+            return
+        if self.named_labels:
+            check_class_names(list(self.named_labels.values()), [len(names)])
+        elif not isinstance(names, list) or not names:
+            raise ValueError(f"class_names must be a list of names, or a dict from label to name, but it is {names!r}.")
+        elif self.num_classes:  # the background's name may be left out
+            check_class_names(names, [self.num_classes, self.num_classes - (not self.counts_class_0)])
+        else:
+            check_class_names(names, [len(names)])
+        if self.num_classes and self.named_labels and self.num_classes not in self.channel_counts:
+            raise ValueError(f"num_classes is {self.num_classes}, which does not fit class_names. Leave it out.")
+
+    def _check_regions(self) -> None:
+        if self.regions is not None:
+            if not isinstance(self.regions, dict) or not self.regions:
+                raise ValueError(
+                    f"regions must be a dict from name to labels, such as {{'core': [1, 4]}}, not {self.regions!r}."
+                )
+            if self.label is not None:
+                raise ValueError("label and regions both say what to score. Pass one of them.")
+        elif self.multilabel and isinstance(self.label, list):
+            raise ValueError("With multilabel=True each channel is a mask of its own, so label must be one channel.")
+        for name, region in self.merged.items():
+            if self.regions and region and set(region) <= set(self.ignored):
+                raise ValueError(f"ignore_index leaves out every label of the region {name!r}.")
+
     @property
     def counts_class_0(self) -> bool:
         return self.include_background or self.multilabel
+
+    @cached_property
+    def ignored(self) -> tuple[int, ...]:
+        if self.ignore_index is None:
+            return ()
+        return _as_tuple(self.ignore_index)
+
+    @cached_property
+    def named_labels(self) -> dict[int, str]:
+        """`class_names` where it is a dict, in the order of the labels. nnU-Net writes it from name to label."""
+        if not isinstance(self.class_names, dict):
+            return {}
+        pairs = list(self.class_names.items())
+        if not all(str(label).isdecimal() for label, _ in pairs):
+            pairs = [(label, name) for name, label in pairs]
+        if not all(str(label).isdecimal() and int(label) < MAX_CLASSES for label, _ in pairs):
+            raise ValueError(
+                f"class_names must give each name one label from 0 to {MAX_CLASSES - 1}, such as {{1: 'liver'}}, but "
+                f"it is {self.class_names!r}. For a name with several labels, pass regions."
+            )
+        return dict(sorted((int(label), str(name)) for label, name in pairs))
+
+    @cached_property
+    def labels(self) -> tuple[int, ...]:
+        """The values that a label map may hold, where the options say so."""
+        if self.named_labels and self.multilabel and not self.regions:
+            return tuple(range(max(self.named_labels) + 1))
+        if self.named_labels:
+            return tuple(sorted({0, *self.named_labels}))
+        if self.num_classes:
+            return tuple(range(self.num_classes))
+        if self.class_names is None or self.label is not None or self.regions:
+            return ()
+        if self.counts_class_0 or self.names_the_background:
+            return tuple(range(len(self.class_names)))
+        return tuple(range(len(self.class_names) + 1))
+
+    @property
+    def names_the_background(self) -> bool:
+        return str(self.class_names[0]).strip().lower() in _BACKGROUND_NAMES
+
+    @cached_property
+    def channel_counts(self) -> set[int]:
+        """How many channels fit `labels`: one for each, or one for each number up to the last."""
+        if not self.labels:
+            return set()
+        return {len(self.labels), self.labels[-1] + 1}
+
+    @cached_property
+    def merged(self) -> dict[str, Region]:
+        """The regions that `regions` or `label` make of a label map."""
+        if self.regions:
+            return {str(name): self._region(f"regions[{name!r}]", labels) for name, labels in self.regions.items()}
+        if self.label is None:
+            return {}
+        return {"foreground": self._region("label", self.label)}
+
+    @cached_property
+    def asked_labels(self) -> list[int]:
+        """Those that `regions` or `label` give by number."""
+        return sorted({label for region in self.merged.values() for label in region or ()})
+
+    def _region(self, option: str, labels: Any) -> Region:
+        if labels == ANY:
+            return None
+        last = math.inf
+        if self.named_labels or (self.num_classes and not (self.regions and self.multilabel)):
+            last = max(self.named_labels or range(self.num_classes or 1))
+        region = _as_tuple(labels)
+        if not region or not all(_is_integer(label) and 0 <= label <= last for label in region):
+            limit = f" and at most {last}" * (last < math.inf)
+            raise ValueError(
+                f"{option} must be an integer of at least 0{limit}, a list of them, or 'any', but it is {labels!r}."
+            )
+        return region
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    if isinstance(values, list):
+        return tuple(values)
+    return (values,)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)

@@ -12,10 +12,16 @@ from torchfair._groups.inputs import add_groups
 from torchfair._segmentation.catalog import SEGMENTATION
 from torchfair._segmentation.cohort import read_segmentation
 from torchfair._segmentation.empty_masks import effect_of_empty_masks
+from torchfair._segmentation.evidence import upgraded
+from torchfair._segmentation.files.cases import paired_by_name
 from torchfair._segmentation.inputs import add_masks
 from torchfair._segmentation.options import SegmentationSettings
+from torchfair._state.base import State
 from torchfair._table.builder import TableBuilder
 from torchfair._table.host import HostTable
+from torchfair._table.table import Table
+
+_ROWS_WITHOUT_FILES = "rows without files"
 
 
 @final
@@ -27,6 +33,13 @@ class Segmentation(Task):
     def __init__(self, options: Mapping[str, Any], needs_masks: bool = False) -> None:
         self._needs_masks = needs_masks
         self.settings = SegmentationSettings.of(options)
+
+    def _read(self, arguments: Mapping[str, Any]) -> Table:
+        arguments, has_spare_rows = paired_by_name(arguments)
+        table = super()._read(arguments)
+        if has_spare_rows:
+            return Table(table.columns, table.info.flagged(_ROWS_WITHOUT_FILES))
+        return table
 
     def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
         # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
@@ -45,7 +58,12 @@ class Segmentation(Task):
         return width
 
     def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
+        if _ROWS_WITHOUT_FILES in table.info.flags:
+            cohort.notes.append("Some rows of groups have no file in either folder, and were left out.")
         return read_segmentation(table, self.settings, cohort)
+
+    def add(self, state: State, batch: Table) -> State:
+        return super().add(state, upgraded(batch, self.settings))
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         return SEGMENTATION

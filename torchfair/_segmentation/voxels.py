@@ -1,11 +1,11 @@
 """The primitives on voxels whose best form differs between a CPU and an accelerator.
 
-On the CPU, torch does not vectorise float comparisons, `masked_fill` or `max` with indices, so these go around them.
+An accelerator must not be waited for, and pays for each launch and each byte. A CPU may look at values to skip work,
+and goes through NumPy where torch does not vectorise: float comparisons, `masked_fill` and `max` with indices.
 """
 
 from collections.abc import Callable
-from operator import eq, ne
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,29 +15,146 @@ from torchfair._table.device import IN_CACHE, known_within
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
+_DETERMINISTIC_PIECE = 2**22  # in deterministic mode CUDA sorts what it scatters, with about 40 bytes for each value
+_BLOCK = 128  # this many marks add up in one byte
 _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
 _SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+Marks = Tensor | list[Tensor]
+"""Several boolean masks of one shape. An accelerator stacks them; a CPU lists them, and shares those that are equal."""
+
+
+class Span(NamedTuple):
+    """The lowest and the highest value of each sample."""
+
+    low: Tensor
+    high: Tensor
 
 
 def voxels_per_pass(mask: Tensor) -> int:
     """How many voxels to count at once: what a CPU's cache holds, or enough to hide a GPU's launch cost."""
     if not mask.is_cpu:
-        return 2**24
-    return 2 * IN_CACHE if mask.is_floating_point() else 8 * IN_CACHE  # integers are narrowed to a byte first
+        return 2**25
+    return 8 * IN_CACHE  # as marks or labels of one byte
 
 
 def _on_host(values: Tensor) -> np.ndarray:
     if values.dtype is torch.bool:  # NumPy would widen it to compare it with a number
         return values.numpy().view(np.uint8)
-    return (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
+    if values.dtype in (torch.float16, torch.bfloat16):
+        return values.float().numpy()
+    return values.numpy()
 
 
-def compare(values: Tensor, operator: Callable[[Any, Any], Any], other: Tensor | int) -> Tensor:
-    """`operator(values, other)`. `other` is a tensor, 0 or 1, because libraries round other numbers differently."""
+def compare(values: Tensor, operator: Callable[[Any, Any], Any], other: Tensor | float) -> Tensor:
+    """`operator(values, other)`. Libraries round a number differently, so `other` is exact or its last bit is moot."""
     if not values.is_cpu:
         return operator(values, other)
-    return torch.from_numpy(operator(_on_host(values), _on_host(other) if isinstance(other, Tensor) else other))
+    if isinstance(other, Tensor):
+        return torch.from_numpy(operator(_on_host(values), _on_host(other)))
+    return torch.from_numpy(operator(_on_host(values), other))
+
+
+def span(values: Tensor) -> Span:
+    """Of (B, ...). Both ends are NaN where a value is."""
+    if not values.is_cpu:
+        return Span(*values.flatten(1).aminmax(dim=1))
+    array, axes = _on_host(values), tuple(range(1, values.ndim))
+    return Span(torch.from_numpy(array.min(axes)), torch.from_numpy(array.max(axes)))
+
+
+def at_least(values: Tensor, cuts: Tensor, bounds: Span) -> Marks:
+    """`values >= cut` for (B, C, V) values within `bounds`, and each of (cuts, B)."""
+    if not values.is_cpu:
+        return values >= cuts[:, :, None, None]
+    array, low, high = _on_host(values), bounds.low.numpy(), bounds.high.numpy()
+    rows = cuts.numpy()
+    if not values.is_floating_point():
+        rows = np.ceil(rows)
+    found: dict[bytes, Tensor] = {}
+    for cut in rows:
+        if cut.tobytes() in found:
+            continue
+        everywhere = bool((cut <= low).all())
+        if everywhere or (cut > high).all():
+            found[cut.tobytes()] = torch.tensor(everywhere).expand(values.shape)
+        else:
+            found[cut.tobytes()] = torch.from_numpy(array >= _in_dtype(cut, array.dtype)[:, None, None])
+    return [found[cut.tobytes()] for cut in rows]
+
+
+def _in_dtype(cut: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A whole-numbered cut as an integer where it fits, so that NumPy need not convert every voxel to a float."""
+    if dtype.kind == "f" or not (cut < np.iinfo(dtype).max + 1).all():
+        return cut
+    return cut.clip(min=np.iinfo(dtype).min).astype(dtype)
+
+
+def _is_uniform(mask: Tensor) -> bool:
+    return not any(mask.stride())
+
+
+def within(marks: Marks, region: Tensor) -> Marks:
+    """`marks & region`."""
+    if isinstance(marks, Tensor):
+        return marks & region
+    found: dict[int, Tensor] = {}
+    for mask in marks:
+        if id(mask) in found:
+            continue
+        if not _is_uniform(mask) or not mask.is_cpu:
+            found[id(mask)] = mask & region
+        elif mask[0, 0, 0]:
+            found[id(mask)] = region.expand(mask.shape)
+        else:
+            found[id(mask)] = mask
+    return [found[id(mask)] for mask in marks]
+
+
+def count_true(*marks: Marks) -> Tensor:
+    """(all the masks, B, C) counts, of masks of the shape (B, C, V)."""
+    if marks[0][0].is_cpu:
+        return _count_on_host([mask for some in marks for mask in some])
+    stacks: list[Tensor] = []
+    for some in marks:
+        if isinstance(some, Tensor):
+            stacks.append(some)
+        else:
+            stacks += [mask[None] for mask in some]
+    return _count_in_blocks(stacks)
+
+
+def _count_on_host(masks: list[Tensor]) -> Tensor:
+    found: dict[tuple[Any, ...], np.ndarray] = {}
+    for mask in masks:
+        place = mask.data_ptr(), mask.stride()
+        if place not in found:
+            found[place] = _count_rows(mask.numpy())
+    return torch.from_numpy(np.stack([found[mask.data_ptr(), mask.stride()] for mask in masks]))
+
+
+def _count_rows(mask: np.ndarray) -> np.ndarray:
+    if not mask.strides[2]:
+        return mask[..., 0] * np.int64(mask.shape[2])
+    if mask.shape[2] < _LONG_ROW // 32:
+        return mask.sum(2)
+    return np.array([[np.count_nonzero(row) for row in sample] for sample in mask], dtype=np.int64)
+
+
+def _count_in_blocks(stacks: list[Tensor]) -> Tensor:
+    """torch would copy a mask to int64 before it sums it. Blocks add up as bytes, with no copy."""
+    *_, samples, channels, voxels = stacks[0].shape
+    block = next((size for size in range(_BLOCK, _BLOCK // 2, -1) if voxels % size == 0), _BLOCK)
+    blocks, rest = divmod(voxels, block)
+    sums = stacks[0].new_empty((sum(map(len, stacks)), samples, channels, blocks + bool(rest)), dtype=torch.int8)
+    for stack, out in zip(stacks, sums.split([len(stack) for stack in stacks]), strict=True):
+        marks = stack.view(torch.int8)
+        torch.sum(marks[..., : voxels - rest].unflatten(3, (blocks, block)), 4, dtype=torch.int8, out=out[..., :blocks])
+        if rest:
+            torch.sum(marks[..., -rest:], 3, dtype=torch.int8, out=out[..., blocks])
+    # Pillow stores True as 255, which is -1 here.
+    return sums.abs_().view(torch.uint8).sum(3, dtype=torch.int32)
 
 
 def zeroed(values: Tensor, where: Tensor) -> Tensor:
@@ -49,58 +166,76 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
 
 
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """(B, C, V) -> (B, V) of the largest value and of the first channel that has it. Any channel stands for NaN."""
+    """(B, C, V) -> (B,) that is NaN where a score is, and (B, V) of the first channel with the highest score."""
     rows, channels, voxels = scores.shape
     if not scores.is_cpu or channels > 256:
-        return scores.max(1)
+        top, labels = scores.max(1)
+        return top.amax(1), labels
     countdown = np.arange(channels - 1, -1, -1, dtype=np.uint8)[:, None]
-    top, first = scores.new_empty(rows, voxels), np.empty((rows, voxels), np.uint8)
-    step = max(_LONG_ROW // 8, 2 * IN_CACHE // (rows * channels))
-    for part in (slice(start, start + step) for start in range(0, voxels, step)):
+    best, first = [], np.empty((rows, voxels), np.uint8)
+    for part in _parts_in_cache(scores):
         piece = scores[..., part]
-        piece = compare(piece, ne, 0).view(torch.uint8) if piece.dtype is torch.bool else piece  # Pillow's True is 255
-        piece = piece if piece.stride(2) == 1 else piece.contiguous()
-        top[:, part] = piece.amax(1)
-        first[:, part] = countdown[0] - (_on_host(compare(piece, eq, top[:, None, part])) * countdown).max(1)
-    return top, torch.from_numpy(first)
+        if piece.stride(2) != 1:
+            piece = piece.contiguous()
+        array = _on_host(piece)
+        highest = array.max(1, keepdims=True)
+        best.append(highest.max((1, 2)))
+        first[:, part] = countdown[0] - ((array == highest).view(np.uint8) * countdown).max(1)
+    return torch.from_numpy(np.max(best, 0)), torch.from_numpy(first)
 
 
-def count_marks(marks: Tensor) -> Tensor:
-    """(B, C, V) bool -> (B, V) counts, in the narrowest dtype that holds them."""
-    return marks.view(torch.uint8).sum(1, dtype=torch.uint8 if marks.shape[1] < 256 else torch.int32)
+def _parts_in_cache(channels: Tensor) -> list[slice]:
+    step = max(_LONG_ROW // 8, IN_CACHE // channels.shape[:2].numel())
+    return [slice(start, start + step) for start in range(0, channels.shape[2], step)]
 
 
-def known_binary(values: Tensor, nonzero: Tensor) -> bool:
-    """Whether all values are 0 or 1. False on an accelerator, where finding out would wait for it."""
-    return values.is_cpu and not (_on_host(nonzero) > _on_host(compare(values, eq, 1))).any()
+def marked_channel(channels: Tensor, above: float) -> tuple[Tensor, Tensor]:
+    """(B, C, V) -> (B, V) of how many channels are marked, and of which one that is where it is one."""
+    dtype = torch.uint8
+    if channels.shape[1] > 255:
+        dtype = torch.int16
+    if not channels.is_floating_point():
+        above = int(above)
+    numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)[:, None]
+    if not channels.is_cpu:
+        marks = (channels > above).view(torch.uint8)
+        return marks.sum(1, dtype=dtype), (marks * numbers).sum(1, dtype=dtype)
+    how_many, which = torch.empty(2, len(channels), channels.shape[2], dtype=dtype)
+    for part in _parts_in_cache(channels):
+        marked = np.ascontiguousarray(_on_host(channels[..., part]) > above).view(np.uint8)
+        marked.sum(1, dtype=numbers.numpy().dtype, out=how_many.numpy()[:, part])
+        (marked * numbers.numpy()).sum(1, dtype=numbers.numpy().dtype, out=which.numpy()[:, part])
+    return how_many, which
 
 
-def narrowed(labels: Tensor, last: int, dtype: torch.dtype) -> Tensor | None:
-    """Integers as `dtype` if they are known to be in [0, last]. The CPU converts each piece from its cache."""
-    if not labels.is_cpu or labels.is_floating_point():
+def known_labels(values: Tensor, last: int, dtype: torch.dtype) -> Tensor | None:
+    """`values` as `dtype` if they are known to be whole numbers in [0, last]. A CPU converts each piece from cache."""
+    if not values.is_cpu:
         return None
-    result = torch.empty(labels.numel(), dtype=dtype, device=labels.device)
-    for out, piece in zip(result.split(IN_CACHE), labels.reshape(-1).split(IN_CACHE), strict=True):
+    result = torch.empty(values.numel(), dtype=dtype, device=values.device)
+    for out, piece in zip(result.split(IN_CACHE), values.reshape(-1).split(IN_CACHE), strict=True):
         if not known_within(piece, 0, last):
             return None
         out.copy_(piece)
-    return result.view(labels.shape)
-
-
-def count_true(mask: Tensor) -> Tensor:
-    """(B, V) bool -> (B,) int64."""
-    if mask.is_cpu and mask.shape[1] >= _LONG_ROW // 8:
-        return torch.from_numpy(np.array([np.count_nonzero(row) for row in mask.numpy()], dtype=np.int64))
-    return mask.sum(1)
+        if values.is_floating_point() and not np.array_equal(out.numpy(), _on_host(piece)):
+            return None
+    return result.view(values.shape)
 
 
 def histograms(index: Tensor, size: int) -> Tensor:
-    """(B, V) integers in [0, size) -> (B, size) counts."""
-    return (_histograms_by_bincount if index.is_cpu else _histograms_by_scatter)(index, size)
+    """(B, V) integers -> (B, size) counts. They must be in [0, size), but for bytes, where others count anywhere."""
+    if index.is_cpu:
+        return _histograms_by_bincount(index, size)
+    if not torch.are_deterministic_algorithms_enabled() or index.numel() <= _DETERMINISTIC_PIECE:
+        return _histograms_by_scatter(index, size)
+    pieces = index.split(max(1, _DETERMINISTIC_PIECE // len(index)), 1)
+    return torch.stack([_histograms_by_scatter(piece, size) for piece in pieces]).sum(0)
 
 
 def _histograms_by_bincount(index: Tensor, size: int) -> Tensor:
     rows, voxels = index.shape
+    if not known_within(index, 0, size - 1):
+        index = index.clamp(max=size - 1)
     if voxels >= _LONG_ROW:
         return torch.from_numpy(np.stack([_histogram(row, size) for row in index.contiguous().numpy()]))
     index = index + torch.arange(0, rows * size, size, dtype=torch.int32, device=index.device)[:, None]
@@ -121,11 +256,11 @@ def _histogram(index: np.ndarray, size: int) -> np.ndarray:
 
 def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:
     rows, voxels = index.shape
-    copies = max(1, min(_HISTOGRAM_COPIES, voxels // size))
-    spare = -voxels % copies
-    padded = torch.nn.functional.pad(index, (0, spare)) if spare else index
-    spread = padded.long().reshape(rows, -1, copies)
-    table = torch.zeros(rows, size, copies, dtype=torch.int32, device=index.device)
-    counts = table.scatter_add_(1, spread, table.new_ones(()).expand_as(spread)).sum(2)
-    counts[:, 0] -= spare
-    return counts
+    bins = max(size, 256)
+    most = min(_HISTOGRAM_COPIES, voxels // (64 * bins) + 1)  # the copies stay small beside the voxels
+    copies = next(count for count in range(most, 0, -1) if voxels % count == 0)
+    table = torch.zeros(rows, copies, bins, dtype=torch.int32, device=index.device)
+    starts = torch.arange(0, table.numel(), bins, dtype=torch.int32, device=index.device)
+    places = (index.reshape(rows, -1, copies) + starts.view(rows, 1, copies)).flatten()
+    table.view(-1).index_add_(0, places, table.new_ones(()).expand_as(places))
+    return table[..., :size].sum(1, dtype=torch.int32)

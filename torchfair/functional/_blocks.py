@@ -17,7 +17,6 @@ from torchfair._core.outcome import announce, as_tensor
 from torchfair._core.statistic import Statistic
 from torchfair._groups.inputs import NO_GROUPS
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._segmentation.cohort import ALL_EMPTY
 from torchfair._segmentation.task import Segmentation
 
 
@@ -129,7 +128,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
     task = Segmentation(settings)
     table = task.read_all(data)
     cohort = task.evaluate(table).cohort
-    announce([], [alert for alert in cohort.alerts if alert != ALL_EMPTY], "nan")
+    announce([], cohort.alerts, "nan")
     dice = np.full(table.size, np.nan)
     if cohort.whole is not None:
         dice[slice(None) if cohort.whole.rows is None else cohort.whole.rows] = cohort.whole["dice"]

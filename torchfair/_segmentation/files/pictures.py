@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._errors import listed
-from torchfair._segmentation.options import SegmentationSettings
-
-VISIBLE = 32
-"""Darker greys look black, so they were meant as class numbers and not as shades."""
+from torchfair._segmentation.options import ANY, SegmentationSettings
+from torchfair._segmentation.readings import VISIBLE
 
 _FEW_LEVELS = 8  # more shades than this are a gradient
 _PATCH = 5  # a square with this side is wider than a soft or noisy edge
@@ -20,41 +18,53 @@ class UnclearMaskError(Exception):
 
 
 class Picture(NamedTuple):
-    values: np.ndarray | None  # grey levels or palette indices
-    rgba: np.ndarray | None  # None for plain grey levels
-    luma: np.ndarray | None  # only for a JPEG
     inverted: bool  # the file stores white as 0, and Pillow has flipped its values
     lone_colour: bool  # its palette has nothing but black after index 0
+    values: np.ndarray | None = None  # grey levels or palette indices
+    rgba: np.ndarray | None = None  # None for plain grey levels
+    luma: np.ndarray | None = None  # only for a JPEG
 
 
 def picture_mask(picture: Picture, side: str, settings: SegmentationSettings) -> tuple[np.ndarray, dict[int, int]]:
     """The mask, and the class of each colour where classes come from a palette."""
-    values, rgba, luma, inverted, lone_colour = picture
+    inverted, lone_colour, values, rgba, luma = picture
     if rgba is None:
         assert values is not None
-        pixels = (_as_stored(values) if inverted else values)[..., None]
+        if inverted:
+            values = _as_stored(values)
+        pixels = values[..., None]
     elif values is None:
         pixels = _visible(rgba)
     else:
-        colours = rgba[..., :3] * (rgba[..., 3:] > 0)
-        palette = _palette(values, colours, lone_colour, settings)
+        pixels = rgba[..., :3] * (rgba[..., 3:] > 0)
+        palette = _palette(values, pixels, lone_colour, settings)
+        if palette is not None and _tells_classes_apart(settings):
+            return values, palette
         if palette is not None:
-            return values, palette if _tells_classes_apart(settings) else {}
-        pixels = colours
-    if _is_grey(pixels):
+            return values, {}
+    is_grey = _is_grey(pixels)
+    if is_grey:
         pixels = pixels[..., :1]
-    grey, scores = pixels.shape[-1] == 1, side == "preds" and settings.score_type == "probability"
-    if luma is not None and not (grey and scores):
+    if luma is not None and not (is_grey and _holds_probabilities(side, settings)):
         return _without_noise(pixels, luma, settings), {}
-    return _from_grey(pixels[..., 0], side, settings) if grey else _from_colours(pixels, side, settings), {}
+    if is_grey:
+        return _from_grey(pixels[..., 0], side, settings), {}
+    return _from_colours(pixels, side, settings), {}
 
 
-def is_binary(settings: SegmentationSettings) -> bool:
-    return (settings.num_classes or 1) == 1
+def _holds_probabilities(side: str, settings: SegmentationSettings) -> bool:
+    return side == "preds" and settings.score_type == "probability"
+
+
+def _class_count(settings: SegmentationSettings) -> int:
+    """1 for a binary mask."""
+    if settings.num_classes or len(settings.labels) > 2:
+        return len(settings.labels)
+    return 1
 
 
 def _tells_classes_apart(settings: SegmentationSettings) -> bool:
-    return settings.label is not None or (settings.num_classes or 1) > 2
+    return bool(settings.asked_labels) or _class_count(settings) > 2
 
 
 def _is_grey(pixels: np.ndarray) -> bool:
@@ -113,7 +123,9 @@ def _visible(rgba: np.ndarray) -> np.ndarray:
         # Opacity says where the mask is but not which class, so it is returned as a colour.
         return alpha * np.array([1, 0, 0], dtype=np.uint8)
     if len(_levels(alpha)) > _FEW_LEVELS:
-        return alpha if len(painted) == 1 else (colours * (alpha / 255)).round().astype(np.uint8)
+        if len(painted) == 1:
+            return alpha
+        return (colours * (alpha / 255)).round().astype(np.uint8)
     return colours * shown[..., None]
 
 
@@ -129,22 +141,22 @@ def _palette(
     if _is_grey(shown):
         shades = shown[:, 0].tolist()
         is_gradient = len(shades) > _FEW_LEVELS and not _tells_classes_apart(settings)
-        holds_label = (settings.label or 0) >= VISIBLE and settings.label in shades
+        holds_label = any(label >= VISIBLE and label in shades for label in settings.asked_labels)
         if shades == used.tolist() or 0 < max(shades) < VISIBLE or is_gradient or holds_label:
             return None
     if used[0] == 0 and shown[0].any() and 0 not in index_of:
         corner = indices.flat[0]
-        framed = corner not in (0, settings.ignore_index) and _lines_the_border(indices == corner)
+        framed = corner not in (0, *settings.ignored) and _lines_the_border(indices == corner)
         if framed or is_lone_colour:
             raise UnclearMaskError(f"has a palette with no black, and index 0 may be its foreground. {_SAVE_NUMBERS}")
     black = index_of.get(0, 0)
-    if black in (0, settings.ignore_index):
+    if black in (0, *settings.ignored):
         return index_of
     black_border = _lines_the_border(indices == black)
     if black_border and not _tells_classes_apart(settings):
         return None
     # Street scenes paint a class black, and a black shape may sit in a frame of index 0.
-    if not black_border and ((settings.num_classes or 1) > 2 or _lines_the_border(indices == 0)):
+    if not black_border and (_class_count(settings) > 2 or _lines_the_border(indices == 0)):
         return index_of
     raise UnclearMaskError(
         f"has black at index {black} of its palette, so its indices and its colours disagree about the background. "
@@ -153,13 +165,14 @@ def _palette(
 
 
 def _from_grey(values: np.ndarray, side: str, settings: SegmentationSettings) -> np.ndarray:
-    if values.dtype.kind != "u" or not is_binary(settings):
+    if values.dtype.kind != "u" or _class_count(settings) > 1:
         return values
-    if settings.score_type == "probability" if side == "preds" else settings.label is not None:
+    if _holds_probabilities(side, settings) or settings.label == ANY or (side == "target" and settings.merged):
         return values  # the options say what the shades are
     white = np.iinfo(values.dtype).max
     levels = _levels(values)
-    levels = levels[levels != settings.ignore_index] if side == "target" else levels
+    if side == "target":
+        levels = levels[~np.isin(levels, settings.ignored)]
     if len(levels) <= _FEW_LEVELS or (levels > white // 2).sum() < 3:
         return values
     if side == "preds":
@@ -178,7 +191,7 @@ def _from_grey(values: np.ndarray, side: str, settings: SegmentationSettings) ->
 def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings) -> np.ndarray:
     colours = np.unique(_packed(pixels))
     names = listed(f"#{colour:06x}" for colour in colours.tolist())
-    if _tells_classes_apart(settings) or (not is_binary(settings) and np.count_nonzero(colours) > 1):
+    if _tells_classes_apart(settings) or (_class_count(settings) > 1 and np.count_nonzero(colours) > 1):
         raise UnclearMaskError(f"holds colours ({names}), which do not say what class each is. {_SAVE_NUMBERS}")
     if colours[0] and len(colours) > 1:
         raise UnclearMaskError(
@@ -187,6 +200,11 @@ def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings)
         )
     brightness = _brightest(pixels)
     if len(_levels(brightness)) <= _FEW_LEVELS:
+        if np.count_nonzero(colours) > 1 and settings.label != ANY:
+            raise UnclearMaskError(
+                f"holds several colours ({names}), which would be merged. Pass label='any' if that is meant. "
+                f"To score each: {_SAVE_NUMBERS}"
+            )
         return brightness > 0
     stretched = (brightness * (255 / brightness.max())).round().astype(np.uint8)
     return _from_grey(stretched, side, settings)
