@@ -1,6 +1,6 @@
 """Signs, in the values, that masks are not laid out as their shapes suggest: noted by `update`, judged by `compute`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ Evidence = Mapping[str, np.ndarray]
 
 
 def layout_evidence(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
-    fields = {}
+    fields: dict[str, Tensor] = {}
     if form.doubtful_axis is not None:
         fields |= _along_the_axis(form.target[:, 0], form.doubtful_axis - 1, settings)
     if form.scored is Scored.CHANNELS and not form.width and min(form.target.shape[-2:]) >= _SMALLEST_PICTURE:
@@ -44,7 +44,7 @@ def _for_each_sample(sizes: dict[str, int], like: Tensor) -> dict[str, Tensor]:
     return {name: like.new_full((len(like),), size, dtype=torch.float32) for name, size in sizes.items()}
 
 
-def _counted(marks: Tensor, names: tuple[str, ...]) -> dict[str, Tensor]:
+def _counted(marks: Tensor, names: Sequence[str]) -> dict[str, Tensor]:
     """(names, B, ...) booleans."""
     return dict(zip(names, count_true(marks.flatten(2)[:, :, None])[..., 0], strict=True))
 
@@ -53,8 +53,9 @@ def _along_the_axis(target: Tensor, axis: int, settings: SegmentationSettings) -
     lines = target.movedim(axis, 1)
     if lines.ndim > 3:  # one other axis is kept whole, to compare this one with
         lines = _some_slices(lines, 2)
-    names = ("marked", "marked_first", "marked_along", "marked_across", "sampled_ignored")
-    names = names[: 4 + bool(settings.ignored)]
+    names = ["marked", "marked_first", "marked_along", "marked_across"]
+    if settings.ignored:
+        names.append("sampled_ignored")
     marks = lines.new_zeros((len(names), *lines.shape), dtype=torch.bool)
     marked = torch.gt(lines, NOISE, out=marks[0])
     if settings.ignored:

@@ -159,7 +159,7 @@ def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
         return arguments
     lists, rows = {}, {}
     for side in _SIDES:
-        masks = arguments.get(side)
+        masks: Any = arguments.get(side)
         if _is_pandas(masks) and masks.index.isin(index).all() and not _holds_row_numbers(masks.index):
             return arguments  # a column of the table, which is paired by its own index
         if paths := _paths(masks):

@@ -154,7 +154,7 @@ def _read_nifti(path: Path, side: str, settings: SegmentationSettings) -> Stored
         _require_plausible_size(shape, dtype.itemsize, path.stat().st_size, compression)
         file.seek(max(header.get_data_offset(), header.single_vox_offset))
         values = np.empty(shape[::-1], dtype)
-        if file.readinto(values.reshape(-1).view(np.uint8)) < values.nbytes:
+        if file.readinto(values.reshape(-1).view(np.uint8).data) < values.nbytes:
             raise EOFError("it ends before its last voxel")
         file.read(_HARMLESS_SIZE // 256)  # gzip compares its checksum only at the end
     values = _scaled(values.T, *header.get_slope_inter())

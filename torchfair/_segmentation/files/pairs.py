@@ -54,8 +54,8 @@ def _rough_labels(mask: Tensor, axes: int) -> np.ndarray:
 
 def _agreement(guess: np.ndarray, truth: np.ndarray) -> float:
     """The Dice of the two foregrounds."""
-    sizes = np.count_nonzero(guess) + np.count_nonzero(truth)
-    return 2 * np.count_nonzero(np.logical_and(guess, truth)) / max(sizes, 1)
+    sizes = int(np.count_nonzero(guess) + np.count_nonzero(truth))
+    return 2 * int(np.count_nonzero(np.logical_and(guess, truth))) / max(sizes, 1)
 
 
 def _require_same_conventions(preds: StoredMask, target: StoredMask) -> None:
