@@ -4,14 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from torchfair._catalog import split_keywords
+from torchfair._classification.options import ClassificationSettings
 from torchfair._keywords import Data, GroupKeywords, Intersectional, MaskKeywords, ScoreKeywords
+from torchfair._options import Settings
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
-from torchfair._scores.named import NamedScores
+from torchfair._scores.named import NamedScores, ScoreSettings
 from torchfair._scores.regression import Regression
+from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.task import Segmentation
+from torchfair._signatures import spelt_out
 
 
+@spelt_out(ClassificationSettings)
 def evaluate(
     preds: Data,
     target: Data = None,
@@ -31,6 +36,7 @@ def evaluate(
     return _report(ReportMaker.for_classifier(own, metrics, intersectional), data)
 
 
+@spelt_out(SegmentationSettings)
 def evaluate_segmentation(
     preds: Data = None,
     target: Data = None,
@@ -50,6 +56,7 @@ def evaluate_segmentation(
     return _report(ReportMaker(Segmentation(own), metrics, intersectional), data)
 
 
+@spelt_out(Settings)
 def evaluate_regression(
     preds: Data,
     target: Data,
@@ -69,6 +76,7 @@ def evaluate_regression(
     return _report(ReportMaker(Regression(own), metrics, intersectional), data)
 
 
+@spelt_out(ScoreSettings)
 def evaluate_scores(
     scores: Data,
     groups: Data,

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -44,22 +44,39 @@ def _describe(value: Any) -> str:
     return getattr(value, "__qualname__", type(value).__name__) if callable(value) else str(value)
 
 
+def option(default: Any, description: str) -> Any:
+    """A field of `Settings`. Every class and function that takes the option shows this default and description."""
+    return field(default=default, metadata={"description": description})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    num_groups: Any = None
-    group_names: Any = None
-    bins: Any = None
-    privileged: Any = None
-    min_group_size: Any = None
-    missing: Any = None
-    undefined: str = "nan"
+    num_groups: Any = option(
+        None,
+        "Declares the codes 0 to num_groups - 1; -1 is missing. This and the next five options stand alone, for all"
+        " attributes, or as a dict by attribute.",
+    )
+    group_names: Any = option(
+        None, "Declares the groups by name: a list in the order of their codes, or a dict from code to name."
+    )
+    bins: Any = option(None, "Cuts a measure into groups: at cut points such as [40, 60], or into this many quantiles.")
+    privileged: Any = option(
+        None, "A group, a list of groups or a predicate. Signed metrics compare everyone else with them."
+    )
+    min_group_size: Any = option(None, "Smaller groups are listed but not compared, and show only their size.")
+    missing: Any = option(
+        None, "Values that mean 'not recorded', beside None, NaN and blank text. With [], -1 is a group."
+    )
+    undefined: str = option(
+        "nan", "What an undefined result does: 'nan' gives NaN with the reason, and 'raise' a ValueError."
+    )
 
     read_in_compute: ClassVar[frozenset[str]] = frozenset(["min_group_size", "variant"])
     """The options that leave the rows of a state as they are."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
+        known = [each.name for each in fields(cls)]
         for name in options:
             if name not in known:
                 close = get_close_matches(name, known, 1)
@@ -103,7 +120,7 @@ class Settings:
 
     def chosen(self) -> dict[str, Any]:
         """The options that differ from their defaults, as JSON values. New options therefore leave it unchanged."""
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "undefined"}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "undefined"}
         changed = {name: value for name, value in values.items() if value != getattr(type(self), name)}
         return json.loads(json.dumps(changed, default=_describe), parse_constant=str)
 

@@ -5,9 +5,9 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "_errors", "_table", "_keywords", "_groups.grouping", "_options", "_groups", "_state", "_core", "_classification",
-    "_segmentation", "_scores", "_catalog", "_uncertainty", "_report", "_metrics", "functional", "_evaluate",
-    "_attributes", "_lightning", "_api", "__init__",
+    "_errors", "_table", "_keywords", "_groups.grouping", "_options", "_signatures", "_groups", "_state", "_core",
+    "_classification", "_segmentation", "_scores", "_catalog", "_uncertainty", "_report", "_metrics", "functional",
+    "_evaluate", "_attributes", "_lightning", "_api", "__init__",
 ]  # fmt: skip
 
 

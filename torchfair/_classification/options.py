@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from torchfair._classification.thresholds import OperatingPoint, operating_point
 from torchfair._groups.grouping import as_list
-from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number, logit, sigmoid
+from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number, logit, option, sigmoid
 from torchfair._table.values import Value, as_number, identity, plain
 
 OVERSHOOT = 0.05
@@ -23,23 +23,42 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassificationSettings(Settings):
-    pos_label: Any = None
-    score_column: int | None = None
-    score_type: str = "auto"
-    threshold: Any = None
-    threshold_logit: Any = None
-    favorable_outcome: int = 1
-    ignore_index: Any = None
-    epsilon: float | None = None
-    num_bins: int = 10
-    binning: str = "range"
-    norm: str = "abs"
-    regression_split: Any = None
-    num_labels: int | None = None
-    num_classes: int | None = None
-    class_names: list[Any] | None = None
-    average: str | None = "macro"
-    score_bins: int | None = None
+    pos_label: Any = option(None, "The positive class, against the rest. `preds` are its scores, or predicted classes.")
+    score_column: int | None = option(
+        None, "The positive class's column of a matrix. By default columns are in sorted class order."
+    )
+    score_type: str = option(
+        "auto",
+        "'probability', 'logit', or 'raw' for any other scale. 'auto' reads it from all the data, and gives no "
+        "number that depends on it where that is unclear.",
+    )
+    threshold: Any = option(
+        None,
+        "A score above it is positive. A probability (or a raw score), 'best_f1', 'youden', {'sensitivity': 0.9}, "
+        "{'specificity': 0.95} or {'selection_rate': 0.1}; or a list with one for each label. By default 'best_f1' "
+        "where labels are used, and otherwise 0.5.",
+    )
+    threshold_logit: Any = option(None, "The threshold as a logit.")
+    favorable_outcome: int = option(
+        1, "0 makes the negative class the favourable one. Rates and counts then call it positive."
+    )
+    ignore_index: Any = option(None, "A label, or a list of labels, whose samples are left out. It may be NaN or text.")
+    epsilon: float | None = option(None, "Stands in for a privileged rate of 0 in disparate impact.")
+    num_bins: int = option(10, "The number of bins of the calibration error.")
+    binning: str = option(
+        "range", "They span each group's own scores ('range'), [0, 1] ('unit') or equal counts ('quantile')."
+    )
+    norm: str = option("abs", "How the calibration error adds its bins up: 'abs', 'squared' or 'rmse'.")
+    regression_split: Any = option(
+        None, "A number, or 'mean' of the target. Values above it are positive, in `preds` and `target`."
+    )
+    num_labels: int | None = option(None, "`preds` and `target` have this many columns, each a problem of its own.")
+    num_classes: int | None = option(None, "Each of this many classes is compared with the rest.")
+    class_names: list[Any] | None = option(None, "The names of the labels or classes.")
+    average: str | None = option("macro", "Over labels or classes: 'macro', 'worst', or None for a value each.")
+    score_bins: int | None = option(
+        None, "Keep counts in this many bins of the score, such as 4096, for constant memory."
+    )
 
     read_in_compute = Settings.read_in_compute | {
         "threshold",
@@ -138,10 +157,10 @@ class ClassificationSettings(Settings):
         return Cut(float(given), logit(given))
 
     def _check_thresholds(self) -> None:
-        for option in ("threshold", "threshold_logit"):
-            given = getattr(self, option)
+        for name in ("threshold", "threshold_logit"):
+            given = getattr(self, name)
             if isinstance(given, list) and len(given) != self.classes:
-                raise ValueError(f"{option} has {len(given)} values. Give one, or one for each of num_labels.")
+                raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
         # A report has None for a label that had no cut, and its thresholds must be accepted back.
         if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
             raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
@@ -162,6 +181,6 @@ class ClassificationSettings(Settings):
         return is_number(value, -room, 1 + room)
 
     def _refuse_together(self, *options: str) -> None:
-        given = [option for option in options if getattr(self, option) is not None]
+        given = [name for name in options if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{given[0]} and {given[1]} cannot be used together. Leave one out.")

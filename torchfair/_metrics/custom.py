@@ -12,7 +12,9 @@ from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
 from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.single import SingleMetric
+from torchfair._options import Settings
 from torchfair._scores.named import mean_score
+from torchfair._signatures import spelt_out
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]
 
@@ -28,7 +30,7 @@ class Disparity(SingleMetric):
         comparison: "gap", "ratio" (smallest over largest), "worst" or "std".
         higher_is_better: Which way is better, for a function. "worst" needs it.
         name: The column's name in a report. By default such as "precision_gap" or "worst_group_precision".
-        options: Those of the named classification or Dice metrics, whichever the statistic belongs to.
+        options: Those of the task that the statistic belongs to: see `AUCGap`, `DiceGap` or `RegressionFairness`.
 
     >>> Disparity("precision", "worst", threshold=0.5)([0.9, 0.8, 0.7], [1, 0, 1], ["F", "F", "M"])
     tensor(0.5000)
@@ -111,6 +113,7 @@ class ScoreGap(SingleMetric):
 
     higher_is_better = False
 
+    @spelt_out(Settings)
     def __init__(
         self,
         comparison: ComparisonName = "gap",

@@ -22,6 +22,7 @@ from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
 from torchfair._metrics.wrapped import Wrapped
 from torchfair._options import Settings
+from torchfair._signatures import spelt_out
 from torchfair._table.builder import TableBuilder
 from torchfair._table.host import HostTable
 from torchfair._table.table import Table
@@ -96,6 +97,7 @@ class PerGroup(SampleMetric):
     {'F': tensor(0.5000), 'M': tensor(5.)}
     """
 
+    @spelt_out(Settings)
     def __init__(
         self, metric: Metric, comparison: ComparisonName | None = None, **options: Unpack[GroupMetricOptions]
     ) -> None:

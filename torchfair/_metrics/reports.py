@@ -6,6 +6,7 @@ from typing import Any, Unpack, final
 
 from torch import Tensor
 
+from torchfair._classification.options import ClassificationSettings
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor
 from torchfair._keywords import (
@@ -17,11 +18,14 @@ from torchfair._keywords import (
 )
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
+from torchfair._options import Settings
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
-from torchfair._scores.named import NamedScores
+from torchfair._scores.named import NamedScores, ScoreSettings
 from torchfair._scores.regression import Regression
+from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.task import Segmentation
+from torchfair._signatures import spelt_out
 from torchfair._table.table import Table
 
 
@@ -82,16 +86,13 @@ def _not_mathematics(result: dict[str, Tensor]) -> dict[str, Tensor]:
 class ClassificationFairness(ReportMetric, TakesScores):
     """Every classification metric, for each attribute.
 
-    Args:
-        intersectional: Add a row for the combination of all the attributes, or for each of `[("sex", "race"), ...]`.
-        metrics: Limit the report, and its work, to these columns: names such as "auc_gap", or `Disparity` objects.
-
     >>> fairness = ClassificationFairness(metrics=["auc_gap"])
     >>> fairness.update([0.9, 0.2, 0.4, 0.6], [1, 0, 1, 0], {"sex": ["F", "F", "M", "M"]})
     >>> fairness.compute()
     {'sex/auc_gap': tensor(1.)}
     """
 
+    @spelt_out(ClassificationSettings)
     def __init__(
         self,
         *,
@@ -110,7 +111,7 @@ class ClassificationFairness(ReportMetric, TakesScores):
 
 @final
 class SegmentationFairness(ReportMetric, TakesMasks):
-    """Every Dice metric, for each attribute. The arguments are those of `ClassificationFairness`.
+    """Every Dice metric, for each attribute.
 
     >>> fairness = SegmentationFairness(metrics=["dice_gap"])
     >>> fairness.update(dice=[0.9, 0.7, 0.5], groups={"site": ["a", "a", "b"]})
@@ -118,6 +119,7 @@ class SegmentationFairness(ReportMetric, TakesMasks):
     {'site/dice_gap': tensor(0.3000)}
     """
 
+    @spelt_out(SegmentationSettings)
     def __init__(
         self,
         *,
@@ -139,6 +141,7 @@ class RegressionFairness(ReportMetric):
     {'sex/bias_gap': tensor(3.5000)}
     """
 
+    @spelt_out(Settings)
     def __init__(
         self,
         *,
@@ -168,15 +171,13 @@ class RegressionFairness(ReportMetric):
 class ScoreFairness(ReportMetric):
     """Each group's mean of any named numbers that you compute for each sample, such as SSIM, and their gaps.
 
-    Args:
-        higher_is_better: For each score by name, or for all. A score with no direction has no worst group.
-
     >>> fairness = ScoreFairness(higher_is_better={"ssim": True}, metrics=["worst_group_ssim"])
     >>> fairness.update({"ssim": [0.75, 1.0, 0.5]}, {"sex": ["F", "F", "M"]})
     >>> fairness.compute()
     {'sex/worst_group_ssim': tensor(0.5000)}
     """
 
+    @spelt_out(ScoreSettings)
     def __init__(
         self,
         *,

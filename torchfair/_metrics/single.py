@@ -7,12 +7,15 @@ import numpy as np
 from torch import Tensor
 
 from torchfair._catalog import DEFINITIONS, task_for
+from torchfair._classification.options import ClassificationSettings
 from torchfair._core.comparison import Definition
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor, measure
 from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
+from torchfair._segmentation.options import SegmentationSettings
+from torchfair._signatures import spelt_out
 from torchfair._table.table import Table
 from torchfair._uncertainty import Interval, IntervalOptions, metric_interval
 
@@ -94,6 +97,7 @@ class SingleMetric(SampleMetric):
 
 
 class ClassificationMetric(SingleMetric, TakesScores):
+    @spelt_out(ClassificationSettings)
     def __init__(self, **options: Unpack[ClassificationMetricOptions]) -> None:
         super().__init__(self.definition, options)
 
@@ -101,5 +105,6 @@ class ClassificationMetric(SingleMetric, TakesScores):
 class SegmentationMetric(SingleMetric, TakesMasks):
     plot_lower_bound = 0.0
 
+    @spelt_out(SegmentationSettings)
     def __init__(self, **options: Unpack[SegmentationMetricOptions]) -> None:
         super().__init__(self.definition, options)

@@ -14,7 +14,7 @@ from torchfair._core.task import Task
 from torchfair._errors import listed
 from torchfair._groups.doubts import Unscored
 from torchfair._groups.inputs import add_groups
-from torchfair._options import Settings
+from torchfair._options import Settings, option
 from torchfair._table.builder import TableBuilder, named_columns
 from torchfair._table.host import HostTable
 
@@ -65,7 +65,9 @@ class OneScore(Task):
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(Settings):
-    higher_is_better: Any = None
+    higher_is_better: Any = option(
+        None, "For all scores, or a dict by score. One with no direction has no worst group."
+    )
 
     read_in_compute = Settings.read_in_compute | {"higher_is_better"}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number
+from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number, option
 
 ANY = "any"
 _BACKGROUND_NAMES = ("background", "bg")
@@ -16,18 +16,24 @@ Region = tuple[int, ...] | None
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentationSettings(Settings):
-    num_classes: int | None = None
-    class_names: Any = None
-    label: Any = None
-    regions: dict[str, Any] | None = None
-    score_type: str = "auto"
-    mask_threshold: float = 0.5
-    include_background: bool = False
-    multilabel: bool = False
-    spatial_dims: int | None = None
-    empty_score: float = 1.0
-    ignore_index: Any = None
-    variant: str = "std"
+    num_classes: int | None = option(
+        None, "The number of classes in a label map or of channels, counting the background."
+    )
+    class_names: Any = option(
+        None, "The classes' names: a list, which may leave out the background, or a dict from label to name."
+    )
+    label: Any = option(None, "Score this class alone. A list, or 'any', merges classes into one foreground.")
+    regions: dict[str, Any] | None = option(
+        None, "Score these unions of labels, by name: {'whole': [1, 2, 4], 'core': [1, 4]}."
+    )
+    score_type: str = option("auto", "'probability' or 'logit'. 'auto' reads it from all the masks.")
+    mask_threshold: float = option(0.5, "The probability from which a voxel is foreground, also for logits.")
+    include_background: bool = option(False, "Score class 0 too.")
+    multilabel: bool = option(False, "Each channel is a mask of its own, and they may overlap.")
+    spatial_dims: int | None = option(None, "The number of spatial axes, for thin volumes and for signals.")
+    empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.")
+    ignore_index: Any = option(None, "Voxels with this target, or with any in a list, count nowhere.")
+    variant: str = option("std", "'fairseg' for the other form of equity-scaled Dice.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -140,7 +146,7 @@ class SegmentationSettings(Settings):
         """Those that `regions` or `label` give by number."""
         return sorted({label for region in self.merged.values() for label in region or ()})
 
-    def _region(self, option: str, labels: Any) -> Region:
+    def _region(self, name: str, labels: Any) -> Region:
         if labels == ANY:
             return None
         last = math.inf
@@ -150,7 +156,7 @@ class SegmentationSettings(Settings):
         if not region or not all(_is_integer(label) and 0 <= label <= last for label in region):
             limit = f" and at most {last}" * (last < math.inf)
             raise ValueError(
-                f"{option} must be an integer of at least 0{limit}, a list of them, or 'any', but it is {labels!r}."
+                f"{name} must be an integer of at least 0{limit}, a list of them, or 'any', but it is {labels!r}."
             )
         return region
 

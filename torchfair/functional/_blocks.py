@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfair._catalog import STATISTICS, split_keywords
+from torchfair._classification.options import ClassificationSettings
 from torchfair._classification.predictions import NEEDS_LOGIT, BinaryPredictions
 from torchfair._classification.rates import CONFUSION_COUNTS
 from torchfair._classification.task import Classification
@@ -17,7 +18,9 @@ from torchfair._core.outcome import announce, as_tensor
 from torchfair._core.statistic import Statistic
 from torchfair._groups.inputs import NO_GROUPS
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
+from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.task import Segmentation
+from torchfair._signatures import spelt_out
 
 
 def _evaluate(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
@@ -76,6 +79,7 @@ def _thresholds(evaluation: Evaluation) -> Tensor:
     return torch.from_numpy(_for_each_class(evaluation, list(map(of, _problems(evaluation)))))
 
 
+@spelt_out(ClassificationSettings, undefined="raise")
 def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """The probability above which decisions have the highest F1, to pass back as `threshold`. The lowest on ties.
 
@@ -93,16 +97,19 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     return _thresholds(evaluation)
 
 
+@spelt_out(ClassificationSettings, undefined="raise")
 def expected_calibration_error(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
     return _statistics(*_evaluate(preds, target, options), "ece")["ece"]
 
 
+@spelt_out(ClassificationSettings, undefined="raise")
 def binary_cross_entropy(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """The mean cross-entropy, with logs clamped at -100."""
     return _statistics(*_evaluate(preds, target, options), "bce")["bce"]
 
 
+@spelt_out(ClassificationSettings, undefined="raise")
 def classification_statistics(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> dict[str, Tensor]:
     """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
     evaluation, device = _evaluate(preds, target, options)
@@ -114,6 +121,7 @@ def classification_statistics(preds: Data, target: Data, **options: Unpack[Score
     return results | {"threshold": _thresholds(evaluation)}
 
 
+@spelt_out(SegmentationSettings)
 def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) -> Tensor:
     """(B,) Dice of each image or volume, in their order. NaN for one that is left out.
 

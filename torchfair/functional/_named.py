@@ -7,9 +7,15 @@ from typing import Any, Unpack
 from torch import Tensor
 
 from torchfair._catalog import DEFINITIONS, split_keywords, task_for
+from torchfair._classification.options import ClassificationSettings
 from torchfair._core.outcome import as_tensor, measure
 from torchfair._core.task import Task
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
+from torchfair._segmentation.options import SegmentationSettings
+from torchfair._signatures import spelt_out
+
+_of_scores = spelt_out(ClassificationSettings, undefined="raise")
+_of_masks = spelt_out(SegmentationSettings, undefined="raise")
 
 
 def _task(name: str, options: Mapping[str, Any]) -> Task:
@@ -29,61 +35,73 @@ def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[
     return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 
 
+@_of_scores
 def auc_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`AUCGap` on all the data at once."""
     return _once("auc_gap", preds, target, groups, options)
 
 
+@_of_scores
 def worst_group_auc(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`WorstGroupAUC` on all the data at once."""
     return _once("worst_group_auc", preds, target, groups, options)
 
 
+@_of_scores
 def equity_scaled_auc(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`EquityScaledAUC` on all the data at once."""
     return _once("equity_scaled_auc", preds, target, groups, options)
 
 
+@_of_scores
 def bce_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`BCEGap` on all the data at once."""
     return _once("bce_gap", preds, target, groups, options)
 
 
+@_of_scores
 def ece_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`ECEGap` on all the data at once."""
     return _once("ece_gap", preds, target, groups, options)
 
 
+@_of_scores
 def accuracy_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`AccuracyGap` on all the data at once."""
     return _once("accuracy_gap", preds, target, groups, options)
 
 
+@_of_scores
 def equalized_odds_score(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`EqualizedOddsScore` on all the data at once."""
     return _once("equalized_odds_score", preds, target, groups, options)
 
 
+@_of_scores
 def equal_opportunity_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`EqualOpportunityDifference` on all the data at once."""
     return _once("equal_opportunity_difference", preds, target, groups, options)
 
 
+@_of_scores
 def false_positive_rate_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`FalsePositiveRateDifference` on all the data at once."""
     return _once("false_positive_rate_difference", preds, target, groups, options)
 
 
+@_of_scores
 def equalized_odds_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`EqualizedOddsDifference` on all the data at once."""
     return _once("equalized_odds_difference", preds, target, groups, options)
 
 
+@_of_scores
 def average_odds_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`AverageOddsDifference` on all the data at once."""
     return _once("average_odds_difference", preds, target, groups, options)
 
 
+@_of_scores
 def statistical_parity_difference(
     preds: Data, target: Data = None, groups: Data = None, **options: Unpack[ScoreKeywords]
 ) -> Tensor:
@@ -91,21 +109,25 @@ def statistical_parity_difference(
     return _once("statistical_parity_difference", preds, target, groups, options)
 
 
+@_of_scores
 def disparate_impact(preds: Data, target: Data = None, groups: Data = None, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`DisparateImpact` on all the data at once."""
     return _once("disparate_impact", preds, target, groups, options)
 
 
+@_of_scores
 def theil_index(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
     """`TheilIndex` on all the data at once."""
     return _once("theil_index", preds, target, groups, options)
 
 
+@_of_masks
 def dice_gap(preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]) -> Tensor:
     """`DiceGap` on all the data at once."""
     return _once("dice_gap", preds, target, groups, options)
 
 
+@_of_masks
 def worst_group_dice(
     preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
 ) -> Tensor:
@@ -113,11 +135,13 @@ def worst_group_dice(
     return _once("worst_group_dice", preds, target, groups, options)
 
 
+@_of_masks
 def dice_std(preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]) -> Tensor:
     """`DiceStd` on all the data at once."""
     return _once("dice_std", preds, target, groups, options)
 
 
+@_of_masks
 def dice_skewness(
     preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
 ) -> Tensor:
@@ -125,6 +149,7 @@ def dice_skewness(
     return _once("dice_skewness", preds, target, groups, options)
 
 
+@_of_masks
 def equity_scaled_dice(
     preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
 ) -> Tensor:
