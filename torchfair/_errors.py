@@ -7,6 +7,10 @@ class BadValuesError(ValueError):
     """Samples hold values that cannot be read. Raised after the sync, so on every rank together."""
 
 
+class UnsettledError(BadValuesError):
+    """More samples, or a trained model, could settle what these leave in doubt."""
+
+
 class FairnessWarning(UserWarning):
     """A result is undefined, or leaves out something that could change it."""
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from torchfair._classification.inputs import VOID_LABELS
 from torchfair._classification.options import ClassificationSettings
-from torchfair._errors import BadValuesError, listed
+from torchfair._errors import BadValuesError, UnsettledError, listed
 from torchfair._table.host import HostTable, equal_to_any
 from torchfair._table.table import BOOLEAN, COUNT, TYPED
 from torchfair._table.values import Value, identity, looks_missing
@@ -101,7 +101,7 @@ def score_column(table: HostTable, settings: ClassificationSettings) -> int:
     from_zero = set(labels) <= set(range(width)) and (0 in labels or "target" not in table.columns)
     if len(labels) < width and isinstance(positive, int) and from_zero:
         return positive
-    raise BadValuesError(
+    raise UnsettledError(
         f"preds has {width} columns, and the labels are {listed(labels)}, so it is unclear which column is "
         f"pos_label={settings.pos_label!r}. Pass score_column."
     )

@@ -13,7 +13,7 @@ from torchfair._classification.inputs import NOT_SCORED, as_margins, as_probabil
 from torchfair._classification.labels import holds_classes, score_column
 from torchfair._classification.options import OVERSHOOT, ClassificationSettings
 from torchfair._classification.predictions import Reading
-from torchfair._errors import BadValuesError, counted
+from torchfair._errors import UnsettledError, counted
 from torchfair._options import ROUNDING
 from torchfair._table.host import HostTable, equal_to_any
 from torchfair._table.table import FLOAT_PREDS, LANE, TWO_READINGS
@@ -149,7 +149,7 @@ def _is_matrix_of_logits(table: HostTable) -> bool:
         return False
     if table.share(like_logits) > _STRAYS:
         return True
-    raise BadValuesError(
+    raise UnsettledError(
         f"The rows of preds do not sum to 1, or leave [0, 1], for {counted(table.count(misfits), 'sample')}, but preds "
         "does not look like logits either. Leave out samples that were not scored, or say what the columns are with "
         "score_type: 'probability' (also for separate sigmoids, as is num_labels), 'logit' or 'raw'."

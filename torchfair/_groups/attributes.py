@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from torchfair._errors import BadValuesError
+from torchfair._errors import BadValuesError, UnsettledError
 from torchfair._groups.grouping import MAX_GROUPS, Grouping, bin_names, open_end
 from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
 from torchfair._table.builder import HALF_PRECISION, half_precision_flag
@@ -154,7 +154,7 @@ def _require_groups_not_ids(name: str, grouping: Grouping, groups: int, samples:
     one_each = groups > MAX_UNDECLARED_NUMBERS and groups > 0.8 * samples
     few_each = groups > _MANY_GROUPS and samples <= _FEW_SAMPLES_EACH * groups
     if (one_each or few_each) and not grouping.sized:
-        raise BadValuesError(
+        raise UnsettledError(
             f"The attribute {name!r} has {groups:,} different values in {samples:,} samples, as ids do, and a report "
             "would show each one's label. Take it out of groups: ids belong in sample_ids or subject_ids. If these "
             "are groups, pass min_group_size, which hides the figures of smaller ones."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchfair._errors import BadValuesError
+from torchfair._errors import BadValuesError, UnsettledError
 
 MAX_UNDECLARED_NUMBERS = 20
 """More different numbers than this are a measure, and no codes of groups."""
@@ -27,7 +27,10 @@ def minus_one_is_missing(name: str, others: np.ndarray, cuts: list[float] | None
         return True
     if is_signed or (not is_measure and ((negatives >= -2).any() or numbers.tolist() == [1])):
         return False
-    raise BadValuesError(
+    error = BadValuesError
+    if cuts is None and numbers[-1] > MAX_UNDECLARED_NUMBERS:  # perhaps the first few values of a measure
+        error = UnsettledError
+    raise error(
         f"The attribute {name!r} holds -1, which could be a group or could mark a missing value. Pass missing=[-1] "
         "to leave those samples out. To keep them, pass missing=[], or name the code: group_names={-1: ..., 0: ...}."
     )
