@@ -40,10 +40,10 @@ def bucketize(values: Tensor, edges: Tensor) -> Tensor:
     """`torch.bucketize` of a vector. A binary search mispredicts its branches, so the CPU compares with each edge."""
     if not values.is_cpu or len(edges) > _FEW_EDGES:
         return torch.bucketize(values.contiguous(), edges)
-    slots = np.empty(len(values), np.int64)
+    slots, numbers, upper_ends = np.empty(len(values), np.int64), values.numpy(), edges.numpy()[:, None]
     for start in range(0, len(values), _PIECE):  # so that the comparisons stay in the cache
         piece = slice(start, start + _PIECE)
-        above = (values.numpy()[piece] <= edges.numpy()[:, None]).view(np.uint8).sum(0, dtype=np.uint8)
+        above = (numbers[piece] <= upper_ends).view(np.uint8).sum(0, dtype=np.uint8)
         slots[piece] = len(edges) - above
     return torch.from_numpy(slots)
 
