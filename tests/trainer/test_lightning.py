@@ -53,14 +53,14 @@ def test_fit_validate_and_test(trainer, tmp_path, name):
     )
 
     (tested,) = run.test(model, loader(35, seed=1), verbose=False)
-    expected = expected_report(samples(35, seed=1))
+    expected = expected_report(samples(35, seed=1), threshold=expected.metadata["threshold"])
     assert tested["test_fairness/sex/F/tpr"] == pytest.approx(expected.by_group.loc[("sex", "F"), "tpr"])
     folder = tmp_path / "lightning_logs/version_0"
     assert sorted(path.stem for path in folder.glob("fairness/*.json")) == [
         "test_epoch=2_step=22", "val_epoch=0_step=0", "val_epoch=0_step=11", "val_epoch=1_step=22",
     ]  # fmt: skip
-    saved = FairnessReport.from_json(folder / "fairness/test_epoch=2_step=22.json").to_dict()
-    assert saved | {"intervals": None} == expected.to_dict() | {"intervals": None}
+    saved = FairnessReport.from_json(folder / "fairness/test_epoch=2_step=22.json")
+    assert saved.summary.equals(expected.summary) and saved.by_group.equals(expected.by_group)
     assert pd.read_csv(folder / "metrics.csv")["val_fairness/sex/n"].dropna().tolist() == [30, 41, 41]
 
 
@@ -89,7 +89,7 @@ def test_the_sanity_check_leaves_no_trace(trainer, tmp_path):
 
 
 def test_several_loaders_and_several_callbacks(trainer, tmp_path):
-    callback = FairnessCallback(dirpath=tmp_path / "here")
+    callback = FairnessCallback(dirpath=tmp_path / "here", html=False, verbose=False)
     other = FairnessCallback(extract=lambda outputs, batch: outputs | {"groups": {"parity": batch["id"] % 2}})
     for package, module in PACKAGES.values():
         run = trainer(callback, other, package=package)

@@ -48,6 +48,7 @@ def offline(monkeypatch, tmp_path):
         monkeypatch.setenv(name, value)
 
 
+@pytest.mark.filterwarnings("ignore:test_fairness. The threshold was chosen on the test data")
 def test_four_loggers_at_once(tmp_path):
     import wandb
 
@@ -86,8 +87,8 @@ def test_four_loggers_at_once(tmp_path):
 def test_a_table_and_a_page_after_validate_test_and_fit_only(tmp_path, capsys):
     run = trainer(tmp_path, False)
     run.fit(Awkward(), loader(), loader(200, batch_size=50))
-    run.validate(Awkward(), loader(100, batch_size=50), verbose=False)
-    run.test(Awkward(), loader(120, batch_size=50), verbose=False)
+    run.validate(run.lightning_module, loader(100, batch_size=50), verbose=False)
+    run.test(run.lightning_module, loader(120, batch_size=50), verbose=False)
     printed = capsys.readouterr().out
     assert [line.split()[0] for line in printed.splitlines() if "worst group" in line] == ["200", "100", "120"]
     assert f"{expected_auc_gap(samples(200)):.3f}" in next(

@@ -1,4 +1,4 @@
-"""Getting reports back from the child processes of ddp_spawn and ddp_fork, which Lightning does not do."""
+"""Getting results back from the child processes of ddp_spawn and ddp_fork, which Lightning does not do."""
 
 import json
 import multiprocessing
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, final
 
 from torchfair._report.files import write_atomically
-from torchfair._report.report import FairnessReport
 
 
 @final
@@ -21,20 +20,24 @@ class Handover:
         self._token = token or uuid.uuid4().hex
         weakref.finalize(self, _remove, self._token)
 
-    def send(self, reports: list[FairnessReport]) -> None:
+    def send(self, results: dict[str, Any]) -> None:
+        path = self._path_to_parent()
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(path, json.dumps(results))
+
+    def receive(self) -> dict[str, Any] | None:
+        results = _read(_path(self._token, os.getpid()))
+        _remove(self._token)
+        return results
+
+    def sent_earlier(self) -> dict[str, Any] | None:
+        """In a child: what the child of an earlier run sent, if the parent has not read it."""
+        return _read(self._path_to_parent())
+
+    def _path_to_parent(self) -> Path:
         parent = multiprocessing.parent_process()
         assert parent is not None
-        path = _path(self._token, parent.pid)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(path, json.dumps([report.to_dict() for report in reports]))
-
-    def receive(self) -> list[FairnessReport] | None:
-        path = _path(self._token, os.getpid())
-        if not path.exists():
-            return None
-        reports = [FairnessReport.from_dict(data) for data in json.loads(path.read_text())]
-        _remove(self._token)
-        return reports
+        return _path(self._token, parent.pid)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Handover, (self._token,)
@@ -44,7 +47,13 @@ class Handover:
 
 
 def _path(token: str, reader: int | None) -> Path:
-    return Path(tempfile.gettempdir(), f"torchfair-{token}-{reader}", "reports.json")
+    return Path(tempfile.gettempdir(), f"torchfair-{token}-{reader}", "results.json")
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    if not path.exists():
+        return None
+    return json.loads(path.read_text())
 
 
 def _remove(token: str) -> None:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack, final
+from typing import Any, Self, Unpack, final
 
 from torch import Tensor
 
+from torchfair._classification.kept_cuts import KeptCuts
 from torchfair._classification.options import ClassificationSettings
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor
@@ -69,6 +70,25 @@ class ReportMetric(SampleMetric):
     def report(self) -> FairnessReport:
         """The whole report. Like `compute`, every rank must call it, and each gets the same."""
         return self._maker.report(self._all_samples())
+
+    @property
+    def _may_choose_cut(self) -> bool:
+        """Whether the threshold can depend on the samples."""
+        settings = self._task.settings
+        return isinstance(settings, ClassificationSettings) and (bool(settings.rules) or not settings.has_threshold)
+
+    def _with_cuts(self, kept: KeptCuts) -> Self:
+        """A copy with no samples, whose decisions are made with cuts from other data."""
+        copied = self.fresh()
+        copied._maker = self._maker.with_cuts(kept)
+        copied._task = copied._maker.task
+        return copied
+
+    def _summary_cells(self) -> list[tuple[str, str]]:
+        """The summary's (attribute, column) pairs, which do not depend on the values. Every rank must call it."""
+        table = self._table_of(self._gathered())
+        columns = ["n", "n_groups", *(column.name for column in self._maker.contents(table.columns).definitions)]
+        return [(attribute, column) for attribute in self._maker.attribute_names(table) for column in columns]
 
     def plot(self, val: dict[str, Tensor] | Sequence[dict[str, Tensor]] | None = None, ax: Any = None) -> Any:
         """Plot results of `compute`, and return the figure and its axes. For the groups, use `report().plot()`."""

@@ -1,9 +1,12 @@
 """The steps that report metrics and the `evaluate` functions share."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
+from dataclasses import fields
 from typing import Any, final
 
 from torchfair._classification.catalog import CLASSIFICATION
+from torchfair._classification.kept_cuts import KeptCuts
 from torchfair._classification.task import Classification
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce
@@ -23,6 +26,7 @@ class ReportMaker:
         self.task = task
         self._chosen = _as_list(metrics)
         self._crossings = Crossings(intersectional)
+        self._kept: KeptCuts | None = None
         if task.has_fixed_catalog:
             self.contents(())  # a wrong name fails now
 
@@ -36,6 +40,15 @@ class ReportMaker:
         needs_target = chosen is not None and any(statistic.needs_labels for statistic in statistics)
         return cls(Classification(options, statistics, needs_target, for_report=True), chosen, intersectional)
 
+    def with_cuts(self, kept: KeptCuts) -> "ReportMaker":
+        """A copy that makes its decisions with cuts from other data."""
+        maker, settings = copy(self), self.task.settings
+        maker._kept = kept
+        if getattr(settings, "score_bins", None):
+            options = {field.name: getattr(settings, field.name) for field in fields(settings)}
+            maker.task = self.for_classifier(options | kept.as_options(), self._chosen, False).task
+        return maker
+
     def contents(self, columns: Collection[str]) -> Contents:
         """For a table with these columns."""
         names_are_known = columns or self.task.has_fixed_catalog
@@ -48,7 +61,10 @@ class ReportMaker:
         return [*table.attributes, *map(joined, self._crossings.names(table.attributes))]
 
     def evaluate(self, table: Table) -> Evaluation:
-        return self.task.evaluate(table, self._crossings)
+        evaluation = self.task.evaluate(table, self._crossings)
+        if self._kept is not None:
+            self._kept.impose(evaluation.cohort)
+        return evaluation
 
     def builder(self, evaluation: Evaluation) -> ReportBuilder:
         table = evaluation.cohort.table
@@ -59,6 +75,11 @@ class ReportMaker:
         if evaluation.settings.undefined == "raise":
             announce(builder.undefined(), [], "raise")
         return FairnessReport(builder.data(), builder)
+
+    def blank_report(self, reason: str) -> FairnessReport:
+        """A report with no figures, for samples that cannot be read."""
+        builder = self.builder(self.evaluate(Table({})))
+        return FairnessReport(builder.data() | {"warnings": [reason]}, builder)
 
 
 def _as_list(metrics: Iterable[Any] | None) -> list[Any] | None:

@@ -78,6 +78,8 @@ def thresholds(data: Mapping[str, Any]) -> list[str]:
 
 def _how_chosen(data: Mapping[str, Any]) -> str:
     metadata = data["metadata"]
+    if origin := metadata.get("threshold_origin"):
+        return f" ({rule_in_words(origin['rule'])}), a cut that was chosen {where_chosen(origin)}"
     rule = metadata.get("threshold_rule")
     if "threshold_rule" not in metadata and "tp" in data["overall"]:  # the first release had one rule
         given = metadata["options"].get("threshold", metadata["options"].get("threshold_logit", "best_f1"))
@@ -85,6 +87,18 @@ def _how_chosen(data: Mapping[str, Any]) -> str:
     if rule is None:
         return ""
     return f" ({rule_in_words(rule)}), a cut that was chosen on these same data"
+
+
+def where_chosen(origin: Mapping[str, Any]) -> str:
+    """For a cut that was carried from validation to a test."""
+    words = "on the validation data"
+    if origin["loader"] is not None:
+        words += f" of dataloader {origin['loader']}"
+    if origin["epoch"] is not None:
+        words += f" in epoch {origin['epoch']} (step {origin['step']})"
+    if not origin["same_weights"]:
+        words += ", with other weights than those tested"
+    return words
 
 
 def rule_in_words(rule: Any) -> str:
