@@ -81,3 +81,8 @@ def test_a_subclass_s_own_state_is_synced(ranks):
         assert seen["subclass"] == (expected, own)
         assert seen["subclass synced"] == seen["subclass on step"] == expected
         assert seen["subclass forward"] == own
+
+
+def test_after_the_group_is_closed_only_a_share_is_refused(ranks):
+    assert ranks[0]["alone afterwards"] == F.auc_gap(*DATA)
+    assert "4 ranks but no torch.distributed process group" in ranks[0]["too late"]

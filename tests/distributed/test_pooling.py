@@ -2,10 +2,11 @@
 
 import itertools
 
+import numpy as np
 import pytest
 import torch
 from accelerate.data_loader import BatchSamplerShard
-from support import feed, label_maps, scored
+from support import feed, label_maps, real_data, scored
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 from torchfair import AUCGap, DiceGap, DisparateImpact
@@ -84,6 +85,25 @@ def test_one_update_at_the_end_and_twins_that_differ_by_rounding(make, deal, n):
     assert size_and_warning(make, DATA, deal(n, 2, 100), noise=3e-7) == (n, False)
 
 
+@pytest.mark.parametrize("n", [21, 999])
+def test_twins_that_differ_by_mixed_precision_are_not_passed_over(make, n):
+    torch.manual_seed(0)
+    assert size_and_warning(make, DATA, distributed(n, 2, 8), noise=5e-4) in [(n, False), (n + 1, True)]
+
+
+@pytest.mark.parametrize("options", [{}, {"num_groups": 2}])
+def test_real_scores_that_crowd_near_zero_with_many_ties(options):
+    def make():
+        return DisparateImpact(num_labels=6, **options, **SYNCED)
+
+    ecg = real_data("ecg.csv")
+    columns = ecg.filter(like="prob_").astype("float32"), ecg.filter(like="y_"), ecg.sex.factorize()[0]
+    data = [torch.tensor(np.array(column)) for column in columns]
+    for ranks in (2, 4):
+        assert size_and_warning(make, data, distributed(827, ranks, 32)) == (827, False)
+    assert size_and_warning(make, data, distributed(826, 2, 32)) == (826, False)
+
+
 def test_masks():
     data = *label_maps(21, 3, (16, 16)), GROUP
     for ranks in (distributed(21, 2, 4), distributed(21, 8, 1), accelerated(21, 4, 2), [[list(range(21))]] * 2):
@@ -119,7 +139,9 @@ def test_a_sample_that_the_data_holds_twice_is_kept(make):
     assert size_and_warning(make, [column[rows] for column in DATA], distributed(22, 2, 4)) == (22, False)
 
 
-@pytest.mark.parametrize(("data", "most_warnings"), [(DATA, 0), (HALF, 3), (DECISIONS, 30)])
+@pytest.mark.parametrize(
+    ("data", "most_warnings"), [(DATA, 0), (HALF, 3), ((HALF[0] ** 20, *HALF[1:]), 8), (DECISIONS, 30)]
+)
 def test_honest_shares_lose_nothing(make, data, most_warnings):
     warnings = 0
     for start, (ranks, share) in zip(range(0, 4000, 50), itertools.cycle([(2, 1), (2, 3), (2, 12), (4, 2), (8, 6)])):

@@ -150,7 +150,13 @@ def run(rank, folder):
     for kind in KINDS:
         seen[kind]["model parallel"] = module.seen[kind]
     seen["second looks"] = second_looks(rank)
+    unsynced = feed(AUCGap(), *DATA, rows=torch.arange(N)[rank::RANKS])
     dist.destroy_process_group()
+    seen["alone afterwards"] = float(feed(AUCGap(), *DATA).compute())
+    try:
+        unsynced.compute()
+    except RuntimeError as error:
+        seen["too late"] = str(error)
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(seen))
 
 

@@ -56,7 +56,7 @@ def sampling_of(loader: Any, lap: LapNumber, batches: float | None, repeatable: 
     direct = getattr(loader, "sampler", None)
     if batch_sampler is not None:
         direct = getattr(batch_sampler, "sampler", None)
-    sampler = _distributed_sampler([direct, batch_sampler, getattr(loader, "sampler", None)])
+    sampler: Any = _distributed_sampler([direct, batch_sampler, getattr(loader, "sampler", None)])
     if sampler is None:
         return None
     samples, batch_size = len(sampler.dataset), getattr(batch_sampler, "batch_size", None) or 1

@@ -1,4 +1,4 @@
-"""Where torchfair meets `torchmetrics.Metric`. Only this and `wrapped.py` use its private names.
+"""Where torchfair meets `torchmetrics.Metric`. Only this, `plain_states` and `wrapped` use its private names.
 
 torchmetrics takes a list state for plain tensors, which it clones, casts and empties in place. So each method here
 handles the samples itself, and leaves whatever a subclass adds to `super()`, with the samples set aside meanwhile.
@@ -16,7 +16,6 @@ from functools import cached_property, wraps
 from typing import Any, Self
 
 import torch
-from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.metric import jit_distributed_available
@@ -30,12 +29,13 @@ from torchfair._errors import BadValuesError, FairnessWarning, require_matplotli
 from torchfair._keywords import MetricOptions
 from torchfair._metrics.bootstrapper import is_being_copied_by_bootstrapper, require_resampled
 from torchfair._metrics.fixed import FixedOptions, is_ours
+from torchfair._metrics.plain_states import as_state, histories_kept, tensors_to
 from torchfair._state import run
 from torchfair._state.base import State, moved
 from torchfair._state.storage import is_packed_key, pack, require_same_signature, unpack
 from torchfair._state.sync import gather, own_rank, require_one_rank
 from torchfair._state.trail import Trail
-from torchfair._table.table import Table, join_tables
+from torchfair._table.table import COUNT, Table, join_tables
 
 _CPU = torch.device("cpu")
 _ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock for each metric is not enough
@@ -107,7 +107,7 @@ class SampleMetric(FixedOptions):
     def __setattr__(self, name: str, value: Any) -> None:
         fields = self.__dict__
         if name == fields.get("_state_name"):
-            fields[name] = _as_state(value, fields.get(name, []))
+            fields[name] = as_state(value, fields.get(name, []))
             return
         super().__setattr__(name, value)
         if name == "sync_on_compute":
@@ -137,22 +137,20 @@ class SampleMetric(FixedOptions):
         def wrapped(*args: Any, **kwargs: Any) -> None:
             if torch.compiler.is_compiling():
                 # Tracing would specialise on the growing state and recompile at every step.
-                return torch.compiler.disable(self._update_eagerly)(update, args, kwargs)
-            return self._update_eagerly(update, args, kwargs)
+                torch.compiler.disable(wrapped)(*args, **kwargs)
+                return
+            fields = self.__dict__  # Module.__setattr__ is slow
+            with fields["_lock"]:
+                if fields["_is_synced"]:
+                    raise TorchMetricsUserError("The metric is synced, so this batch would be lost. Call unsync().")
+                if fields["_batches"]:
+                    fields["_batches"] = []
+                count = fields["_update_count"]
+                fields["_known"] = None
+                update(*args, **kwargs)
+                fields["_update_count"] = count + 1
 
         return wrapped
-
-    def _update_eagerly(self, update: Callable[..., None], args: Any, kwargs: Any) -> None:
-        fields = self.__dict__  # Module.__setattr__ is slow
-        with fields["_lock"]:
-            if fields["_is_synced"]:
-                raise TorchMetricsUserError("The metric is synced, so this batch would be lost. Call unsync() first.")
-            if fields["_batches"]:
-                fields["_batches"] = []
-            count = fields["_update_count"]
-            fields["_known"] = None
-            update(*args, **kwargs)
-            fields["_update_count"] = count + 1
 
     def _add(self, arguments: dict[str, Any]) -> None:
         fields = self.__dict__
@@ -163,25 +161,27 @@ class SampleMetric(FixedOptions):
         if fields["_batches"] is not None:
             fields["_batches"].append(batch)
 
-    def _append(self, table: Table, is_batch: bool = True) -> None:
+    def _append(self, table: Table) -> None:
         """Add samples. The state follows them to their device."""
         first = next(iter(table.columns.values()), None)
         if first is None or not first.shape[0]:
             return
-        fields = self.__dict__
-        device = home = first.device
+        fields, device = self.__dict__, first.device
+        state = fields[self._state_name]
         if fields["compute_on_cpu"]:
-            table, home = table.to(_CPU), _CPU
-        state = moved(fields[self._state_name], home)
+            table, state = table.to(_CPU), moved(state, _CPU)
+        elif device != fields["_device"]:
+            state = moved(state, device)
         with _ADDING:
             grown = self._task.add(state, table)
-        if state.trail is not None or fields["distributed_available_fn"]():
-            trail = state.trail or Trail(state.table().size)
-            if is_batch and fields["distributed_available_fn"]() and "sample_ids" not in table.columns:
-                grown.trail = trail.extended(table, run.current.sampling())
-            else:
-                grown.trail = trail._replace(rows=trail.rows + table.size)
+        if state.trail is not None or (not state and self.distributed_available_fn()):
+            grown.trail = self._trail_after(state.trail or Trail(), table)
         fields[self._state_name], fields["_device"] = grown, device
+
+    def _trail_after(self, trail: Trail, table: Table) -> Trail:
+        if COUNT in table.columns or "sample_ids" in table.columns or not self.distributed_available_fn():
+            return trail._replace(rows=trail.rows + table.size)
+        return trail.extended(table, run.current.sampling())
 
     @torch.jit.unused
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -209,7 +209,7 @@ class SampleMetric(FixedOptions):
 
     def _forward_of_subclass(self, args: Any, kwargs: Any) -> Any:
         """torchmetrics' own `forward`, run on copies of the states so that an error loses nothing."""
-        with self._samples_set_aside(), _histories_kept(self):
+        with self._samples_set_aside(), histories_kept(self):
             self.__dict__.update(self._copy_state_dict())
             value = super().forward(*args, **kwargs)
         for batch in self._batches or ():
@@ -250,7 +250,7 @@ class SampleMetric(FixedOptions):
     def _every_rank_s_added_states(self) -> Iterator[None]:
         own = self._added_states()
         if self._batches is None or self.dist_sync_on_step:
-            self.__dict__.update(_tensors_to(self._gathered().added_states or {}, self.device))
+            self.__dict__.update(tensors_to(self._gathered().added_states or {}, self.device))
         try:
             yield
         finally:
@@ -284,12 +284,12 @@ class SampleMetric(FixedOptions):
         known = _Cache(key)
         if self._is_synced:
             known.gathered = state.table().to(_CPU)
-            known.added_states = _tensors_to(self._added_states(), _CPU)
+            known.added_states = tensors_to(self._added_states(), _CPU)
         elif self._to_sync and self.distributed_available_fn():
             known.gathered = self._gather(state.table(), state.trail, self.dist_sync_fn, self.process_group)
-            known.added_states = _tensors_to(self._gather_added_states(self.dist_sync_fn, self.process_group), _CPU)
+            known.added_states = tensors_to(self._gather_added_states(self.dist_sync_fn, self.process_group), _CPU)
         elif self._to_sync and self.distributed_available_fn is jit_distributed_available:
-            require_one_rank(self.device)
+            require_one_rank(self.device, state.trail)
         if self.compute_with_cache:
             self.__dict__["_known"] = known
         return known
@@ -364,15 +364,15 @@ class SampleMetric(FixedOptions):
             self._update_count += updates
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
-        state = _as_state(incoming_state[self._state_name], [])
+        state = as_state(incoming_state[self._state_name], [])
         before = self.__dict__.copy()
         try:
             with self._samples_set_aside():
                 super()._reduce_states(incoming_state | {self._state_name: []})
             if state and self._state:
-                self._append(state.table().to(self._device), is_batch=False)
+                self._append(state.table().to(self._device))
             elif state:
-                self._append(state.table(), is_batch=False)
+                self._append(state.table())
         except BaseException:
             self.__dict__.update(before)
             raise
@@ -394,6 +394,8 @@ class SampleMetric(FixedOptions):
         if self._device != device and not self.compute_on_cpu:
             with self._lock:
                 self.__dict__[self._state_name] = moved(self._state, self._device)
+                if self._cache is not None:  # this rank's own samples, while it is synced
+                    self._cache[self._state_name] = moved(as_state(self._cache[self._state_name], []), self._device)
         return self
 
     def state_dict(  # type: ignore[override]
@@ -423,9 +425,9 @@ class SampleMetric(FixedOptions):
 
     def _load_samples(self, table: Table, origin: str | None) -> None:
         self.__dict__.update({self._state_name: State(), "_cache": None, "_is_synced": False})
-        self._append(table.to(self._device), is_batch=False)
+        self._append(table.to(self._device))
         self._update_count = int(table.size > 0)
-        if table.size and origin is not None:
+        if table.size:
             self._state.trail = Trail.of_checkpoint(table, origin)
 
     def _plot(self, val: Any = None, ax: Any = None) -> Any:
@@ -467,43 +469,3 @@ def _never_ending_training(compute: Callable[[Any], Any]) -> Callable[[Any], Any
                 return metric._batch_value(None, metric._state.table())
 
     return wrapped
-
-
-@contextmanager
-def _histories_kept(parent: Metric) -> Iterator[None]:
-    """Let the metrics inside `parent` see one batch alone. Its `reset`, which `forward` calls, would empty them."""
-    inner = [module for module in parent.modules() if isinstance(module, Metric) and module is not parent]
-    histories = [(metric, metric._copy_state_dict(), metric.update_count) for metric in inner]
-    for metric in inner:
-        metric.reset()
-        metric._to_sync = parent.dist_sync_on_step
-    try:
-        yield
-    except BaseException:
-        for metric in inner:
-            metric.reset()
-        raise
-    finally:
-        for metric, states, updates in histories:
-            metric._update_count += updates
-            if updates:
-                metric._reduce_states(states)
-            metric._to_sync, metric._computed = metric.sync_on_compute, None
-
-
-def _as_state(value: list[Tensor], current: list[Tensor]) -> State:
-    """What torchmetrics assigns to the state, which is a plain list if it has been through a wrapper's `.to()`."""
-    if isinstance(value, State):
-        return value
-    if not value:
-        return State()
-    if isinstance(current, State) and [tensor.shape for tensor in value] == [tensor.shape for tensor in current]:
-        return current  # ClasswiseWrapper moves the state a second time
-    raise TorchMetricsUserError(
-        "A torchfair metric's state cannot be rebuilt from plain tensors, which is what Running makes of it when "
-        "it is moved or logged. Log the result of its compute(), and move it only while it is empty."
-    )
-
-
-def _tensors_to(states: Mapping[str, Any], device: torch.device) -> dict[str, Any]:
-    return apply_to_collection(dict(states), Tensor, lambda tensor: tensor.to(device, copy=True))

@@ -38,7 +38,7 @@ class FixedOptions(Metric):
 
         def __getattr__(self, name: str) -> Any:
             task = self.__dict__.get("_task")
-            if task is None or name in self._modules or name not in _field_names(type(task.settings)):
+            if task is None or name in self._modules or name not in _field_names(task.settings):
                 return super().__getattr__(name)
             return copy.deepcopy(getattr(task.settings, name))
 
@@ -56,12 +56,11 @@ class FixedOptions(Metric):
     def _is_option(self, name: str) -> bool:
         if "_task" not in self.__dict__ or name in self.__dict__:
             return False
-        return name in _field_names(type(self._task.settings)) or name in _own_parameters(type(self))
+        return name in _field_names(self._task.settings) or name in _own_parameters(type(self))
 
 
-@cache
-def _field_names(settings: Any) -> frozenset[str]:
-    return frozenset(field.name for field in fields(settings))
+def _field_names(settings: Any) -> list[str]:
+    return [field.name for field in fields(settings)]
 
 
 @cache

@@ -16,8 +16,11 @@ from torchfair._state.shares import Ends
 from torchfair._state.trail import ROWS_AT_EACH_END
 from torchfair._table.table import join_tables
 
-_SUSPICIOUS = 0.02  # rows that are not equal, or not at those places, get a warning below this chance
+_SUSPICIOUS = 0.02  # equal rows at other places get a warning where chance gives them less often than this
 _HALF_PRECISION_TIE = 1e-3
+_MIXED_PRECISION = 3e-3  # how far float32 scores move when the model runs in float16 or TF32
+_RARE = 0.01  # a score that a larger share of the rows have proves nothing
+_RARE_TIE = 0.09  # the chance that is allowed for a rarer one, so that it takes three
 _LONGEST_PATTERN = 16  # fewer rows that go round and round are more likely tied scores than a whole data set
 
 
@@ -84,15 +87,18 @@ class _Pool:
         return np.where(key[rows] == key[twins], np.abs(output[rows] - output[twins]), np.inf)
 
     def chances(self, rows: np.ndarray, twins: np.ndarray) -> np.ndarray:
-        """For each pair, the chance that two given samples are as alike. 1 where a third is no less alike."""
+        """For each pair, the chance that two given samples are as alike. 1 for a value that is common."""
         others = np.setdiff1d(np.arange(len(self.rank)), rows)
         others = np.union1d(others, twins)
         rest = self.prints.take(others)
         nearest, gaps = isolation(rest.output)[others.searchsorted(twins)], self.gaps(rows, twins)
         with np.errstate(divide="ignore", invalid="ignore"):
-            by_rounding = 2 * gaps / (nearest * len(others))
+            by_rounding = 100 * gaps / (nearest * len(others))  # 100 times what the scores' density gives
+        outputs, own = np.sort(rest.output), self.prints.output[twins]
+        tied = (outputs.searchsorted(own, "right") - outputs.searchsorted(own) - 1) / len(others)
+        by_ties = np.where((gaps == 0) & (tied > 0) & (tied < _RARE), _RARE_TIE, 1.0)
         least = np.maximum(self.prints.rarity[twins], tie_rate(rest))
-        return np.where(nearest > gaps, np.maximum(least, by_rounding), 1.0)
+        return np.maximum(least, np.where(nearest > gaps, by_rounding, by_ties))
 
     def equal_pairs(self, rows: np.ndarray, twins: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
         """The pairs, of one of `rows` and one of `twins`, that are alike within `tolerance`."""
@@ -110,9 +116,21 @@ def _told_by_rows(pool: _Pool) -> tuple[np.ndarray, bool]:
         is_pattern = len(rows) > len(once) and len(once) < _LONGEST_PATTERN and len(rows) >= len(pool.ranks)
         if gaps.max() <= ROUNDING and chances.prod() < PROOF and not is_pattern:
             return rows, False
-        is_half = (pool.prints.rarity[twins] >= COARSE).all()
-        suspected = suspected or gaps.max() == 0 or is_half or chances.prod() < PROOF
-    return np.zeros(0, np.int64), bool(suspected) or _has_displaced_twins(pool)
+        suspected = suspected or _may_be_twins(pool, rows, twins)
+    return np.zeros(0, np.int64), suspected or _has_displaced_twins(pool)
+
+
+def _may_be_twins(pool: _Pool, rows: np.ndarray, twins: np.ndarray) -> bool:
+    """Whether the outputs are equal, or closer than few others are. Scores that crowd near 0 are all close."""
+    gaps = pool.gaps(rows, twins)
+    if gaps.max() == 0:
+        return True
+    outputs, own = np.sort(pool.prints.output), pool.prints.output[twins]
+    as_close = outputs.searchsorted(own + gaps, "right") - outputs.searchsorted(own - gaps) - 2
+    worst = float(np.maximum(as_close / len(outputs), gaps).max())
+    if np.median(pool.prints.rarity) == COARSE:
+        return worst < LOW_PRECISION
+    return worst < LOW_PRECISION and worst ** len(rows) < _MIXED_PRECISION
 
 
 def _fitting_deals(pool: _Pool) -> Iterator[tuple[np.ndarray, np.ndarray]]:

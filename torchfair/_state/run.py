@@ -1,4 +1,4 @@
-"""What a running Lightning Trainer tells the metrics in its process. Outside one, nothing is known."""
+"""What the metrics in a process know about its job. A running Lightning Trainer tells them most of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class Run:
     world_size: int | None = None
     forgiving: bool = False  # `fit` is past its sanity check, so an error would lose the training
     sampling: Callable[[], Sampling | None] = _unknown
+    had_group: bool = False  # a metric of this process has synced through a process group
 
     def clear(self) -> None:
         self.world_size, self.forgiving, self.sampling = None, False, _unknown

@@ -39,6 +39,7 @@ def gather(
         if gather_tensors is None:
             messages: list[Any] = [None] * dist.get_world_size(group)
             dist.all_gather_object(messages, message, group=group)
+            run.current.had_group = True
         else:
             sent = torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device)
             messages = [part.cpu().numpy().tobytes() for part in gather_tensors(sent, group=group)]
@@ -77,8 +78,10 @@ def own_rank() -> int:
     return 0
 
 
-def require_one_rank(device: torch.device) -> None:
+def require_one_rank(device: torch.device, trail: Trail | None) -> None:
     """Refuse to pass one rank's samples off as all of them, where there is no process group to sync through."""
+    if run.current.had_group and (trail is None or not trail.laps):
+        return  # the group was closed before these samples came, so one process carries on alone
     ranks = _launched_ranks(device)
     if ranks > 1:
         raise RuntimeError(

@@ -61,7 +61,9 @@ class Trail(NamedTuple):
     loaded: Loaded | None = None
 
     @classmethod
-    def of_checkpoint(cls, table: Table, origin: str) -> "Trail":
+    def of_checkpoint(cls, table: Table, origin: str | None) -> "Trail":
+        if origin is None:
+            return cls(table.size)
         counts = None
         if COUNT in table.columns:
             counts = _copy(table.to(torch.device("cpu")), 0, table.size)
