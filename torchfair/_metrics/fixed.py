@@ -45,7 +45,7 @@ class FixedOptions(Metric):
     def __setattr__(self, name: str, value: Any) -> None:
         if name[0] != "_" and self._is_option(name) and not isinstance(value, Module):
             # A subclass may note down an option that it has passed on.
-            if repr(getattr(self, name, None)) == repr(value):
+            if _spelt(getattr(self, name, None)) == _spelt(value):
                 return
             raise AttributeError(
                 f"{name} cannot be changed once a metric is made, because its samples are kept in a form that depends "
@@ -57,6 +57,13 @@ class FixedOptions(Metric):
         if "_task" not in self.__dict__ or name in self.__dict__:
             return False
         return name in _field_names(self._task.settings) or name in _own_parameters(type(self))
+
+
+def _spelt(value: Any) -> str:
+    """`==` would give an array for some values. Settings hold a tuple as a list."""
+    if isinstance(value, tuple):
+        return repr(list(value))
+    return repr(value)
 
 
 def _field_names(settings: Any) -> list[str]:

@@ -38,9 +38,7 @@ class Wrapped:
 
     def columns(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Tensor]:
         inputs = {str(position): value for position, value in enumerate(args)} | dict(kwargs)
-        if not inputs or not all(
-            isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in inputs.values()
-        ):
+        if not inputs or not all(map(_has_samples, inputs.values())):
             raise TypeError("Pass the metric's arguments, each a tensor or list with one entry a sample, then groups.")
         inputs = {name: _widened(value) for name, value in inputs.items()}
         if all(isinstance(value, Tensor) and value.ndim <= 2 for value in inputs.values()):
@@ -51,19 +49,18 @@ class Wrapped:
         rows = [
             self._state_of({name: value[row : row + 1] for name, value in inputs.items()}) for row in range(sizes.pop())
         ]
-        if any(
-            {name: state.shape for name, state in row.items()} != {n: s.shape for n, s in rows[0].items()}
-            for row in rows
-        ):
+        if not rows:
+            return {}
+        if any(_shapes(row) != _shapes(rows[0]) for row in rows):
             raise ValueError(
                 "This metric's state differs in size from sample to sample, which PerGroup cannot keep. "
                 "Compute a number for each sample, and pass those to ScoreGap."
             )
-        return {name: torch.stack([row[name] for row in rows]) for name in rows[0]} if rows else {}
+        return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
 
     def _update(self, inputs: Mapping[str, Any]) -> None:
-        tensor = next((value for value in inputs.values() if isinstance(value, Tensor)), None)
-        self._metric.to(self._metric.device if tensor is None else tensor.device).reset()
+        devices = (value.device for value in inputs.values() if isinstance(value, Tensor))
+        self._metric.to(next(devices, self._metric.device)).reset()
         args = [inputs[name] for name in sorted(filter(str.isdigit, inputs), key=int)]
         with self._full_precision():
             self._metric.update(*args, **{name: value for name, value in inputs.items() if not name.isdigit()})
@@ -81,12 +78,14 @@ class Wrapped:
 
     def _state_of(self, sample: Mapping[str, Any]) -> dict[str, Tensor]:
         self._update(sample)
-        states = {column: getattr(owner, name) for column, owner, name in self._states()}
-        return {
-            column: state if isinstance(state, Tensor) else torch.stack(state)
-            for column, state in states.items()
-            if isinstance(state, Tensor) or state
-        }
+        states = {}
+        for column, owner, name in self._states():
+            state = getattr(owner, name)
+            if isinstance(state, Tensor):
+                states[column] = state
+            elif state:
+                states[column] = torch.stack(state)
+        return states
 
     def compute(self, columns: Mapping[str, Tensor]) -> Any:
         """The metric on these samples."""
@@ -95,12 +94,8 @@ class Wrapped:
         else:
             self._metric.to(next(iter(columns.values())).device).reset()
             for column, owner, name in self._states():
-                if column in columns:  # samples join as torchmetrics joins ranks
-                    states, reduce = columns[column], owner._reductions[name]
-                    if isinstance(owner._defaults[name], list):
-                        setattr(owner, name, list(states.flatten(0, 1)))
-                    else:
-                        setattr(owner, name, reduce(states) if callable(reduce) else states)
+                if column in columns:
+                    setattr(owner, name, _joined(columns[column], owner, name))
             for module in self._parts.values():
                 module._update_count = 1
         try:
@@ -110,10 +105,30 @@ class Wrapped:
             self._metric.reset()
 
 
+def _has_samples(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _shapes(states: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: state.shape for name, state in states.items()}
+
+
+def _joined(states: Tensor, owner: Metric, name: str) -> Tensor | list[Tensor]:
+    """The samples' states, joined as torchmetrics joins those of ranks."""
+    if isinstance(owner._defaults[name], list):
+        return list(states.flatten(0, 1))
+    reduce = owner._reductions[name]
+    if callable(reduce):
+        return reduce(states)
+    return states
+
+
 def _widened(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    return bare(value).float() if value.dtype in (torch.float16, torch.bfloat16) else bare(value)
+    if value.dtype in (torch.float16, torch.bfloat16):
+        return bare(value).float()
+    return bare(value)
 
 
 def _plain_settings(metric: Metric) -> dict[str, Any]:

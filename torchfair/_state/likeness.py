@@ -21,6 +21,7 @@ _CONTINUOUS = 3e-8
 _VOXEL_COUNT = 0.02
 COARSE = 0.3  # half precision or two decimals; far above the truth, so that it takes six values to prove anything
 
+_ABOUT_THE_READING = ("ranges", "tallies")  # of masks, such as a highest score, which saturates in many volumes
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -39,14 +40,18 @@ class Prints(NamedTuple):
         return _mixed(self.key, self.output)
 
 
-def is_output(name: str) -> bool:
-    return not (name in ("target", "sample_weight", COUNT, LANE) or name.startswith(GROUP) or name.endswith("_ids"))
+def _describes_the_sample(name: str) -> bool:
+    return name in ("target", "sample_weight", COUNT, LANE) or name.startswith(GROUP) or name.endswith("_ids")
+
+
+def _is_output(name: str) -> bool:
+    return not _describes_the_sample(name) and name not in _ABOUT_THE_READING
 
 
 def keys(table: Table) -> np.ndarray:
     key = np.zeros(table.size, np.uint64)
     for name in sorted(table.columns):
-        if not is_output(name):
+        if _describes_the_sample(name):
             for values in _matrix(table.columns[name]).T:
                 key = _mixed(key, values)
     return key
@@ -54,7 +59,7 @@ def keys(table: Table) -> np.ndarray:
 
 def prints(table: Table) -> Prints:
     output, rarity, blended = np.zeros(table.size), np.ones(table.size), 0
-    for name in sorted(filter(is_output, table.columns)):
+    for name in sorted(filter(_is_output, table.columns)):
         column = table.columns[name]
         values = _matrix(column).astype(np.float64)
         finite = np.nan_to_num(values, nan=0.0, posinf=0.0, neginf=0.0).clip(-1e100, 1e100)
