@@ -55,9 +55,14 @@ class TestTwoLoaders:
             run.fit(Logs(make()), loader(), self.loaders())
         assert run.global_step == 0
 
-    def test_and_in_a_test(self):
+    def test_and_in_a_test_under_a_name_for_each(self):
+        class Names(Logs):
+            def test_step(self, batch, batch_idx, dataloader_idx):
+                self.metric.update(*data(batch))
+                self.log(f"gap_{dataloader_idx}", self.metric, add_dataloader_idx=False)
+
         with pytest.raises(RuntimeError, match="several loaders"):
-            trainer().test(Logs(AUCGap()), self.loaders(), verbose=False)
+            trainer().test(Names(AUCGap()), self.loaders(), verbose=False)
 
     def test_a_metric_that_is_reset_between_them_is_right(self):
         class Resets(Logs):

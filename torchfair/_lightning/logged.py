@@ -8,11 +8,13 @@ from torchmetrics import MetricCollection
 from torchfair._lightning.trainer import logged_for_the_epoch
 
 
-def _ours_within(metric: Any) -> list[Any]:
+def _ours_logged(trainer: Any) -> list[tuple[Any, Any]]:
+    """Each torchfair metric that is logged for the epoch, alone or inside another, with Lightning's record of it."""
     base = sys.modules.get("torchfair._metrics.base")  # a job that has not imported it has none of our metrics
     if base is None:
         return []
-    return [module for module in metric.modules() if isinstance(module, base.SampleMetric)]
+    inside = [(module, result) for result in logged_for_the_epoch(trainer) for module in result.value.modules()]
+    return [(module, result) for module, result in inside if isinstance(module, base.SampleMetric)]
 
 
 class LoaderWatch:
@@ -22,20 +24,18 @@ class LoaderWatch:
         self._latest: dict[int, tuple[int, int]] = {}  # by a metric's id: its loader, and its updates so far
 
     def check(self, trainer: Any, loader: int) -> None:
-        for result in logged_for_the_epoch(trainer):
-            if result.has_reset or result.meta.dataloader_idx != loader or not result.meta.add_dataloader_idx:
+        for metric, result in _ours_logged(trainer):
+            if result.has_reset or result.meta.dataloader_idx != loader:
                 continue
-            for metric in _ours_within(result.value):
-                earlier, updates = self._latest.get(id(metric), (loader, 0))
-                if earlier != loader and 0 < updates < metric.update_count:
-                    raise RuntimeError(
-                        f"{result.meta.name!r} is logged from one {type(metric).__name__} for several loaders. "
-                        f"Lightning does not reset it between them, so loader {loader}'s value would include loader "
-                        f"{earlier}'s samples. Use a metric for each loader: self.metrics[dataloader_idx], in a "
-                        "ModuleList. To pool the loaders on purpose, update it in the step and log it in "
-                        "on_validation_epoch_end or on_test_epoch_end."
-                    )
-                self._latest[id(metric)] = loader, metric.update_count
+            earlier, updates = self._latest.get(id(metric), (loader, 0))
+            if earlier != loader and 0 < updates < metric.update_count:
+                raise RuntimeError(
+                    f"{result.meta.name!r} is logged from one {type(metric).__name__} for several loaders. Lightning "
+                    f"does not reset it between them, so loader {loader}'s value would include loader {earlier}'s "
+                    "samples. Use a metric for each loader: self.metrics[dataloader_idx], in a ModuleList. To pool the "
+                    "loaders on purpose, update it in the step and log it in the epoch-end hook."
+                )
+            self._latest[id(metric)] = loader, metric.update_count
 
 
 def let_logged_members_lead(trainer: Any, module: Any) -> None:
@@ -43,7 +43,7 @@ def let_logged_members_lead(trainer: Any, module: Any) -> None:
 
     A `MetricCollection` hands the first member's samples to the others, also to one that has just been reset.
     """
-    logged = {id(metric): result for result in logged_for_the_epoch(trainer) for metric in _ours_within(result.value)}
+    logged = {id(metric): result for metric, result in _ours_logged(trainer)}
     if not logged:
         return
     for collection in module.modules():

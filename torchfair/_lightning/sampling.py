@@ -53,7 +53,7 @@ def _together(samplings: list[Sampling | None], lap: LapNumber) -> Sampling | No
 def sampling_of(loader: Any, lap: LapNumber, batches: float | None, repeatable: bool) -> Sampling | None:
     """None without a `DistributedSampler`. `batches` is how many are run, where batch numbers count this loader's."""
     batch_sampler = getattr(loader, "batch_sampler", None)
-    direct = getattr(loader, "sampler", None)
+    direct: Any = getattr(loader, "sampler", None)
     if batch_sampler is not None:
         direct = getattr(batch_sampler, "sampler", None)
     sampler: Any = _distributed_sampler([direct, batch_sampler, getattr(loader, "sampler", None)])
