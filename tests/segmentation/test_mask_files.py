@@ -663,3 +663,13 @@ class TestCaseNames:
         files[1][0].unlink()
         with pytest.raises(ValueError, match="target has no file for 1 prediction: 'case_1_pred.npy'"):
             self.by_case(*folders, table["case"])
+
+    def test_an_index_that_may_not_be_names(self, save, files, table):
+        preds = [save(f"n/{k}.npy", np.load(path)) for k, path in enumerate(files[0])]
+        cases = pd.Series(self.CASES)
+        assert self.by_case(preds, [DISC] * 4, cases) == pytest.approx(self.DICE)
+        assert self.by_case(preds, [DISC] * 4, cases[::-1].rename_axis("case")) == pytest.approx(self.DICE)
+        assert self.by_case(pd.Series(preds)[::-1], [DISC] * 4, cases[::-1]) == pytest.approx(self.DICE)
+        for paths, groups in ((preds, cases[::-1]), (files[0] * 2, pd.concat([table, table])["case"])):
+            with pytest.raises(ValueError, match="in another order"):
+                self.by_case(paths, paths, groups)

@@ -85,6 +85,7 @@ class TestOvershoot:
         (GUESS * 1 - 0.5) * (0.01 + NOISE / 2),
         torch.where(GUESS, 0.002, -0.002),
         torch.where(GUESS, 0.8, -0.2),
+        GUESS * (3 + NOISE) + torch.where(GUESS, 0, -0.1),
         torch.where(GUESS, torch.inf, -torch.inf),
         GUESS.to(torch.int8) * 2 - 1,
     ],
@@ -208,7 +209,7 @@ def test_a_target_that_is_nearly_whole():
 def test_the_threshold_of_two_channels(threshold):
     logits = torch.stack([NOISE * 3, (GUESS * 3 + NOISE.flip(1) * 3 - 1.5)], 1)
     expected = numpy_dice(logits.softmax(1)[:, 1] >= threshold, TRUE)
-    for preds in (logits, logits.softmax(1), logits.log_softmax(1)):
+    for preds in (logits, logits + 2, logits.softmax(1), logits.log_softmax(1)):
         assert_dice(expected, preds, TRUE, mask_threshold=threshold)
     with pytest.raises(ValueError, match="mask_threshold has no meaning"):
         F.dice_per_sample(channels(ORGANS).float(), ORGANS, mask_threshold=threshold)
@@ -241,6 +242,15 @@ def test_candidates_for_one_mask_are_not_classes():
     assert_named("SAM", candidates.sigmoid(), TRUE)
     lacks_class_2 = one_hot(GUESS.long(), 3).movedim(-1, 1) * 6 - 3.0
     assert_dice(EXPECTED, lacks_class_2, TRUE)
+    untrained = torch.stack([TRUE * weight + NOISE - 0.5 for weight in (2, 1, -1)], 1)
+    assert_dice([0] * 4, untrained, TRUE)
+
+
+def test_channels_of_integers():
+    void = ORGANS.masked_fill(torch.tensor(ROWS < 3), 255)
+    for preds in (channels(ORGANS), channels(ORGANS).bool(), (channels(ORGANS) * 200 + 20).byte()):
+        assert_dice([1] * 4, preds, void, ignore_index=255)
+    assert_named("preds is not one-hot", channels(ORGANS) | TRUE[:, None], ORGANS)
 
 
 class TestRegions:

@@ -67,8 +67,8 @@ def read_segmentation(table: HostTable, settings: SegmentationSettings, cohort: 
 
 def _mean_of_known(scores: np.ndarray) -> np.ndarray:
     """The mean of each row's numbers, added in a fixed order so that it has the same bits in any table."""
-    total = sum(np.nan_to_num(scores).T, start=np.zeros(len(scores)))
-    return total / (~np.isnan(scores)).sum(1)
+    known = ~np.isnan(scores)
+    return sum(np.where(known, scores, 0).T, start=np.zeros(len(scores))) / known.sum(1)
 
 
 def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:

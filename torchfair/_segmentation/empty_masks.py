@@ -24,6 +24,8 @@ def effect_of_empty_masks(evaluation: Evaluation, attribute: Attribute) -> list[
     gap, rest = np.ptp(evaluation.values(MEAN_DICE, grouped)[compared]), np.ptp(without)
     if abs(gap - rest) < _NEGLIGIBLE:
         return []
-    effect = "explain" if rest < gap else "hide"
+    effect = "hide"
+    if rest < gap:
+        effect = "explain"
     sizes = f"it is {gap:.3f} with them and {rest:.3f} without"
     return [f"{attribute.name}: empty true masks {effect} part of the Dice gap: {sizes}."]

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from torchfair._segmentation.options import SegmentationSettings
+from torchfair._segmentation.voxels import table_of
 from torchfair._table.table import Table
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
@@ -44,7 +45,7 @@ RANGES = (
     "target_labels",
     "target_channels_low",
     "target_channels_high",
-    "best_score",  # of all channels, where the highest is taken: only NaN matters
+    "best_score",  # of all channels, where they are classes
     "border_rows_low",  # the target's first and last row
     "border_columns_low",
     "first_axis",  # the length of the axis that could be channels
@@ -53,9 +54,10 @@ RANGES = (
 )
 TALLIES = (
     # Where `preds` may be labels beyond 1: the voxels above 0, and those at the highest value.
-    # Elsewhere the first counts the voxels that are not too far below 0 for a probability.
+    # Elsewhere: those from the lowest value that a resampled probability may have, and those beyond the highest.
     "preds_from",
     "preds_top",
+    "sum_to_one",  # where two channels are cut at a threshold
     # A binary target's voxels above 0, above an eighth of its highest value, and at that value.
     "target_nonzero",
     "target_visible",
@@ -68,24 +70,26 @@ TALLIES = (
     "sampled_ignored",
     "first_channel",  # where channel 0 of `preds` is on
     "first_channel_marked",
+    "first_channel_unsure",  # where it is a little below 0
 )
 
 
 def reading_count(settings: SegmentationSettings, has_classes: bool) -> int:
     """How many readings of `preds` are counted. It is the same for all batches that may be joined."""
-    if has_classes:
-        return 1 + (settings.mask_threshold != 0.5)
-    return 2 + bool(settings.merged)
+    if has_classes and settings.mask_threshold == 0.5:
+        return 1
+    if has_classes or not settings.merged:
+        return AS_LOGITS + 1
+    return AS_LABELS + 1
 
 
 def evidence_columns(fields: Mapping[str, Tensor], like: Tensor) -> dict[str, Tensor]:
     """`ranges` and `tallies`, from fields of the shape (B,)."""
-    nothing = like.new_zeros(len(like), dtype=torch.uint8)
-    columns = {}
-    for column, names, dtype in (("ranges", RANGES, torch.float32), ("tallies", TALLIES, torch.int64)):
-        out = like.new_empty((len(like), len(names)), dtype=dtype)
-        columns[column] = torch.stack([fields.get(name, nothing) for name in names], 1, out=out)
-    return columns
+    blank = like.new_zeros(len(like), dtype=torch.uint8)
+    return {
+        "ranges": table_of(fields, RANGES, torch.float32, blank),
+        "tallies": table_of(fields, TALLIES, torch.int64, blank),
+    }
 
 
 def evidence_of(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

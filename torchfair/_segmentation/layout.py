@@ -29,8 +29,9 @@ def layout_evidence(form: MaskForm, settings: SegmentationSettings) -> dict[str,
         fields |= _along_the_axis(form.target[:, 0], form.doubtful_axis - 1, settings)
     if form.scored is Scored.CHANNELS and not form.width and min(form.target.shape[-2:]) >= _SMALLEST_PICTURE:
         fields |= _border(form.target)
-    classes_come_from_the_shape = form.scored is Scored.CLASSES and not settings.num_classes
-    if classes_come_from_the_shape and form.preds.shape[1] > 2 and form.target.shape[1] == 1:
+    classes_come_from_the_shape = form.scored is Scored.CLASSES and not settings.labels
+    has_class_scores = form.preds.shape[1] > 2 and form.preds.is_floating_point()
+    if classes_come_from_the_shape and has_class_scores:
         fields |= _first_channel(form.preds[:, 0], form.target[:, 0], settings)
     return fields
 
@@ -64,7 +65,9 @@ def _along_the_axis(target: Tensor, axis: int, settings: SegmentationSettings) -
     marks[1, :, 0] = marked[:, 0]
     torch.logical_and(marked[:, 1:], marked[:, :-1], out=marks[2, :, 1:])
     torch.logical_and(marked[..., 1:], marked[..., :-1], out=marks[3, ..., 1:])
-    which = ("first_axis", "last_axis")[axis > 1]
+    which = "first_axis"
+    if axis > 1:
+        which = "last_axis"
     sizes = {which: lines.shape[1], "sampled": lines.shape[1:].numel()}
     return _counted(marks, names) | _for_each_sample(sizes, target)
 
@@ -80,21 +83,24 @@ def _border(target: Tensor) -> dict[str, Tensor]:
 
 def _first_channel(scores: Tensor, target: Tensor, settings: SegmentationSettings) -> dict[str, Tensor]:
     scores, target = _some_slices(scores, 1), _some_slices(target, 1)
-    marks = target.new_empty((3, *target.shape), dtype=torch.bool)
+    marks = target.new_empty((4, *target.shape), dtype=torch.bool)
     marked, on = torch.gt(target, NOISE, out=marks[0]), torch.gt(scores, _ON, out=marks[1])
     if settings.ignored:
         marks[:2] &= ~among(target, settings.ignored)
     torch.logical_and(marked, on, out=marks[2])
-    counts = _counted(marks, ("marked", "first_channel", "first_channel_marked"))
-    return counts | _for_each_sample({"sampled": target.shape[1:].numel()}, target)
+    torch.eq(scores.floor(), -1, out=marks[3])
+    return _counted(marks, ("marked", "first_channel", "first_channel_marked", "first_channel_unsure"))
 
 
 def require_plain_layout(found: Evidence, overlap: np.ndarray) -> None:
     """`overlap` is (B, K, 3), for any reading."""
-    require_no_one_hot_axis(found)
-    _require_no_axis_of_regions(found)
-    _require_white_on_black(found, overlap)
-    _require_a_background_channel(found, overlap)
+    if found["marked_first"].any():
+        require_no_one_hot_axis(found)
+        _require_no_axis_of_regions(found)
+    if found["border_rows_low"].any():
+        _require_white_on_black(found, overlap)
+    if found["first_channel"].any():
+        _require_a_background_channel(found, overlap)
 
 
 def require_no_one_hot_axis(found: Evidence) -> None:
@@ -105,7 +111,9 @@ def require_no_one_hot_axis(found: Evidence) -> None:
     one_hot = one_in_each & (length > 1) & (lines >= _FEWEST_LINES)
     has_background = (found["marked_first"] > 0) & (found["marked_first"] < found["marked"])
     if one_hot.mean() > 0.5 and (one_hot & has_background).any():
-        where = ("first", "last")[bool(found["last_axis"].any())]
+        where = "first"
+        if found["last_axis"].any():
+            where = "last"
         raise BadValuesError(
             f"target is one-hot along its {where} axis, which was taken for space, so the one-hot channels would be "
             "pooled. Put channels on axis 1 and pass num_classes, counting the background, or multilabel=True if there "
@@ -146,13 +154,15 @@ def _require_white_on_black(found: Evidence, overlap: np.ndarray) -> None:
 
 def _require_a_background_channel(found: Evidence, overlap: np.ndarray) -> None:
     """The arg max takes channel 0 for the background. Among candidates for one mask, it follows the foreground."""
-    looked_at = found["first_channel"] > 0
-    if not looked_at.any() or overlap[:, 2:, TRUE].any():
+    names = ("marked", "first_channel", "first_channel_marked", "first_channel_unsure")
+    marked, on, on_marked, unsure = (float(found[name].sum()) for name in names)
+    foreground = overlap[:, 1, TRUE].sum() / max(found["voxels"].sum(), 1)
+    if overlap[:, 2:, TRUE].any() or not marked or not 0 < foreground < 1:
         return
-    names = ("sampled", "marked", "first_channel", "first_channel_marked")
-    sampled, marked, on, on_marked = (found[name][looked_at].sum(dtype=np.float64) for name in names)
-    in_foreground, in_background = on_marked / max(marked, 1), (on - on_marked) / max(sampled - marked, 1)
-    if in_foreground > 0.1 and in_foreground > 5 * in_background:
+    background = marked * (1 - foreground) / foreground  # among the sampled voxels
+    follows_the_foreground = on_marked / marked > max(0.1, 5 * (on - on_marked) / background)
+    is_untrained = unsure > 0.1 * background  # such a network may follow anything bright
+    if follows_the_foreground and not is_untrained:
         raise BadValuesError(
             f"preds has {overlap.shape[1]} channels, but target holds only 0 and 1, and channel 0 marks its foreground "
             "and not its background. If the channels are candidates for one mask, as SAM's are, pass one of them: "

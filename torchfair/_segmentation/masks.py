@@ -82,9 +82,9 @@ def masks_of(piece: Piece, spans: dict[str, Span], form: MaskForm, settings: Seg
         predicted = reader.cut_scores(piece.preds, spans.get("preds"))
         true = reader.foreground(piece.target, spans.get("target"))
     elif form.scored is Scored.CLASSES:
-        predicted, true = [*reader.predicted_labels(piece.preds)], reader.true_labels(piece)
+        predicted, true = reader.predicted_labels(piece), reader.true_labels(piece)
     else:
-        predicted, true = reader.predicted_regions(piece.preds, spans.get("preds")), reader.true_regions(piece)
+        predicted, true = reader.predicted_regions(piece, spans.get("preds")), reader.true_regions(piece)
     return Masks(predicted, true, reader.ranges, reader.to_count)
 
 
@@ -124,9 +124,11 @@ class _Reader:
         cuts[1].fill_(self._second_cut())
         if self.settings.score_type == "probability":
             cuts[1].masked_fill_(high > WHITE * (1 + OVERSHOOT), self.settings.mask_threshold * WHITE_16)
-        may_be_labels = (low >= -NOISE) & (high > 1 + OVERSHOOT)
-        torch.mul(high, -_RINGING, out=cuts[2]).masked_fill_(may_be_labels, NOISE)
-        torch.sub(high, NOISE, out=cuts[3]).clamp_(min=1 + OVERSHOOT)
+        if self.settings.score_type != "auto":
+            return at_least(preds, cuts[:2], bounds)
+        not_labels = (low < -NOISE) | (high <= 1 + OVERSHOOT)
+        torch.mul(high, -_RINGING, out=cuts[2]).masked_fill_(~not_labels, NOISE)
+        torch.sub(high, NOISE, out=cuts[3]).masked_fill_(not_labels, 1 + OVERSHOOT)
         marks = at_least(preds, cuts, bounds)
         self.to_count["preds_from", "preds_top"] = marks[2:]
         return marks[:2]
@@ -143,13 +145,16 @@ class _Reader:
             return self._label_map("target", piece.target)
         return self._labels_of_channels(self._one_hot("target", piece.target, piece.ignored))
 
-    def predicted_labels(self, preds: Tensor) -> list[Tensor]:
+    def predicted_labels(self, piece: Piece) -> list[Tensor]:
+        preds = piece.preds
         if preds.shape[1] == 1:
             return [self._label_map("preds", preds)]
-        if preds.shape[1] == 2 and self.settings.mask_threshold != 0.5:
+        if preds.shape[1] == 2 and self.settings.mask_threshold != 0.5 and preds.dtype is not torch.bool:
             return [self._labels_of_channels(mask.view(torch.uint8)) for mask in self._cut_two_channels(preds)]
         if preds.dtype is torch.bool:
-            return [self._labels_of_channels(self._one_hot("preds", preds, None))]
+            return [self._labels_of_channels(self._one_hot("preds", preds, piece.ignored))]
+        if not preds.is_floating_point():  # scores from 0 to 255, or marks, of which each voxel must have one
+            self._one_hot("preds", preds, piece.ignored)
         self.ranges["best_score"], channel = first_largest(preds)
         return [self._labels_of_channels(channel)]
 
@@ -174,7 +179,7 @@ class _Reader:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        self.ranges[f"{side}_fraction"] = (values - whole).abs_().amax((1, 2))
+        self.ranges[f"{side}_fraction"] = torch.linalg.vector_norm(values - whole, torch.inf, (1, 2))
         return whole
 
     def _one_hot(self, side: str, channels: Tensor, ignored: Tensor | None) -> Tensor:
@@ -187,10 +192,12 @@ class _Reader:
 
     def _cut_two_channels(self, preds: Tensor) -> list[Tensor]:
         """Where the second class reaches `mask_threshold`, for each reading."""
-        self.note_span("preds", span(preds))
+        bounds = span(preds)
+        self.note_span("preds", bounds)
+        self.ranges["best_score"] = bounds.high
         background, foreground = preds.to(torch.promote_types(preds.dtype, torch.float32)).unbind(1)
         sums_to_one = compare((background + foreground).sub_(1).abs_(), le, _SUM_TOLERANCE)
-        self.to_count["preds_from",] = [sums_to_one[:, None]]
+        self.to_count["sum_to_one",] = [sums_to_one[:, None]]
         as_probabilities = compare(foreground, ge, self.settings.mask_threshold)
         if self.settings.score_type == "probability":
             return [as_probabilities, compare(foreground, ge, self._second_cut())]
@@ -222,9 +229,10 @@ class _Reader:
             return self._region_of_booleans(piece.target)
         return self._regions(self.true_labels(piece))
 
-    def predicted_regions(self, preds: Tensor, bounds: Span | None) -> Marks:
+    def predicted_regions(self, piece: Piece, bounds: Span | None) -> Marks:
+        preds = piece.preds
         if not self.form.scores_regions:
-            return [self._regions(labels) for labels in self.predicted_labels(preds)]
+            return [self._regions(labels) for labels in self.predicted_labels(piece)]
         if not self._is_one_mask:
             return self.cut_scores(preds, bounds)
         if bounds is None:

@@ -1,6 +1,5 @@
 """The options of the metrics on masks."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,6 +33,8 @@ class SegmentationSettings(Settings):
     empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.")
     ignore_index: Any = option(None, "Voxels with this target, or with any in a list, count nowhere.")
     variant: str = option("std", "'fairseg' for the other form of equity-scaled Dice.")
+
+    read_in_compute = Settings.read_in_compute | {"empty_score"}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -149,15 +150,14 @@ class SegmentationSettings(Settings):
     def _region(self, name: str, labels: Any) -> Region:
         if labels == ANY:
             return None
-        last = math.inf
-        if self.named_labels or (self.num_classes and not (self.regions and self.multilabel)):
-            last = max(self.named_labels or range(self.num_classes or 1))
         region = _as_tuple(labels)
-        if not region or not all(_is_integer(label) and 0 <= label <= last for label in region):
-            limit = f" and at most {last}" * (last < math.inf)
-            raise ValueError(
-                f"{name} must be an integer of at least 0{limit}, a list of them, or 'any', but it is {labels!r}."
-            )
+        if not region or not all(_is_integer(label) and label >= 0 for label in region):
+            raise ValueError(f"{name} must be an integer from 0, a list of them, or 'any', but it is {labels!r}.")
+        counts_regions = bool(self.regions) and self.multilabel  # so num_classes says nothing about labels
+        if self.num_classes and not self.named_labels and not counts_regions and max(region) >= self.num_classes:
+            raise ValueError(f"{name} is {labels!r}, but num_classes is {self.num_classes}.")
+        if self.named_labels and max(region) > max(self.named_labels):
+            raise ValueError(f"{name} is {labels!r}, but class_names ends at the label {max(self.named_labels)}.")
         return region
 
 

@@ -1,5 +1,6 @@
 """Masks -> voxel counts for each sample and class, a piece at a time and with no one-hot copy."""
 
+import math
 from collections.abc import Iterator
 from functools import reduce
 
@@ -13,23 +14,33 @@ from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm, Scored
 from torchfair._segmentation.voxels import Marks, Span, count_true, histograms, voxels_per_pass, within
 
+_FEW_CHANNELS = 4
+
 Fields = dict[str, Tensor]
 
 
 def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
     """The columns that evidence.py describes, for a batch that is not empty."""
     limit = min(voxels_per_pass(form.preds), voxels_per_pass(form.target))
-    step = max(1, limit // form.target.shape[1:].numel())
+    step = max(1, limit // _voxels_a_sample(form))
+    if len(form.target) <= step:
+        return _columns(form, settings, limit)
     batches = zip(form.preds.split(step), form.target.split(step), strict=True)
     parts = [_columns(form._replace(preds=preds, target=target), settings, limit) for preds, target in batches]
-    if len(parts) == 1:
-        return parts[0]
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def _voxels_a_sample(form: MaskForm) -> int:
+    """With a few channels, a piece is as large as its label map. With many, it must not grow with them."""
+    channels = max(form.width, 1)
+    if form.scored is Scored.CLASSES:
+        channels = math.ceil(form.target.shape[1] / _FEW_CHANNELS)
+    return channels * form.target.shape[2:].numel()
 
 
 def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict[str, Tensor]:
     """For samples that fit in one piece together, or for one that takes several."""
-    if form.target.numel() <= limit:
+    if _voxels_a_sample(form) <= limit:
         (piece,) = _pieces(form, settings, limit)
         fields = _count(piece, spans_of(piece, form), form, settings)
     else:
@@ -52,7 +63,10 @@ def _pieces(form: MaskForm, settings: SegmentationSettings, limit: int) -> Itera
     if not preds.is_contiguous():  # NIfTI volumes are column-major: walk them in memory order
         axes = sorted(range(2, preds.ndim), key=preds.stride, reverse=True)
         preds, target = preds.permute(0, 1, *axes), target.permute(0, 1, *axes)
-    slices = max(1, limit * target.shape[2] // target.numel())
+    slices = max(1, limit * target.shape[2] // _voxels_a_sample(form))
+    if slices >= target.shape[2]:
+        yield piece_of(preds, target, form, settings)
+        return
     for guess, truth in zip(preds.split(slices, 2), target.split(slices, 2), strict=True):
         yield piece_of(guess, truth, form, settings)
 

@@ -25,11 +25,12 @@ from torchfair._segmentation.options import SegmentationSettings
 VISIBLE = 32
 """Darker greys look black, so they were meant as class numbers and not as shades."""
 
-_STRAYS = 0.02  # the share of a volume that may be below 0 without making it logits
+_STRAYS = 0.02  # the share of a volume that may be outside [0, 1] without making it logits
 _RINGING = 0.4  # resampling leaves at most this share of the voxels below 0, by this share of the highest value
 _HIGHEST_PERCENTAGE = 100
 _VOID_LABELS = (-1, -100)
 
+_OF_SCORES = ("preds_low", "preds_high", "preds_fraction", "preds_from", "preds_top", "sum_to_one", "voxels")
 _ANY_LABEL = "a non-negative whole number"
 _CHOOSE_CLASSES = (
     "To score each class, pass num_classes or class_names. To merge them on purpose, pass label='any', or a list of "
@@ -76,7 +77,8 @@ def require_readable(columns: Mapping[str, np.ndarray], settings: SegmentationSe
     """The checks that one pair can fail alone, for files, whose names `compute` no longer knows."""
     found = evidence_of(columns)
     _require_valid_values(found)
-    require_no_one_hot_axis(found)
+    if found["marked_first"].any():
+        require_no_one_hot_axis(found)
     beyond_one = found["preds_low"].min() >= 0 and found["preds_high"].max() > 1 + OVERSHOOT
     if whole_preds and beyond_one and settings.score_type == "auto":  # so they are not logits
         _reading_of_preds(found, columns["overlap"], settings)
@@ -116,27 +118,40 @@ def _is_whole(values: np.ndarray) -> np.ndarray:
 def _require_valid_values(found: Evidence) -> None:
     """What is wrong in a sample whatever the others hold."""
     for side in ("target", "preds"):
-        fewest, most = found[f"{side}_channels_low"], found[f"{side}_channels_high"]
-        _refuse(
-            (fewest != 0) | (most != 0),
-            1 + np.where(most > 0, most, fewest),
-            f"{side} is not one-hot: some voxel is marked in another number of channels than 1",
-            "Pass multilabel=True if regions overlap or lack a background, or spatial_dims=3 if axis 1 is spatial.",
-        )
-        _require_labels(found, side)
+        if found[f"{side}_channels_low"].any() or found[f"{side}_channels_high"].any():
+            _refuse_other_than_one_hot(found, side)
+        if found[f"{side}_labels"].any():
+            _require_labels(found, side)
     scores = np.maximum(found["preds_low"], found["best_score"])
     _refuse_values(np.isnan(scores), scores, "preds", "a number", "Check the model's output.")
+    if found["target_low"].any() or found["target_high"].any():
+        _require_a_valid_target(found)
 
+
+def _refuse_other_than_one_hot(found: Evidence, side: str) -> None:
+    fewest, most = found[f"{side}_channels_low"], found[f"{side}_channels_high"]
+    holds_marks = side == "target" or found["best_score"].max() <= 1
+    _refuse(
+        ((fewest != 0) | (most != 0)) & holds_marks,
+        1 + np.where(most > 0, most, fewest),
+        f"{side} is not one-hot: some voxel is marked in another number of channels than 1",
+        "Pass multilabel=True if regions overlap or lack a background, or spatial_dims=3 if axis 1 is spatial.",
+    )
+
+
+def _require_a_valid_target(found: Evidence) -> None:
     low, high = found["target_low"], found["target_high"]
     advice = "Data comes as (preds, target, groups). Round a resampled mask; leave a void label out with ignore_index."
     _refuse_values(~(low >= -NOISE), low, "target", _ANY_LABEL, advice)
     _refuse_values((~_is_whole(high) & (high < VISIBLE)) | np.isinf(high), high, "target", _ANY_LABEL, advice)
-    if soft := int((_has_several_values(found) & (high < 1 + OVERSHOOT)).sum()):
+    several = _has_several_values(found)
+    if not several.any():
+        return
+    if soft := int((several & (high < 1 + OVERSHOOT)).sum()):
         raise BadValuesError(
             f"target has a value between 0 and 1, which is not {_ANY_LABEL}, for {counted(soft, 'sample')}. {advice}"
         )
-    several = _has_several_values(found) & (high < VISIBLE)
-    _refuse_several(several, high, "target", _CHOOSE_CLASSES)
+    _refuse_several(several & (high < VISIBLE), high, "target", _CHOOSE_CLASSES)
 
 
 def _require_labels(found: Evidence, side: str) -> None:
@@ -147,7 +162,12 @@ def _require_labels(found: Evidence, side: str) -> None:
         kind = f"a class from 0 to {count.max() - 1:g}"
     _refuse_values(is_label_map & ~(low >= -NOISE), low, side, kind, advice)
     _refuse_values(is_label_map & ~(high < count - 1 + NOISE), high, side, kind, advice)
-    _refuse(is_label_map & (fraction > NOISE), fraction, f"{side} is off a whole number, so not {kind},", advice)
+    _refuse(
+        is_label_map & (fraction > NOISE),
+        fraction,
+        f"Each value of {side} must be {kind}, but some are off by a fraction",
+        advice,
+    )
 
 
 def _require_named_labels(overlap: np.ndarray, settings: SegmentationSettings) -> None:
@@ -218,7 +238,7 @@ def _no_label_among_shades(side: str, settings: SegmentationSettings) -> str:
 
 def _reading_of_preds(found: Evidence, overlap: np.ndarray, settings: SegmentationSettings) -> Reading:
     may_be_scores = (found["preds_labels"] == 0) & ((found["preds_low"] != 0) | (found["preds_high"] != 0))
-    scores = {name: values[may_be_scores] for name, values in found.items()}
+    scores = {name: found[name][may_be_scores] for name in _OF_SCORES}
     if settings.score_type == "logit" and overlap.shape[1] > AS_LOGITS:
         return _declared_logits(scores)
     if found["best_score"].any() and not may_be_scores.any():
@@ -227,18 +247,21 @@ def _reading_of_preds(found: Evidence, overlap: np.ndarray, settings: Segmentati
         return _MASKS
     if settings.score_type == "probability":
         return _declared_probabilities(scores)
+    if found["best_score"][may_be_scores].any():
+        return _two_channels(scores)
     if scores["preds_low"].min() < -NOISE:
         return _probabilities_or_logits(scores, overlap)
-    has_fractions = (scores["preds_fraction"] > NOISE).any() or not _is_whole(scores["preds_high"]).all()
-    if _may_be_a_label_map(overlap) and not has_fractions:
+    if _may_be_a_label_map(scores, overlap):
         return _label_map(found, overlap, settings)
     if scores["preds_high"].max() <= 1 + OVERSHOOT:
         return _PROBABILITIES
     return _masks_beyond_one(scores, found)
 
 
-def _may_be_a_label_map(overlap: np.ndarray) -> bool:
-    return overlap.shape[1] > AS_LABELS and overlap.shape[2] == 1
+def _may_be_a_label_map(scores: Evidence, overlap: np.ndarray) -> bool:
+    """Data with a fraction anywhere never is."""
+    is_counted = overlap.shape[1] > AS_LABELS and overlap.shape[2] == 1
+    return is_counted and scores["preds_fraction"].max() <= NOISE and bool(_is_whole(scores["preds_high"]).all())
 
 
 def _declared_logits(scores: Evidence) -> Reading:
@@ -269,10 +292,19 @@ def _declared_probabilities(scores: Evidence) -> Reading:
     return _SHADES
 
 
+def _two_channels(scores: Evidence) -> Reading:
+    low, high = scores["preds_low"].min(), scores["preds_high"].max()
+    if scores["sum_to_one"].sum() >= (1 - _STRAYS) * scores["voxels"].sum() or (low >= 0 and high <= 1):
+        return _PROBABILITIES
+    if low >= 0 and high > _HIGHEST_PERCENTAGE / 2:
+        raise BadValuesError(f"preds runs from {low:g} to {high:g}, so mask_threshold needs score_type beside it.")
+    return _LOGITS
+
+
 def _probabilities_or_logits(scores: Evidence, overlap: np.ndarray) -> Reading:
     """For data with a negative value."""
     low, high, voxels = scores["preds_low"], scores["preds_high"], np.maximum(scores["voxels"], 1)
-    inside = np.where((low >= -NOISE) & (high > 1 + OVERSHOOT), 0, scores["preds_from"])
+    inside = np.where((low >= -NOISE) & (high > 1 + OVERSHOOT), 0, scores["preds_from"] - scores["preds_top"])
     if low.min() >= -OVERSHOOT and high.max() <= 1 + OVERSHOOT:
         negative = 1 - inside.sum() / voxels.sum()
         is_deep = -low.min() > _RINGING * high.max()

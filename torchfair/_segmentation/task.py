@@ -46,7 +46,9 @@ class Segmentation(Task):
         grouping, width = TableBuilder(), 0
         add_groups(grouping, data.get("groups"), self.settings)
         if "dice" not in data:
-            size = grouping.table().size if grouping.columns else None
+            size = None
+            if grouping.columns:
+                size = grouping.table().size
             width = add_masks(builder, data.get("preds"), data.get("target"), self.settings, size)
         elif self._needs_masks:
             raise TypeError("IoU needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap.")

@@ -4,7 +4,7 @@ An accelerator must not be waited for, and pays for each launch and each byte. A
 and goes through NumPy where torch does not vectorise: float comparisons, `masked_fill` and `max` with indices.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from torchfair._table.device import IN_CACHE, known_within
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
-_DETERMINISTIC_PIECE = 2**22  # in deterministic mode CUDA sorts what it scatters, with about 40 bytes for each value
+_DETERMINISTIC_PIECE = 2**24  # in deterministic mode CUDA sorts what it scatters, with about 40 bytes for each value
 _BLOCK = 128  # this many marks add up in one byte
 _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
+_HALVES = (torch.float16, torch.bfloat16)
 _SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 Marks = Tensor | list[Tensor]
@@ -42,7 +43,7 @@ def voxels_per_pass(mask: Tensor) -> int:
 def _on_host(values: Tensor) -> np.ndarray:
     if values.dtype is torch.bool:  # NumPy would widen it to compare it with a number
         return values.numpy().view(np.uint8)
-    if values.dtype in (torch.float16, torch.bfloat16):
+    if values.dtype in _HALVES:
         return values.float().numpy()
     return values.numpy()
 
@@ -60,35 +61,59 @@ def span(values: Tensor) -> Span:
     """Of (B, ...). Both ends are NaN where a value is."""
     if not values.is_cpu:
         return Span(*values.flatten(1).aminmax(dim=1))
-    array, axes = _on_host(values), tuple(range(1, values.ndim))
-    return Span(torch.from_numpy(array.min(axes)), torch.from_numpy(array.max(axes)))
+    array = _on_host(values.flatten(1))
+    step = max(_LONG_ROW, 4 * IN_CACHE // array.itemsize // len(array))
+    parts = [array[:, start : start + step] for start in range(0, array.shape[1], step)]
+    ends = np.array([(part.min(1), part.max(1)) for part in parts])  # the second pass finds its part in the cache
+    return Span(torch.from_numpy(ends[:, 0].min(0)), torch.from_numpy(ends[:, 1].max(0)))
+
+
+def table_of(fields: Mapping[str, Tensor], names: Sequence[str], dtype: torch.dtype, blank: Tensor) -> Tensor:
+    """(B, names) from fields of the shape (B,). `blank` is such a field of zeros, for the names that have none."""
+    table = blank.new_empty((len(blank), len(names)), dtype=dtype)
+    if not blank.is_cpu:
+        return torch.stack([fields.get(name, blank) for name in names], 1, out=table)
+    array = table.numpy()
+    array.fill(0)
+    for position, name in enumerate(names):
+        if name in fields:
+            array[:, position] = _on_host(fields[name])
+    return table
 
 
 def at_least(values: Tensor, cuts: Tensor, bounds: Span) -> Marks:
     """`values >= cut` for (B, C, V) values within `bounds`, and each of (cuts, B)."""
     if not values.is_cpu:
         return values >= cuts[:, :, None, None]
-    array, low, high = _on_host(values), bounds.low.numpy(), bounds.high.numpy()
-    rows = cuts.numpy()
+    array, rows = _on_host(values), cuts.numpy()
     if not values.is_floating_point():
         rows = np.ceil(rows)
-    found: dict[bytes, Tensor] = {}
-    for cut in rows:
-        if cut.tobytes() in found:
+    everywhere = (rows <= bounds.low.numpy()).all(1).tolist()
+    nowhere = (rows > bounds.high.numpy()).all(1).tolist()
+    is_zero_or_one = values.dtype is torch.uint8 and bounds.high.numpy().max() <= 1
+    marks, found = [], dict[bytes, Tensor]()
+    for cut, is_full, is_empty in zip(rows, everywhere, nowhere, strict=True):
+        if is_full or is_empty:
+            marks.append(torch.from_numpy(np.array(is_full)).expand(values.shape))
             continue
-        everywhere = bool((cut <= low).all())
-        if everywhere or (cut > high).all():
-            found[cut.tobytes()] = torch.tensor(everywhere).expand(values.shape)
-        else:
+        if is_zero_or_one and (cut == 1).all():
+            marks.append(values.view(torch.bool))
+            continue
+        if cut.tobytes() not in found:
             found[cut.tobytes()] = torch.from_numpy(array >= _in_dtype(cut, array.dtype)[:, None, None])
-    return [found[cut.tobytes()] for cut in rows]
+        marks.append(found[cut.tobytes()])
+    return marks
 
 
 def _in_dtype(cut: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A whole-numbered cut as an integer where it fits, so that NumPy need not convert every voxel to a float."""
-    if dtype.kind == "f" or not (cut < np.iinfo(dtype).max + 1).all():
+    if dtype.kind == "f":
         return cut
-    return cut.clip(min=np.iinfo(dtype).min).astype(dtype)
+    with np.errstate(invalid="ignore"):
+        narrow = cut.astype(dtype)
+    if (narrow == cut).all():
+        return narrow
+    return cut
 
 
 def _is_uniform(mask: Tensor) -> bool:
@@ -126,12 +151,9 @@ def count_true(*marks: Marks) -> Tensor:
 
 
 def _count_on_host(masks: list[Tensor]) -> Tensor:
-    found: dict[tuple[Any, ...], np.ndarray] = {}
-    for mask in masks:
-        place = mask.data_ptr(), mask.stride()
-        if place not in found:
-            found[place] = _count_rows(mask.numpy())
-    return torch.from_numpy(np.stack([found[mask.data_ptr(), mask.stride()] for mask in masks]))
+    places = [(mask.data_ptr(), mask.stride()) for mask in masks]
+    counts = {place: _count_rows(mask.numpy()) for place, mask in dict(zip(places, masks, strict=True)).items()}
+    return torch.from_numpy(np.array([counts[place] for place in places]))
 
 
 def _count_rows(mask: np.ndarray) -> np.ndarray:
@@ -167,45 +189,52 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
 
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
     """(B, C, V) -> (B,) that is NaN where a score is, and (B, V) of the first channel with the highest score."""
-    rows, channels, voxels = scores.shape
-    if not scores.is_cpu or channels > 256:
+    if not scores.is_cpu or scores.shape[1] > 255:
         top, labels = scores.max(1)
         return top.amax(1), labels
-    countdown = np.arange(channels - 1, -1, -1, dtype=np.uint8)[:, None]
-    best, first = [], np.empty((rows, voxels), np.uint8)
-    for part in _parts_in_cache(scores):
-        piece = scores[..., part]
-        if piece.stride(2) != 1:
-            piece = piece.contiguous()
-        array = _on_host(piece)
-        highest = array.max(1, keepdims=True)
-        best.append(highest.max((1, 2)))
-        first[:, part] = countdown[0] - ((array == highest).view(np.uint8) * countdown).max(1)
+    best, first = [], np.zeros((len(scores), scores.shape[2]), np.uint8)
+    for part, channels in _parts_in_cache(scores):
+        highest, so_far = channels[0].copy(), first[:, part]
+        for number, channel in enumerate(channels[1:], 1):
+            higher = (channel > highest).view(np.uint8)
+            np.maximum(so_far, np.multiply(higher, number, out=higher), out=so_far)
+            np.maximum(highest, channel, out=highest)
+        best.append(highest.max(1))
     return torch.from_numpy(np.max(best, 0)), torch.from_numpy(first)
 
 
-def _parts_in_cache(channels: Tensor) -> list[slice]:
-    step = max(_LONG_ROW // 8, IN_CACHE // channels.shape[:2].numel())
-    return [slice(start, start + step) for start in range(0, channels.shape[2], step)]
+def _parts_in_cache(values: Tensor) -> Iterator[tuple[slice, np.ndarray]]:
+    """(B, C, V) -> some of the voxels at a time, and their values as (C, B, v)."""
+    if values.stride(2) == 1 and values.dtype not in _HALVES:
+        step = max(_LONG_ROW // 8, 2 * _LONG_ROW // len(values))
+        array = _on_host(values).swapaxes(0, 1)
+        for start in range(0, values.shape[2], step):
+            yield slice(start, start + step), array[..., start : start + step]
+        return
+    step = max(_LONG_ROW // 8, 2 * IN_CACHE // values.shape[:2].numel())  # each part is copied, with all its channels
+    for start in range(0, values.shape[2], step):
+        yield slice(start, start + step), _on_host(values[..., start : start + step].contiguous()).swapaxes(0, 1)
 
 
-def marked_channel(channels: Tensor, above: float) -> tuple[Tensor, Tensor]:
+def marked_channel(values: Tensor, above: float) -> tuple[Tensor, Tensor]:
     """(B, C, V) -> (B, V) of how many channels are marked, and of which one that is where it is one."""
-    dtype = torch.uint8
-    if channels.shape[1] > 255:
-        dtype = torch.int16
-    if not channels.is_floating_point():
+    if not values.is_floating_point():
         above = int(above)
-    numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)[:, None]
-    if not channels.is_cpu:
-        marks = (channels > above).view(torch.uint8)
+    if not values.is_cpu or values.shape[1] > 255:
+        dtype = torch.uint8
+        if values.shape[1] > 255:
+            dtype = torch.int16
+        marks = (values > above).view(torch.uint8)
+        numbers = torch.arange(values.shape[1], dtype=dtype, device=values.device)[:, None]
         return marks.sum(1, dtype=dtype), (marks * numbers).sum(1, dtype=dtype)
-    how_many, which = torch.empty(2, len(channels), channels.shape[2], dtype=dtype)
-    for part in _parts_in_cache(channels):
-        marked = np.ascontiguousarray(_on_host(channels[..., part]) > above).view(np.uint8)
-        marked.sum(1, dtype=numbers.numpy().dtype, out=how_many.numpy()[:, part])
-        (marked * numbers.numpy()).sum(1, dtype=numbers.numpy().dtype, out=which.numpy()[:, part])
-    return how_many, which
+    how_many, which = np.zeros((2, len(values), values.shape[2]), np.uint8)
+    for part, channels in _parts_in_cache(values):
+        so_far, numbered = how_many[:, part], which[:, part]
+        for channel in channels[:0:-1]:  # from the last, so that a mark in channel k is added up k times
+            so_far += (channel > above).view(np.uint8)
+            numbered += so_far
+        so_far += (channels[0] > above).view(np.uint8)
+    return torch.from_numpy(how_many), torch.from_numpy(which)
 
 
 def known_labels(values: Tensor, last: int, dtype: torch.dtype) -> Tensor | None:

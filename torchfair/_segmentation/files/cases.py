@@ -21,7 +21,7 @@ def paired_by_name(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
     index = _index(arguments.get("groups"))
     if all(_is_folder(arguments.get(side)) for side in _SIDES):
         return _from_folders(arguments, index)
-    if index is not None and index.is_unique:
+    if index is not None:
         return _from_lists(arguments, index), False
     return arguments, False
 
@@ -155,17 +155,14 @@ def _paths(masks: Any) -> list[Path] | None:
 
 def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
     """Where the index holds the files' names, each file gets its own row, and not the one at its position."""
-    if _holds_row_numbers(index):
-        return arguments
     lists, rows = {}, {}
     for side in _SIDES:
         masks: Any = arguments.get(side)
-        if _is_pandas(masks) and masks.index.isin(index).all() and not _holds_row_numbers(masks.index):
-            return arguments  # a column of the table, which is paired by its own index
+        if _is_pandas(masks) and _is_column_of(masks.index, index):
+            return arguments  # which is paired by its own index
         if paths := _paths(masks):
-            lists[side], found = paths, _rows(paths, index)
-            if any(row is not None for row in found):
-                _require_rows(side, paths, found, index)
+            lists[side] = paths
+            if found := _named_rows(side, paths, index):
                 rows[side] = found
     if not rows:
         return arguments
@@ -176,6 +173,30 @@ def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
         by_row = dict(zip(rows["target"], lists["target"], strict=True))
         lists["target"] = [by_row[row] for row in order]
     return _taken(arguments, index, order, False) | lists
+
+
+def _is_column_of(own: Any, index: Any) -> bool:
+    return bool(own.equals(index) or (not _holds_row_numbers(own) and own.isin(index).all()))
+
+
+def _named_rows(side: str, paths: list[Path], index: Any) -> list[int | None]:
+    """Each file's row; or nothing, where the index does not name the files."""
+    rows = _rows(paths, index)
+    may_be_row_numbers = _holds_row_numbers(index)
+    if may_be_row_numbers and (None in rows or not all(stem(path).isdecimal() for path in paths)):
+        return []
+    if all(row is None for row in rows):
+        return []
+    _require_rows(side, paths, rows, index)
+    if index.is_unique and not (may_be_row_numbers and sorted(index) == list(range(len(index)))):
+        return rows
+    if not index[rows].equals(index):
+        raise ValueError(
+            f"The index of groups holds the names of the files in {side}, in another order, but it repeats names or "
+            "may be mere row numbers. To pair by name, give each file a row of its own and name the index: "
+            "groups.rename_axis('case'). To pair by position, pass the paths as a column of the same table."
+        )
+    return []
 
 
 def _taken(arguments: dict[str, Any], index: Any, rows: list[Any], in_table_order: bool) -> dict[str, Any]:
