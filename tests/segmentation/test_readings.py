@@ -276,6 +276,7 @@ class TestRegions:
             (channels(self.GUESS), channels(self.TRUE), {"num_classes": 5}),
             (four, self.TRUE, {"class_names": self.NAMES}),
             (guess * 1 - 0.7, self.TRUE, {}),
+            ((guess * 2 - 1) * (0.01 + 3 * NOISE[:, None]), self.TRUE, {}),
             (guess * 0.8 + 0.1, self.TRUE, {"multilabel": True}),
             (guess, true, {"multilabel": True}),
         ):

@@ -2,7 +2,7 @@
 
 A table of masks has four columns:
     overlap (B, readings, K, 3): for each way to read `preds`, and each class, the voxels in both masks and in each.
-    voxels (B,): the voxels that are not ignored.
+    voxels (B,): the voxels that are not ignored, once for each channel of the target or region of scores.
     ranges (B, RANGES) float32 and tallies (B, TALLIES) int64: the evidence. A field that is 0 says nothing.
 """
 

@@ -53,6 +53,8 @@ def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict
     voxels = overlap.new_full((len(overlap),), form.target.shape[1:].numel())
     if "ignored" in fields:
         voxels -= fields["ignored"]
+    if form.scores_regions and form.width:
+        voxels *= form.width
     if overlap.shape[1] < readings:  # the first reading stands in for those that `preds` cannot have
         overlap = torch.cat([overlap, overlap[:, :1].expand(-1, readings - overlap.shape[1], -1, -1)], 1)
     return {"overlap": overlap, "voxels": voxels} | evidence_columns(fields, overlap)

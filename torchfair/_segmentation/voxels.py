@@ -88,8 +88,8 @@ def at_least(values: Tensor, cuts: Tensor, bounds: Span) -> Marks:
     array, rows = _on_host(values), cuts.numpy()
     if not values.is_floating_point():
         rows = np.ceil(rows)
-    everywhere = (rows <= bounds.low.numpy()).all(1).tolist()
-    nowhere = (rows > bounds.high.numpy()).all(1).tolist()
+    everywhere = np.logical_and.reduce(rows <= bounds.low.numpy(), 1)
+    nowhere = np.logical_and.reduce(rows > bounds.high.numpy(), 1)
     is_zero_or_one = values.dtype is torch.uint8 and bounds.high.numpy().max() <= 1
     marks, found = [], dict[bytes, Tensor]()
     for cut, is_full, is_empty in zip(rows, everywhere, nowhere, strict=True):
