@@ -251,7 +251,7 @@ def test_a_declared_group_with_no_samples_is_named():
         (AUCGap, ([0.1, 0.9], [0, 1], [0, 0]), "fewer than two groups"),
         (torchfair.WorstGroupAUC, ([0.1, 0.9, 0.5], [0, 1, 1], [0, 0, 1]), "'1' .one label only"),
         (torchfair.EqualizedOddsScore, ([0.1, 0.9], [0, 0], [0, 1]), "no label is positive"),
-        (DisparateImpact, ([0.1, 0.2], None, [0, 1]), "highest rate of favourable decisions is 0"),
+        (DisparateImpact, ([0.1, 0.2], None, [0, 1]), "highest rate of positive decisions is 0"),
         (DisparateImpact, ([0.1, 0.9], None, [None, None]), "fewer than two groups"),
         (AUCGap, ([], [], []), "no samples"),
     ],

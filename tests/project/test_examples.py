@@ -19,7 +19,7 @@ def test_segmentation():
 
 
 def test_multilabel():
-    assert 'In the worst class, "nodule"' in run_python(EXAMPLES / "multilabel.py")
+    assert 'By sex, in "nodule", the AUC is lower for "F"' in run_python(EXAMPLES / "multilabel.py")
 
 
 def test_torchrun():

@@ -11,8 +11,18 @@ import numpy as np
 import pytest
 from support import label_maps, real_data, run_python, scored
 
-from torchfair import ClassificationFairness, Disparity, FairnessReport, Statistic, evaluate, evaluate_segmentation
+from torchfair import (
+    ClassificationFairness,
+    Disparity,
+    FairnessReport,
+    Statistic,
+    evaluate,
+    evaluate_regression,
+    evaluate_scores,
+    evaluate_segmentation,
+)
 from torchfair._catalog import DEFINITIONS, STATISTICS
+from torchfair._report.glossary import meaning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -82,27 +92,36 @@ class TestFinding:
     def test_who_by_how_much_and_whether_by_chance(self):
         preds, sex = decisions(("F", 1000, 300), ("M", 1000, 600))
         page = Page(evaluate(preds, groups={"sex": sex}).to_html())
-        assert page.texts("p")[0].startswith("By sex, the rate of favourable decisions differs between groups by more")
-        assert page.texts("h3") == ['"F" has the lowest rate of favourable decisions']
-        assert '0.300 lower for "F" (0.300, n=1,000) than for "M" (0.600, n=1,000)' in page.texts("section")[0]
-        assert page.texts("h2") == ["By sex", "What was left out", "Definitions"]
+        claim = 'the rate of positive decisions is lower for "F" than for "M"'
+        assert page.texts("strong")[0] == f"By sex, {claim}, by more than chance."
+        assert page.texts("h3") == [f"T{claim[1:]}"]
+        sentence = '0.300 lower for "F" (0.300, 300 of 1,000) than for "M" (0.600, 600 of 1,000)'
+        assert sentence in page.texts("section")[0]
+        assert page.texts("h2") == ["By sex", "What was left out", "Methods", "Definitions"]
 
     def test_one_small_p_value_among_several_attributes_is_not_oversold(self):
         # 42% against 58% of 100 each: z = 2.26, so p is about 0.024 alone and over 0.05 among four.
         preds, sex = decisions(("F", 100, 42), ("M", 100, 58))
         assert "more than chance" in Page(evaluate(preds, groups={"sex": sex}).to_html()).texts("p")[0]
         noise = {name: np.arange(200) % 2 for name in "abc"}
-        first = Page(evaluate(preds, groups={"sex": sex, **noise}).to_html()).texts("section")[0]
-        assert "By sex, a, b and c, chance could explain" in first and "more than chance" not in first
-        assert "taken alone, p = 0.0" in first
+        page = Page(evaluate(preds, groups={"sex": sex, **noise}).to_html())
+        assert page.texts("strong")[0] == "By sex, a, b and c, no difference between groups was found."
+        assert "more than chance" not in page.text
 
     def test_equal_aucs_do_not_hide_unequal_decisions(self):
         data = real_data("compas.csv").query("race in ['African-American', 'Caucasian']")
         report = evaluate(data["decile_score"] / 10, data["two_year_recid"], data[["race"]], threshold=0.45)
         page = Page(report.to_html())
-        assert page.texts("strong")[0] == "By race, the model fails at least one fairness check."
-        # ProPublica's 44.85% and 23.45%.
-        assert '"African-American" has the highest false positive rate: 0.448, against 0.235' in page.text
+        assert 'specificity is lower for "African-American" than for "Caucasian"' in page.texts("strong")[0]
+        # ProPublica's 44.85% and 23.45%, from 990 true negatives of 1,795, and 505 true positives of 966.
+        assert "false positive rate is 0.448 against 0.235" in page.text
+        marked = [" ".join(words) for _, attributes, words in page.elements if attributes.get("class") == "tf-marked"]
+        assert len(marked) == 4 and marked[0].endswith("990 of 1,795") and marked[1].endswith("505 of 966")
+
+    def test_a_clinician_s_words(self, odd_page):
+        assert {"Cases", "Prevalence", "Sensitivity", "Specificity", "PPV", "NPV"} <= set(Page(odd_page).texts("th"))
+        assert "favour" not in odd_page
+        assert "Rate of favourable decisions" in evaluate(PREDS, groups=GROUP, favorable_outcome=0).to_html()
 
     def test_the_same_decision_for_all_is_not_called_fair(self):
         page = Page(evaluate([1] * 40, groups=[0, 1] * 20).to_html())
@@ -113,7 +132,7 @@ class TestFinding:
         document = report.to_html()
         assert "0.123" not in Page(document).text + report.to_markdown()
         assert "c fewer than min_group_size=2 samples 1 -" in Page(document).texts("tr")
-        assert "This leaves out 1 group" in Page(document).texts("section")[0]
+        assert 'Not tested: the mean Dice of "c"' in Page(document).texts("section")[0]
 
     def test_bands_and_confidence(self):
         report = evaluate_segmentation(dice=PREDS / 2 + GROUP / 5, groups=GROUP)
@@ -129,17 +148,22 @@ class TestDefinitions:
 
         report = evaluate(PREDS, TARGET, GROUP, metrics=["accuracy_gap", Disparity(top, "ratio")])
         page = Page(reloaded(report).to_html())
-        assert page.texts("dt") == ["n", "Accuracy", "Top", "Accuracy gap", "Top ratio", "Band and check"]
-        assert "over the highest group's" in page.texts("dd")[4]
+        assert page.texts("dt") == [
+            "n",
+            "Cases",
+            "Prevalence",
+            "Accuracy",
+            "Top",
+            "Accuracy gap",
+            "Top ratio",
+            "Band and check",
+        ]
+        assert "over the highest group's" in page.texts("dd")[6]
 
     def test_every_statistic_and_metric_has_one(self):
-        from torchfair._report.html import glossary as page_glossary
-
         assert all(statistic.description != Statistic.description for statistic in STATISTICS.values())
-        for name, definition in DEFINITIONS.items():
-            meaning = page_glossary.of_metric({"metric": name, "title": definition.title}, False, {})
-            by_title = definition.title.endswith(" gap") or definition.title.startswith("worst")
-            assert by_title or meaning == page_glossary._METRICS[name]
+        meanings = [meaning(definition, False, {}) for definition in DEFINITIONS.values()]
+        assert len(set(meanings)) == len(meanings)
 
 
 class TestKindsOfReport:
@@ -150,29 +174,44 @@ class TestKindsOfReport:
     @pytest.mark.parametrize("groups", [["a"] * 6, [None] * 6])
     def test_nothing_to_compare(self, groups):
         report = evaluate(PREDS[:6], TARGET[:6], groups, metrics=["auc_gap"])
-        assert Page(report.to_html()).texts("p")[0] == "By group, the AUC gap is undefined."
+        assert Page(report.to_html()).texts("p")[0] == "By group, no difference could be tested."
 
     def test_only_a_pooled_column(self):
         page = Page(evaluate(PREDS, TARGET, GROUP, metrics=["accuracy"]).to_html())
-        assert page.pictures == ["Accuracy by group"] and len(page.texts("table")) == 1
+        assert page.pictures == ["Accuracy by group"] and "Fairness metrics" not in page.text
 
     def test_several_labels(self):
         preds, target = np.column_stack([PREDS, PREDS[::-1]]), np.column_stack([TARGET, TARGET[::-1]])
         options = {"num_labels": 2, "class_names": ["a", SCRIPT], "average": None, "metrics": ["auc_gap"]}
         page = Page(evaluate(preds, target, GROUP, **options).to_html())
         assert page.pictures[0] == "a: AUC by group" and page.pictures[2] == "a: ROC curves by group"
-        assert "Each metric is the worst of 2 classes' values" in page.text and SCRIPT in page.texts("th")
+        assert "Each metric is the worst of 2 labels' values" in page.text and SCRIPT in page.texts("th")
 
     def test_organs(self):
         report = evaluate_segmentation(*label_maps(12), [0, 1] * 6, num_classes=3, class_names=["liver", "lung"])
         page = Page(report.to_html())
-        assert page.pictures[:2] == ["Mean Dice by group", "Dice by group"] and len(page.pictures) == 4
+        assert {"Mean Dice by group", "liver: Mean Dice by group", "lung: Mean Dice by group"} < set(page.pictures)
         assert {"liver", "lung", "Empty masks"} <= set(page.texts("th"))
+
+    def test_a_regression_in_a_small_unit(self):
+        error = 1e-5 * (PREDS - 0.5) * (1 + (GROUP == 2))
+        page = Page(evaluate_regression(error, np.zeros(600), GROUP).to_html())
+        assert 'error is higher for "2" than for the other groups' in page.texts("strong")[0]
+        assert {"Bias by group", "Mean absolute error and spread by group"} < set(page.pictures)
+        assert f"{np.abs(error[GROUP == 2]).mean():.7f}" in page.texts("table")[0]
+
+    def test_scores_keep_their_names_as_text(self):
+        report = evaluate_scores({SCRIPT: PREDS + GROUP}, GROUP, higher_is_better=False)
+        page = Page(report.to_html())
+        assert f'the mean {SCRIPT} is higher for "2"' in page.texts("strong")[0] and not page.texts("script")
+        assert "<script>" not in report.to_markdown()
 
     def test_reloaded_with_and_without_intervals(self):
         report = evaluate(PREDS, TARGET, GROUP, metrics=["auc_gap"])
         without = Page(reloaded(report).to_html())
-        assert "no test against chance" in without.texts("p")[0] and without.pictures == ["AUC by group"]
+        assert "no difference between groups was tested" in without.texts("p")[0] and without.pictures == [
+            "AUC by group"
+        ]
         live = Page(report.to_html())
         saved = Page(reloaded(report).to_html())
         assert saved.texts("table") == live.texts("table") and saved.texts("section")[0] == live.texts("section")[0]
@@ -208,7 +247,7 @@ def test_a_picture_does_not_depend_on_those_before_it():
 
     alone = pictures({"site": GROUP})
     others = {"nobody": [None] * 600, "odd": np.array(ODD_NAMES)[np.arange(600) % 4]}
-    assert len(alone) == 6 and pictures(others | {"site": GROUP})[-6:] == alone
+    assert len(alone) == 5 and pictures(others | {"site": GROUP})[-5:] == alone
 
 
 def test_a_notebook_gets_the_same_report_and_no_global_styles():
@@ -252,7 +291,7 @@ def test_in_a_browser_at_phone_and_laptop_width(odd_page, tmp_path):
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")
     shown = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout
-    assert Page(shown).texts("body") == ["true 6 0; true 6 0"]
+    assert Page(shown).texts("body") == ["true 5 0; true 5 0"]
 
 
 class TestMarkdown:

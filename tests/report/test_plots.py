@@ -10,10 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score, precision_recall_curve, recall_score, roc_auc_score, roc_curve
+from statsmodels.stats.proportion import proportion_confint
 from support import label_maps, scored
 
-from torchfair import ClassificationFairness, FairnessReport, evaluate, evaluate_segmentation
+from torchfair import (
+    ClassificationFairness,
+    Disparity,
+    FairnessReport,
+    evaluate,
+    evaluate_regression,
+    evaluate_scores,
+    evaluate_segmentation,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -67,8 +76,20 @@ class TestGroups:
         report.intervals(confidence=0.8)
         assert "80% intervals" in report.plot()[1].get_xlabel()
 
+    @pytest.mark.parametrize(("alias", "name"), [("sensitivity", "tpr"), ("specificity", "tnr"), ("ppv", "precision")])
+    def test_a_clinician_s_names(self, report, alias, name):
+        axes = report.plot(attribute="sex", statistic=alias)[1]
+        assert dots(axes).tolist() == report.by_group.loc["sex", name].tolist()
+
+    def test_a_rate_has_its_own_counts(self):
+        report = evaluate(PREDS, TARGET, {"sex": SEX, "site": GROUP}, threshold=0.5)
+        cases = PREDS[(SEX == "F") & (TARGET == 1)] > 0.5
+        assert f"{cases.mean():.3f}, {cases.sum()} of {len(cases)}" in words(report.plot(statistic="tpr")[0])
+        cases = PREDS[(SEX == "F") & (TARGET == 1) & (GROUP == 0)] > 0.5
+        assert report.plot("heatmap", statistic="tpr")[1].texts[0].get_text().endswith(f"{cases.sum()} of {len(cases)}")
+
     def test_the_headline_statistic(self):
-        assert evaluate(PREDS, groups=SEX).plot()[1].get_title() == "Rate of favourable decisions by group"
+        assert evaluate(PREDS, groups=SEX).plot()[1].get_title() == "Rate of positive decisions by group"
         axes = evaluate_segmentation(dice=[0.5, 0.7, 0.9], groups=["a", "a", "b"]).plot()[1]
         assert isinstance(axes, Axes) and dots(axes) == pytest.approx([0.6, 0.9])
 
@@ -147,6 +168,44 @@ class TestCurves:
             observed, predicted = calibration_curve(TARGET[rows], PREDS[rows], n_bins=5)
             assert curve == pytest.approx(np.column_stack([predicted, observed]))
 
+    @pytest.mark.parametrize("visits", [1, 3])
+    def test_calibration_bars_are_wilson_s_and_count_patients(self, visits):
+        preds, target = np.repeat([0.15, 0.85], 20), np.repeat([0, 1, 0, 1], [17, 3, 5, 15])
+        columns = (column.repeat(visits) for column in (preds, target, np.zeros(40, int)))
+        axes = evaluate(*columns, subject_ids=np.arange(40).repeat(visits)).plot("calibration")[1]
+        expected = np.column_stack(proportion_confint([3, 15], 20, method="wilson"))
+        assert np.array(axes.collections[0].get_segments())[..., 1] == pytest.approx(expected)
+
+    @pytest.mark.parametrize("weights", [None, REPEATS / 7])
+    def test_precision_and_recall_are_scikit_learn_s(self, weights):
+        preds, rows = PREDS.round(1), SEX == "M"
+        figure, axes = evaluate(preds, TARGET, SEX, sample_weight=weights).plot("pr")
+        data = {
+            "y_true": TARGET[rows],
+            "y_score": preds[rows],
+            "sample_weight": None if weights is None else weights[rows],
+        }
+        precision, recall, _ = precision_recall_curve(**data)
+        for x, y in axes.lines[1].get_xydata():
+            assert y == pytest.approx(precision[recall == recall[recall >= x - 1e-12].min()].max())
+        assert f"M (average precision {average_precision_score(**data):.3f}, n=600)" in words(figure)
+
+    @pytest.mark.parametrize("score_type", ["probability", "logit", "raw"])
+    @pytest.mark.parametrize("favourable", [1, 0])
+    def test_rates_over_all_cuts(self, score_type, favourable):
+        on_scale = {"probability": PREDS.astype(float), "logit": PREDS.astype(float), "raw": 40.0 * PREDS}[score_type]
+        scores = np.log(on_scale / (1 - on_scale)) if score_type == "logit" else on_scale
+        options = {"score_type": score_type, "favorable_outcome": favourable, "sample_weight": REPEATS}
+        report, rows = evaluate(scores, TARGET, SEX, **options), SEX == "F"
+        axes = report.plot("threshold")[1]
+        for line, label in zip(axes.lines[:2], (favourable, 1 - favourable), strict=True):
+            for cut, rate in line.get_xydata()[1::20]:
+                decisions = on_scale[rows] > cut
+                assert rate == pytest.approx(
+                    recall_score(TARGET[rows], decisions, pos_label=label, sample_weight=REPEATS[rows])
+                )
+        assert axes.lines[-1].get_xdata()[0] == report.metadata["threshold"]
+
     def test_a_lone_sample_never_gets_a_calibration_point(self):
         preds, target = [0.15] * 10 + [0.55] * 10 + [0.99] + [0.5] * 4, [0] * 10 + [1] * 11 + [0, 1] * 2
         report = evaluate(preds, target, ["a"] * 21 + ["b"] * 4, sample_weight=[1] * 20 + [30] + [1] * 4)
@@ -180,9 +239,40 @@ class TestDice:
         assert drawn == pytest.approx(np.quantile(scores, [0.05, 0.25, 0.5, 0.75, 0.95]))
         assert len(dots(axes)) == 2 and len(axes.lines) == 2  # the means and the pooled value: no outliers
 
+    def test_any_measure_has_a_distribution(self):
+        def median(axes):
+            return axes.collections[1].get_segments()[0][0, 0]
+
+        women, gappy = SEX == "F", np.where(REPEATS == 0, np.nan, PREDS)
+        scores = evaluate_scores({"nsd": PREDS, "hd95": 30 * gappy}, SEX)
+        assert median(scores.plot("dice", statistic="hd95")[1]) == pytest.approx(30 * np.nanmedian(gappy[women]))
+        regression = evaluate_regression(PREDS, TARGET, SEX).plot("distribution", statistic="bias")[1]
+        assert median(regression) == pytest.approx(np.median((PREDS - TARGET)[women]))
+        masks = evaluate_segmentation(*label_maps(), [0, 1] * 3, num_classes=3, metrics=[Disparity("iou"), "dice_gap"])
+        assert masks.plot("dice", statistic="iou")[1].get_title() == "Mean IoU and spread by group"
+
     def test_few_samples_show_no_extremes(self):
         axes = evaluate_segmentation(dice=PREDS[:13], groups=["a"] * 10 + ["b"] * 3).plot("dice")[1]
         assert len(axes.containers) == len(axes.collections) == 1  # one box with its median
+
+
+class TestContrasts:
+    def test_the_forest_plot_is_the_table(self, report):
+        table = report.contrasts().xs(("site", "auc"), level=["attribute", "statistic"])
+        for each in (report, reloaded(report)):
+            axes = each.plot("contrasts", attribute="site", statistic="auc")[1]
+            drawn = np.array(axes.collections[0].get_segments())[..., 0]
+            assert drawn == pytest.approx(table[["low", "high"]].to_numpy())
+            assert dots(axes).tolist() == table["difference"][table["adjusted_p"] < 0.05].tolist() != []
+            assert "the other groups pooled" in axes.get_xlabel()
+
+    def test_each_organ_has_a_panel(self):
+        report = evaluate_segmentation(*label_maps(12), [0, 1] * 6, num_classes=3, privileged=0)
+        assert [names(axes) for axes in report.plot("contrasts")[1]] == [["1"], ["1"]]
+
+    def test_a_report_saved_without_them(self):
+        with pytest.raises(ValueError, match="saved without its contrasts"):
+            reloaded(evaluate(PREDS, TARGET, SEX)).plot("contrasts")
 
 
 class TestHeatmap:
@@ -202,7 +292,7 @@ class TestHeatmap:
         assert axes.collections[0].get_array().mask.tolist() == [[False, True], [True, False]]
 
 
-@pytest.mark.parametrize("kind", ["groups", "roc", "heatmap"])
+@pytest.mark.parametrize("kind", ["groups", "roc", "heatmap", "contrasts"])
 def test_names_stay_text(kind):
     odd = np.array(["$x_1$", r"$\oops$", "_first", "two\nlines", "女性"])
     report = evaluate(PREDS, TARGET, {r"$\a$": odd[np.arange(1200) % 5], "sex": SEX}, metrics=["auc_gap"])

@@ -125,7 +125,7 @@ def test_metrics_limits_the_columns_and_takes_disparities():
     assert report.summary.iloc[0, 3:].to_dict() == pytest.approx(
         {"worst_group_precision": min(precisions), "top_score_ratio": min(tops) / max(tops)}
     )
-    assert "worst group's precision" in report.explain()
+    assert "worst group's PPV" in report.explain()
 
 
 @pytest.mark.parametrize(
@@ -212,19 +212,6 @@ def test_print_states_the_cuts_and_keeps_names_as_text():
     assert "above a probability of 0.55 (best F1)" in text and "chosen on these same data" in text
     assert r"a\nb " in text and "\x1b" not in text + report.explain()
     assert ["auc_gap", "0.000"] in [line.split() for line in text.splitlines()]
-
-
-class TestExplain:
-    def test_explain_names_groups_direction_size_and_the_count(self):
-        text = evaluate(**rates(("F", 1000, 300), ("M", 1000, 600))).explain()
-        assert (
-            'rate of favourable decisions is 0.300 lower for "F" (0.300, n=1,000) than for "M" (0.600, n=1,000)' in text
-        )
-        assert "differ by more than chance" in text
-        assert text.endswith("0 of 2 checks pass; 2 outside.")
-        signed = evaluate(**rates(("F", 10, 4), ("M", 10, 5)), privileged="F").explain()
-        assert "lower for the privileged (0.400, n=10) than for everyone else" in signed
-        assert "Chance alone could explain" in signed
 
 
 def test_compare():

@@ -47,7 +47,7 @@ class AUC(OfRanks):
 
     name = "auc"
     title = "AUC"
-    description = "The chance that a positive case scores above a negative one. 1 is perfect and 0.5 is guessing."
+    description = "The chance that a case scores above a non-case. 1 is perfect and 0.5 is guessing."
     discrete = True
     undefined_when = "one label only"
 
@@ -75,7 +75,7 @@ class AUC(OfRanks):
 class AveragePrecision(OfRanks):
     name = "average_precision"
     title = "average precision"
-    description = "The precision at each positive case's score, averaged over those cases. 1 is perfect."
+    description = "The PPV at each case's score, averaged over the cases. 1 is perfect."
     undefined_when = "no positive labels"
     biased_below = 20
     follows_prevalence = True

@@ -104,15 +104,15 @@ _ALL, _POSITIVES, _NEGATIVES = Cells(1, 1, 1, 1), Cells(fn=1, tp=1), Cells(tn=1,
 ACCURACY = Rate(
     name="accuracy",
     title="accuracy",
-    description="The share of decisions that are right. It depends on how common the label is in a group.",
+    description="The share of decisions that are right.",
     numerator=Cells(tn=1, tp=1),
     denominator=_ALL,
     follows_prevalence=True,
 )
 TPR = Rate(
     name="tpr",
-    title="true positive rate",
-    description="The share of positive cases that get a positive decision: sensitivity, or recall.",
+    title="sensitivity",
+    description="The share of cases that get a positive decision: the true positive rate, or recall.",
     numerator=Cells(tp=1),
     denominator=_POSITIVES,
     undefined_when="no positive labels",
@@ -120,7 +120,7 @@ TPR = Rate(
 FNR = Rate(
     name="fnr",
     title="false negative rate",
-    description="The share of positive cases that are missed.",
+    description="The share of cases that are missed: 1 minus the sensitivity.",
     numerator=Cells(fn=1),
     denominator=_POSITIVES,
     higher_is_better=False,
@@ -129,7 +129,7 @@ FNR = Rate(
 FPR = Rate(
     name="fpr",
     title="false positive rate",
-    description="The share of negative cases that get a positive decision: false alarms.",
+    description="The share of non-cases that get a positive decision: 1 minus the specificity.",
     numerator=Cells(fp=1),
     denominator=_NEGATIVES,
     higher_is_better=False,
@@ -137,16 +137,16 @@ FPR = Rate(
 )
 TNR = Rate(
     name="tnr",
-    title="true negative rate",
-    description="The share of negative cases that get a negative decision: specificity.",
+    title="specificity",
+    description="The share of non-cases that get a negative decision: 1 minus the false positive rate.",
     numerator=Cells(tn=1),
     denominator=_NEGATIVES,
     undefined_when="no negative labels",
 )
 PRECISION = Rate(
     name="precision",
-    title="precision",
-    description="The share of positive decisions that are right: positive predictive value.",
+    title="PPV",
+    description="Positive predictive value, or precision: the share of positive decisions that are right.",
     numerator=Cells(tp=1),
     denominator=Cells(fp=1, tp=1),
     undefined_when="no positive decisions",
@@ -154,8 +154,8 @@ PRECISION = Rate(
 )
 NPV = Rate(
     name="npv",
-    title="negative predictive value",
-    description="The share of negative decisions that are right.",
+    title="NPV",
+    description="Negative predictive value: the share of negative decisions that are right.",
     numerator=Cells(tn=1),
     denominator=Cells(tn=1, fn=1),
     undefined_when="no negative decisions",
@@ -164,7 +164,7 @@ NPV = Rate(
 F1 = Rate(
     name="f1",
     title="F1",
-    description="The harmonic mean of precision (the share of positive decisions that are right) and sensitivity.",
+    description="The harmonic mean of PPV and sensitivity.",
     numerator=Cells(tp=2),
     denominator=Cells(fp=1, fn=1, tp=2),
     undefined_when="no positive labels or decisions",
@@ -224,11 +224,8 @@ class TheilIndex(OfConfusion):
 @final
 class SelectionRate(Statistic):
     name = "selection_rate"
-    title = "rate of favourable decisions"
-    description = (
-        "The share of samples that get the favourable decision, whatever their label. That is "
-        "the positive decision unless this page says otherwise, even where it is unwelcome, as a diagnosis is."
-    )
+    title = "rate of positive decisions"
+    description = "The share of samples that get this decision, whatever their label: the selection rate."
     columns = ("decision",)
     higher_is_better = True
     range = (0.0, 1.0)

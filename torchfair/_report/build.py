@@ -13,6 +13,7 @@ from torchfair._core.statistic import Statistic
 from torchfair._core.task import Task
 from torchfair._errors import counted, listed
 from torchfair._groups.attributes import Attribute
+from torchfair._report import glossary
 from torchfair._report.contents import Contents
 from torchfair._table.values import looks_missing
 
@@ -83,31 +84,48 @@ class ReportBuilder:
         if attributes:
             (overall,) = _as_rows(self._headline_columns(None))
         metadata, notes = self.task.describe(self.evaluation, self.contents.statistics)
+        entries = glossary.entries(self.contents.columns, self.contents.counts, self._options)
         return {
             "schema_version": SCHEMA_VERSION,
             "task": self.contents.task,
             "metrics": [definition.name for definition in self.contents.definitions],
             "statistics": names,
-            "glossary": {column.name: self._entry(column) for column in self.contents.columns},
+            "glossary": {name: vars(entry) for name, entry in entries.items()},
+            "design": self._design(),
             "summary": [self._summary(attribute) for attribute in attributes],
             "by_group": [row for attribute in attributes for row in self._by_group(attribute)],
             "overall": overall,
             "class_summary": [self._class_summary(attribute, name) for attribute in attributes for name in classes],
             "by_class": [row for attribute in attributes for row in self._by_class(attribute)],
+            "class_overall": [self._class_overall(name) for name in classes],
             "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
             "warnings": [*self.undefined(), *self.caveats(), *self.cohort.notes, *self._notes(), *notes],
             "caveats": self.caveats(),
             "metadata": self._metadata() | metadata,
         }
 
-    def _entry(self, column: Statistic) -> Row:
-        """What a reloaded report needs to know of a column, which may be a user's own."""
+    @cached_property
+    def _options(self) -> Row:
+        return self.evaluation.settings.chosen()
+
+    def _design(self) -> Row:
+        """What the methods paragraph and the tables must know of the samples."""
+        cohort, subjects, weighted = self.cohort, None, False
+        if cohort.everyone is not None:
+            weighted = cohort.everyone.weight is not cohort.everyone.count
+            if cohort.everyone.subjects is not None:
+                subjects = int(np.count_nonzero(np.bincount(cohort.everyone.subjects)))
+        unscored = [f"Left out {counted(int(each.marked.sum()), 'sample')} {each.whose}." for each in cohort.unscored]
         return {
-            "title": column.title,
-            "description": column.description,
-            "higher_is_better": column.higher_is_better,
-            "is_count": column in self.contents.counts,
+            "has_whole": cohort.whole is not None or not cohort.classes,
+            "subjects": subjects,
+            "weighted": weighted,
+            "notes": [*cohort.notes, *unscored],
         }
+
+    def _class_overall(self, name: str) -> Row:
+        (row,) = _as_rows(self._columns(self.cohort.classes[name], None))
+        return {"class": name} | row
 
     def _summary(self, attribute: Attribute) -> Row:
         assert self.cohort.everyone is not None
@@ -208,6 +226,8 @@ class ReportBuilder:
             "attribute": attribute.name,
             "metric": definition.name,
             "title": definition.title,
+            "description": glossary.meaning(definition, signed, self._options),
+            "is_brief": glossary.is_brief(definition),
             "value": result.value,
             "size": result.size,
             "higher_is_better": definition.higher_is_better,
@@ -262,7 +282,7 @@ class ReportBuilder:
 
     def _metadata(self) -> Row:
         metadata = {"version": __version__, **self.cohort.metadata}
-        metadata |= {"options": self.evaluation.settings.chosen(), "missing": self._missing}
+        metadata |= {"options": self._options, "missing": self._missing}
         if self.cohort.classes:
             metadata["classes"] = list(self.cohort.classes)
         return metadata

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from torchfair._report.build import ByMetric, Row
 from torchfair._report.frames import frame
-from torchfair._report.text import worst_group
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +37,15 @@ def _cells(data: Mapping[str, Any], side: str) -> ByMetric:
         if metric in row
     }
     for finding in data["findings"]:
-        worst = {f"{side}_worst_group": worst_group(finding), f"{side}_worst_class": finding["class"]}
+        worst = {f"{side}_worst_group": _worst_group(finding), f"{side}_worst_class": finding["class"]}
         cells[finding["attribute"], finding["metric"]] |= worst
     return cells
+
+
+def _worst_group(finding: Row) -> str | None:
+    """In the statistic whose groups are furthest apart. None if the metric compares no groups, or they are equal."""
+    gaps = [(abs(ends["worst"]["value"] - ends["best"]["value"]), ends["worst"]) for ends in finding["extremes"]]
+    size, worst = max(gaps, key=lambda each: each[0], default=(0, {}))
+    if not size:
+        return None
+    return worst["group"]

@@ -1,4 +1,4 @@
-"""A report's findings in plain sentences."""
+"""A report's checks in plain sentences, and the whole of `explain()`."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,14 +6,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
 from torchfair._report import text
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ByMetric, Row
+from torchfair._report.claims import Claims
+from torchfair._report.evidence import Evidence
 from torchfair._report.verdicts import Check, Checks, Doubt
 
-HEADLINES = ("auc_gap", "dice_gap")
 _NOTHING_CHECKED = "No metric here has a band, so nothing was checked. Pass bands={metric: limit} to check one."
 _DOUBTS = {
     Doubt.NO_VALUE: "it has no value",
     Doubt.SAME_DECISION: "everyone gets the same decision, which is not evidence of fairness",
+    Doubt.NO_EVIDENCE: "the groups could not have differed, which is not evidence of fairness",
     Doubt.NOT_SAVED: "there is no interval, as the report was saved without one (call intervals() before saving)",
     Doubt.NO_INTERVAL: "there is no interval",
     Doubt.CROSSES_EDGE: "the interval is partly inside the band and partly outside",
@@ -22,82 +25,51 @@ _DOUBTS = {
 _MOST_NAMED = 20
 
 
-def sentences(
-    findings: Sequence[Row],
-    intervals: ByMetric,
-    verdicts: Checks,
-    confidence: float,
-) -> dict[str, list[str]]:
-    """A paragraph for each finding worth telling, by attribute."""
-    told = [
-        finding
-        for finding in findings
-        if _key(finding) in verdicts or finding["metric"] in HEADLINES or finding["metric"] not in DEFINITIONS
-    ]
-    paragraphs: dict[str, list[str]] = {}
-    for finding in told or findings:
-        told_as = paragraph(finding, intervals.get(_key(finding)), verdicts.get(_key(finding)), confidence)
-        paragraphs.setdefault(finding["attribute"], []).append(told_as)
-    return paragraphs
+def explain(report: Aggregates, intervals: ByMetric, checks: Checks, confidence: float) -> str:
+    claims = Claims(Evidence(report))
+    lines = [" ".join(claims.headline()), ""]
+    for attribute in report.attributes:
+        lines += _listed(f"By {attribute}:", claims.about(attribute))
+    for attribute in report.attributes:
+        paragraphs = [
+            _paragraph(report, metric, intervals.get(_key(metric)), checks.get(_key(metric)), confidence)
+            for metric in report.data["findings"]
+            if metric["attribute"] == attribute and (_key(metric) in checks or metric["metric"] not in DEFINITIONS)
+        ]
+        lines += _listed(f"Metrics by {attribute}:", paragraphs)
+    lines += _listed("Keep in mind:", report.data["warnings"])
+    return "\n".join(map(text.printable, [*lines, tally(checks.values())]))
 
 
-def _key(finding: Row) -> tuple[str, str]:
-    return finding["attribute"], finding["metric"]
+def _listed(heading: str, paragraphs: Sequence[str]) -> list[str]:
+    if not paragraphs:
+        return []
+    return [heading, *(f"- {paragraph}" for paragraph in paragraphs), ""]
 
 
-def paragraph(finding: Row, interval: Row | None, verdict: Check | None, confidence: float) -> str:
-    if finding["reason"]:
-        return f"The {finding['title']} is undefined: {finding['reason']}."
-    spread = ""
-    if interval and None not in (interval["low"], interval["high"]):
-        spread = f" ({100 * confidence:g}% interval {interval['low']:.3f} to {interval['high']:.3f})"
-    parts = [f"The {finding['title']} is {finding['value']:.3f}{spread}."]
-    parts += [_who(extremes, finding) for extremes in finding["extremes"]]
-    if interval and not finding["uninformative"]:
-        parts.append(_chance(interval, confidence))
-    if verdict:
-        parts.append(judgement(verdict))
-    return " ".join(filter(None, parts))
+def _key(metric: Row) -> tuple[str, str]:
+    return metric["attribute"], metric["metric"]
 
 
-def _who(extremes: Row, finding: Row) -> str:
-    worst, best = extremes["worst"], extremes["best"]
-    subject = f"The {extremes['title']}"
-    if finding["class"] is not None:
-        subject = f'In the worst class, "{finding["class"]}", the {extremes["title"]}'
-    difference = worst["value"] - best["value"]
-    if not difference:
-        return f"{subject} is {worst['value']:.3f} in every group."
-    direction = "lower"
-    if difference > 0:
-        direction = "higher"
-    return (
-        f"{subject} is {abs(difference):.3f} {direction} "
-        f"for {_name(worst, finding)} ({worst['value']:.3f}, n={worst['n']:,}) "
-        f"than for {_name(best, finding)} ({best['value']:.3f}, n={best['n']:,})."
-    )
+def _paragraph(report: Aggregates, metric: Row, interval: Row | None, check: Check | None, confidence: float) -> str:
+    """A metric and its check. It names no group, since the ends of a gap may be anyone by luck."""
+    if metric["reason"]:
+        return f"The {metric['title']} is undefined: {metric['reason']}."
+    if check is not None and check.class_name is not None:
+        return f"{text.capitalised(metric['title'])}: {_uncapitalised(judgement(check))}"
+    decimals = text.decimals_for([metric["value"], (interval or {}).get("high")])
+    sentence = f"The {metric['title']} is {text.number(metric['value'], decimals)}"
+    if interval and (ends := text.interval(interval["low"], interval["high"], decimals)):
+        sentence += f" ({text.percent(confidence)} interval {ends})"
+    if len(report.classes) > 1:
+        sentence += f" over all {text.class_noun(report.options)[1]}"
+    if check is None:
+        return f"{sentence}."
+    return f"{sentence}. {judgement(check)}"
 
 
-def _name(end: Row, finding: Row) -> str:
-    if not finding["signed"]:
-        return f'"{end["group"]}"'
-    if end["group"] == "privileged":
-        return "the privileged"
-    return "everyone else"
-
-
-def _chance(interval: Row, confidence: float) -> str:
-    p_value, chance = interval["p_value"], interval["chance"]
-    if p_value is None and interval["reason"]:
-        return f"There is no test against chance: {interval['reason']}."
-    if p_value is None:
-        return ""
-    shown = f"p = {text.p_value(interval)}".replace("= <", "<")
-    if chance is not None:
-        shown += f"; a fair model would show about {chance:.3f} at these group sizes"
-    if p_value < 1 - confidence:
-        return f"The groups differ by more than chance ({shown})."
-    return f"Chance alone could explain the difference ({shown})."
+def _uncapitalised(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
 
 
 def judgement(check: Check) -> str:
@@ -106,7 +78,7 @@ def judgement(check: Check) -> str:
     if check.doubt:
         sentence = f"The check against {band} is {check.verdict}"
     if details := note(check):
-        return f"{sentence}. {details[0].upper()}{details[1:]}."
+        return f"{sentence}. {text.capitalised(details)}."
     return f"{sentence}."
 
 

@@ -1,12 +1,15 @@
 """A report as Markdown."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from torchfair._report import text
+from torchfair._report.aggregates import Aggregates
+from torchfair._report.printed import class_table
 
 _MOST_GROUPS = 100
+_MOST_CLASS_ROWS = 400
 # Every dialect takes a backslash before these. An underscore inside a word is not markup.
 _BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=www)\.")
 # Python-Markdown, which TensorBoard uses, would print a backslash before these.
@@ -29,7 +32,7 @@ def _escape(found: re.Match[str]) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return escaped(value)
-    return text.number(value)
+    return text.figure(value)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
@@ -38,19 +41,36 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def document(data: Mapping[str, Any]) -> str:
-    title, *reading = text.heading(data)
+def document(report: Aggregates) -> str:
+    title, *reading = text.heading(report)
     blocks = [f"## {escaped(title)}", escaped(" ".join(reading))]
-    if summary := data["summary"]:
+    if summary := report.data["summary"]:
         body = [[name, *(row[name] for row in summary)] for name in summary[0] if name != "attribute"]
-        blocks.append(_table(["metric", *(row["attribute"] for row in summary)], body))
-    for attribute in (row["attribute"] for row in summary):
-        if rows := [row for row in data["by_group"] if row["attribute"] == attribute]:
-            columns = [name for name in rows[0] if name not in ("attribute", "skipped")]
-            body = [[*(row[name] for name in columns), row["skipped"] or ""] for row in rows[:_MOST_GROUPS]]
-            blocks += [f"### By {escaped(attribute)}", _table([*columns, "skipped"], body)]
-        if len(rows) > _MOST_GROUPS:
-            blocks.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in `report.by_group`.")
-    if data["warnings"]:
-        blocks += ["### Warnings", "\n".join(f"- {escaped(warning)}" for warning in data["warnings"])]
+        blocks.append(_table(["metric", *report.attributes], body))
+    for attribute in report.attributes:
+        blocks += _by_group(report, attribute) + _by_class(report, attribute)
+    if warnings := report.data["warnings"]:
+        blocks += ["### Warnings", "\n".join(f"- {escaped(warning)}" for warning in warnings)]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _by_group(report: Aggregates, attribute: str) -> list[str]:
+    rows = report.rows(attribute)
+    if not rows:
+        return []
+    columns = ["group", *report.data["statistics"]]
+    body = [[*(row[name] for name in columns), row["skipped"] or ""] for row in rows[:_MOST_GROUPS]]
+    blocks = [f"### By {escaped(attribute)}", _table([*columns, "skipped"], body)]
+    if len(rows) > _MOST_GROUPS:
+        blocks.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in `report.by_group`.")
+    return blocks
+
+
+def _by_class(report: Aggregates, attribute: str) -> list[str]:
+    header, body = class_table(report, attribute)
+    if not body:
+        return []
+    blocks = [_table(header, body[:_MOST_CLASS_ROWS])]
+    if len(body) > _MOST_CLASS_ROWS:
+        blocks.append(f"... and {len(body) - _MOST_CLASS_ROWS:,} more rows, in `report.by_class`.")
+    return blocks

@@ -8,12 +8,18 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import contrasts, explanation, files, intervals, markdown, text
+from torchfair._report import contrasts, explanation, files, intervals, markdown, printed, text
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.bands import Bands
 from torchfair._report.build import ByMetric, ReportBuilder
+from torchfair._report.calibration import calibration_rows
 from torchfair._report.class_checks import class_check_rows
 from torchfair._report.compare import side_by_side
+from torchfair._report.evidence import Evidence, saved_family
 from torchfair._report.frames import frame, nan_for_none
+from torchfair._report.further_intervals import further_rows
+from torchfair._report.methods import Methods
+from torchfair._report.paper_table import paper_table
 from torchfair._report.plots.panels import Panels
 from torchfair._report.verdicts import Checks, checks
 from torchfair._uncertainty import IntervalOptions
@@ -29,6 +35,9 @@ _INTERVAL_ROWS: dict[str, Callable[..., list[dict[str, Any]]]] = {
     "class_checks": class_check_rows,
     "contrasts": contrasts.headline_rows,
     "class_contrasts": contrasts.class_rows,
+    "family": saved_family,
+    "further": further_rows,
+    "calibration": calibration_rows,
 }
 _VERDICT_COLUMNS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
 
@@ -38,11 +47,17 @@ def _given(confidence: float | None, resamples: int | None, seed: int | None) ->
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _by_group_and_statistic(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    if rows and "class" in rows[0]:
+        return frame(rows, ["attribute", "group", "class", "statistic"])
+    return frame(rows, ["attribute", "group", "statistic"])
+
+
 @final
 class FairnessReport:
     """Every metric for every attribute, each group's statistics, and what was left out.
 
-    Made by `evaluate`, `evaluate_segmentation`, a report metric's `report()`, or `from_json`.
+    Made by `evaluate` and its siblings, a report metric's `report()`, or `from_json`.
     """
 
     def __init__(self, data: dict[str, Any], source: ReportBuilder | None = None) -> None:
@@ -51,7 +66,7 @@ class FairnessReport:
 
     @property
     def task(self) -> str:
-        """Either "classification" or "segmentation"."""
+        """One of "classification", "segmentation", "regression" and "scores"."""
         return self._data["task"]
 
     @property
@@ -116,10 +131,33 @@ class FairnessReport:
 
         With `num_labels` or `num_classes` on a classifier, the class comes before the statistic.
         """
-        rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
-        if rows and "class" in rows[0]:
-            return frame(rows, ["attribute", "group", "class", "statistic"])
-        return frame(rows, ["attribute", "group", "statistic"])
+        return _by_group_and_statistic(self._uncertainty("groups", confidence, resamples, seed)["rows"])
+
+    def calibration(self, confidence: float | None = None) -> pd.DataFrame:
+        """Each group's "observed_expected", "intercept" and "slope", indexed and with columns as `group_intervals`.
+
+        A calibrated model has 1, 0 and 1. A ratio above 1, like an intercept above 0, means that the risk is
+        underestimated. A slope below 1 means that the probabilities are too extreme. The intercept is fitted with the
+        slope held at 1. The slope leaves out probabilities of exactly 0 or 1, and `reason` counts any that were wrong.
+        """
+        return _by_group_and_statistic(self._uncertainty("calibration", confidence, None, None)["rows"])
+
+    def table(self, confidence: float | None = None) -> pd.DataFrame:
+        """A paper's table, as text: each group's size and main statistics with their intervals, then all pooled.
+
+        It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled.
+        A classifier has cases/n, AUC, sensitivity, specificity, PPV and NPV, or the statistics of the chosen `metrics`.
+        """
+        self._add_group_intervals(confidence)
+        return paper_table(self._aggregates())
+
+    def methods(self, confidence: float | None = None) -> str:
+        """A paragraph for a paper, on what was done for this report, followed by its references.
+
+        It covers `calibration()`, and contrasts with a reference, `adjust_for` or a baseline, once they were asked for.
+        """
+        self._add_findings(confidence)
+        return str(Methods(Evidence(self._aggregates())))
 
     def contrasts(
         self,
@@ -178,7 +216,19 @@ class FairnessReport:
     def _contrasts(self, table: str, question: contrasts.Question, *options: Any) -> list[dict[str, Any]]:
         if question.is_plain:
             return self._uncertainty(table, *options)["rows"]
-        return _INTERVAL_ROWS[table](self._samples(), IntervalOptions(**_given(*options)), question)
+        rows = _INTERVAL_ROWS[table](self._samples(), IntervalOptions(**_given(*options)), question)
+        self._remember(question, rows)
+        return rows
+
+    def _remember(self, question: contrasts.Question, rows: list[dict[str, Any]]) -> None:
+        """For the methods paragraph."""
+        references = {row["reference"] for row in rows} - {contrasts.ALL_OTHERS, *(row["group"] for row in rows)}
+        adjust_for = question.adjust_for or []
+        if isinstance(adjust_for, str):
+            adjust_for = [adjust_for]
+        asked = {"reference": sorted(references), "adjust_for": [*adjust_for], "baseline": bool(question.baseline)}
+        if any(asked.values()) and asked not in self._data.get("further_contrasts", []):
+            self._data.setdefault("further_contrasts", []).append(asked)
 
     def _samples(self) -> ReportBuilder:
         if self._source is None:
@@ -206,18 +256,49 @@ class FairnessReport:
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
         return stored
 
-    def _complete_intervals(self) -> None:
+    def _aggregates(self) -> Aggregates:
+        return Aggregates(self._data)
+
+    def _latest_options(self, confidence: float | None, *tables: str) -> tuple[Any, Any, Any]:
+        """The options of the first of these tables that there is, unless another confidence is asked for."""
+        stored = next(filter(None, map(self._data.get("intervals", {}).get, tables)), None)
+        if stored is None or confidence not in (None, stored["confidence"]):
+            return confidence, None, None
+        return stored["confidence"], stored["resamples"], stored["seed"]
+
+    def _add_tables(self, names: Sequence[str], confidence: float | None, *like: str) -> None:
+        """A saved report makes do with what it has, unless a confidence is asked for."""
+        options = self._latest_options(confidence, *like)
+        if self._source is not None or confidence is not None:
+            for name in names:
+                self._uncertainty(name, *options)
+
+    def _add_findings(self, confidence: float | None) -> None:
+        self._add_tables(["family"], confidence, "metrics", "family", "contrasts", "class_contrasts")
+
+    def _add_group_intervals(self, confidence: float | None) -> None:
+        self._add_tables(["groups", "further"], confidence, "groups", "metrics")
+
+    def _add_class_checks(self) -> None:
         """With several classes, verdicts need each class's intervals, made as the metrics' latest were."""
-        stored = self._data.get("intervals", {}).get("metrics")
-        if stored is not None and self._source is not None and self._data["class_summary"]:
-            self._uncertainty("class_checks", stored["confidence"], stored["resamples"], stored["seed"])
+        if "metrics" in self._data.get("intervals", {}) and self._data["class_summary"]:
+            self._add_tables(["class_checks"], None, "metrics")
+
+    def _complete_intervals(self) -> None:
+        """Before saving: a report that has intervals must give the same verdicts, findings and table when reloaded."""
+        stored = self._data.get("intervals", {})
+        self._add_class_checks()
+        if stored.keys() & {"metrics", "contrasts", "class_contrasts"}:
+            self._add_findings(None)
+        if "groups" in stored:
+            self._add_group_intervals(None)
 
     def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, Checks, float]:
         """Intervals and verdicts by (attribute, metric), and their confidence."""
         stored = self._data.get("intervals", {}).get("metrics")
         if confidence is not None or (stored is None and self._source is not None):
             stored = self._uncertainty("metrics", confidence, None, None)
-        self._complete_intervals()
+        self._add_class_checks()
         stored = stored or asdict(IntervalOptions()) | {"rows": []}
         known = {(row["attribute"], row["metric"]): row for row in stored["rows"]}
         return known, checks(self._data, bands), stored["confidence"]
@@ -254,14 +335,14 @@ class FairnessReport:
             raise AssertionError("\n".join(map(text.printable, lines)))
 
     def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
-        """The findings and `verdicts` in plain sentences: who does worse, by how much, and whether by chance."""
-        known, judged, level = self._judged(bands, confidence)
-        lines = []
-        for attribute, paragraphs in explanation.sentences(self._data["findings"], known, judged, level).items():
-            lines += [f"By {attribute}:", *(f"- {paragraph}" for paragraph in paragraphs), ""]
-        if self._data["warnings"]:
-            lines += ["Keep in mind:", *(f"- {warning}" for warning in self._data["warnings"]), ""]
-        return "\n".join(map(text.printable, [*lines, explanation.tally(judged.values())]))
+        """The findings, strongest first, and then the `verdicts`, in plain sentences.
+
+        A group is said to do worse only where its own test says so, adjusted for every comparison in the report.
+        Where none does, it says how large a gap is still possible.
+        """
+        judged = self._judged(bands, confidence)
+        self._add_findings(None)
+        return explanation.explain(self._aggregates(), *judged)
 
     def compare(self, other: FairnessReport) -> pd.DataFrame:
         """Two reports side by side, indexed by (attribute, metric): `self`, `other`, and `change`, other minus self.
@@ -276,18 +357,8 @@ class FairnessReport:
     def _closing_table(self) -> str:
         """What the callback prints."""
         judged = self._judged(None, None)[1]
-        if not judged:
-            return text.compact(self._data, judged)
-        return f"{text.compact(self._data, judged)}\n{explanation.tally(judged.values())}"
-
-    def _panels(self, confidence: float | None) -> Panels:
-        def group_intervals() -> dict[str, Any] | None:
-            stored = self._data.get("intervals", {})
-            if self._source is None or (confidence is None and "groups" in stored):
-                return stored.get("groups")
-            return self._uncertainty("groups", confidence or stored.get("metrics", {}).get("confidence"), None, None)
-
-        return Panels(self._data, self._source, group_intervals)
+        self._add_findings(None)
+        return printed.compact(self._aggregates(), judged)
 
     def plot(
         self,
@@ -302,10 +373,11 @@ class FairnessReport:
         """A matplotlib figure, and its axes: one, or a flat array with one for each attribute and class.
 
         Args:
-            kind: "groups" (each group's value, interval and size, against the pooled value), "roc", "calibration",
-                "dice" (distributions) or "heatmap".
+            kind: "groups" (each group's value, interval and size, against the pooled value), "contrasts" (a forest
+                plot), "roc", "pr", "threshold", "calibration", "distribution" (also called "dice") or "heatmap".
             attribute: One or several; by default all. A heat map takes two, by default the first two.
-            statistic: A column of `by_group`, for "groups" and "heatmap". By default AUC, mean Dice, or the first.
+            statistic: A column of `by_group`, for "groups", "contrasts", "distribution" and "heatmap". By default the
+                first, and for "contrasts" that of the strongest finding.
             class_name: One or several labels or organs. By default each label, or the mean over organs.
             groups: The groups to show, of one attribute.
             max_groups: Beyond this many, only the lowest and highest are shown. By default 40, or 7 curves.
@@ -313,7 +385,12 @@ class FairnessReport:
         require_matplotlib()
         from torchfair._report.plots import kinds
 
-        return kinds.plot(self._panels(None), kind, attribute, statistic, class_name, groups, max_groups)
+        if kind == "groups":
+            self._add_group_intervals(None)
+        if kind == "contrasts":
+            self._add_findings(None)
+        panels = Panels(self._aggregates(), self._source)
+        return kinds.plot(panels, kind, attribute, statistic, class_name, groups, max_groups)
 
     def to_html(
         self, path: files.Location | None = None, *, bands: Bands | None = None, confidence: float | None = None
@@ -330,11 +407,15 @@ class FairnessReport:
     def _html(self, bands: Bands | None, confidence: float | None, whole_page: bool) -> str:
         from torchfair._report.html import page
 
-        return page.render(self._panels(confidence), *self._judged(bands, confidence), whole_page)
+        judged = self._judged(bands, confidence)
+        self._add_findings(None)
+        if self._source is not None:
+            self._add_group_intervals(confidence)
+        return page.render(Panels(self._aggregates(), self._source), *judged, whole_page)
 
     def to_markdown(self) -> str:
         """The summary, each attribute's groups and the warnings, as Markdown."""
-        return markdown.document(self._data)
+        return markdown.document(self._aggregates())
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values, with None for NaN. It holds aggregates only."""
@@ -361,7 +442,7 @@ class FairnessReport:
         return cls.from_dict(files.read_json(path))
 
     def __repr__(self) -> str:
-        return text.full(self._data)
+        return printed.full(self._aggregates())
 
     def __copy__(self) -> FairnessReport:
         return FairnessReport(self._data, self._source)

@@ -1,15 +1,13 @@
-"""A report as text for a terminal."""
+"""The numbers, names and phrases that every form of a report shares."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from torchfair._errors import counted
-from torchfair._report.verdicts import Checks
+from torchfair._catalog import ALIASES, STATISTICS
+from torchfair._report.aggregates import Aggregates
 
-_MAIN = ("auc_gap", "worst_group_auc", "equalized_odds_difference", "disparate_impact", "dice_gap", "worst_group_dice")
-_WIDTH = 110
-_MOST_GROUPS = 40
+_ROUNDING = 1e-12
 
 
 def printable(text: str) -> str:
@@ -25,33 +23,93 @@ def _printable_character(character: str) -> str:
     return repr(character)[1:-1]
 
 
-def number(value: Any) -> str:
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def decimals_for(values: Iterable[float | None]) -> int:
+    """Three, or as many as show two digits of the largest, since an error can be in any unit."""
+    largest = max((abs(value) for value in values if value is not None and math.isfinite(value)), default=0)
+    if largest < _ROUNDING:
+        return 3
+    return max(3, 1 - math.floor(math.log10(largest)))
+
+
+def interval(low: float | None, high: float | None, decimals: int = 3) -> str:
+    """Empty where there is none."""
+    if low is None or high is None:
+        return ""
+    return f"{number(low, decimals)} to {number(high, decimals)}"
+
+
+def number(value: Any, decimals: int = 3) -> str:
     if value is None or value != value:
         return "-"
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return f"{value:z.{decimals}f}"
     return printable(value)
 
 
-def p_value(interval: Mapping[str, Any]) -> str:
-    """A p-value under 0.001 is only a bound, and stays one after it is multiplied for several `tests`."""
-    value, bound = interval["p_value"], 0.001 * interval.get("tests", 1)
-    if value is not None and value < bound:
-        return f"< {bound:.3f}"
+def figure(value: Any) -> str:
+    """A number on its own, which is never shown as 0 just because its unit is small."""
+    if isinstance(value, float) and _ROUNDING < abs(value) < 0.0005:
+        return f"{value:.1e}"
     return number(value)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [[number(value) for value in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            [row[0].ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True))]
-        )
-        for row in cells
-    ]
+def p_value(value: float | None) -> str:
+    if value is not None and value < 0.001:
+        return "< 0.001"
+    return number(value)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def joined(words: Iterable[str], limit: int = 30, last: str = "and") -> str:
+    """As in "a, b and c"."""
+    words = list(words)
+    if len(words) > limit:
+        words[limit:] = [f"{len(words) - limit:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def quoted(names: Iterable[str | None], limit: int = 20) -> str:
+    return joined((f'"{name}"' for name in names), limit)
+
+
+def was(subjects: int) -> str:
+    if subjects == 1:
+        return "was"
+    return "were"
+
+
+def class_noun(options: Mapping[str, Any]) -> tuple[str, str]:
+    """For one, and for several."""
+    if "num_labels" in options:
+        return "label", "labels"
+    return "class", "classes"
+
+
+def heading(report: Aggregates) -> list[str]:
+    data = report.data
+    lines = [f"Fairness report: {data['task']}, {data['overall']['n']:,} samples", *thresholds(data)]
+    if report.options.get("favorable_outcome") == 0:
+        lines.append("The negative class is the favourable one, so counts and rates treat it as the positive one.")
+    nouns = class_noun(report.options)[1]
+    if report.classes and not report.has_whole:
+        combined = "worst"
+        if report.options.get("average", "macro") == "macro":
+            combined = "mean"
+        lines.append(f"Each metric is the {combined} of {len(report.classes)} {nouns}' values.")
+    elif len(report.classes) > 1:
+        lines.append(f"Figures for all {nouns} together average each sample's first, so opposite gaps can cancel.")
+    return lines
 
 
 def thresholds(data: Mapping[str, Any]) -> list[str]:
@@ -59,34 +117,55 @@ def thresholds(data: Mapping[str, Any]) -> list[str]:
     metadata = data["metadata"]
     if metadata.get("score_type") == "decision":
         return ["preds holds decisions, which are used as they are."]
-
-    def shown(cut: Any) -> str:
-        if not isinstance(cut, list):
-            return "none" if cut is None else f"{cut:.4g}"
-        each = [f"{shown(value)} for {name}" for name, value in zip(metadata["classes"], cut, strict=True)]
-        return shown(cut[0]) if len(set(cut)) == 1 else ", ".join(each)
-
-    main, selection = metadata.get("threshold"), metadata.get("selection_threshold")
-    if main is None:
+    cut = cut_in_words(metadata)
+    if cut is None:
         return []
-    scale = "a score" if metadata.get("score_type") in ("raw", "unclear") else "a probability"
-    lines = [f"A decision is positive above {scale} of {shown(main)}{_how_chosen(data)}."]
-    if selection not in (None, main):  # in a report of the first release
-        lines.append(f"Selection rate, statistical parity and disparate impact use {shown(selection)}.")
+    lines = [f"A decision is positive above {cut}{_how_chosen(data)}."]
+    selection = metadata.get("selection_threshold")
+    if selection not in (None, metadata["threshold"]):  # in a report of the first release
+        lines.append(f"Selection rate, statistical parity and disparate impact use {_cuts(selection, metadata)}.")
     return lines
+
+
+def cut_in_words(metadata: Mapping[str, Any]) -> str | None:
+    """None where no threshold was used."""
+    cut = metadata.get("threshold")
+    if cut is None or metadata.get("score_type") == "decision" or (isinstance(cut, list) and set(cut) == {None}):
+        return None
+    if metadata.get("score_type") in ("raw", "unclear"):
+        return f"a score of {_cuts(cut, metadata)}"
+    return f"a probability of {_cuts(cut, metadata)}"
+
+
+def _cuts(cut: Any, metadata: Mapping[str, Any]) -> str:
+    if cut is None:
+        return "none"
+    if not isinstance(cut, list):
+        return f"{cut:.4g}"
+    if len(set(cut)) == 1:
+        return _cuts(cut[0], metadata)
+    return ", ".join(f"{_cuts(each, metadata)} for {name}" for name, each in zip(metadata["classes"], cut, strict=True))
 
 
 def _how_chosen(data: Mapping[str, Any]) -> str:
     metadata = data["metadata"]
     if origin := metadata.get("threshold_origin"):
         return f" ({rule_in_words(origin['rule'])}), a cut that was chosen {where_chosen(origin)}"
-    rule = metadata.get("threshold_rule")
-    if "threshold_rule" not in metadata and "tp" in data["overall"]:  # the first release had one rule
-        given = metadata["options"].get("threshold", metadata["options"].get("threshold_logit", "best_f1"))
-        rule = "best_f1" if given == "best_f1" else None
+    rule = rule_of(data)
     if rule is None:
         return ""
     return f" ({rule_in_words(rule)}), a cut that was chosen on these same data"
+
+
+def rule_of(data: Mapping[str, Any]) -> Any:
+    """The rule by which the cut was chosen on the report's own data, if it was."""
+    metadata = data["metadata"]
+    if "threshold_rule" in metadata or "tp" not in data["overall"]:
+        return metadata.get("threshold_rule")
+    given = metadata["options"].get("threshold", metadata["options"].get("threshold_logit", "best_f1"))
+    if given == "best_f1":  # the only rule of the first release
+        return given
+    return None
 
 
 def where_chosen(origin: Mapping[str, Any]) -> str:
@@ -105,97 +184,9 @@ def rule_in_words(rule: Any) -> str:
     """What an operating point aims at."""
     if isinstance(rule, list):
         return "a rule for each label"
-    if isinstance(rule, dict):
-        ((rate, share),) = rule.items()
-        bound = "at most" if rate == "selection_rate" else "at least"
-        return f"{rate.replace('_', ' ')} {bound} {share:g}"
-    return {"best_f1": "best F1", "youden": "best Youden index"}[rule]
-
-
-def heading(data: Mapping[str, Any]) -> list[str]:
-    metadata = data["metadata"]
-    lines = [f"Fairness report: {data['task']}, {data['overall']['n']:,} samples", *thresholds(data)]
-    if metadata["options"].get("favorable_outcome") == 0:
-        lines.append("The negative class is the favourable one, so counts and rates call it positive.")
-    if data["task"] == "classification" and "classes" in metadata:
-        combined = "worst"
-        if metadata["options"].get("average", "macro") == "macro":
-            combined = "mean"
-        lines.append(f"Each metric is the {combined} of {len(metadata['classes'])} classes' values.")
-    return lines
-
-
-def summary(data: Mapping[str, Any]) -> list[str]:
-    rows = data["summary"]
-    if not rows:
-        return []
-    metrics = [name for name in rows[0] if name != "attribute"]
-    return table(["", *(row["attribute"] for row in rows)], [[name, *(row[name] for row in rows)] for name in metrics])
-
-
-def widest(finding: Mapping[str, Any]) -> Any:
-    """The extremes of the finding's statistic whose groups are furthest apart; None if it has none."""
-    return max(finding["extremes"], key=lambda ends: abs(ends["worst"]["value"] - ends["best"]["value"]), default=None)
-
-
-def worst_group(finding: Mapping[str, Any]) -> str | None:
-    """None if the metric compares no groups, or they are all equal."""
-    ends = widest(finding)
-    if ends is None or ends["worst"]["value"] == ends["best"]["value"]:
-        return None
-    return ends["worst"]["group"]
-
-
-def compact(data: Mapping[str, Any], checks: Checks) -> str:
-    """The main metrics and each failed check, with their intervals, which `data` must hold."""
-    intervals = {(row["attribute"], row["metric"]): row for row in data["intervals"]["metrics"]["rows"]}
-    findings = {(finding["attribute"], finding["metric"]): finding for finding in data["findings"]}
-    main = {key for key in findings if key[1] in _MAIN} or set(findings)
-    failed = {key for key, check in checks.items() if check.verdict == "outside"}
-    rows = []
-    for key, finding in findings.items():
-        if key not in main and key not in failed:
-            continue
-        worst = worst_group(finding)
-        if finding["uninformative"]:
-            worst = "(one decision for all)"
-        interval = intervals[key]
-        numbers = [interval["value"], interval["low"], interval["high"], p_value(interval)]
-        rows.append(["/".join(key), *numbers, _in_class(worst, finding["class"]), _verdict(checks, key)])
-    header = [f"{data['overall']['n']:,} samples", "value", "low", "high", "unadjusted p", "worst group", "check"]
-    lines = table(header, rows)
-    if any(check.class_name is not None for check in checks.values()):
-        lines.append("The figures cover all classes. A check is decided by the worst class, which it names.")
-    if data["warnings"]:
-        lines.append(f"See {counted(len(data['warnings']), 'warning')} in the report.")
-    return "\n".join(lines)
-
-
-def _verdict(checks: Checks, key: tuple[str, str]) -> str | None:
-    if key not in checks:
-        return None
-    return _in_class(checks[key].verdict, checks[key].class_name)
-
-
-def _in_class(words: str | None, class_name: str | None) -> str | None:
-    if words is None or class_name is None:
-        return words
-    return f"{words} ({class_name})"
-
-
-def full(data: Mapping[str, Any]) -> str:
-    lines = [*map(printable, heading(data)), "", *summary(data)]
-    for attribute in (row["attribute"] for row in data["summary"]):
-        rows = [row for row in data["by_group"] if row["attribute"] == attribute]
-        if not rows:
-            continue
-        columns = [name for name in rows[0] if name not in ("attribute", "group", "skipped", "tp", "fp", "fn", "tn")]
-        body = [[row["group"], *(row[name] for name in columns)] for row in rows[:_MOST_GROUPS]]
-        lines += ["", *table([attribute, *columns], body)]
-        if len(rows) > _MOST_GROUPS:
-            lines.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in report.by_group")
-    if data["warnings"]:
-        lines += ["", "Warnings"]
-        for warning in data["warnings"]:
-            lines += textwrap.wrap(printable(warning), _WIDTH, initial_indent="- ", subsequent_indent="  ")
-    return "\n".join(lines)
+    if not isinstance(rule, dict):
+        return {"best_f1": "best F1", "youden": "best Youden index"}[rule]
+    ((rate, share),) = rule.items()
+    if rate == "selection_rate":
+        return f"selection rate at most {share:g}"
+    return f"{STATISTICS[ALIASES.get(rate, rate)].title} at least {share:g}"

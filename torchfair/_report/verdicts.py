@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, final
 
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.bands import Band, Bands, bands_of
 from torchfair._report.build import Row
 
@@ -17,6 +18,7 @@ class Doubt(Enum):
 
     NO_VALUE = auto()
     SAME_DECISION = auto()
+    NO_EVIDENCE = auto()
     NOT_SAVED = auto()
     NO_INTERVAL = auto()
     CROSSES_EDGE = auto()
@@ -57,12 +59,8 @@ def checks(data: Mapping[str, Any], bands: Bands | None) -> Checks:
 @final
 class _Judge:
     def __init__(self, data: Mapping[str, Any]) -> None:
-        self._classes: list[str] = data["metadata"].get("classes", [])
-        self._has_min_size = "min_group_size" in data["metadata"]["options"]
-        self._summary = {_place(row): row for row in (*data["summary"], *data["class_summary"])}
-        self._groups: dict[tuple[str, str | None], list[Row]] = {}
-        for row in (*data["by_group"], *data["by_class"]):
-            self._groups.setdefault(_place(row), []).append(row)
+        self._report = Aggregates(data)
+        self._classes = self._report.classes
         self._intervals = {
             (*_place(row), row["metric"]): row
             for name, table in data.get("intervals", {}).items()
@@ -84,7 +82,7 @@ class _Judge:
         interval = self._intervals.get((*place, finding["metric"]))
         facts = finding
         if class_name is not None:
-            value = self._summary[place][finding["metric"]]
+            value = self._report.summary(*place)[finding["metric"]]
             facts = interval or {"value": value, "size": value, "uninformative": finding["uninformative"]}
         check = Check(band, "inconclusive", facts["value"], facts["size"], class_name=class_name)
         if check.value is None:
@@ -94,7 +92,7 @@ class _Judge:
         if not finding["signed"]:  # the privileged and everyone else take in every group
             check = self._with_left_out(check, place, [ends["statistic"] for ends in finding["extremes"]])
         if facts["uninformative"]:
-            return replace(check, verdict="undefined", doubt=Doubt.SAME_DECISION)
+            return replace(check, verdict="undefined", doubt=self._why_uninformative(finding))
         if interval is None:
             return replace(check, doubt=Doubt.NOT_SAVED)
         check = _judged(check, interval)
@@ -104,12 +102,13 @@ class _Judge:
             return _judged(replace(check, joint=True), interval | interval["joint"])
         return check
 
+    def _why_uninformative(self, finding: Row) -> Doubt:
+        if any(self._report.glossary[ends["statistic"]].reads_decisions for ends in finding["extremes"]):
+            return Doubt.SAME_DECISION
+        return Doubt.NO_EVIDENCE
+
     def _with_left_out(self, check: Check, place: tuple[str, str | None], statistics: Sequence[str]) -> Check:
-        rows = self._groups[place]
-        too_small: set[str] = set()
-        if self._has_min_size:  # n_groups counts the groups that reach it
-            largest_first = sorted(rows, key=lambda row: -row["n"])
-            too_small = {row["group"] for row in largest_first[self._summary[place]["n_groups"] :]}
+        rows, too_small = self._report.rows(*place), self._report.too_small(*place)
         left_out = [row["group"] for row in rows if any(row[name] is None for name in statistics)]
         return replace(
             check,

@@ -12,11 +12,11 @@ METHODS = {
     "variance": Method("Variances were estimated from each sample's influence on the statistic.", ()),
     "auc": Method("For the AUC this is the method of DeLong et al. (1988).", ("DeLong 1988",)),
     "patients": Method(
-        "Samples of one patient were treated as a cluster (Obuchowski 1997; Rao and Scott 1992).",
+        "Samples of one subject were treated as a cluster (Obuchowski 1997; Rao and Scott 1992).",
         ("Obuchowski 1997", "Rao 1992"),
     ),
     "resampling": Method(
-        "Statistics with no influence function were bootstrapped by patient (Efron 1979).", ("Efron 1979",)
+        "Statistics with no influence function were bootstrapped by subject (Efron 1979).", ("Efron 1979",)
     ),
     "groups": Method(
         "Each group's confidence interval is the Clopper-Pearson interval at its effective sample size (Korn and "

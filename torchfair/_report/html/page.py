@@ -3,22 +3,34 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from torchfair._report import explanation, text
-from torchfair._report.build import ByMetric, Row
-from torchfair._report.html import findings as page_findings
-from torchfair._report.html import glossary as page_glossary
-from torchfair._report.plots.panels import Panels, capitalised
+from torchfair._report import explanation, glossary, text
+from torchfair._report.aggregates import Aggregates
+from torchfair._report.build import ByMetric
+from torchfair._report.claims import Claims
+from torchfair._report.evidence import Kind
+from torchfair._report.html.tables import Tables
+from torchfair._report.methods import Methods
+from torchfair._report.plots.panels import Panels
 from torchfair._report.verdicts import Checks
 
-_MOST_GROUPS = 100
-_MOST_CLASSES = 50
 _MOST_CLASSES_PICTURED = 6
-_COUNT_TITLES = {"n": "n", "n_empty": "empty masks"}
+_SAMPLES = "The number of samples, whatever their weights."
+_PREVALENCE = "Cases over n. Accuracy, PPV, NPV and the rate of positive decisions move with it, even for a fair model."
+
+
+class Card(NamedTuple):
+    """What one attribute shows."""
+
+    attribute: str
+    status: str
+    title: str
+    paragraphs: list[str]
+    outside: list[str]  # the titles of its metrics that are outside their bands
 
 
 def _as_text(value: Any) -> Any:
@@ -38,86 +50,102 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"number": text.number, "p_value": text.p_value, "capitalised": capitalised}
+    environment.filters |= {"figure": text.figure, "capitalised": text.capitalised, "percent": text.percent}
     environment.filters["note"] = explanation.note
     return environment.get_template("page.html.j2")
 
 
-def render(report: Panels, intervals: ByMetric, verdicts: Checks, confidence: float, whole_page: bool) -> str:
+def render(source: Panels, intervals: ByMetric, verdicts: Checks, confidence: float, whole_page: bool) -> str:
     """Without `whole_page`, only the element that holds the report, for a notebook."""
-    data, adjusted = report.data, page_findings.adjusted(intervals)
-    cards = page_findings.cards(report, intervals, verdicts, confidence)
-    pictures = _pictures(report, {card.finding["attribute"]: card.finding for card in cards})
-    paragraphs = explanation.sentences(data["findings"], adjusted, verdicts, confidence)
-    columns = {name: title for name, title in _COUNT_TITLES.items() if data["overall"].get(name) is not None}
-    columns |= report.titles
-    title, *reading = text.heading(data)
+    report, claims = source.report, Claims(source.evidence)
+    classes = {attribute: _classes_by_interest(source, attribute) for attribute in report.attributes}
+    pictures = _pictures(source, {attribute: names[:_MOST_CLASSES_PICTURED] for attribute, names in classes.items()})
+    title, *reading = text.heading(report)
     return _template().render(
         whole_page=whole_page,
         title=title,
         reading=reading,
-        data=data,
         report=report,
-        opening=page_findings.opening(cards),
+        evidence=source.evidence,
+        headline=claims.headline(),
+        cards=[_card(claims, attribute, verdicts) for attribute in report.attributes],
         tally=explanation.tally(verdicts.values()),
-        cards=cards,
-        sections=[_section(report, name, pictures.get(name), paragraphs, intervals) for name in report.attributes],
-        columns=columns,
+        sections=[_section(source, name, classes[name], pictures.get(name), intervals) for name in report.attributes],
         most_pictured=_MOST_CLASSES_PICTURED,
+        class_nouns=text.class_noun(report.options),
         intervals=intervals,
-        adjusted=adjusted,
-        is_adjusted=len(cards) > 1 and any(row["p_value"] is not None for row in intervals.values()),
         verdicts=verdicts,
         confidence=confidence,
-        glossary=_glossary(report, columns),
+        methods=Methods(source.evidence),
+        glossary=_definitions(report),
     )
 
 
-def _pictures(report: Panels, headlines: dict[str, Row]) -> Mapping[str, Any]:
+def _card(claims: Claims, attribute: str, verdicts: Checks) -> Card:
+    outside = [
+        metric["title"]
+        for metric in claims.report.data["findings"]
+        if metric["attribute"] == attribute
+        and (check := verdicts.get((attribute, metric["metric"])))
+        and check.verdict == "outside"
+    ]
+    return Card(attribute, _status(claims, attribute), claims.title(attribute), claims.about(attribute), outside)
+
+
+def _status(claims: Claims, attribute: str) -> str:
+    leading = claims.leading(claims.evidence.of(attribute))
+    if leading is not None and leading.kind is Kind.WORSE:
+        return "a group does worse"
+    if leading is not None:
+        return "groups differ"
+    if claims.evidence.is_tested(attribute):
+        return "none found"
+    return "not tested"
+
+
+def _classes_by_interest(source: Panels, attribute: str) -> list[str]:
+    """Those of the findings, strongest first, and then those with the widest gaps."""
+    report = source.report
+    names = [name for name in report.parts if name is not None]
+    found = [each.class_name for each in source.evidence.of(attribute) if each.kind is not Kind.BY_PREVALENCE]
+    widest = sorted(names, key=lambda name: -source.saved(attribute, name, report.main[0]).gap)
+    return [name for name in dict.fromkeys([*found, *widest]) if name is not None]
+
+
+def _pictures(source: Panels, classes: dict[str, list[str]]) -> Mapping[str, Any]:
     try:
         from torchfair._report.html.pictures import pictures
     except ImportError:
         return {}
-    return pictures(report, headlines, _MOST_CLASSES_PICTURED)
+    return pictures(source, classes)
 
 
-def _section(
-    report: Panels, attribute: str, drawn: Any, paragraphs: dict[str, list[str]], intervals: ByMetric
-) -> dict[str, Any]:
-    rows, panel = report.rows("by_group", attribute), report.saved(attribute, None, report.headline)
-    if len(rows) > _MOST_GROUPS:
-        panel = panel.at_most(_MOST_GROUPS)
-    findings = [finding for finding in report.data["findings"] if finding["attribute"] == attribute]
-    reasons = [
-        interval["reason"]
-        for finding in findings
-        if not finding["reason"] and (interval := intervals.get((attribute, finding["metric"]))) and interval["reason"]
-    ]
+def _section(source: Panels, attribute: str, classes: list[str], drawn: Any, intervals: ByMetric) -> dict[str, Any]:
+    metrics = [metric for metric in source.report.data["findings"] if metric["attribute"] == attribute]
+    rows = [intervals.get((attribute, metric["metric"])) for metric in metrics if not metric["reason"]]
+    tables = Tables(source, attribute, classes)
     return {
         "attribute": attribute,
         "pictures": drawn,
-        "groups": [rows[point.position] for point in panel.points],
-        "note": panel.note,
-        "findings": findings,
-        "classes": [row for row in report.data["class_summary"] if row["attribute"] == attribute][:_MOST_CLASSES],
-        "by_class": {
-            (row["group"], row["class"]): row[report.headline]
-            for row in report.data["by_class"]
-            if row["attribute"] == attribute
-        },
-        "no_interval": list(dict.fromkeys(reasons)),
-        "paragraphs": paragraphs.get(attribute, []),
+        "groups": tables.of_groups(),
+        "contrasts": tables.of_contrasts(),
+        "further": tables.of_other_statistics(),
+        "metrics": metrics,
+        "no_interval": list(dict.fromkeys(row["reason"] for row in rows if row and row["low"] is None)),
     }
 
 
-def _glossary(report: Panels, columns: dict[str, str]) -> dict[str, str]:
+def _definitions(report: Aggregates) -> dict[str, str | None]:
     if not report.attributes:
         return {}
-    findings, options = report.data["findings"], report.data["metadata"]["options"]
-    signed = {finding["metric"] for finding in findings if finding["signed"]}
-    descriptions = {"n": page_glossary.SAMPLES} | {
-        name: entry["description"] for name, entry in report.glossary.items()
-    }
-    return {title: descriptions[name] for name, title in columns.items()} | {
-        finding["title"]: page_glossary.of_metric(finding, finding["metric"] in signed, options) for finding in findings
-    }
+    meanings: dict[str, str | None] = {"n": _SAMPLES}
+    if report.has_cases:
+        meanings |= {"Cases": report.glossary[glossary.CASES].description, "Prevalence": _PREVALENCE}
+    for name in dict.fromkeys([*report.main, *report.titles, *report.other_counts]):
+        meanings[text.capitalised(report.glossary[name].title)] = report.glossary[name].description
+    for metric in report.data["findings"]:
+        meaning, title = glossary.meaning_of_saved(metric, report.options), text.capitalised(metric["title"])
+        if meanings.get(title) not in (None, meaning):  # only some attributes have a privileged group
+            title += f" by {metric['attribute']}"
+        meanings[title] = meaning
+    return {title: meaning for title, meaning in meanings.items() if meaning}

@@ -1,13 +1,15 @@
 """Which pictures a page has, as SVG."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from torchfair._report.calibration import why_no_scores
+from torchfair._report.evidence import Kind
 from torchfair._report.plots import kinds as plots
 from torchfair._report.plots.page_sheet import PageSheet
 from torchfair._report.plots.panels import Panels
 
-_RATES = ("tpr", "fpr", "selection_rate")
+_MOST_STATISTICS = 4
 
 
 class Picture(NamedTuple):
@@ -15,39 +17,49 @@ class Picture(NamedTuple):
     width: float  # in points
     height: float
     elements: str
+    has_curves: bool
 
 
-def pictures(report: Panels, headlines: Mapping[str, dict[str, Any]], most_classes: int) -> dict[str, list[Picture]]:
-    """By attribute. `headlines` holds each one's finding, whose statistic and class come first."""
+def pictures(source: Panels, classes: dict[str, list[str]]) -> dict[str, list[Picture]]:
+    """By attribute. `classes` holds those that are to be pictured for each."""
     sheet = PageSheet()
-    result: dict[str, list[Picture]] = {attribute: [] for attribute in report.attributes}
+    result: dict[str, list[Picture]] = {attribute: [] for attribute in classes}
     for position, (attribute, drawn) in enumerate(result.items()):
-        for kind, statistic, class_name in _wanted(report, attribute, headlines.get(attribute), most_classes):
-            figure, axes = plots.plot(report, kind, attribute, statistic, class_name, sheet=sheet)
+        for kind, statistic, class_name in _wanted(source, attribute, classes[attribute]):
+            figure, axes = plots.plot(source, kind, attribute, statistic, class_name, sheet=sheet)
             width, height = (round(72 * float(inches), 2) for inches in figure.get_size_inches())
             elements = sheet.svg_elements(salt=f"{position}-{len(drawn)}")
-            drawn.append(Picture(axes.get_title().replace("\n", " "), width, height, elements))
+            drawn.append(Picture(axes.get_title().replace("\n", " "), width, height, elements, kind in plots.CURVES))
     return result
 
 
-def _wanted(
-    report: Panels, attribute: str, finding: dict[str, Any] | None, most_classes: int
-) -> Iterator[tuple[str, str | None, str | None]]:
+def _wanted(source: Panels, attribute: str, classes: Sequence[str]) -> Iterator[tuple[str, str | None, str | None]]:
     """(kind, statistic, class)."""
-    extremes, worst_class = [], None
-    if finding:
-        extremes, worst_class = finding["extremes"], finding["class"]
-    told = [ends["statistic"] for ends in extremes] or [report.headline]
+    report = source.report
+    for name in classes:
+        yield "groups", _statistics(source, attribute, name)[0], name
     if report.has_whole:
-        for statistic in dict.fromkeys([*told, *(rate for rate in _RATES if rate in report.titles)]):
+        statistics = _statistics(source, attribute, None)[:_MOST_STATISTICS]
+        for statistic in sorted(statistics, key=list(report.titles).index):
             yield "groups", statistic, None
-    if report.source is not None and report.data["task"] == "segmentation":
-        yield "dice", None, None
-    gaps = {name: report.saved(attribute, name, told[0]).gap for name in report.classes}
-    widest = sorted(gaps, key=lambda name: (name != worst_class, -gaps[name]))[:most_classes]
-    for name in widest:
-        yield "groups", told[0], name
-    if report.source is not None:
-        for kind, statistic in (("roc", "auc"), ("calibration", "ece")):
-            if statistic in report.titles and not report.why_no_curves(statistic):
-                yield kind, None, next(iter(widest), None)
+    if source.source is None:
+        return
+    first_class = next(iter(classes), None)
+    for statistic in _statistics(source, attribute, first_class):
+        if report.glossary[statistic].mean_of:
+            yield "distribution", statistic, first_class
+            break
+    for kind in ("roc", "calibration"):
+        columns = plots.CURVES[kind].statistic.columns
+        is_measured = any(each.columns == columns for each in source.live.contents.statistics)
+        if is_measured and not why_no_scores(source.live, columns):
+            yield kind, None, first_class
+
+
+def _statistics(source: Panels, attribute: str, class_name: str | None) -> list[str]:
+    """Those of the findings, and then the main ones. One that follows prevalence only if there is no other."""
+    report = source.report
+    findings = [each for each in source.evidence.of(attribute) if each.class_name == class_name]
+    found = [each.statistic for each in findings if each.kind is not Kind.BY_PREVALENCE]
+    main = [name for name in report.main if not report.glossary[name].follows_prevalence]
+    return list(dict.fromkeys([*found, *(main or report.main)]))

@@ -7,34 +7,55 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
+from torchfair._catalog import COUNTS
 from torchfair._core.evaluation import Evaluation
+from torchfair._groups.attributes import Attribute
 from torchfair._groups.intersections import intersection, joined
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots.figures import CHARACTER, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import width
-from torchfair._report.plots.panels import Panel, Panels, measured_points
-from torchfair._report.text import number
+from torchfair._report.plots.panels import Panel, Panels, Point, measured_points
+from torchfair._report.text import figure
 
-_CELL_WIDTH, _CELL_HEIGHT = 0.85, 0.5  # inches
+_CELL_WIDTH, _CELL_HEIGHT = 1.0, 0.5  # inches
 
 
-def crossed(report: Panels, pair: Sequence[str], class_name: str | None, statistic: str) -> Panel:
+def crossed(source: Panels, pair: Sequence[str], class_name: str | None, statistic: str) -> Panel:
     """The combinations that occur, each named as `joined` names it in the order of `pair`."""
+    report = source.report
     if joined(list(pair)) in report.attributes:
-        return report.saved(joined(list(pair)), class_name, statistic)
+        return source.saved(joined(list(pair)), class_name, statistic)
     if joined(list(pair[::-1])) in report.attributes:
-        panel = report.saved(joined(list(pair[::-1])), class_name, statistic)
-        down, across = ([row["group"] for row in report.rows("by_group", name)] for name in pair)
+        panel = source.saved(joined(list(pair[::-1])), class_name, statistic)
+        down, across = ([row["group"] for row in report.rows(name)] for name in pair)
         turned = {joined([second, first]): joined([first, second]) for first in down for second in across}
         return replace(panel, points=[point._replace(group=turned[point.group]) for point in panel.points])
     # The report's own evaluation would keep the codes of every cross that was ever plotted.
-    evaluation = Evaluation(report.live.cohort, report.live.evaluation.settings)
-    attribute = intersection([report.attribute(name) for name in pair])
-    points = measured_points(evaluation, report.statistic(statistic), report.samples(class_name), attribute)
+    evaluation = Evaluation(source.live.cohort, source.live.evaluation.settings)
+    attribute = intersection([source.attribute(name) for name in pair])
+    points = measured_points(evaluation, source.statistic(statistic), source.samples(class_name), attribute)
+    points = _with_counts(points, evaluation, source, class_name, statistic, attribute)
     return Panel(attribute.name, class_name, report.titles[statistic], points, None)
 
 
+def _with_counts(
+    points: list[Point],
+    evaluation: Evaluation,
+    source: Panels,
+    class_name: str | None,
+    statistic: str,
+    cross: Attribute,
+) -> list[Point]:
+    sums = source.report.glossary[statistic].counted
+    if not sums or source.report.design["weighted"]:
+        return points
+    grouped = evaluation.grouped(source.samples(class_name), cross)
+    events, n = (np.sum([evaluation.values(COUNTS[name], grouped) for name in names], 0) for names in sums)
+    return [point._replace(counts=(int(events[point.position]), int(n[point.position]))) for point in points]
+
+
 def draw_heatmap(
-    sheet: Sheet, panels: Sequence[Panel], columns: int, report: Panels, pair: Sequence[str], limit: int
+    sheet: Sheet, panels: Sequence[Panel], columns: int, report: Aggregates, pair: Sequence[str], limit: int
 ) -> None:
     (down, down_note), (across, across_note) = (_largest(report, name, limit) for name in pair)
     left, under = [sheet.fit(group) for group in down], [sheet.fit(group, 40, 1) for group in across]
@@ -47,7 +68,9 @@ def draw_heatmap(
     cells = [[table.get(joined([first, second])) for first in down for second in across] for table in tables]
     values = np.array([[cell and cell.value for cell in each] for each in cells], dtype=float)
     known = values[~np.isnan(values)]
-    scale = Normalize(known.min(), known.max()) if len(known) else Normalize(0, 1)
+    scale = Normalize(0, 1)
+    if len(known):
+        scale = Normalize(known.min(), known.max())
     colours = colormaps["cividis"].resampled(32).with_extremes(bad="white")
     for index, axes in enumerate(sheet.grid(size, [height] * len(panels), columns)):
         table = values[index].reshape(len(down), len(across))
@@ -56,24 +79,34 @@ def draw_heatmap(
             bar = sheet.figure.colorbar(mesh, ax=axes, aspect=12, pad=0.02)
             bar.ax.tick_params(labelsize=FONT_SIZE, labelcolor=INK, length=0)
         for (row, column), cell in zip(np.ndindex(table.shape), cells[index], strict=True):
-            if cell is None or not cell.n:
-                words, colour = "n=0", MUTED
-            elif cell.value is None:
-                words, colour = f"{'too few' if cell.too_small else cell.lack}\nn={cell.n:,}", MUTED
-            else:
-                words, colour = f"{number(cell.value)}\nn={cell.n:,}", "white" if scale(cell.value) < 0.5 else "black"
+            words, colour = _label(cell, scale)
             axes.text(column + 0.5, row + 0.5, words, ha="center", va="center", fontsize=FONT_SIZE, color=colour)
         axes.set(xlim=(0, max(len(across), 1)), ylim=(max(len(down), 1), 0))
         axes.set_yticks(np.arange(len(down)) + 0.5, left)
         axes.set_xticks(np.arange(len(across)) + 0.5, under)
-        for label in axes.get_xticklabels() if slanted else []:
-            label.set(rotation=35, ha="right", rotation_mode="anchor")
+        if slanted:
+            for label in axes.get_xticklabels():
+                label.set(rotation=35, ha="right", rotation_mode="anchor")
         title = replace(panels[index], attribute=" and ".join(pair)).heading(panels[index].title)
         sheet.label(axes, title, [pair[1] + across_note], pair[0] + down_note)
 
 
-def _largest(report: Panels, attribute: str, limit: int) -> tuple[list[str], str]:
+def _label(cell: Point | None, scale: Normalize) -> tuple[str, str]:
+    """A cell's words and their colour."""
+    if cell is None or not cell.n:
+        return "n=0", MUTED
+    if cell.too_small:
+        return f"too few\nn={cell.n:,}", MUTED
+    if cell.value is None:
+        return f"{cell.lack}\nn={cell.n:,}", MUTED
+    words = f"{figure(cell.value)}\n{cell.size}"
+    if scale(cell.value) < 0.5:
+        return words, "white"
+    return words, "black"
+
+
+def _largest(report: Aggregates, attribute: str, limit: int) -> tuple[list[str], str]:
     """The attribute's `limit` largest groups in their own order, and what to say if there are more."""
-    rows = report.rows("by_group", attribute)
+    rows = report.rows(attribute)
     kept = sorted(sorted(range(len(rows)), key=lambda index: -rows[index]["n"])[:limit])
     return [rows[index]["group"] for index in kept], f" (largest {limit} of {len(rows):,})" * (len(rows) > limit)

@@ -1,21 +1,21 @@
 """What a picture shows, as plain data: which attribute, class and groups, and each group's value."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, final
 
 import numpy as np
 
-from torchfair._catalog import CONTEXT_COLUMNS, COUNTS, STATISTICS
-from torchfair._classification.predictions import BinaryPredictions
 from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Samples
+from torchfair._core.samples import Grouped, Samples
 from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
 from torchfair._groups.attributes import Attribute
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._uncertainty import IntervalOptions, group_intervals
+from torchfair._report.evidence import Evidence
+from torchfair._report.text import capitalised, quoted
 
 _MOST_IN_OWN_ORDER = 12
 
@@ -28,11 +28,24 @@ class Point(NamedTuple):
     too_small: bool  # under min_group_size
     low: float | None = None
     high: float | None = None
+    counts: tuple[int, int] | None = None  # of a rate: its numerator and denominator
+    is_shown: bool = True  # of a difference: whether its adjusted test shows it
+
+    @property
+    def size(self) -> str:
+        """What the value rests on."""
+        if self.counts is None:
+            return f"n={self.n:,}"
+        return "{:,} of {:,}".format(*self.counts)
 
     @property
     def lack(self) -> str:
         """What stands in for a value that there is not."""
-        return "no samples" if not self.n else "too few to show" if self.too_small else "undefined"
+        if not self.n:
+            return "no samples"
+        if self.too_small:
+            return "too few to show"
+        return "undefined"
 
 
 @dataclass(frozen=True)
@@ -46,15 +59,20 @@ class Panel:
     pooled: float | None
     confidence: float | None = None
     note: str = ""  # on the groups that are not shown
+    against: str = ""  # what differences are from
 
     @property
     def gap(self) -> float:
         values = [point.value for point in self.points if point.value is not None]
-        return max(values) - min(values) if values else -1.0
+        if not values:
+            return -1.0
+        return max(values) - min(values)
 
     def heading(self, subject: str) -> str:
-        prefix = "" if self.class_name is None else f"{self.class_name}: "
-        return f"{prefix}{capitalised(subject)} by {self.attribute}"
+        heading = f"{capitalised(subject)} by {self.attribute}"
+        if self.class_name is None:
+            return heading
+        return f"{self.class_name}: {heading}"
 
     def only(self, groups: Sequence[str]) -> "Panel":
         known = {point.group: point for point in self.points}
@@ -66,17 +84,15 @@ class Panel:
             return self
         defined = sorted((point for point in self.points if point.value is not None), key=lambda p: p.value or 0)
         lacking = [point for point in self.points if point.value is None]
-        note = f"{limit} of {len(self.points):,} groups" if len(self.points) > limit else ""
+        note = ""
+        if len(self.points) > limit:
+            note = f"{limit} of {len(self.points):,} groups"
         if len(defined) > limit:
             defined = defined[: limit - limit // 2] + defined[len(defined) - limit // 2 :]
             note += ": the lowest and highest"
         if note and lacking:
             note += f"; {len(lacking):,} with no value"
         return replace(self, points=[*defined, *lacking][:limit], note=note)
-
-
-def capitalised(words: str) -> str:
-    return words[:1].upper() + words[1:]
 
 
 def chosen(argument: str, value: Any, choices: Iterable[str]) -> str:
@@ -87,24 +103,9 @@ def chosen(argument: str, value: Any, choices: Iterable[str]) -> str:
 
 
 def _number(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
-
-
-def _built_in_glossary(data: Mapping[str, Any]) -> dict[str, Row]:
-    """For a report that was saved without one."""
-    titles = {end["statistic"]: end["title"] for finding in data["findings"] for end in finding["extremes"]}
-    glossary = {}
-    for name in data["statistics"][1:]:
-        known = COUNTS.get(name) or STATISTICS.get(name)
-        if known is not None and titles.get(name, known.title) != known.title:  # a user's own of the same name
-            known = None
-        glossary[name] = {
-            "title": known.title if known else name,
-            "description": (known or Statistic).description,
-            "higher_is_better": (known or Statistic).higher_is_better,
-            "is_count": name in COUNTS,
-        }
-    return glossary
+    if np.isnan(value):
+        return None
+    return float(value)
 
 
 def measured_points(
@@ -118,109 +119,89 @@ def measured_points(
     ]
 
 
+def reference_of(contrasts: Sequence[Row]) -> str:
+    """What these contrasts of one attribute are against."""
+    references = {row["reference"] for row in contrasts} - {None}
+    if not references:
+        return "the other groups pooled"
+    if len(references) > 1:
+        return "the other group"
+    return quoted(references)
+
+
 @final
 class Panels:
     """A report's panels. They come from its aggregates where they can, so that a reloaded report has them too."""
 
-    def __init__(
-        self, data: Mapping[str, Any], source: ReportBuilder | None, intervals: Callable[[], Row | None]
-    ) -> None:
-        self.data, self.source, self._find_intervals = data, source, intervals
-        self.attributes: list[str] = [row["attribute"] for row in data["summary"]]
-        self.classes: list[str] = data["metadata"].get("classes", [])
-        self.has_whole = data["task"] == "segmentation" or not self.classes
-        self.glossary: dict[str, Row] = data.get("glossary") or _built_in_glossary(data)
-        self.titles = {name: entry["title"] for name, entry in self.glossary.items() if not entry["is_count"]}
-        """Of the report's statistics, by name."""
-
-    @property
-    def headline(self) -> str:
-        return next(name for name in ("auc", "mean_dice", *self.titles) if name in self.titles)
+    def __init__(self, report: Aggregates, source: ReportBuilder | None) -> None:
+        self.report, self.source = report, source
 
     @cached_property
-    def intervals(self) -> Row | None:
-        return self._find_intervals()
-
-    @cached_property
-    def limits(self) -> dict[tuple[str, str, str | None, str], tuple[float | None, float | None]]:
-        """Each interval by (attribute, group, class, statistic)."""
-        return {
-            (row["attribute"], row["group"], row.get("class"), row["statistic"]): (row["low"], row["high"])
-            for row in (self.intervals["rows"] if self.intervals else [])
-        }
-
-    def rows(self, table: str, attribute: str, class_name: str | None = None) -> list[Row]:
-        return [row for row in self.data[table] if row["attribute"] == attribute and row.get("class") == class_name]
+    def evidence(self) -> Evidence:
+        return Evidence(self.report)
 
     def saved(self, attribute: str, class_name: str | None, statistic: str) -> Panel:
-        """Without intervals."""
-        rows = self.rows("by_group" if class_name is None else "by_class", attribute, class_name)
+        """Each group's value, and its interval if the report has one."""
+        report, points = self.report, []
+        too_small = report.too_small(attribute, class_name)
+        for position, row in enumerate(report.rows(attribute, class_name)):
+            point = Point(row["group"], position, row["n"], row[statistic], row["group"] in too_small)
+            low, high = report.limits(row, statistic)
+            points.append(point._replace(low=low, high=high, counts=report.counts(row, statistic)))
+        pooled = report.pooled(class_name) or report.summary(attribute, class_name)
+        panel = Panel(attribute, class_name, report.titles[statistic], points, pooled.get(statistic))
+        if (table := report.table("groups")) and any(point.low is not None for point in points):
+            return replace(panel, confidence=table["confidence"])
+        return panel
+
+    def differences(self, attribute: str, class_name: str | None, statistic: str) -> Panel:
+        """Each group's value minus its reference's."""
+        evidence = self.evidence
+        if not evidence.is_saved:
+            raise ValueError("This report was saved without its contrasts. Call contrasts() before to_json().")
+        tested_as = class_name
+        if evidence.classes == [None]:
+            tested_as = None
+        rows = [row for row in evidence.rows(attribute, tested_as) if row["statistic"] == statistic]
+        sizes = {row["group"]: row["n"] for row in self.report.rows(attribute, class_name)}
+        too_small = self.report.too_small(attribute, class_name)
         points = [
-            Point(row["group"], position, row["n"], row[statistic], "min_group_size" in (row["skipped"] or ""))
+            Point(row["group"], position, sizes.get(row["group"], 1), row["difference"], row["group"] in too_small)
             for position, row in enumerate(rows)
         ]
-        pooled = self.data["overall"][statistic] if class_name is None else None
-        if class_name is not None and self.source is not None:
-            pooled = self._pooled(class_name, self.statistic(statistic))
-        elif class_name is not None and statistic in CONTEXT_COLUMNS:
-            pooled = self.rows("class_summary", attribute, class_name)[0].get(statistic)
-        return Panel(attribute, class_name, self.titles[statistic], points, pooled)
-
-    def with_intervals(self, panel: Panel, statistic: str) -> Panel:
-        if self.intervals is None:
-            return panel
-        keys = [(panel.attribute, point.group, panel.class_name, statistic) for point in panel.points]
-        limits = [self.limits.get(key, (None, None)) for key in keys]
-        if self.source is not None and self.has_whole and panel.class_name is not None:  # an organ's are not saved
-            plan = IntervalOptions(*(self.intervals[name] for name in ("confidence", "resamples", "seed")))
-            samples, attribute = self.samples(panel.class_name), self.attribute(panel.attribute)
-            ends = group_intervals(self.source.evaluation, self.statistic(statistic), samples, attribute, plan)
-            limits = [(_number(ends.low[p.position]), _number(ends.high[p.position])) for p in panel.points]
         points = [
-            point if point.value is None else point._replace(low=low, high=high)
-            for point, (low, high) in zip(panel.points, limits, strict=True)
+            point._replace(low=row["low"], high=row["high"], is_shown=evidence.is_shown(row))
+            for point, row in zip(points, rows, strict=True)
         ]
-        known = any(point.low is not None for point in points)
-        return replace(panel, points=points, confidence=self.intervals["confidence"] if known else None)
+        title = self.report.titles[statistic]
+        return Panel(attribute, class_name, title, points, None, evidence.confidence, against=reference_of(rows))
 
-    def measured(self, attribute: str, class_name: str | None, statistic: str) -> Panel:
+    def measured(self, attribute: str, class_name: str | None, statistic: Statistic) -> Panel:
         """From the samples, for a statistic that need not be among the report's columns."""
-        wanted = STATISTICS[statistic]
-        points = measured_points(self.live.evaluation, wanted, self.samples(class_name), self.attribute(attribute))
-        return Panel(attribute, class_name, wanted.title, points, self._pooled(class_name, wanted))
+        evaluation, samples = self.live.evaluation, self.samples(class_name)
+        points = measured_points(evaluation, statistic, samples, self.attribute(attribute))
+        pooled = evaluation.values(statistic, evaluation.grouped(samples, None))[0]
+        return Panel(attribute, class_name, statistic.title, points, _number(pooled))
 
-    def _pooled(self, class_name: str | None, statistic: Statistic) -> float | None:
-        evaluation = self.live.evaluation
-        return _number(evaluation.values(statistic, evaluation.grouped(self.samples(class_name), None))[0])
-
-    def why_no_curves(self, statistic: str = "auc") -> str | None:
-        """Why there are no curves of the columns that this statistic reads."""
-        samples = self.live.evaluation.parts[0]
-        if not isinstance(samples, BinaryPredictions):
-            return f"this is a {self.data['task']} report"
-        for column in STATISTICS[statistic].columns:
-            if samples.lacks(column):
-                return samples.lacks(column)
-        if samples.reading == "decision":
-            return "preds holds decisions"
-        if samples.count is not None and "score_bins" not in self.data["metadata"]["options"]:
-            return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"
-        return None
+    def grouped(self, panel: Panel) -> Grouped:
+        return self.live.evaluation.grouped(self.samples(panel.class_name), self.attribute(panel.attribute))
 
     @property
     def live(self) -> ReportBuilder:
         if self.source is None:
             raise ValueError(
                 "This picture needs the samples, and a saved report holds only aggregates. Plot it before to_json(). "
-                "A saved report has kind='groups', and 'heatmap' if it crossed two attributes with intersectional=True."
+                "A saved report has 'groups' and 'contrasts', and 'heatmap' if it was made with intersectional=True."
             )
         return self.source
 
     def samples(self, class_name: str | None) -> Samples:
-        return self.live.evaluation.parts[0] if class_name is None else self.live.cohort.classes[class_name]
+        if class_name is None:
+            return self.live.evaluation.parts[0]
+        return self.live.cohort.classes[class_name]
 
     def attribute(self, name: str) -> Attribute:
-        return self.live.cohort.attributes[self.attributes.index(name)]
+        return self.live.cohort.attributes[self.report.attributes.index(name)]
 
     def statistic(self, name: str) -> Statistic:
         return next(statistic for statistic in self.live.contents.statistics if statistic.name == name)

@@ -1,4 +1,4 @@
-"""Pictures with a row for each group: its value and interval, or its distribution."""
+"""Pictures with a row for each group: its value, its difference from a reference, or its distribution."""
 
 from collections.abc import Sequence
 
@@ -8,43 +8,70 @@ from matplotlib.axes import Axes
 from torchfair._report.plots import curves
 from torchfair._report.plots.figures import CHARACTER, COLOURS, FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import width
-from torchfair._report.plots.panels import Panel, Panels, capitalised
-from torchfair._report.text import number
+from torchfair._report.plots.panels import Panel, Panels, Point
+from torchfair._report.text import capitalised, decimals_for, interval, number, percent
 
 _BLUE, _PALE_BLUE = COLOURS[0], "#cfe5f3"
+_FOR_INTERVALS = 0.9  # inches
 
 
 def draw_groups(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
     for axes, panel in zip(_rows(sheet, panels, columns), panels, strict=True):
-        known = [(row, p.low, p.high) for row, p in enumerate(panel.points) if None not in (p.low, p.high)]
-        rows, lows, highs = np.array(known, dtype=float).reshape(-1, 3).T
-        axes.hlines(rows, lows, highs, color=_BLUE, linewidth=1.6)
-        legend = "with no intervals" if panel.confidence is None else f"with {100 * panel.confidence:g}% intervals"
+        _intervals(axes, panel)
+        legend = "with no intervals"
+        if panel.confidence is not None:
+            legend = f"with {percent(panel.confidence)} intervals"
         _values(sheet, axes, panel, panel.title, [f"{capitalised(panel.title)}, {legend}"])
 
 
-def draw_dice(sheet: Sheet, panels: Sequence[Panel], columns: int, report: Panels) -> None:
+def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
+    """A forest plot."""
+    for axes, panel in zip(_rows(sheet, panels, columns, _FOR_INTERVALS), panels, strict=True):
+        _intervals(axes, panel)
+        values = np.array([point.value for point in panel.points], dtype=float)
+        shown = np.array([point.is_shown for point in panel.points], dtype=bool)
+        for marked, face in ((shown, COLOURS[1]), (~shown, "white")):
+            axes.plot(values[marked], marked.nonzero()[0], "s", color=_BLUE, markerfacecolor=face, zorder=4)
+        axes.axvline(0, color=INK, linewidth=1, zorder=3)
+        decimals = decimals_for(values)
+        for row, point in enumerate(panel.points):
+            ends = interval(point.low, point.high, decimals) or "no interval"
+            _beside(axes, row, point, f"{number(point.value, decimals)} ({ends})")
+        under = [
+            f"Minus {panel.against}, with {percent(panel.confidence or 0)} intervals",
+            "Filled: holds after allowing for all comparisons",
+        ]
+        sheet.label(axes, panel.heading(f"difference in {panel.title}"), [*under, panel.note])
+
+
+def _intervals(axes: Axes, panel: Panel) -> None:
+    known = [(row, p.low, p.high) for row, p in enumerate(panel.points) if None not in (p.low, p.high)]
+    rows, lows, highs = np.array(known, dtype=float).reshape(-1, 3).T
+    axes.hlines(rows, lows, highs, color=_BLUE, linewidth=1.6)
+
+
+def draw_distributions(sheet: Sheet, panels: Sequence[Panel], columns: int, source: Panels, column: str) -> None:
     for axes, panel in zip(_rows(sheet, panels, columns), panels, strict=True):
-        grouped = report.live.evaluation.grouped(report.samples(panel.class_name), report.attribute(panel.attribute))
+        grouped = source.grouped(panel)
         axes.use_sticky_edges = False
         for row, point in enumerate(panel.points):
             if point.value is None:
                 continue
-            lowest, lower, median, upper, highest = curves.quantiles(grouped, point.position)
+            lowest, lower, median, upper, highest = curves.quantiles(grouped, point.position, column)
             if not np.isnan(lowest):
                 axes.hlines(row, lowest, highest, color=_BLUE, linewidth=1, zorder=1)
             if not np.isnan(median):
                 axes.barh(row, upper - lower, 0.55, lower, color=_PALE_BLUE, edgecolor=_BLUE, linewidth=1, zorder=2)
                 axes.vlines(median, row - 0.275, row + 0.275, color=INK, linewidth=1.4, zorder=3)
-        _values(sheet, axes, panel, "Dice", ["Box: quartiles. Whiskers: 5% to 95%. Dot: mean"])
+        _values(sheet, axes, panel, f"{panel.title} and spread", ["Box: quartiles. Whiskers: 5% to 95%. Dot: mean"])
 
 
-def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int) -> list[Axes]:
+def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int, wider: float = 0) -> list[Axes]:
     names = [[sheet.fit(point.group) for point in panel.points] for panel in panels]
     longest = max((width(name) for each in names for name in each), default=0)
     lines = [max((name.count("\n") + 1 for name in each), default=1) for each in names]
     heights = [1.3 + max(len(each), 2) * (0.13 + LINE * tallest) for each, tallest in zip(names, lines, strict=True)]
-    grid = sheet.grid(max(5.2, 4.3 + CHARACTER * longest), heights, columns, sharex=True)
+    grid = sheet.grid(wider + max(5.2, 4.3 + CHARACTER * longest), heights, columns, sharex=True)
     for axes, each in zip(grid, names, strict=True):
         axes.set_yticks(range(len(each)), each)
         axes.set_ylim(max(len(each), 1) - 0.5, -0.5)
@@ -58,18 +85,23 @@ def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int) -> list[Axes]:
     return grid
 
 
+def _beside(axes: Axes, row: int, point: Point, figures: str) -> None:
+    style = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": FONT_SIZE}
+    if point.value is None:
+        axes.text(1.03, row, f"n={point.n:,}", style, color=MUTED)
+        axes.text(0.02, row, point.lack, style, color=MUTED, fontstyle="italic")
+    else:
+        axes.text(1.03, row, figures, style, color=INK)
+
+
 def _values(sheet: Sheet, axes: Axes, panel: Panel, subject: str, legend: list[str]) -> None:
     """Each group's dot, its figures beside the axes, and the pooled value."""
     values = np.array([point.value for point in panel.points], dtype=float)
     axes.plot(values, range(len(values)), "o", color=_BLUE, markeredgecolor="white", markersize=7, zorder=4)
-    across = axes.get_yaxis_transform()
+    decimals = decimals_for(values)
     for row, point in enumerate(panel.points):
-        style = {"transform": across, "va": "center", "fontsize": FONT_SIZE}
-        value = "" if point.value is None else f"{number(point.value)}, "
-        axes.text(1.03, row, f"{value}n={point.n:,}", style, color=MUTED if point.value is None else INK)
-        if point.value is None:
-            axes.text(0.02, row, point.lack, style, color=MUTED, fontstyle="italic")
+        _beside(axes, row, point, f"{number(point.value, decimals)}, {point.size}")
     if panel.pooled is not None:
         axes.axvline(panel.pooled, color=INK, linestyle=(0, (4, 3)), linewidth=1, zorder=3)
-        legend = [*legend, f"Dashed: all groups pooled, {number(panel.pooled)}"]
+        legend = [*legend, f"Dashed: all groups pooled, {number(panel.pooled, decimals)}"]
     sheet.label(axes, panel.heading(subject), [*legend, panel.note])
