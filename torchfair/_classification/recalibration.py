@@ -33,18 +33,18 @@ class Predictions(NamedTuple):
     logit: np.ndarray  # infinite where the probability is 0 or 1
     label: np.ndarray
     weight: np.ndarray
-    count: np.ndarray  # how many independent samples share that weight
+    repeats: np.ndarray  # how many independent samples share that weight
     subjects: np.ndarray | None
 
     def take(self, rows: np.ndarray) -> "Predictions":
         subjects = self.subjects
         if subjects is not None:
             subjects = subjects[rows]
-        return Predictions(self.logit[rows], self.label[rows], self.weight[rows], self.count[rows], subjects)
+        return Predictions(self.logit[rows], self.label[rows], self.weight[rows], self.repeats[rows], subjects)
 
     def independent(self, marked: np.ndarray) -> int:
         if self.subjects is None:
-            return int(self.count[marked].sum())
+            return int(self.repeats[marked].sum())
         return len(np.unique(self.subjects[marked]))
 
 
@@ -91,7 +91,7 @@ def intercept(group: Predictions) -> Coefficient:
 def slope(group: Predictions) -> Coefficient:
     """1 is ideal; below 1, the probabilities are too extreme. Those of exactly 0 or 1 have no logit, and no part."""
     certain = np.isinf(group.logit)
-    wrong = int(group.count[certain & (group.label != (group.logit > 0))].sum())
+    wrong = int(group.repeats[certain & (group.label != (group.logit > 0))].sum())
     found = _slope_of_finite(group.take(~certain))
     if wrong and found.reason is None:
         return found._replace(reason=f"it leaves out {counted(wrong, 'sample')} whose probability of 0 or 1 was wrong")
@@ -138,8 +138,8 @@ def _with_error(value: float, group: Predictions, fitted: np.ndarray, regressor:
         return Coefficient(value, reason=_TOO_FEW)
     variance = fitted * (1 - fitted) * regressor**2
     scores = group.weight * (group.label - fitted) * regressor
-    by_model = (group.weight**2 / group.count * variance).sum()
-    by_sandwich = (scores**2 / group.count).sum()
+    by_model = (group.weight**2 / group.repeats * variance).sum()
+    by_sandwich = (scores**2 / group.repeats).sum()
     freedom = _freedom(group)
     if group.subjects is not None:
         patients, codes = np.unique(group.subjects, return_inverse=True)

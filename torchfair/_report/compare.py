@@ -45,7 +45,7 @@ def _cells(data: Mapping[str, Any], side: str) -> ByMetric:
 def _worst_group(finding: Row) -> str | None:
     """In the statistic whose groups are furthest apart. None if the metric compares no groups, or they are equal."""
     gaps = [(abs(ends["worst"]["value"] - ends["best"]["value"]), ends["worst"]) for ends in finding["extremes"]]
-    size, worst = max(gaps, key=lambda each: each[0], default=(0, {}))
-    if not size:
+    if not any(size for size, _ in gaps):
         return None
+    _, worst = max(gaps, key=lambda each: each[0])
     return worst["group"]

@@ -1,6 +1,6 @@
 """What a report saves about its columns and metrics, so that its words, tables and pictures need no names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,7 +28,7 @@ _COMPARED = {
     comparison.signed_difference: "Everyone else's {} minus that of the privileged. 0 is equal.",
     comparison.signed_ratio: "Everyone else's {} over that of the privileged. 1 is equal.",
 }
-_COMBINED = {
+_COMBINED: dict[Callable[..., Any], str] = {
     comparison.mean_of: "The mean of the {}. 0 is equal.",
     comparison.largest_of: "The larger of the {}. 0 is equal.",
     comparison.one_minus_mean_of: "1 minus the mean of the {}. 1 is equal.",

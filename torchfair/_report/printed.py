@@ -8,7 +8,7 @@ from torchfair._errors import counted
 from torchfair._report import explanation, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.claims import Claims
-from torchfair._report.evidence import Evidence
+from torchfair._report.evidence import Evidence, Finding
 from torchfair._report.glossary import CASES, CONFUSION
 from torchfair._report.verdicts import Checks
 
@@ -22,19 +22,21 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]], names: int = 1) 
     cells = [list(map(text.figure, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligned = [str.ljust] * names + [str.rjust] * (len(header) - names)
-    return ["  ".join(align(*cell) for align, *cell in zip(aligned, row, widths, strict=True)) for row in cells]
+    return [
+        "  ".join(align(cell, width) for align, cell, width in zip(aligned, row, widths, strict=True)) for row in cells
+    ]
 
 
 def _wrapped(paragraphs: Iterable[str], bullet: str = "") -> list[str]:
-    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
-    wrapper = textwrap.TextWrapper(_WIDTH, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(_WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
     return [line for paragraph in paragraphs for line in wrapper.wrap(text.printable(paragraph))]
 
 
 def _findings(report: Aggregates) -> list[str]:
     """The headline, and the strongest finding of each attribute and class."""
     evidence = Evidence(report)
-    claims, strongest = Claims(evidence), {}
+    claims = Claims(evidence)
+    strongest: dict[tuple[str, str | None], Finding] = {}
     for finding in evidence.findings:
         if claims.leading([finding]):
             strongest.setdefault((finding.attribute, finding.class_name), finding)

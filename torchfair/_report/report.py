@@ -15,6 +15,7 @@ from torchfair._report.build import ByMetric, ReportBuilder
 from torchfair._report.calibration import calibration_rows
 from torchfair._report.class_checks import class_check_rows
 from torchfair._report.compare import side_by_side
+from torchfair._report.contrasts import Question
 from torchfair._report.evidence import Evidence, saved_family
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.further_intervals import further_rows
@@ -206,21 +207,21 @@ class FairnessReport:
 
     def _question(
         self, reference: Mapping[str, Any] | None, adjust_for: str | Sequence[str] | None, baseline: Any
-    ) -> contrasts.Question:
+    ) -> Question:
         if baseline is None:
-            return contrasts.Question(reference, adjust_for)
+            return Question(reference, adjust_for)
         if not isinstance(baseline, FairnessReport):
             raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
-        return contrasts.Question(reference, adjust_for, baseline._samples())
+        return Question(reference, adjust_for, baseline._samples())
 
-    def _contrasts(self, table: str, question: contrasts.Question, *options: Any) -> list[dict[str, Any]]:
+    def _contrasts(self, table: str, question: Question, *options: Any) -> list[dict[str, Any]]:
         if question.is_plain:
             return self._uncertainty(table, *options)["rows"]
         rows = _INTERVAL_ROWS[table](self._samples(), IntervalOptions(**_given(*options)), question)
         self._remember(question, rows)
         return rows
 
-    def _remember(self, question: contrasts.Question, rows: list[dict[str, Any]]) -> None:
+    def _remember(self, question: Question, rows: list[dict[str, Any]]) -> None:
         """For the methods paragraph."""
         references = {row["reference"] for row in rows} - {contrasts.ALL_OTHERS, *(row["group"] for row in rows)}
         adjust_for = question.adjust_for or []

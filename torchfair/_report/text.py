@@ -189,4 +189,4 @@ def rule_in_words(rule: Any) -> str:
     ((rate, share),) = rule.items()
     if rate == "selection_rate":
         return f"selection rate at most {share:g}"
-    return f"{STATISTICS[ALIASES.get(rate, rate)].title} at least {share:g}"
+    return f"{STATISTICS[ALIASES.get(rate) or rate].title} at least {share:g}"

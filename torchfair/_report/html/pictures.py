@@ -10,6 +10,7 @@ from torchfair._report.plots.page_sheet import PageSheet
 from torchfair._report.plots.panels import Panels
 
 _MOST_STATISTICS = 4
+_MANY_GROUPS = 12  # beyond it, curves would show few of them, and a table serves better than more tall pictures
 
 
 class Picture(NamedTuple):
@@ -38,11 +39,14 @@ def _wanted(source: Panels, attribute: str, classes: Sequence[str]) -> Iterator[
     report = source.report
     for name in classes:
         yield "groups", _statistics(source, attribute, name)[0], name
+    has_many_groups = len(report.rows(attribute)) > _MANY_GROUPS
+    statistics = _statistics(source, attribute, None)[:_MOST_STATISTICS]
+    if has_many_groups:
+        statistics = statistics[:1]
     if report.has_whole:
-        statistics = _statistics(source, attribute, None)[:_MOST_STATISTICS]
         for statistic in sorted(statistics, key=list(report.titles).index):
             yield "groups", statistic, None
-    if source.source is None:
+    if source.source is None or has_many_groups:
         return
     first_class = next(iter(classes), None)
     for statistic in _statistics(source, attribute, first_class):

@@ -50,7 +50,8 @@ def draw_thresholds(sheet: Sheet, panels: Sequence[Panel], columns: int, source:
         for index, point in _drawn(panel.points):
             rates = curves.sensitivity_and_specificity(grouped, point.position, cuts)
             for rate, dashes in zip(rates, ("-", ":"), strict=True):
-                axes.plot(cuts, rate, markevery=(3 * index + 5, 20), **_style(index) | {"linestyle": dashes})
+                style: dict[str, Any] = _style(index) | {"linestyle": dashes, "markevery": (3 * index + 5, 20)}
+                axes.plot(cuts, rate, **style)
         under = ["Threshold on the probability", "Solid: sensitivity. Dotted: specificity"]
         if samples.lacks("probability"):
             axes.autoscale(axis="x")
