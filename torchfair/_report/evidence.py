@@ -5,7 +5,7 @@ more often than the confidence allows.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -119,6 +119,11 @@ class Evidence:
 
     def of(self, attribute: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.attribute == attribute]
+
+    def worse_in(self, attribute: str, statistics: Collection[str]) -> Finding | None:
+        """The strongest finding that a group does worse in one of these statistics."""
+        found = (each for each in self._every_finding if each.kind is Kind.WORSE and each.attribute == attribute)
+        return next((each for each in found if each.statistic in statistics), None)
 
     def _finding(self, row: Row) -> Finding:
         subject = Side(row["group"], row["value"], row["n"], row["events"])

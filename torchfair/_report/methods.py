@@ -85,6 +85,8 @@ class Methods:
         sentences = []
         if "score_type" in metadata:
             sentences.append(_READINGS[metadata["score_type"]])
+        if "mask_reading" in metadata:
+            sentences.append(f"Predicted masks were read as {metadata['mask_reading']}.")
         sentences += self._threshold()
         if report.options.get("favorable_outcome") == 0:
             sentences.append("The negative class was the favourable outcome, and rates treat it as the positive one.")

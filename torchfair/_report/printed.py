@@ -7,6 +7,7 @@ from typing import Any
 from torchfair._errors import counted
 from torchfair._report import explanation, text
 from torchfair._report.aggregates import Aggregates
+from torchfair._report.build import Row
 from torchfair._report.claims import Claims
 from torchfair._report.evidence import Evidence, Finding
 from torchfair._report.glossary import CASES, CONFUSION
@@ -32,9 +33,8 @@ def _wrapped(paragraphs: Iterable[str], bullet: str = "") -> list[str]:
     return [line for paragraph in paragraphs for line in wrapper.wrap(text.printable(paragraph))]
 
 
-def _findings(report: Aggregates) -> list[str]:
+def _findings(evidence: Evidence) -> list[str]:
     """The headline, and the strongest finding of each attribute and class."""
-    evidence = Evidence(report)
     claims = Claims(evidence)
     strongest: dict[tuple[str, str | None], Finding] = {}
     for finding in evidence.findings:
@@ -51,18 +51,17 @@ def compact(report: Aggregates, checks: Checks) -> str:
     metrics = {(row["attribute"], row["metric"]): row for row in data["findings"]}
     shown = {key for key, row in metrics.items() if row["is_brief"]} or set(metrics)
     shown |= {key for key, check in checks.items() if check.verdict == "outside"}
-    rows = [
-        ["/".join(key), *(intervals[key][name] for name in ("value", "low", "high")), _verdict(checks, key)]
-        for key in metrics
-        if key in shown
-    ]
-    lines = table([f"{data['overall']['n']:,} samples", "value", "low", "high", "check"], rows)
+    evidence, rows = Evidence(report), []
+    for key in filter(shown.__contains__, metrics):
+        figures = [intervals[key][name] for name in ("value", "low", "high")]
+        rows.append(["/".join(key), *figures, _found_worse(evidence, metrics[key]), _verdict(checks, key)])
+    lines = table([f"{data['overall']['n']:,} samples", "value", "low", "high", "worst group found", "check"], rows)
     noun, nouns = text.class_noun(report.options)
     if len(report.classes) > 1:
         lines.append(f"These figures cover all {nouns} together.")
     if len(report.classes) > 1 and checks:
         lines[-1] += f" A check is decided by one {noun}, which it names."
-    lines += _findings(report)
+    lines += _findings(evidence)
     if data["warnings"]:
         lines.append(f"See {counted(len(data['warnings']), 'warning')} in the report.")
     if checks:
@@ -70,12 +69,23 @@ def compact(report: Aggregates, checks: Checks) -> str:
     return "\n".join(lines)
 
 
+def _found_worse(evidence: Evidence, metric: Row) -> str | None:
+    finding = evidence.worse_in(metric["attribute"], [ends["statistic"] for ends in metric["extremes"]])
+    if finding is None:
+        return None
+    return _in_class(finding.subject.group, finding.class_name)
+
+
 def _verdict(checks: Checks, key: tuple[str, str]) -> str | None:
     if key not in checks:
         return None
-    if checks[key].class_name is None:
-        return checks[key].verdict
-    return f"{checks[key].verdict} ({checks[key].class_name})"
+    return _in_class(checks[key].verdict, checks[key].class_name)
+
+
+def _in_class(words: str | None, class_name: str | None) -> str | None:
+    if class_name is None:
+        return words
+    return f"{words} ({class_name})"
 
 
 def full(report: Aggregates) -> str:
@@ -88,7 +98,7 @@ def full(report: Aggregates) -> str:
     for attribute in report.attributes:
         lines += _by_group(report, attribute) + _by_class(report, attribute)
     if report.table("family") is not None:
-        lines += ["", "Findings", *_findings(report)]
+        lines += ["", "Findings", *_findings(Evidence(report))]
     elif report.attributes:
         lines += ["", "These differences are not tested. report.explain() says which of them are real."]
     if data["warnings"]:

@@ -113,8 +113,10 @@ def heading(report: Aggregates) -> list[str]:
 
 
 def thresholds(data: Mapping[str, Any]) -> list[str]:
-    """Sentences that say which cut each figure uses."""
+    """Sentences that say how predictions became decisions."""
     metadata = data["metadata"]
+    if "mask_reading" in metadata:
+        return [f"preds was read as {metadata['mask_reading']}."]
     if metadata.get("score_type") == "decision":
         return ["preds holds decisions, which are used as they are."]
     cut = cut_in_words(metadata)
