@@ -50,6 +50,8 @@ def _coincide(turn: Turn, preds: Tensor, affine: np.ndarray, target: Tensor, gri
 
 def on_grid(preds: Tensor, affine: np.ndarray, target: Tensor, grid: np.ndarray) -> Tensor:
     """`preds`, flipped and transposed onto the target's grid. Nothing is resampled."""
+    if np.array_equal(affine, grid) and preds.shape[-3:] == target.shape[-3:]:
+        return preds
     turn = _turn(affine, grid)
     if not _coincide(turn, preds, affine, target, grid):
         raise ValueError(
