@@ -243,7 +243,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         self._unreturned.append((results[min(loader or 0, len(results) - 1)], logged))  # an empty loader has no dict
         self._publisher.warn_once(prefix, _doubts(data, trainer.testing))
         if trainer.is_global_zero and (self.dirpath is not None or not trainer.fast_dev_run):
-            name = self._publisher.save(report, "_".join([stage, *place, _weights(trainer)]))
+            name = self._publisher.save(data, "_".join([stage, *place, _weights(trainer)]))
             self._unpublished.append((report, prefix, name))
 
         rule = data["metadata"].get("threshold_rule")

@@ -1,5 +1,6 @@
 """Everything that rank 0 writes, prints and sends. None of it may cost the training run."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -39,11 +40,12 @@ class Publisher:
                 self._failed.add(action)
                 self.warn_once(f"Could not {action}, so the run goes on without", [f"{type(error).__name__}: {error}"])
 
-    def save(self, report: FairnessReport, name: str) -> str:
-        """Write the JSON beside any earlier report of that name, and return the name that it got."""
+    def save(self, data: dict[str, Any], name: str) -> str:
+        """Write an epoch's JSON beside any earlier report of that name, and return the name that it got."""
         with self.guard(f"write the fairness report to {self.directory}"):
             name = unused_name(self.directory, name, ".json")
-            report.to_json(f"{self.directory}/{name}.json")
+            # On one line, because indenting takes a third of a small epoch's cost.
+            write_atomically(f"{self.directory}/{name}.json", json.dumps(data, allow_nan=False) + "\n")
         return name
 
     def log(self, trainer: Any, scalars: dict[str, float]) -> None:
@@ -66,10 +68,9 @@ class Publisher:
                 if trainer.state.fn == "fit":
                     key += " in the last epoch"
                 print(f"\n{key}, in {shown}\n{report._closing_table()}")
-        if html or verbose:
-            # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
-            with self.guard(f"write the fairness report to {self.directory}"):
-                report.to_json(f"{self.directory}/{name}.json")
+        # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
+        with self.guard(f"write the fairness report to {self.directory}"):
+            report.to_json(f"{self.directory}/{name}.json")
         return report
 
     def _publish(self, trainer: Any, report: FairnessReport, key: str, name: str) -> None:
