@@ -73,7 +73,7 @@ def test_what_more_samples_settle_does_not_end_the_run(trainer, values, options)
 
 
 @pytest.mark.parametrize("key", ["val_fairness/sex/worst_group_auc", "val_fairness/sex/F/auc"])
-def test_a_nan_logit_costs_its_epoch_only(trainer, key):
+def test_a_nan_logit_costs_its_epoch_only(trainer, capsys, key):
     class Records(pl.Callback):
         def on_validation_end(self, trainer, pl_module):
             if not trainer.sanity_checking:
@@ -89,6 +89,7 @@ def test_a_nan_logit_costs_its_epoch_only(trainer, key):
     assert {key, "val_fairness/sex/auc_gap"} <= seen[0].keys() <= seen[1].keys() == seen[2].keys()
     assert all(value.isnan() for epoch in (0, 2) for value in seen[epoch].values())
     assert fairness.report.summary.empty and "preds is NaN" in fairness.report.warnings[0]
+    assert "There are no figures. preds is NaN" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore:val_fairness")

@@ -219,7 +219,7 @@ def test_callbacks_of_one_name_keep_their_own_cuts(trainer):
 def test_child_processes_hand_the_cut_on_and_outlive_a_nan(tmp_path):
     output = run_python(ROOT / "tests/programs/threshold_ranks.py", "ddp_fork", tmp_path, cwd=tmp_path)
     assert json.loads((tmp_path / "seen_0.json").read_text()) == [[*EXPECTED, 2, True], [*EXPECTED, 1, True]]
-    assert "preds is NaN" in output
+    assert output.count("preds is NaN") == 1
 
 
 @pytest.mark.parametrize(

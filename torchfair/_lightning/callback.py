@@ -113,6 +113,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
             self._publisher.directory = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}"
         else:
             self._publisher.directory = os.fspath(self.dirpath) or "."
+        self._publisher.is_rank_zero = trainer.is_global_zero
         self._logged, self._unpublished, self._checkpoint_has_cuts = {}, [], False
         self._adopt(self._handover.receive())
         if runs_in_child_processes(trainer):

@@ -1,6 +1,7 @@
 """Everything that rank 0 writes, prints and sends. None of it may cost the training run."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -8,7 +9,6 @@ from importlib.util import find_spec
 from typing import Any, final
 
 import numpy as np
-from torchmetrics.utilities import rank_zero_warn
 
 from torchfair._errors import FairnessWarning
 from torchfair._lightning import loggers
@@ -23,13 +23,15 @@ from torchfair._report.report import FairnessReport
 class Publisher:
     def __init__(self) -> None:
         self.directory = ""
+        self.is_rank_zero = True  # torchmetrics' own test takes every child of ddp_spawn for rank 0
         self._warned: set[tuple[str, str]] = set()
         self._failed: set[str] = set()
 
     def warn_once(self, subject: str, messages: list[str]) -> None:
-        if new := [message for message in messages if (subject, message) not in self._warned]:
+        new = [message for message in messages if (subject, message) not in self._warned]
+        if new and self.is_rank_zero:
             self._warned.update((subject, message) for message in new)
-            rank_zero_warn(text.printable(f"{subject}: {' '.join(new)}"), FairnessWarning)
+            warnings.warn(text.printable(f"{subject}: {' '.join(new)}"), FairnessWarning, stacklevel=2)
 
     @contextmanager
     def guard(self, action: str) -> Iterator[None]:
@@ -67,7 +69,7 @@ class Publisher:
             with self.guard("print the fairness table"):
                 if trainer.state.fn == "fit":
                     key += " in the last epoch"
-                print(f"\n{key}, in {shown}\n{report._closing_table()}")
+                print(f"\n{key}, in {shown}\n{_closing_words(report)}")
         # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
         with self.guard(f"write the fairness report to {self.directory}"):
             report.to_json(f"{self.directory}/{name}.json")
@@ -91,6 +93,12 @@ class Publisher:
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
+
+
+def _closing_words(report: FairnessReport) -> str:
+    if report.overall["n"]:
+        return report._closing_table()
+    return text.printable(" ".join(["There are no figures.", *report.warnings]))
 
 
 def _pixels(figure: Any) -> np.ndarray:
