@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._errors import BadValuesError
+from torchfair._errors import BadValuesError, UnsettledError
 from torchfair._segmentation.evidence import NOISE, TRUE
 from torchfair._segmentation.masks import among
 from torchfair._segmentation.options import SegmentationSettings
@@ -163,7 +163,7 @@ def _require_a_background_channel(found: Evidence, overlap: np.ndarray) -> None:
     follows_the_foreground = on_marked / marked > max(0.1, 5 * (on - on_marked) / background)
     is_untrained = unsure > 0.1 * background  # such a network may follow anything bright
     if follows_the_foreground and not is_untrained:
-        raise BadValuesError(
+        raise UnsettledError(
             f"preds has {overlap.shape[1]} channels, but target holds only 0 and 1, and channel 0 marks its foreground "
             "and not its background. If the channels are candidates for one mask, as SAM's are, pass one of them: "
             f"preds[:, best]. If they are classes, pass num_classes={overlap.shape[1]}."

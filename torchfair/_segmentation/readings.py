@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._errors import BadValuesError, counted, listed
+from torchfair._errors import BadValuesError, UnsettledError, counted, listed
 from torchfair._segmentation.evidence import (
     AS_LABELS,
     AS_LOGITS,
@@ -317,7 +317,7 @@ def _probabilities_or_logits(scores: Evidence, overlap: np.ndarray) -> Reading:
     like_labels = low.min() in _VOID_LABELS and _is_whole(low).all() and _is_whole(high).all()
     if like_logits.mean() >= 0.5 and not like_labels:
         return _LOGITS
-    raise BadValuesError(
+    raise UnsettledError(
         f"preds looks like probabilities or labels, but for values that reach from {low.min():g} to {high.max():g}. "
         "Replace those, or pass score_type='logit' if all of it is logits."
     )
@@ -334,7 +334,7 @@ def _label_map(found: Evidence, overlap: np.ndarray, settings: SegmentationSetti
         raise BadValuesError("preds has no 0, and looks like shades from 0 to 255. Pass score_type='probability'.")
     differ = not np.array_equal(overlap[:, AS_PROBABILITIES], overlap[:, AS_LABELS])
     if differ and high < 1 + OVERSHOOT < true_high:
-        raise BadValuesError(
+        raise UnsettledError(
             f"preds holds only 0 and 1, so it may be the mask of the label {listed(labels)}, or a label map that never "
             "has that label. Pass score_type='probability' for a mask, or num_classes for a label map."
         )
