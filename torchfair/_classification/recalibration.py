@@ -136,25 +136,22 @@ def _with_error(value: float, group: Predictions, fitted: np.ndarray, regressor:
     where the model is wrong or patients repeat (Liang and Zeger, Biometrika 73:13, 1986)."""
     if min(group.independent(group.label), group.independent(~group.label)) < FEWEST_OF_A_LABEL:
         return Coefficient(value, reason=_TOO_FEW)
-    variance = fitted * (1 - fitted) * regressor**2
+    information = group.weight * fitted * (1 - fitted) * regressor**2
     scores = group.weight * (group.label - fitted) * regressor
-    by_model = (group.weight**2 / group.repeats * variance).sum()
-    by_sandwich = (scores**2 / group.repeats).sum()
-    freedom = _freedom(group)
+    by_model = (group.weight / group.repeats * information).sum()
+    by_sandwich, freedom = (scores**2 / group.repeats).sum(), math.inf
     if group.subjects is not None:
-        patients, codes = np.unique(group.subjects, return_inverse=True)
-        totals = np.sort(group_sums(codes, len(patients), scores) ** 2)
-        by_sandwich = totals.sum() * len(patients) / (len(patients) - 1)
-    return Coefficient(value, math.sqrt(max(by_model, by_sandwich)) / (group.weight * variance).sum(), freedom)
+        by_sandwich, freedom = _of_clusters(group.subjects, scores, information)
+    return Coefficient(value, math.sqrt(max(by_model, by_sandwich)) / information.sum(), freedom)
 
 
-def _freedom(group: Predictions) -> float:
-    """Where patients repeat, the sandwich rests on few sums: Kish's effective number of them, less one."""
-    if group.subjects is None:
-        return math.inf
-    patients, codes = np.unique(group.subjects, return_inverse=True)
-    weights = np.sort(group_sums(codes, len(patients), group.weight))
-    return max(weights.sum() ** 2 / (weights**2).sum() - 1, 1.0)
+def _of_clusters(subjects: np.ndarray, scores: np.ndarray, information: np.ndarray) -> tuple[float, float]:
+    """The middle of the sandwich, corrected for each patient's leverage, and its degrees of freedom, as Kauermann and
+    Carroll advise (JASA 96:1387, 2001). The sums are sorted because the patients' codes depend on their order."""
+    patients, codes = np.unique(subjects, return_inverse=True)
+    leverage = group_sums(codes, len(patients), information) / information.sum()
+    squares = group_sums(codes, len(patients), scores) ** 2 / (1 - leverage).clip(1e-12)
+    return np.sort(squares).sum(), max(1 / np.sort(leverage**2).sum() - 1, 1.0)
 
 
 def _sigmoid(logit: np.ndarray) -> np.ndarray:

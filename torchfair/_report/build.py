@@ -84,6 +84,7 @@ class ReportBuilder:
         if attributes:
             (overall,) = _as_rows(self._headline_columns(None))
         metadata, notes = self.task.describe(self.evaluation, self.contents.statistics)
+        warnings = [*self.undefined(), *self.caveats(), *self._notes(), *notes]
         entries = glossary.entries(self.contents.columns, self.contents.counts, self._options)
         return {
             "schema_version": SCHEMA_VERSION,
@@ -91,7 +92,7 @@ class ReportBuilder:
             "metrics": [definition.name for definition in self.contents.definitions],
             "statistics": names,
             "glossary": {name: vars(entry) for name, entry in entries.items()},
-            "design": self._design(),
+            "design": self._design() | {"first_note": len(warnings)},
             "summary": [self._summary(attribute) for attribute in attributes],
             "by_group": [row for attribute in attributes for row in self._by_group(attribute)],
             "overall": overall,
@@ -99,7 +100,7 @@ class ReportBuilder:
             "by_class": [row for attribute in attributes for row in self._by_class(attribute)],
             "class_overall": [self._class_overall(name) for name in classes],
             "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
-            "warnings": [*self.undefined(), *self.caveats(), *self.cohort.notes, *self._notes(), *notes],
+            "warnings": [*warnings, *self.cohort.notes],
             "caveats": self.caveats(),
             "metadata": self._metadata() | metadata,
         }
@@ -120,7 +121,7 @@ class ReportBuilder:
             "has_whole": cohort.whole is not None or not cohort.classes,
             "subjects": subjects,
             "weighted": weighted,
-            "notes": [*cohort.notes, *unscored],
+            "unscored": unscored,
         }
 
     def _class_overall(self, name: str) -> Row:

@@ -126,7 +126,10 @@ class Methods:
             if small := sorted(report.too_small(attribute)):
                 left_out = f"{text.quoted(small)} {text.was(len(small))} left out"
                 sentences.append(f"In the comparison by {attribute}, {left_out} as under the minimum group size.")
-        return sentences + report.design.get("notes", [])
+        if not report.design:
+            return sentences
+        # The last of the warnings are plain facts about how the rows were read.
+        return [*sentences, *report.design["unscored"], *report.data["warnings"][report.design["first_note"] :]]
 
     def _inference(self) -> list[str]:
         evidence, report = self._evidence, self._report
