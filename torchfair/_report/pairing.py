@@ -7,9 +7,9 @@ import numpy as np
 from torchfair._core.samples import Cohort
 from torchfair._errors import counted, listed
 from torchfair._report.build import ReportBuilder
-from torchfair._report.study import compared_classes, positions, table_size
+from torchfair._report.study import compared_classes, table_size
 from torchfair._table.values import identity
-from torchfair._uncertainty.sides import Model
+from torchfair._uncertainty.sides import Model, positions
 
 _TRUTH = ("label", "target", "true_volume")  # the columns that no model can change
 _BY_ID = "Evaluate both models on the same samples, in the same order or with the same sample_ids."

@@ -10,7 +10,7 @@ from torchfair._errors import listed
 from torchfair._groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder
 from torchfair._table.values import identity, plain
-from torchfair._uncertainty.sides import Layout, Model, Part, Study
+from torchfair._uncertainty.sides import Layout, Model, Part, Study, positions
 from torchfair._uncertainty.strata import crossed, quartiles
 
 
@@ -111,7 +111,8 @@ def study(source: ReportBuilder, adjust_for: list[str], baselines: list[Model] |
             strata = crossed([_covariate(cohort, samples, name) for name in adjust_for])
         parts.append(Part(models, strata))
     models = [model for part in parts for model in part.models]
-    return Study(parts, _of_table(cohort, models, "subjects"), _of_table(cohort, models, "count"))
+    count = _of_table(cohort, models, "count")
+    return Study(parts, _of_table(cohort, models, "subjects"), count, joint=count is None)
 
 
 def _covariate(cohort: Cohort, samples: Samples, name: str) -> tuple[np.ndarray, int]:
@@ -170,9 +171,3 @@ def _sizes(source: ReportBuilder, attribute: Attribute) -> tuple[np.ndarray, np.
 
 def table_size(cohort: Cohort) -> int:
     return len(cohort.attributes[0].codes)
-
-
-def positions(rows: np.ndarray | None) -> np.ndarray | slice:
-    if rows is None:
-        return slice(None)
-    return rows

@@ -10,6 +10,7 @@ from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates, as_sh
 from torchfair._uncertainty.limits import Pair, normal_quantile, p_values
 from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
 from torchfair._uncertainty.sides import Figures, Layout
+from torchfair._uncertainty.tally import can_tally, tallied
 
 TEST_COLUMNS = ("low", "high", "value_low", "value_high", "p_value", "z")
 
@@ -18,29 +19,39 @@ def figures_of(
     layout: Layout, groups: np.ndarray, statistics: Sequence[Statistic], options: IntervalOptions
 ) -> list[Figures]:
     """For each statistic, the figures of these groups of the layout, which are listed from the largest down."""
+    counted = [each for each in statistics if can_tally(layout.study, each.columns)]
+    others = [each for each in statistics if each not in counted]
+    found = dict(zip(others, _figures_of(layout, groups, others, options), strict=True))
+    if counted:
+        small = tallied(layout, sorted({column for each in counted for column in each.columns}))
+        found |= zip(counted, _figures_of(small, groups, counted, options), strict=True)
+    return [found[each] for each in statistics]
+
+
+def _figures_of(
+    layout: Layout, groups: np.ndarray, statistics: Sequence[Statistic], options: IntervalOptions
+) -> list[Figures]:
     if len(groups) == 2 and layout.pool[groups].all():
-        return [_both_ways(figures) for figures in figures_of(layout, groups[:1], statistics, options)]
+        return [_both_ways(figures) for figures in _figures_of(layout, groups[:1], statistics, options)]
     one_by_one = len(groups) == 1 or any(part.strata is not None for part in layout.study.parts)
     if one_by_one:
         each = [_alone(layout.only(group), statistics, options, len(groups)) for group in groups]
-        return [joined(of_statistic, -1) for of_statistic in zip(*each, strict=True)]
+        return [_joined(of_statistic) for of_statistic in zip(*each, strict=True)]
 
     found = [{name: field[..., groups] for name, field in layout.figures(each).items()} for each in statistics]
-    # What one pass cannot give is worked out for each group alone. Beyond the largest, first order is near enough.
-    for position, group in enumerate(groups[:MAX_PAIRED_GROUPS]):
-        pending = [index for index, figures in enumerate(found) if _is_pending(figures, position)]
+    for position, group in enumerate(groups):
+        pending = [index for index, each in enumerate(statistics) if _is_pending(each, found[index], position)]
+        if not pending:
+            continue
         exact = _alone(layout.only(group), [statistics[index] for index in pending], options, len(groups))
         for index, figures in zip(pending, exact, strict=True):
             for name, field in figures.items():
                 found[index][name][..., position] = field[..., 0]
-    for figures in found:
-        unknown = (figures["approximate"] > figures["has_influence"])[1]
-        figures["value"][1, unknown] = figures["own_value"][1, unknown] = np.nan
     return found
 
 
-def joined(each: Sequence[Figures], axis: int) -> Figures:
-    return {name: np.concatenate([figures[name] for figures in each], axis) for name in each[0]}
+def _joined(each: Sequence[Figures]) -> Figures:
+    return {name: np.concatenate([figures[name] for figures in each], -1) for name in each[0]}
 
 
 def _both_ways(figures: Figures) -> Figures:
@@ -48,8 +59,13 @@ def _both_ways(figures: Figures) -> Figures:
     return {name: np.concatenate([field, field[::-1]], -1) for name, field in figures.items()}
 
 
-def _is_pending(figures: Figures, position: int) -> bool:
-    return bool(figures["approximate"][..., position].any() or not figures["has_influence"].all())
+def _is_pending(statistic: Statistic, figures: Figures, position: int) -> bool:
+    """Whether a group needs a layout of its own."""
+    if statistic.no_interval:
+        return False
+    if not figures["has_influence"][..., position].all():
+        return position < MAX_PAIRED_GROUPS
+    return bool(figures["rough"][..., position].any())
 
 
 def _alone(pair: Layout, statistics: Sequence[Statistic], options: IntervalOptions, repeats: int) -> list[Figures]:

@@ -1,7 +1,8 @@
 """A statistic's influence function -> what each group's value rests on, and how much each sample moves it."""
 
 import math
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, reduce
 from typing import NamedTuple, final
 
 import numpy as np
@@ -104,7 +105,9 @@ class Expansion:
         if not statistic.no_interval:
             terms = statistic.influence(grouped)
         self.has_influence = terms is not None
-        self.terms = terms or [Influence(np.zeros(len(grouped.codes)), np.ones(len(grouped.codes), bool))]
+        if terms is None:
+            terms = [Influence(np.zeros(len(grouped.codes)), np.ones(len(grouped.codes), bool))]
+        self.terms = [Influence(finite(deviation), base) for deviation, base in terms]
         self._weight = grouped.derived(_weight)
 
     def weighted(self, by_row: np.ndarray) -> np.ndarray:
@@ -121,7 +124,15 @@ class Expansion:
             term.deviation * self.grouped.for_each_sample(factor / total)
             for term, total in zip(self.terms, self.sizes.total, strict=True)
         )
-        return self.weighted(finite(sum(parts, start=np.zeros(()))))
+        return self.weighted(reduce(np.add, parts))
+
+    def weighted_terms(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each term's deviations and bases times their weights; 0 for the rows that have no group."""
+        outside = self.grouped.codes == self.grouped.size
+        for deviation, base in self.terms:
+            if outside.any():
+                deviation, base = np.where(outside, 0, deviation), np.where(outside, 0, base)
+            yield self.weighted(deviation), self.weighted(base).astype(np.float64, copy=False)
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -174,14 +185,14 @@ class Expansion:
             np.full(len(value), float(plain)),
         )
 
-    @property
+    @cached_property
     def _is_share(self) -> bool:
         """Whether each sample of the first term counts once, and is either a hit or a miss."""
         deviation, base = self.terms[0]
         if base.dtype != bool and not np.array_equal(base, base != 0):
             return False
         hit = deviation + self.grouped.for_each_sample(self.value) * base
-        return bool(np.abs(finite(hit * (1 - hit))).max(initial=0) < 1e-9)
+        return bool(np.abs(hit * (1 - hit)).max(initial=0) < 1e-9)
 
     @cached_property
     def _range(self) -> tuple[float, float]:

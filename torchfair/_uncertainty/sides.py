@@ -5,16 +5,19 @@ baseline is a difference of influences, and case mix is a weight on them.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, final
 
 import numpy as np
 
 from torchfair._core.samples import Grouped, Samples
 from torchfair._core.statistic import Statistic
+from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS
 from torchfair._uncertainty.influence import Expansion, Sizes, Support
 from torchfair._uncertainty.strata import standardised
 from torchfair._uncertainty.visits import Visits, finite, inner_products
+
+_MUCH_OF_THE_POOL = 0.25
 
 Figures = dict[str, np.ndarray]
 """The fields of `Estimates` and a few more, each as (2, classes, groups): the groups, then their references.
@@ -42,6 +45,7 @@ class Study:
     parts: list[Part]
     subjects: np.ndarray | None  # of the table's rows
     count: np.ndarray | None
+    joint: bool  # False where each class has rows of its own, so that nothing says how the classes go together
 
 
 class _Term(NamedTuple):
@@ -56,7 +60,7 @@ class _Sides(NamedTuple):
     own_value: np.ndarray  # (2, groups): of the report's own model, where `support.value` is a change
     group: list[_Term]
     reference: list[_Term]  # of the whole pool; a group's own visits are taken out later
-    approximate: np.ndarray  # (groups,) the reference's value is right to first order only
+    rough: np.ndarray  # (groups,) the reference's variance needs a layout of its own
     has_influence: bool = True
 
 
@@ -117,40 +121,54 @@ class Layout:
         else:
             support, influence = groups.support(groups.value, groups.sizes), groups.influence()
         own = _Term(self._by_visit(influence, model), np.ones(self.size))
-        approximate = np.zeros(self.size, bool)
+        rough = np.zeros(self.size, bool)
         if self.pool.sum() == 1:
             reference = Support(*np.array(support)[:, self.pool].repeat(self.size, 1))
-            terms = [_Term(own.by_visit * self.visits.of_own_group(self.pool), own.factor)]
+            terms = [_Term(own.by_visit * self._visits_in_pool, own.factor)]
         else:
             everyone = Expansion(statistic, self.grouped(part, model, pooled=True))
-            reference, terms, approximate = self._rest_of_pool(groups, everyone, model)
+            reference, terms, rough = self._rest_of_pool(groups, everyone, model)
         both = Support(*np.stack([support, reference], 1))
-        return _Sides(both, both.value, [own], terms, approximate, groups.has_influence)
+        if not groups.has_influence:
+            return _Sides(both, both.value, [], [], rough, has_influence=False)
+        return _Sides(both, both.value, [own], terms, rough)
+
+    @cached_property
+    def _visits_in_pool(self) -> np.ndarray:
+        return self.visits.of_own_group(self.pool)
 
     def _rest_of_pool(
         self, groups: Expansion, everyone: Expansion, model: Model
     ) -> tuple[Support, list[_Term], np.ndarray]:
         """The pool without each group in turn, from the pool's influence function: in one pass for all groups.
 
-        For a mean or a rate that is exact. It is known to be so where the same step finds the group's own value.
+        For a mean or a rate that is exact, and it is known to be so where the same step finds the group's own value.
+        Otherwise the value is computed anew, and the variance is `rough` if the group is much of the pool.
         """
         inside = np.where(self.pool, groups.sizes, 0)
         sizes = Sizes(*(inside.sum(-1, keepdims=True) - inside))
-        in_pool = everyone.grouped.codes == 0
         value, own_value, terms = everyone.value, everyone.value, []
-        for term, own_total, total in zip(everyone.terms, groups.sizes.total, sizes.total, strict=True):
-            deviation, base = (everyone.weighted(finite(column * in_pool)) for column in term)
+        for (deviation, base), own_total, total in zip(
+            everyone.weighted_terms(), groups.sizes.total, sizes.total, strict=True
+        ):
             of_group = groups.sums(deviation)
             shift = -of_group / total  # deviations add up to 0 over the pool
             value, own_value = value + shift, own_value + of_group / own_total
             terms += [_Term(self._by_visit(deviation, model), 1 / total)]
             terms += [_Term(self._by_visit(base, model), -shift / total)]
         rounding = 1e-11 * np.abs(everyone.value)
-        approximate = ~(np.abs(own_value - groups.value) <= rounding + 1e-11 * np.abs(groups.value))
-        approximate |= not everyone.has_influence
         value = np.where(np.abs(value) <= rounding, 0, value).clip(*groups.statistic.range)
+        linear = np.abs(own_value - groups.value) <= rounding + 1e-11 * np.abs(groups.value)
+        curved = ~(linear & everyone.has_influence) & self.pool & ~np.isnan(groups.value)
+        if not everyone.has_influence:
+            value[curved] = np.nan
+        share = (groups.sizes.total / (groups.sizes.total + sizes.total)).max(0)
+        largest = np.argsort(-share, kind="stable")
+        for group in largest[curved[largest]][:MAX_PAIRED_GROUPS]:  # for smaller ones, first order is near enough
+            rest = everyone.grouped.codes | (groups.grouped.codes == group)
+            value[group] = groups.statistic.value(Grouped(model.samples, rest, 1))[0]
         value = np.where((sizes.patients > 0).all(0) & np.isfinite(value), value, np.nan)
-        return groups.support(value, sizes), terms, approximate & self.pool & ~np.isnan(groups.value)
+        return groups.support(value, sizes), terms, curved & (share > _MUCH_OF_THE_POOL) & everyone.has_influence
 
     def _by_visit(self, by_sample: np.ndarray, model: Model) -> np.ndarray:
         if model.rows is None:
@@ -170,13 +188,13 @@ class Layout:
         for sides, weight in zip(each, weights, strict=True):
             group += _scaled(sides.group, weight)
             reference += _scaled(sides.reference, weight)
-        approximate = np.any([sides.approximate for sides in each], 0)
+        rough = np.any([sides.rough for sides in each], 0)
         mean = supports.mean(both, same_patients=True)
         own_value = own_values.mean(both, same_patients=True).value
         has_influence = all(sides.has_influence for sides in each)
-        figures = self._figures(_Sides(mean, own_value, group, reference, approximate, has_influence))
+        figures = self._figures(_Sides(mean, own_value, group, reference, rough, has_influence))
         figures["classes"] = known.sum(0) * np.ones((2, 1))
-        if self.study.count is not None:  # counts do not say how labels go together, so take the worst case
+        if not self.study.joint:  # the worst case: their errors all move as one
             deviations = finite(np.sqrt([of_class["variance"] for of_class in found]))
             figures["variance"] = np.square((both * deviations).sum(0))
         return figures
@@ -195,7 +213,7 @@ class Layout:
             "n": support.n,
             "fewest": support.fewest,
             "plain": support.plain,
-            "approximate": sides.approximate,
+            "rough": sides.rough,
             "has_influence": sides.has_influence,
             "classes": 1,
         }
@@ -208,22 +226,30 @@ class Layout:
             return nothing, nothing, nothing
 
         def combined(terms: list[_Term]) -> np.ndarray:
-            return sum((by_visit * visits.of_own_group(factor) for by_visit, factor in terms), start=np.zeros(()))
+            return reduce(np.add, (by_visit * visits.of_own_group(factor) for by_visit, factor in terms))
 
         own = combined(sides.group)
+        own_squares = visits.by_group(np.square(own))
         by_patient = [visits.by_patient(term.by_visit) for term in sides.reference]
         factors = finite(np.array([term.factor for term in sides.reference]))
         reference = np.einsum("ig,ig->g", np.einsum("ij,jg->ig", inner_products(by_patient), factors), factors)
         if visits.patient is None:
             if self.pool.sum() > 1:
                 reference -= visits.by_group(np.square(combined(sides.reference)))
-            return visits.by_group(np.square(own)), reference, nothing
+            return own_squares, reference, nothing
         whole = combined(
             [_Term(each[visits.patient], factor) for each, factor in zip(by_patient, factors, strict=True)]
         )
         elsewhere = whole - combined(sides.reference)
         reference -= visits.by_group(np.square(whole) - np.square(elsewhere))
-        return visits.by_group(np.square(own)), reference, visits.by_group(own * elsewhere)
+        return own_squares, reference, visits.by_group(own * elsewhere)
+
+
+def positions(rows: np.ndarray | None) -> np.ndarray | slice:
+    """An index for `Model.rows`."""
+    if rows is None:
+        return slice(None)
+    return rows
 
 
 def _scaled(terms: list[_Term], factor: np.ndarray | float) -> list[_Term]:
@@ -241,5 +267,5 @@ def _change(model: _Sides, baseline: _Sides) -> _Sides:
         plain=np.zeros_like(ours.plain),
     )
     group, reference = model.group + _scaled(baseline.group, -1), model.reference + _scaled(baseline.reference, -1)
-    approximate = model.approximate | baseline.approximate
-    return _Sides(support, ours.value, group, reference, approximate, model.has_influence)
+    rough = model.rough | baseline.rough
+    return _Sides(support, ours.value, group, reference, rough, model.has_influence)

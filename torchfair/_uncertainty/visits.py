@@ -79,7 +79,10 @@ def patients_among(grouped: Grouped, marked: np.ndarray) -> np.ndarray:
 
 
 def finite(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(values), values, 0)
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    return np.where(known, values, 0)
 
 
 def inner_products(vectors: list[np.ndarray]) -> np.ndarray:
