@@ -1,16 +1,19 @@
-"""Prints the tables of docs/uncertainty.md."""
+"""Prints the tables of docs/simulation.md."""
 
 import argparse
-import itertools
 import time
-from collections.abc import Iterable
+import warnings
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
-from benchmarks.simulation import spots
-from benchmarks.simulation.settings import CASES, OTHER_SETTINGS, SIZES
-from benchmarks.simulation.trials import Case, Design, outcome
+from benchmarks.simulation import contrasts, families, spots, trials
+from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
+
+_GAP_RUNS = 250  # the data sets on which release.csv was measured
+_ABSENT = "its data file is absent"
 
 
 def row(*cells: object) -> None:
@@ -23,38 +26,84 @@ def header(*names: str) -> None:
     row(*["---"] * len(names))
 
 
+def shown(number: float, digits: int = 2) -> str:
+    if np.isnan(number):
+        return ""
+    return f"{number:.{digits}f}"
+
+
 def percent(share: float) -> str:
-    return "" if np.isnan(share) else f"{100 * share:.1f}"
+    return shown(100 * share, 1)
 
 
-def table(settings: Iterable[tuple[Case, Design]], runs: int) -> None:
-    header(
-        *("metric", "images", "samples", "groups", "split", "coverage, fair", "coverage, gap", "false alarms"),
-        *("z false alarms", "power", "z power", "z power at 5%", "width"),
-    )
-    for case, design in settings:
-        *shares, width = outcome(case, design, runs, runs // 4)
-        width = "" if np.isnan(width) else f"{width:.2f}"
-        row(case.name, design.images, design.size, design.groups, design.split, *map(percent, shares), width)
+def family_table(runs: int) -> None:
+    header("data", "reports", "tests in each", "accused", "accused if not adjusted")
+    for family in families.FAMILIES:
+        try:
+            tests, *shares = families.outcome(family, runs // family.cost)
+        except FileNotFoundError:
+            row(family.name, _ABSENT)
+            continue
+        row(family.name, runs // family.cost, f"{tests:,}", *map(percent, shares))
+
+
+def contrast_table(runs: int) -> None:
+    header("population", "patients", "mean coverage", "lowest coverage", "agreement", "alarms", "width")
+    for study in contrasts.STUDIES:
+        try:
+            found = contrasts.outcome(study, runs)
+        except FileNotFoundError:
+            row(study.name, _ABSENT)
+            continue
+        patients = " + ".join(map(str, np.atleast_1d(study.patients)))
+        coverage = percent(found.coverage), f"{percent(found.lowest_coverage)} ({found.lowest})"
+        row(study.name, patients, *coverage, percent(found.agreement), percent(found.alarms), shown(found.width))
+
+
+def gap_table(runs: int) -> None:
+    """Beside the figures of the test that version 0.1 had, on the same data sets."""
+    place = ["metric", "images", "samples", "groups", "split"]
+    release = pd.read_csv(Path(__file__).with_name("release.csv")).set_index(place)["power"] / 100
+    header(*place, "coverage, fair", "coverage, gap", "agreement", "false alarms", "power", "power before", "width")
+    powers = []
+    for case, design in MAIN_SETTINGS + OTHER_SETTINGS:
+        setting = case.name, design.images, design.size, design.groups, design.split
+        found = trials.outcome(case, design, runs, _GAP_RUNS)
+        powers.append((trials.smallest_group(case, design), found.power, release[setting]))
+        row(*setting, *map(percent, (*found[:-1], release[setting])), shown(found.width_ratio))
+    header("cases in the smallest group", "settings", "mean power", "mean power before")
+    cases, *power = np.transpose(powers)
+    for name, chosen in (
+        ("30 or more", cases >= 30),
+        ("10 to 29", (cases >= 10) & (cases < 30)),
+        ("under 10", cases < 10),
+    ):
+        row(name, chosen.sum(), *(percent(each[chosen].mean()) for each in power))
+    row("any", len(cases), *(percent(each.mean()) for each in power))
+
+
+def spot_table(runs: int) -> None:
+    header("metric", "coverage, fair", "coverage, gap", "false alarms", "power")
+    for spot in spots.SPOTS:
+        row(spot.name, *map(percent, spots.check(spot, runs // 2)))
+    row("worst group's TPR at the chosen threshold", "", percent(spots.at_chosen_threshold(runs)), "", "")
+
+
+TABLES = {"families": family_table, "contrasts": contrast_table, "gaps": gap_table, "spots": spot_table}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.simulation", description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000, help="for each fair setting; a quarter as many with a gap")
-    parser.add_argument("--only", choices=["grid", "other", "spots"], help="print one table")
-    options, start = parser.parse_args(), time.process_time()
+    parser.add_argument("--runs", type=int, default=600, help="data sets for each setting; fewer for costly ones")
+    parser.add_argument("--only", choices=TABLES, help="print one table")
+    options = parser.parse_args()
     torch.set_num_threads(1)
-    if options.only in (None, "grid"):
-        grid = itertools.product(CASES, (1, 10), SIZES, (2, 8), ("equal", "95/5"))
-        table(((case, Design(groups, split, size, images)) for case, images, size, groups, split in grid), options.runs)
-    if options.only in (None, "other"):
-        table(OTHER_SETTINGS, options.runs)
-    if options.only in (None, "spots"):
-        header("metric", "coverage, fair", "coverage, gap", "false alarms", "power")
-        for spot in spots.SPOTS:
-            row(spot.name, *map(percent, spots.check(spot, options.runs * 2 // 5)))
-        row("worst group's TPR at the chosen threshold", "", percent(spots.at_chosen_threshold(options.runs)), "", "")
-    print(f"\n{time.process_time() - start:.0f} s of CPU time")
+    warnings.simplefilter("ignore")  # tiny groups are often left out
+    for name, table in TABLES.items():
+        if options.only in (None, name):
+            start = time.process_time()
+            table(options.runs)
+            print(f"\n{time.process_time() - start:.0f} s of CPU time")
 
 
 if __name__ == "__main__":

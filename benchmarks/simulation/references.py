@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 Z = ndtri(0.975)
 
@@ -56,16 +56,6 @@ def by_group(kind: str, data: dict[str, Any], groups: np.ndarray, patients: np.n
         else:
             found.append(mean(next(iter(data.values()))[rows], patients[rows]))
     return found
-
-
-def bonferroni(groups: list[Group]) -> float:
-    """The p-value of pairwise z-tests. A pair without a standard error is not tested."""
-    value, variance, _ = np.array([group for group in groups if group.size]).T
-    first, second = np.triu_indices(len(value), 1)
-    error = np.sqrt(variance[first] + variance[second])
-    tested = error > 1e-12
-    largest = (np.abs(value[first] - value[second])[tested] / error[tested]).max(initial=0)
-    return min(2 * ndtr(-largest) * len(first), 1)
 
 
 def wilson(rate: float, size: int) -> tuple[float, float]:

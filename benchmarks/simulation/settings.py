@@ -1,21 +1,25 @@
 """What is simulated."""
 
+import itertools
+
 from scipy import stats
 
 from benchmarks.simulation.trials import Case, Design
 from benchmarks.simulation.worlds import DICE, Failures, Means, Ranks, Rates
 from torchfair import AUCGap, DiceGap, DisparateImpact, EqualOpportunityDifference, StatisticalParityDifference
 
-SIZES = (200, 2_000, 20_000)
-
 AUC = Case("AUC gap", AUCGap, Ranks(0.8, prevalence=0.2), 0.55)
 RATE = Case("TPR gap", EqualOpportunityDifference, Rates(0.8, prevalence=0.2), 0.9)
 IMPACT = Case("disparate impact", DisparateImpact, Rates(0.4), 0.49)
 MEAN = Case("Dice gap", DiceGap, DICE, 0.12)
-CASES = (AUC, RATE, IMPACT, MEAN)
+MAIN_SETTINGS = [
+    (case, Design(groups, split, size, images))
+    for case, images, size, groups, split in itertools.product(
+        (AUC, RATE, IMPACT, MEAN), (1, 10), (200, 2_000), (2, 8), ("equal", "95/5")
+    )
+]
 
-# Data that played no part in choosing the method's constants.
-_UNSEEN = (
+_HARD = (
     Case("AUC 0.95", AUCGap, Ranks(0.95, prevalence=0.1), 0.35),
     Case("AUC 0.65, about 5 tied scores", AUCGap, Ranks(0.65, prevalence=0.5, step=1.0), 0.5),
     Case("rate 0.02", StatisticalParityDifference, Rates(0.02), 0.14),
@@ -26,7 +30,7 @@ _UNSEEN = (
 _DESIGNS = (Design(2, "equal", 4000), Design(2, "95/5", 500), Design(8, "one 5%", 1000), Design(4, "equal", 600, 10))
 
 OTHER_SETTINGS = [
-    *((case, design) for case in _UNSEEN for design in _DESIGNS),
+    *((case, design) for case in _HARD for design in _DESIGNS),
     # Equal values from unequal distributions, which is the hardest fair model to tell from an unfair one.
     (Case("AUC, small group 2.5 times as spread", AUCGap, Ranks(spread=2.5), 0.55), Design(2, "95/5", 1000)),
     (

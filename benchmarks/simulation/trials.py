@@ -39,7 +39,7 @@ class Runs(NamedTuple):
 
     covered: np.ndarray
     p_value: np.ndarray
-    reference_p: np.ndarray
+    agrees: np.ndarray  # the test rejects exactly when the interval leaves out equality
     width: np.ndarray
     reference_width: np.ndarray
 
@@ -47,11 +47,9 @@ class Runs(NamedTuple):
 class Outcome(NamedTuple):
     fair_coverage: float
     coverage: float
+    agreement: float
     false_alarms: float
-    reference_false_alarms: float
     power: float
-    reference_power: float
-    honest_power: float  # of the z-tests, made stricter where they raise more than 5% false alarms
     width_ratio: float  # NaN unless there are two large groups
 
 
@@ -80,17 +78,19 @@ def run(case: Case, design: Design, levels: np.ndarray, runs: int) -> Runs:
         present = truth[[group.size > 0 for group in groups]]
         if len(present) < 2:
             continue
-        found = interval(
-            metric, seed, **data, groups=people.groups, subject_ids=people.patients if design.images > 1 else None
-        )
+        if design.images > 1:
+            data["subject_ids"] = people.patients
+        found = interval(metric, seed, 100, **data, groups=people.groups)
         if np.isnan(found.value):
             continue
-        true = present.min() / present.max() if is_ratio else np.ptp(present)
+        true, unequal = np.ptp(present), found.low > 0
+        if is_ratio:
+            true, unequal = present.min() / present.max(), found.high < 1
         usual = np.nan
-        if _large(case, design):
+        if design.groups == 2 and smallest_group(case, design) >= 100:
             usual = references.width(*groups, case.kind == "rate" and design.images == 1, is_ratio)
         covered = found.low - 1e-9 <= true <= found.high + 1e-9
-        rows.append((covered, found.p_value, references.bonferroni(groups), found.high - found.low, usual))
+        rows.append((covered, found.p_value, unequal == (found.p_value < 0.05), found.high - found.low, usual))
     return Runs(*np.array(rows, dtype=float).reshape(-1, 5).T)
 
 
@@ -102,25 +102,20 @@ def interval(metric: Any, seed: int, resamples: int = 1000, **data: Any) -> Any:
         return metric.interval(resamples=resamples, seed=seed)
 
 
-def _large(case: Case, design: Design) -> bool:
-    """Two groups, each with at least 100 patients (positive ones, where that is what counts)."""
-    smallest = worlds.shares(2, design.split).min() * design.size / design.images
-    return design.groups == 2 and smallest * getattr(case.world, "prevalence", 1) >= 100
+def smallest_group(case: Case, design: Design) -> float:
+    """Its patients; the positive ones, where that is what counts."""
+    patients = worlds.shares(design.groups, design.split).min() * design.size / design.images
+    return round(patients * getattr(case.world, "prevalence", 1), 6)
 
 
 def outcome(case: Case, design: Design, fair_runs: int, unfair_runs: int) -> Outcome:
     fair = run(case, design, np.full(design.groups, case.world.level), fair_runs)
     unfair = run(case, design, unequal_levels(case, design), unfair_runs)
-    if not len(fair.covered):
-        return Outcome(*np.full(len(Outcome._fields), np.nan))
-    strict = min(0.05, np.quantile(fair.reference_p, 0.05))
     return Outcome(
         fair.covered.mean(),
         unfair.covered.mean(),
+        np.r_[fair.agrees, unfair.agrees].mean(),
         (fair.p_value < 0.05).mean(),
-        (fair.reference_p < 0.05).mean(),
         (unfair.p_value < 0.05).mean(),
-        (unfair.reference_p < 0.05).mean(),
-        (unfair.reference_p < strict).mean(),
         max(runs.width.mean() / runs.reference_width.mean() for runs in (fair, unfair)),
     )

@@ -8,7 +8,7 @@ from torchfair._core.samples import Grouped, Samples
 from torchfair._core.statistic import Statistic
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
-from torchfair._uncertainty.visits import patients_among
+from torchfair._uncertainty.visits import visits_of
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
 _FEWEST_PATIENTS = 10
@@ -28,9 +28,9 @@ def from_resamples(
             f"{options.resamples:,} resamples would call the function more than {_MAX_CALLS:,} times, or on more than "
             f"{_MAX_ROWS:,} samples in all; lower resamples"
         )
-    patients = subjects = patients_among(grouped, np.ones(len(grouped.codes), bool))
+    patients = subjects = _patients_among(grouped, np.ones(len(grouped.codes), bool))
     if statistic.needs_labels:  # it may rest on the rarer label alone
-        subjects = np.minimum(patients_among(grouped, grouped["label"]), patients_among(grouped, ~grouped["label"]))
+        subjects = np.minimum(_patients_among(grouped, grouped["label"]), _patients_among(grouped, ~grouped["label"]))
     subjects = subjects.clip(1)
 
     errors = _resampled(statistic, grouped, options) - value
@@ -58,6 +58,14 @@ def from_resamples(
         value, variance, subjects, patients, patients - 1, zeros, zeros, zeros + floor, zeros + ceiling
     )
     return estimates, covariance
+
+
+def _patients_among(grouped: Grouped, marked: np.ndarray) -> np.ndarray:
+    """How many of each group's patients have a marked sample."""
+    visits = grouped.derived(visits_of)
+    if grouped.samples.subjects is None:
+        return grouped.count(marked)
+    return visits.by_group(visits.totals(marked) > 0)
 
 
 def _resampled(statistic: Statistic, grouped: Grouped, options: IntervalOptions) -> np.ndarray:

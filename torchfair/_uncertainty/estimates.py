@@ -8,6 +8,7 @@ from torchfair._uncertainty.limits import Shares
 
 MAX_PAIRED_GROUPS = 64  # beyond this, nothing is computed for each pair of groups
 _FEWEST_PATIENTS = 3  # with fewer, a group says nothing about its own spread
+_FREEDOM_OF_ONE = 4  # so a continuous value of one patient gets a t's heavy tails (Lange et al., JASA 84:881, 1989)
 _UNSEEN = 3  # the rule of three: so many may be expected where none was seen (Hanley and Lippman-Hand, JAMA 249:1743)
 
 
@@ -32,24 +33,26 @@ def as_shares(groups: Estimates) -> Shares:
     """A group's dispersion is its subjects' variance over the largest that its range allows, that of coin flips.
 
     A small group that happens to hold no failures looks both better and more precise than it is. So a dispersion
-    below that of all groups is raised to it, as far as a few more patients at the far end of the range could raise it.
+    below that of all groups is moderated towards it (after Smyth, Stat Appl Genet Mol Biol 3:3, 2004), the further the
+    more a few unseen patients at the far end of the range would add. One above it stands.
     """
     below, above = groups.value - groups.floor, groups.ceiling - groups.value
     scatter, coin = groups.subjects * groups.variance, below * above + groups.variance
     own = _ratio(scatter, coin, otherwise=0)
     pooled = _ratio((groups.freedom * scatter).sum(0), (groups.freedom * coin).sum(0), otherwise=1)
     expected = np.maximum(pooled, groups.subjects * groups.step)  # the latter if its samples were independent
-    people = np.minimum(groups.subjects, groups.patients)
-    unseen = _UNSEEN * np.square(np.maximum(below, above) / people)
-    possible = own + _ratio(groups.subjects * unseen, coin, otherwise=np.inf)
-    dispersion = np.maximum(own, np.minimum(expected, possible))
+    people, few = np.minimum(groups.subjects, groups.patients), groups.patients < _FEWEST_PATIENTS
+    unseen = _UNSEEN * groups.subjects * np.square(np.maximum(below, above) / people)
+    pull = np.where(few, 1, unseen / (unseen + expected * coin))
+    dispersion = np.maximum(own, own + pull * (expected - own))
 
     # Only what a group's dispersion has beyond the expected one rests on that group alone.
     excess = (1 - expected / dispersion).clip(0)
     noise = np.maximum(excess / groups.freedom.clip(1), 1 / groups.freedom.sum(0).clip(1))
+    noise = np.where(few & (groups.step == 0), noise.clip(1 / (_FREEDOM_OF_ONE * groups.patients)), noise)
     all_or_nothing = (groups.step > 0) & (np.abs(dispersion - 1) < 1e-7)  # as copies of one image are
-    as_coins = (groups.binomial != 0) | all_or_nothing | (groups.patients < _FEWEST_PATIENTS)
-    trials = np.where(as_coins, people, groups.subjects / dispersion)
+    as_coins = (groups.binomial != 0) | all_or_nothing
+    trials = np.where(as_coins, groups.subjects, groups.subjects / dispersion)
     return Shares(groups.value, trials, np.where(as_coins, 0, noise), groups.floor, groups.ceiling)
 
 

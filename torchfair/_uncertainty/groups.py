@@ -13,7 +13,7 @@ from torchfair._uncertainty.influence import NO_RANGE, Expansion
 from torchfair._uncertainty.limits import Pair, Shares, normal_quantile, p_values
 from torchfair._uncertainty.multiplicity import error_for_each, smallest_of
 from torchfair._uncertainty.results import IntervalOptions, NoIntervalError
-from torchfair._uncertainty.visits import visits_of
+from torchfair._uncertainty.visits import sum_of_others, visits_of
 
 
 @final
@@ -71,14 +71,14 @@ class Groups:
         if self.size == 2:
             return self.pairs
         shares, weight = self.shares, self.shares.trials
-        others = _sum_of_others(weight)
-        value, noise = (_sum_of_others(weight * field) / others for field in (shares.value, shares.noise))
+        others = sum_of_others(weight)
+        value, noise = (sum_of_others(weight * field) / others for field in (shares.value, shares.noise))
         rest = shares._replace(value=value.clip(shares.floor, shares.ceiling), trials=others, noise=noise)
         if self.covariance is None:
             return Pair(shares, rest, np.zeros(self.size))
         with_rest = np.einsum("ij,j->i", self.covariance, weight)
         within_rest = ((with_rest * weight).sum() - 2 * weight * with_rest) / others**2
-        variance = _sum_of_others(weight**2 * self.estimates.variance) / others**2
+        variance = sum_of_others(weight**2 * self.estimates.variance) / others**2
         cancelled = 2 * with_rest / others - within_rest
         return Pair(shares, rest, overlap(cancelled, self.estimates, self.estimates._replace(variance=variance)))
 
@@ -121,10 +121,3 @@ class Groups:
             draws = np.take_along_axis(np.sort(draws, 0), ranks, 0)
         values = floor + width * draws
         return values, np.average(values, -1, trials)
-
-
-def _sum_of_others(values: np.ndarray) -> np.ndarray:
-    """With no subtraction, which would lose the digits of small groups beside a huge one."""
-    before = np.append(0, values[:-1].cumsum())
-    after = np.append(0, values[:0:-1].cumsum())[::-1]
-    return before + after

@@ -11,7 +11,7 @@ from torchfair._core.samples import Grouped, Influence
 from torchfair._core.statistic import Statistic
 from torchfair._table.sums import group_sums
 from torchfair._uncertainty.estimates import Estimates
-from torchfair._uncertainty.visits import finite, patients_among, visits_of
+from torchfair._uncertainty.visits import finite, visits_of
 
 _FEWEST_FOR_A_RANGE = 4
 NO_RANGE = (
@@ -26,7 +26,10 @@ class Sizes(NamedTuple):
     total: np.ndarray  # weight times base
     by_sample: np.ndarray  # that times weight
     by_patient: np.ndarray  # the same, with a patient's samples taken as one
-    patients: np.ndarray
+    second: np.ndarray  # this and the next are powers of each patient's total
+    third: np.ndarray
+    fourth: np.ndarray
+    fifth: np.ndarray
     samples: np.ndarray  # those that any term rests on
 
 
@@ -40,7 +43,7 @@ class Support(NamedTuple):
     visible: np.ndarray  # the part of it that deviations from a fitted value can show
     step: np.ndarray
     wobble: np.ndarray  # the variance of an estimated variance, up to a factor
-    patients: np.ndarray
+    patients: np.ndarray  # as many of equal weight as they are worth
     fewest: np.ndarray  # patients, in the smallest part of a mean
     n: np.ndarray
     plain: np.ndarray  # not 0 for one count over another
@@ -75,7 +78,7 @@ class Support(NamedTuple):
 
     def estimates(self, squared_influence: np.ndarray) -> Estimates:
         subjects = 1 / self.concentration
-        freedom = finite(self.visible**2 / self.wobble)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
+        freedom = np.nan_to_num(self.visible**2 / self.wobble)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
         binomial = (self.plain != 0) & (np.abs(subjects - self.n) < 1e-9 * self.n)
         # Without its last digits, a variance is the same whether a state kept rows or counted them.
         beyond_rounding = squared_influence > np.square(1e-13 * self.value)
@@ -156,29 +159,37 @@ class Expansion:
             total = by_sample = self.sums(weighted)
         if samples.weight is not samples.count:
             by_sample = self.sums(self.weighted(weighted))
-        if samples.subjects is None:
-            return total, by_sample, by_sample, count
+        if samples.subjects is None and weighted is used:
+            return (count,) * 7
         visits = self.grouped.derived(visits_of)
-        by_patient = visits.by_group(visits.totals(weighted) * visits.totals(self.weighted(used)))
-        return total, by_sample, by_patient, patients_among(self.grouped, used)
+        if samples.count is not None:
+            return total, by_sample, by_sample, *visits.powers(base)
+        if samples.subjects is None:
+            return total, by_sample, by_sample, *visits.powers(weighted)
+        by_visit = weight = visits.totals(weighted)
+        if not np.array_equal(base, base != 0):
+            weight = visits.totals(self.weighted(used))
+        return total, by_sample, visits.by_group(by_visit * weight), *visits.powers(by_visit)
 
     def support(self, value: np.ndarray, sizes: Sizes) -> Support:
         """Of these groups, or of unions of them."""
         floor, ceiling = self._range
         concentration = sizes.by_patient / sizes.total / sizes.total
-        leverage = np.where(sizes.patients > 1, concentration.clip(max=0.5), 1)
-        step = (sizes.by_sample / sizes.total / sizes.total).sum(0) / len(self.terms) ** 2
+        visible, wobble = _visible_and_wobble(sizes)
+        # A rate is never more precise than a binomial. For AUC, with two terms, the least is an eighth of a coin flip's
+        # dispersion, which is about that of normal scores at an AUC of 0.99.
+        step = (sizes.by_sample / sizes.total / sizes.total).sum(0) / len(self.terms) ** 3
         counts = self.statistic.discrete and (floor, ceiling) == (0, 1)
         plain = counts and len(self.terms) == 1 and self._is_share
-        patients = sizes.patients.min(0)
+        patients = _patients(sizes).min(0)
         return Support(
             value,
             np.fmin(floor, value),
             np.fmax(ceiling, value),
             concentration.sum(0),
-            (concentration * (1 - leverage)).sum(0),
+            (concentration * visible).sum(0),
             step * self.statistic.discrete,
-            (concentration**2 * leverage * (1 - leverage)).sum(0),
+            (concentration**2 * wobble).sum(0),
             patients,
             patients,
             sizes.samples[0],
@@ -202,7 +213,7 @@ class Expansion:
         if bounded and (self.statistic.discrete or not self.has_influence):
             return floor, ceiling
         low, high = self._extremes()
-        patients = self.sizes.patients.max(0).sum()
+        patients = finite(_patients(self.sizes)).max(0).sum()
         if high - low > 1e-12 * abs(high) and patients >= _FEWEST_FOR_A_RANGE:
             room = (high - low) / (patients - 1)
             if low > -1e-12 * abs(high):  # a measure that is never negative here is taken not to be
@@ -222,6 +233,26 @@ class Expansion:
             alone, used = alone + deviation, used | counting
         alone = alone[used & np.isfinite(alone)]
         return float(alone.min(initial=np.inf)), float(alone.max(initial=-np.inf))
+
+
+def _patients(sizes: Sizes) -> np.ndarray:
+    """Kish's effective number, without the rounding that would put 3 equal patients below 3."""
+    return (sizes.total**2 / sizes.second).round(6)
+
+
+def _visible_and_wobble(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and half the variance, of a sum of squared deviations over the true variance.
+
+    It is short of 1 because the value is fitted to the patients, the more so the more a few of them weigh. This is the
+    case where a patient's samples are alike (Bell and McCaffrey, Survey Methodology 28:169, 2002). For n equal patients
+    they are (n - 1) / n and (n - 1) / n ** 2.
+    """
+    powers = sizes.second, sizes.third, sizes.fourth, sizes.fifth
+    two, three, four, five = (power / sizes.total**exponent for exponent, power in enumerate(powers, 2))
+    mean = two - 2 * three + two**2
+    squares = four * (1 + 4 * two) - 4 * five + 2 * three**2 - 4 * two**2 * three + two**4
+    several = two < 1 - 1e-6
+    return np.where(several, mean / two, 0), np.where(several, squares.clip(0) / two**2, 0)
 
 
 def _weight(grouped: Grouped) -> np.ndarray | None:

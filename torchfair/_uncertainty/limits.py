@@ -11,6 +11,7 @@ import numpy as np
 
 EXACT, JEFFREYS = 0.0, 0.5  # the trials that a limit adds in its own favour: Clopper and Pearson's, and Jeffreys's
 _LARGEST_Z = 38.0  # beyond it a p-value underflows
+_Z_BITS = 24
 _STEPS = np.linspace(-1, 1, 7)
 
 
@@ -88,9 +89,13 @@ class Pair(NamedTuple):
         higher = Shares(*np.where(below, self.second, self.first))
         lower = Shares(*np.where(below, self.first, self.second))
         ordered = Pair(higher, lower, self.overlap)
+        # A search on one fixed grid. Few pairs try many points in a round, since a round costs more than a point.
+        bits = next(bits for bits in (6, 4, 2, 1) if below.size << bits <= 512 or bits == 1)
+        points = np.arange(1, 2**bits).reshape(-1, *[1] * below.ndim)
         z, step = np.zeros(below.shape), _LARGEST_Z
-        while (step := step / 2) > 1e-5:
-            z += step * (ordered.lowest_difference(z + step) > 0)
+        for _ in range(_Z_BITS // bits):
+            step /= 2**bits
+            z += step * (ordered.lowest_difference(z + step * points) > 0).sum(0)
         return z
 
     def _share_of_first(self, first_factor: np.ndarray | float, second_factor: np.ndarray | float) -> np.ndarray:
@@ -104,7 +109,7 @@ class Pair(NamedTuple):
         noise = np.where(overlap == 0, noise, 2 * noise)  # shared patients give their degrees of freedom only once
         radius = student(z, noise) * np.sqrt((1 - overlap).clip(0))
         centre = np.arccos(np.sqrt(share))
-        steps = _STEPS.reshape(-1, *[1] * centre.ndim)
+        steps = _STEPS.reshape(-1, *[1] * radius.ndim)
         angles = centre + steps * np.where(steps < 0, centre, np.pi / 2 - centre)
         return radius * np.cos(angles), radius * np.sin(angles)
 

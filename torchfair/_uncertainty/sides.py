@@ -15,7 +15,7 @@ from torchfair._core.statistic import Statistic
 from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS
 from torchfair._uncertainty.influence import Expansion, Sizes, Support
 from torchfair._uncertainty.strata import standardised
-from torchfair._uncertainty.visits import Visits, finite, inner_products
+from torchfair._uncertainty.visits import Visits, finite, inner_products, sum_of_others
 
 _MUCH_OF_THE_POOL = 0.25
 
@@ -145,8 +145,7 @@ class Layout:
         For a mean or a rate that is exact, and it is known to be so where the same step finds the group's own value.
         Otherwise the value is computed anew, and the variance is `rough` if the group is much of the pool.
         """
-        inside = np.where(self.pool, groups.sizes, 0)
-        sizes = Sizes(*(inside.sum(-1, keepdims=True) - inside))
+        sizes = Sizes(*sum_of_others(np.where(self.pool, groups.sizes, 0)))
         value, own_value, terms = everyone.value, everyone.value, []
         for (deviation, base), own_total, total in zip(
             everyone.weighted_terms(), groups.sizes.total, sizes.total, strict=True
@@ -167,7 +166,7 @@ class Layout:
         for group in largest[curved[largest]][:MAX_PAIRED_GROUPS]:  # for smaller ones, first order is near enough
             rest = everyone.grouped.codes | (groups.grouped.codes == group)
             value[group] = groups.statistic.value(Grouped(model.samples, rest, 1))[0]
-        value = np.where((sizes.patients > 0).all(0) & np.isfinite(value), value, np.nan)
+        value = np.where((sizes.total > 0).all(0) & np.isfinite(value), value, np.nan)
         return groups.support(value, sizes), terms, curved & (share > _MUCH_OF_THE_POOL) & everyone.has_influence
 
     def _by_visit(self, by_sample: np.ndarray, model: Model) -> np.ndarray:

@@ -41,6 +41,23 @@ class Visits:
     def by_group(self, by_visit: np.ndarray) -> np.ndarray:
         return group_sums(self.group, self.size + 1, by_visit)[: self.size]
 
+    def powers(self, by_visit: np.ndarray) -> list[np.ndarray]:
+        """Each group's sums of the 2nd to 5th powers of amounts that are not negative, to about nine digits."""
+        largest, by_visit = np.zeros(self.size + 1), by_visit.astype(np.float64, copy=False)
+        np.maximum.at(largest, self.group, by_visit)
+        unit = np.ldexp(1.0, np.frexp(largest)[1])
+        power = scaled = by_visit / unit.take(self.group)
+        samples = len(scaled)
+        if self._count is not None:
+            power, samples = scaled * self._count, int(self._count.sum())
+        shift, sums = math.ldexp(1.5, samples.bit_length()), []
+        for exponent in range(2, 6):
+            power = power * scaled
+            on_grid = power + shift  # so coarse that no partial sum rounds, whatever their order
+            on_grid -= shift
+            sums.append((np.bincount(self.group, on_grid, self.size + 1) * unit**exponent)[:-1])
+        return sums
+
     def by_patient(self, by_visit: np.ndarray) -> np.ndarray:
         if self.patient is None:
             return by_visit
@@ -70,19 +87,19 @@ def visits_of(grouped: Grouped) -> Visits:
     return Visits(grouped.codes, grouped.size, grouped.samples.subjects, grouped.samples.count)
 
 
-def patients_among(grouped: Grouped, marked: np.ndarray) -> np.ndarray:
-    """How many of each group's patients have a marked sample."""
-    if grouped.samples.subjects is None:
-        return grouped.count(marked)
-    visits = grouped.derived(visits_of)
-    return visits.by_group(visits.totals(marked) > 0)
-
-
 def finite(values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if known.all():
         return values
     return np.where(known, values, 0)
+
+
+def sum_of_others(values: np.ndarray) -> np.ndarray:
+    """Along the last axis. There is no subtraction, which would lose the digits of small groups beside a huge one."""
+    sums = np.zeros(values.shape)
+    sums[..., 1:] = values[..., :-1].cumsum(-1)
+    sums[..., :-1] += values[..., :0:-1].cumsum(-1)[..., ::-1]
+    return sums
 
 
 def inner_products(vectors: list[np.ndarray]) -> np.ndarray:

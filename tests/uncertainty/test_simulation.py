@@ -1,0 +1,72 @@
+"""A seeded slice of benchmarks/simulation. Its few runs catch a broken method; the full tables measure a sound one."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.simulation import contrasts, families, spots, trials
+from benchmarks.simulation.settings import AUC, IMPACT, MEAN, RATE
+from benchmarks.simulation.trials import Design
+
+pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning")
+
+
+def most(runs):
+    """The highest share of misses that is credible where the true one is 5%."""
+    return (stats.binom.ppf(0.995, runs, 0.05) + 0.5) / runs
+
+
+def named(settings, name):
+    return next(setting for setting in settings if setting.name == name)
+
+
+def run(outcome, setting, runs):
+    try:
+        return outcome(setting, runs)
+    except FileNotFoundError as error:
+        pytest.skip(f"{error.filename} is not distributed with the source")
+
+
+@pytest.mark.parametrize(
+    ("case", "design", "power_before"),
+    [
+        (AUC, Design(2, "95/5", 2000), 0.712),
+        (RATE, Design(2, "equal", 2000, images=10), 0.98),
+        (IMPACT, Design(8, "equal", 2000), 0.896),
+        (MEAN, Design(8, "equal", 2000, images=10), 0.936),
+    ],
+    ids=["auc", "tpr", "disparate_impact", "dice"],
+)
+def test_gaps(case, design, power_before):
+    found = trials.outcome(case, design, 120, 80)
+    assert max(1 - found.fair_coverage, found.false_alarms) <= most(120) and 1 - found.coverage <= most(80)
+    assert found.agreement >= 0.97 and found.power >= power_before - 0.1
+    assert np.isnan(found.width_ratio) or found.width_ratio <= 1.25
+
+
+@pytest.mark.parametrize("name", ["equity-scaled Dice", "Dice gap, patients in several groups"])
+def test_other_comparisons(name):
+    fair_coverage, coverage, false_alarms, _ = spots.check(named(spots.SPOTS, name), 50)
+    assert max(1 - fair_coverage, 1 - coverage, false_alarms) <= most(50)
+
+
+@pytest.mark.parametrize(
+    ("name", "runs"),
+    [
+        ("scores, Youden's cut", 50),
+        ("case mix only, adjusted", 50),
+        ("COMPAS by race, paired", 40),
+        ("tight Dice", 60),
+        ("chest X-rays, fair", 120),
+    ],
+)
+def test_contrasts(name, runs):
+    found = run(contrasts.outcome, named(contrasts.STUDIES, name), runs)
+    assert 1 - found.coverage <= most(runs) and found.agreement >= 0.97
+    assert not found.alarms > most(runs) and not found.width > 1.6
+
+
+@pytest.mark.parametrize(("name", "runs"), [("ECG, 6 labels, 827 patients", 10), ("chest X-rays, 100 patients", 80)])
+def test_a_fair_model_is_seldom_accused_anywhere(name, runs):
+    _, accused, if_not_adjusted = run(families.outcome, named(families.FAMILIES, name), runs)
+    assert accused <= most(runs) < if_not_adjusted
