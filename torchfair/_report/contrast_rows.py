@@ -92,14 +92,16 @@ class AttributeContrasts:
         events = np.where(unweighted & (figures["plain"] == 1), np.rint(compared * figures["n"]), np.nan)
         columns |= {"n": figures["n"][0], "reference_n": figures["n"][1]}
         columns |= {"events": events[0], "reference_events": events[1]}
+        # These three only serve to find a row's reason.
+        columns["others"] = np.broadcast_to((layout.pool.sum() - layout.pool)[:, None, None], self.shape)
         columns |= {"fewest": figures["fewest"].min(0), "has_influence": figures["has_influence"][0]}
         return columns | tests(figures, self.options.confidence)
 
     def _finished(self, row: Row, group: int, statistic: Statistic) -> Row:
-        fewest, has_influence = row.pop("fewest"), row.pop("has_influence")
+        fewest, has_influence, others = row.pop("fewest"), row.pop("has_influence"), row.pop("others")
         row["reason"] = None
         if math.isnan(row["difference"]):
-            row["reason"] = self._why_undefined(row, group, statistic)
+            row["reason"] = self._why_undefined(row, group, statistic, others, has_influence)
         elif statistic.no_interval:
             row["reason"] = statistic.no_interval
         elif not has_influence:
@@ -114,23 +116,22 @@ class AttributeContrasts:
         row["worse"] = _worse(row["difference"], statistic.higher_is_better)
         return row
 
-    def _why_undefined(self, row: Row, group: int, statistic: Statistic) -> str:
-        candidates = [self.classes[row["class"]]] if row["class"] in self.classes else list(self.classes.values())
+    def _why_undefined(self, row: Row, group: int, statistic: Statistic, others: int, has_influence: bool) -> str:
+        candidates = list(self.classes.values())
+        if row["class"] in self.classes:
+            candidates = [self.classes[row["class"]]]
         lacks = [self._lacks(statistic, samples).get(group) for samples in candidates]
         if lacks[0] is not None and all(lacks):
             return lacks[0]
+        if not others:
+            return "its reference has no samples, or fewer than min_group_size"
         if len(candidates) > 1:
             return "in no class do both the group and its reference have a value"
-        if (
-            row["reference_n"] == 0
-            and self.source.evaluation.compared(statistic, candidates[0], self.attribute).sum() < 2
-        ):
-            return f"no other group has a defined {statistic.title} and reaches min_group_size"
         if not math.isnan(row["reference_value"]):
             return f"the baseline has no {statistic.title} here"
-        if statistic.no_interval and len(self.attribute.groups) > MAX_PAIRED_GROUPS:
+        if row["reference_n"] and len(self.attribute.groups) > MAX_PAIRED_GROUPS and not has_influence:
             return f"the other groups are pooled for the {MAX_PAIRED_GROUPS} largest groups only"
-        return f"the reference is under min_group_size, or has {statistic.why_undefined(candidates[0])}"
+        return f"in its reference: {statistic.why_undefined(candidates[0])}"
 
     def _lacks(self, statistic: Statistic, samples: Samples) -> dict[int, str]:
         if (statistic, samples) not in self._left_out:

@@ -49,7 +49,7 @@ class Interval:
         value: The metric.
         low: The lower end of the confidence interval.
         high: Its upper end.
-        p_value: Against "all groups are equal".
+        p_value: Against "all groups are equal". For a gap it is below 1 - confidence just when `low` is above 0.
         chance: What a fair model would typically show at these group sizes; for a signed metric, without its sign.
         reason: Why any of them is NaN.
     """
