@@ -48,7 +48,7 @@ def family_table(runs: int) -> None:
 
 
 def contrast_table(runs: int) -> None:
-    header("population", "patients", "mean coverage", "lowest coverage", "agreement", "alarms", "width")
+    header("population", "patients", "mean coverage", "lowest coverage", "group's own", "agreement", "alarms", "width")
     for study in contrasts.STUDIES:
         try:
             found = contrasts.outcome(study, runs)
@@ -57,7 +57,8 @@ def contrast_table(runs: int) -> None:
             continue
         patients = " + ".join(map(str, np.atleast_1d(study.patients)))
         coverage = percent(found.coverage), f"{percent(found.lowest_coverage)} ({found.lowest})"
-        row(study.name, patients, *coverage, percent(found.agreement), percent(found.alarms), shown(found.width))
+        shares = map(percent, (found.own_coverage, found.agreement, found.alarms))
+        row(study.name, patients, *coverage, *shares, shown(found.width))
 
 
 def gap_table(runs: int) -> None:
@@ -94,7 +95,7 @@ TABLES = {"families": family_table, "contrasts": contrast_table, "gaps": gap_tab
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.simulation", description=__doc__)
-    parser.add_argument("--runs", type=int, default=600, help="data sets for each setting; fewer for costly ones")
+    parser.add_argument("--runs", type=int, default=500, help="data sets for each setting; fewer for costly ones")
     parser.add_argument("--only", choices=TABLES, help="print one table")
     options = parser.parse_args()
     torch.set_num_threads(1)

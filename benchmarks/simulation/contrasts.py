@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import expit
 
 import torchfair as tf
 from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import Population, twins
 from benchmarks.simulation.trials import generator
+from torchfair._report.contrasts import family_rows
+from torchfair._uncertainty import IntervalOptions
 
 Sample = dict[str, np.ndarray]
 
@@ -33,6 +36,7 @@ class Outcome(NamedTuple):
     coverage: float
     lowest_coverage: float
     lowest: str
+    own_coverage: float  # the lowest of the first group's own intervals; NaN if adjusted or paired
     agreement: float
     alarms: float  # that any adjusted_p is under 0.05, where the model is fair
     width: float  # over Welch's, for one Dice score a patient
@@ -46,6 +50,12 @@ def _at(rule: Any) -> Callable[..., Any]:
     return partial(tf.evaluate, threshold=rule)
 
 
+def _shifted_sites() -> pd.DataFrame:
+    """The other sites' pooled AUC is then well below their own."""
+    table = of.scores((1.1, 1.8, 1.5, 2.2, 1.5))
+    return table.assign(preds=expit(table["logit"] + np.take([1, -1, 0, -0.5, 1.5], table["group"])))
+
+
 _FAIR, _GAP = (lambda: twins(of.scores((1.5,)))), partial(of.scores, (1.8, 1.1))
 _TIGHT = partial(of.dice, lambda rng, group, size: rng.normal(0.934 - 0.036 * group, 0.015, size).clip(0, 1))
 _RARE_FAILURES = partial(of.failing, (0.02, 0.1))
@@ -55,7 +65,7 @@ STUDIES = [
     Study("scores, fair", _FAIR, (100, 100), fair=True),
     Study("scores", _GAP, (100, 100)),
     Study("scores, AUC 0.97 and 0.93", partial(of.scores, (2.7, 2.1)), (100, 600)),
-    Study("scores, 4 groups", partial(of.scores, (1.1, 1.8, 1.5, 2.2)), 600),
+    Study("scores, 5 sites with shifted scores", _shifted_sites, 600),
     Study("scores, 4 images a patient", partial(of.scores, (1.8, 1.1), 4), (100, 100)),
     Study("scores, log-normal weights", _GAP, (200, 200), weighted=True),
     Study("scores, Youden's cut", _GAP, (100, 100), _at("youden")),
@@ -107,8 +117,8 @@ def _in_proportion(population: Population, patients: int | tuple[int, ...]) -> n
     return (np.array(patients) / table.groupby("group")["patient"].nunique().to_numpy())[group]
 
 
-def _rates_at(population: Population, cut: float) -> dict[str, float]:
-    """The true differences at one cut."""
+def _rates_at(population: Population, cut: float) -> pd.DataFrame:
+    """The first group's true values at one cut, and its differences."""
     group, target, preds = (population.columns[name] for name in ("group", "target", "preds"))
     decision = preds > cut
     cells = np.bincount(4 * group + 2 * target + decision).reshape(2, 4).T
@@ -123,32 +133,46 @@ def _rates_at(population: Population, cut: float) -> dict[str, float]:
         "precision": tp / (tp + fp),
         "npv": tn / (tn + fn),
     }
-    return {name: first - second for name, (first, second) in rates.items()}
+    first, second = np.transpose(list(rates.values()))
+    return pd.DataFrame({"value": first, "difference": first - second}, list(rates))
+
+
+def _coverage(low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Of each statistic, over the runs in which it has an interval."""
+    with np.errstate(invalid="ignore"):
+        return ((low - 1e-9 <= truth) & (truth <= high + 1e-9)).sum(0) / (~np.isnan(low)).sum(0)
 
 
 def outcome(study: Study, runs: int) -> Outcome:
     population, rng = Population(study.population()), generator(study.name, study.patients)
-    truth = _contrasts(study, population.columns, _in_proportion(population, study.patients))[0]["difference"]
-    found, widths = [], []
+    truth = _contrasts(study, population.columns, _in_proportion(population, study.patients))[0]
+    truth, found, widths = truth[["value", "difference"]].copy(), [], []
     for _ in range(runs):
         sample, weight = population.draw(rng, study.patients), None
         if study.weighted:
             weight = rng.lognormal(size=len(sample["group"]))
         table, report = _contrasts(study, sample, weight)
         if report.metadata.get("threshold_rule"):  # the interval is for the cut that these data chose
-            truth.update(pd.Series(_rates_at(population, report.metadata["threshold"])))
-        found.append(np.column_stack([table[["low", "high", "p_value", "adjusted_p"]], truth]))
+            truth.update(_rates_at(population, report.metadata["threshold"]))
+        own = np.full((len(table), 2), np.nan)
+        if not study.adjust_for and not study.paired:
+            rows = family_rows(report._source, IntervalOptions())[: len(table)]
+            own[:] = [(row["value_low"], row["value_high"]) for row in rows]
+        found.append(np.column_stack([table[["low", "high", "p_value", "adjusted_p"]], own, truth]))
         if study.task is dice and "patient" not in sample and not study.paired:
             welch = stats.ttest_ind(*(sample["dice"][sample["group"] == k] for k in (0, 1)), equal_var=False)
             widths.append((np.ptp(found[-1][0, :2]), np.ptp(welch.confidence_interval())))
-    low, high, p_value, adjusted, true = np.moveaxis(found, -1, 0)
+    low, high, p_value, adjusted, own_low, own_high, value, difference = np.moveaxis(found, -1, 0)
     tested = ~np.isnan(p_value)
     usual = tested.mean(0) > 0.5  # calibration error never has an interval, and F1 in small strata seldom
-    coverage = ((low - 1e-9 <= true) & (true <= high + 1e-9)).sum(0)[usual] / tested.sum(0)[usual]
+    coverage, own_coverage = (
+        _coverage(*(each[:, usual] for each in ends)) for ends in ((low, high, difference), (own_low, own_high, value))
+    )
     agreement = ((p_value < 0.05) == ((low > 0) | (high < 0)))[tested].mean()
     alarms = width = np.nan
     if study.fair:
         alarms = (adjusted < 0.05).any(1).mean()
     if widths:
         width = np.divide(*np.mean(widths, 0))
-    return Outcome(coverage.mean(), coverage.min(), truth.index[usual][coverage.argmin()], agreement, alarms, width)
+    lowest = truth.index[usual][coverage.argmin()]
+    return Outcome(coverage.mean(), coverage.min(), lowest, own_coverage.min(), agreement, alarms, width)

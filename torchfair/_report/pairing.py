@@ -70,7 +70,7 @@ def _require_same_groups(ours: Cohort, theirs: Cohort, place: np.ndarray) -> Non
         other = their_attributes[attribute.name]
         position = {identity(group): index for index, group in enumerate(attribute.groups)}
         translated = np.array([*(position.get(identity(group), -1) for group in other.groups), len(position)])
-        if wrong := np.count_nonzero(translated[other.codes] != attribute.codes[place]):
+        if wrong := int((translated[other.codes] != attribute.codes[place]).sum()):
             _refuse(f"{attribute.name!r} differs in {counted(wrong, 'sample')}")
 
 

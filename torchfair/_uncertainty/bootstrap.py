@@ -1,6 +1,7 @@
 """The precision of a statistic that has no influence function, from its values on resampled patients."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,8 +74,12 @@ def _resampled(statistic: Statistic, grouped: Grouped, options: IntervalOptions)
     samples, generator = grouped.samples, options.generator()
     columns = {name: grouped[name] for name in statistic.columns}
     # Sorted by content, so that the order of the rows cannot matter.
-    weights = [] if samples.weight is None or samples.weight is samples.count else [samples.weight]
-    rows = np.lexsort([*weights, *reversed(columns.values()), grouped.codes])
+    keys, weight = [*reversed(columns.values()), grouped.codes], samples.weight
+    if weight is samples.count:  # such rows are repeated below
+        weight = None
+    if weight is not None:
+        keys.insert(0, weight)
+    rows = np.lexsort(keys)
     if samples.count is not None:
         rows = rows.repeat(samples.count[rows])
     subject = np.arange(len(rows))
@@ -83,12 +88,9 @@ def _resampled(statistic: Statistic, grouped: Grouped, options: IntervalOptions)
     size, bounds = int(subject.max()) + 1, grouped.codes[rows].searchsorted(np.arange(grouped.size + 1))
 
     def on_one_group(taken: np.ndarray) -> float:
-        drawn = Samples(
-            size=len(taken),
-            columns={name: column[taken] for name, column in columns.items()},
-            weight=weights[0][taken] if weights else None,
-            unit=samples.unit,
-        )
+        drawn = Samples(size=len(taken), columns={name: column[taken] for name, column in columns.items()})
+        if weight is not None:
+            drawn = replace(drawn, weight=weight[taken], unit=samples.unit)
         try:
             return float(statistic.value(Grouped(drawn, np.zeros(len(taken), np.int64), 1))[0])
         except (ValueError, ArithmeticError, IndexError):  # such as on a resample with one label only

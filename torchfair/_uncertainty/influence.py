@@ -68,7 +68,9 @@ class Support(NamedTuple):
             np.where(used.any(0), value, np.nan),
             np.minimum(floor, value),
             np.maximum(ceiling, value),
-            *(total(field, 2) for field in (self.concentration, self.visible, self.step)),
+            total(self.concentration, 2),
+            total(self.visible, 2),
+            total(self.step, 2),
             total(self.wobble, 4),
             patients,
             np.where(used, self.fewest, np.inf).min(0),
@@ -80,8 +82,8 @@ class Support(NamedTuple):
         subjects = 1 / self.concentration
         freedom = np.nan_to_num(self.visible**2 / self.wobble)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
         binomial = (self.plain != 0) & (np.abs(subjects - self.n) < 1e-9 * self.n)
-        # Without its last digits, a variance is the same whether a state kept rows or counted them.
         beyond_rounding = squared_influence > np.square(1e-13 * self.value)
+        # Without its last digits, a variance is the same whether a state kept rows or counted them.
         digits, exponent = np.frexp(np.where(beyond_rounding, squared_influence, 0) * self.inflation)
         return Estimates(
             self.value,

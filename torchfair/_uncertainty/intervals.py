@@ -90,7 +90,7 @@ def group_intervals(
     reasons: list[str | None] = [None] * grouped.size
     for index in np.flatnonzero(known & np.isnan(low)):
         reasons[index] = reason
-    for index in np.flatnonzero(~known):
+    for index in np.flatnonzero(~known).tolist():
         reasons[index] = lacks[index]
     return GroupIntervals(low, high, reasons)
 

@@ -12,8 +12,9 @@ METHODS = {
     "variance": Method("Variances were estimated from each sample's influence on the statistic.", ()),
     "auc": Method("For the AUC this is the method of DeLong et al. (1988).", ("DeLong 1988",)),
     "patients": Method(
-        "Samples of one subject were treated as a cluster (Obuchowski 1997; Rao and Scott 1992).",
-        ("Obuchowski 1997", "Rao 1992"),
+        "Samples of one subject were treated as a cluster (Obuchowski 1997), with a small-sample correction "
+        "and degrees of freedom after Bell and McCaffrey (2002).",
+        ("Obuchowski 1997", "Bell 2002"),
     ),
     "resampling": Method(
         "Statistics with no influence function were bootstrapped by subject (Efron 1979).", ("Efron 1979",)
@@ -21,7 +22,7 @@ METHODS = {
     "groups": Method(
         "Each group's confidence interval is the Clopper-Pearson interval at its effective sample size (Korn and "
         "Graubard 1998), on the observed range for continuous measures; in small groups, a variance below the pooled "
-        "one was raised towards it.",
+        "one was moderated towards it.",
         ("Korn 1998",),
     ),
     "contrasts": Method(
@@ -44,6 +45,8 @@ METHODS = {
 """By topic. "variance", "groups", "contrasts" and "multiplicity" hold for every report, and the others where used."""
 
 REFERENCES = {
+    "Bell 2002": "Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with multi-stage "
+    "samples. Survey Methodology 2002;28:169-181.",
     "Brown 2001": "Brown LD, Cai TT, DasGupta A. Interval estimation for a binomial proportion. "
     "Statistical Science 2001;16:101-133.",
     "DeLong 1988": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver "
@@ -58,6 +61,4 @@ REFERENCES = {
     "Newcombe 2011": "Newcombe RG. Propagating imprecision: combining confidence intervals from independent sources. "
     "Communications in Statistics - Theory and Methods 2011;40:3154-3180.",
     "Obuchowski 1997": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567-578.",
-    "Rao 1992": "Rao JNK, Scott AJ. A simple method for the analysis of clustered binary data. "
-    "Biometrics 1992;48:577-585.",
 }
