@@ -219,3 +219,8 @@ def test_padding_with_dropout_and_exact_copies_count_once_and_are_reported():
     assert report.overall["n"] == 21 and any("Left out 3 repeats" in note for note in report.warnings)
     rows = np.tile(np.arange(600), 4)
     assert F.auc_gap(PREDS[rows], TARGET[rows], GROUP[rows], sample_ids=rows) == F.auc_gap(PREDS, TARGET, GROUP)
+
+
+def test_numbers_as_other_keyboards_type_them():
+    typed = ["\uff10\uff0e\uff15", "\u22122.5", "1.5\u200b", "-0.5"]
+    assert F.disparate_impact(typed, groups=[0, 0, 1, 1], threshold=0.7, score_type="logit") == 0

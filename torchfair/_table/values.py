@@ -16,7 +16,7 @@ from torch import Tensor
 Value = int | float | str
 """A number or stripped text. The empty text is the missing value."""
 
-_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])  # soft hyphen, zero widths, direction marks
+_INVISIBLE = dict.fromkeys([0, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])  # NUL, soft hyphen, zero widths
 _LOOKS_MISSING = re.compile(
     r"[?.-]+|#?n[/.]?a\.?|<na>|nan|none|null|missing|unk(nown)?|not (known|recorded|reported|available)|declined"
 )
@@ -63,7 +63,7 @@ def as_number(value: Value) -> Value:
     if value.lower() in ("false", "true"):
         return int(value.lower() == "true")
     try:
-        return plain(float(value))
+        return plain(float(identity(value).replace("\N{MINUS SIGN}", "-")))
     except ValueError:
         return value
 
