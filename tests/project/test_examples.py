@@ -1,5 +1,6 @@
 """The examples, run as a user runs them."""
 
+import pandas as pd
 import pytest
 from support import ROOT, free_port, run_python
 
@@ -12,6 +13,18 @@ def test_adult(tmp_path, devices):
     assert output.count("Fairness report: classification, 9,769 samples") == 1
     assert "Amer-Indian-Eskimo" in output
     assert "sync_dist" not in output
+    (page,) = tmp_path.rglob("test_*.html")
+    assert "<svg" in page.read_text() and page.name in output
+
+
+def test_ecg(tmp_path):
+    output = run_python(EXAMPLES / "ecg.py", cwd=tmp_path)
+    assert "By sex and age, no group was found to do worse" in output
+    # The authors' F1 of 0.870 for AF is 10 of 13 cases found, with no false alarm.
+    table = pd.read_csv(tmp_path / "ecg_report" / "table.csv", index_col=["class", "attribute", "group"])
+    pooled = table.loc["AF", "All", "All"]
+    assert (pooled["Cases/n"], pooled["Sensitivity"][:5], pooled["PPV"][:5]) == ("13/827", "0.769", "1.000")
+    assert (tmp_path / "ecg_report" / "methods.txt").read_text() in output
 
 
 def test_segmentation():

@@ -200,6 +200,11 @@ class TestKindsOfReport:
         assert {"Bias by group", "Mean absolute error and spread by group"} < set(page.pictures)
         assert f"{np.abs(error[GROUP == 2]).mean():.7f}" in page.texts("table")[0]
 
+    def test_a_pooled_bias_of_nearly_0_does_not_set_the_digits(self):
+        error = PREDS.astype(float) - PREDS.astype(float).mean() + 1e-9
+        table = Page(reloaded(evaluate_regression(error, np.zeros(600), GROUP)).to_html()).texts("table")[0]
+        assert not re.search(r"\.\d{5}", table)
+
     def test_scores_keep_their_names_as_text(self):
         report = evaluate_scores({SCRIPT: PREDS + GROUP}, GROUP, higher_is_better=False)
         page = Page(report.to_html())

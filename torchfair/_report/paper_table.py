@@ -32,7 +32,7 @@ def paper_table(report: Aggregates) -> pd.DataFrame:
         _size_heading(report),
         *(text.capitalised(report.glossary[name].title) for name in report.main + counts),
     ]
-    decimals = {name: text.decimals_for(row[name] for row in rows) for name in report.main}
+    decimals = {name: text.decimals_of(report, name) for name in report.main}
     cells = [
         [
             _size(report, row),

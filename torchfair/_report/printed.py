@@ -100,7 +100,7 @@ def full(report: Aggregates) -> str:
     if report.table("family") is not None:
         lines += ["", "Findings", *_findings(Evidence(report))]
     elif report.attributes:
-        lines += ["", "These differences are not tested. report.explain() says which of them are real."]
+        lines += ["", "The differences above are not tested. report.explain() tests them."]
     if data["warnings"]:
         lines += ["", "Warnings", *_wrapped(data["warnings"], "- ")]
     return "\n".join(lines)

@@ -35,6 +35,13 @@ def decimals_for(values: Iterable[float | None]) -> int:
     return max(3, 1 - math.floor(math.log10(largest)))
 
 
+def decimals_of(report: Aggregates, statistic: str) -> int:
+    """For a whole column of a table."""
+    overall = report.data["overall"]
+    values = [row[statistic] for row in (overall, *report.data["by_group"], *report.data["by_class"])]
+    return decimals_for([*values, *report.limits(overall, statistic)])
+
+
 def interval(low: float | None, high: float | None, decimals: int = 3) -> str:
     """Empty where there is none."""
     if low is None or high is None:

@@ -19,6 +19,7 @@ from torchfair._report.plots.panels import Panels
 from torchfair._report.verdicts import Checks
 
 _MOST_CLASSES_PICTURED = 6
+_MOST_PARAGRAPHS = 4
 _SAMPLES = "The number of samples, whatever their weights."
 _PREVALENCE = "Cases over n. Accuracy, PPV, NPV and the rate of positive decisions move with it, even for a fair model."
 
@@ -30,6 +31,7 @@ class Card(NamedTuple):
     status: str
     title: str
     paragraphs: list[str]
+    folded: list[str]  # further ones
     outside: list[str]  # the titles of its metrics that are outside their bands
 
 
@@ -89,7 +91,12 @@ def _card(claims: Claims, attribute: str, verdicts: Checks) -> Card:
         and (check := verdicts.get((attribute, metric["metric"])))
         and check.verdict == "outside"
     ]
-    return Card(attribute, _status(claims, attribute), claims.title(attribute), claims.about(attribute), outside)
+    paragraphs, shown = claims.about(attribute), _MOST_PARAGRAPHS
+    if len(paragraphs) > shown:
+        findings = sum(each.kind is not Kind.BY_PREVALENCE for each in claims.evidence.of(attribute))
+        shown = max(1, min(findings, shown))
+    status, title = _status(claims, attribute), claims.title(attribute)
+    return Card(attribute, status, title, paragraphs[:shown], paragraphs[shown:], outside)
 
 
 def _status(claims: Claims, attribute: str) -> str:

@@ -45,6 +45,7 @@ class Tables:
         self._notes = [panel.note]
         if len(self._kept) <= len(classes):
             self._notes.append(f"{len(self._kept) - 1} of {len(classes)} {text.class_noun(report.options)[1]}")
+        self._decimals = {name: text.decimals_of(report, name) for name in report.titles}
         found = [each for each in self._evidence.of(attribute) if each.kind is Kind.WORSE]
         self._worse = {(each.subject.group, each.class_name, each.statistic) for each in found}
 
@@ -115,7 +116,7 @@ class Tables:
         return cells + [Cell(text.number(row[name])) for name in report.other_counts]
 
     def _estimate(self, row: Row, statistic: str) -> Cell:
-        decimals = text.decimals_for([self._report.data["overall"][statistic]])
+        decimals = self._decimals[statistic]
         small = [text.interval(*self._report.limits(row, statistic), decimals)]
         if counts := self._report.counts(row, statistic):
             small.append("{:,} of {:,}".format(*counts))
@@ -128,7 +129,7 @@ class Tables:
         return Cell(text.number(row[statistic], decimals), small, is_worse)
 
     def _contrast(self, row: Row) -> Cell:
-        decimals = text.decimals_for([self._report.data["overall"][row["statistic"]]])
+        decimals = self._decimals[row["statistic"]]
         small = [text.interval(row["low"], row["high"], decimals)]
         if row["adjusted_p"] is not None:
             small.append(f"p {text.p_value(row['adjusted_p'])}")

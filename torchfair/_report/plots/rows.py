@@ -33,7 +33,7 @@ def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
         for marked, face in ((shown, COLOURS[1]), (~shown, "white")):
             axes.plot(values[marked], marked.nonzero()[0], "s", color=_BLUE, markerfacecolor=face, zorder=4)
         axes.axvline(0, color=INK, linewidth=1, zorder=3)
-        decimals = decimals_for(values)
+        decimals = _decimals(panel)
         for row, point in enumerate(panel.points):
             ends = interval(point.low, point.high, decimals) or "no interval"
             _beside(axes, row, point, f"{number(point.value, decimals)} ({ends})")
@@ -42,6 +42,10 @@ def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
             "Filled: holds after allowing for all comparisons",
         ]
         sheet.label(axes, panel.heading(f"difference in {panel.title}"), [*under, panel.note])
+
+
+def _decimals(panel: Panel) -> int:
+    return decimals_for(each for point in panel.points for each in (point.value, point.low, point.high))
 
 
 def _intervals(axes: Axes, panel: Panel) -> None:
@@ -98,7 +102,7 @@ def _values(sheet: Sheet, axes: Axes, panel: Panel, subject: str, legend: list[s
     """Each group's dot, its figures beside the axes, and the pooled value."""
     values = np.array([point.value for point in panel.points], dtype=float)
     axes.plot(values, range(len(values)), "o", color=_BLUE, markeredgecolor="white", markersize=7, zorder=4)
-    decimals = decimals_for(values)
+    decimals = _decimals(panel)
     for row, point in enumerate(panel.points):
         _beside(axes, row, point, f"{number(point.value, decimals)}, {point.size}")
     if panel.pooled is not None:
