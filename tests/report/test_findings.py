@@ -93,6 +93,13 @@ class TestHeadline:
         assert "Unequal prevalence alone can cause such a difference" in report.explain()
         assert "more than chance" not in report.explain()
 
+    def test_it_leads_where_nothing_else_can_be_tested(self):
+        scores, target = np.repeat([0.9, 0.1, 0.9, 0.1], [90, 10, 50, 50]), np.ones(200, int)
+        report = evaluate(
+            scores, target, np.repeat(["F", "M"], 100), threshold=0.5, metrics=["ece_gap", "accuracy_gap"]
+        )
+        assert 'the accuracy is lower for "M"' in headline(report) and "Unequal prevalence" in headline(report)
+
     def test_without_a_finding_it_says_what_is_still_possible(self):
         report = confusion(F=(30, 20, 40, 10), M=(35, 15, 40, 10))
         # Newcombe's interval for 30 of 50 against 35 of 50 reaches -0.276.
@@ -109,6 +116,7 @@ class TestHeadline:
     def test_what_could_not_be_tested_is_not_called_fair(self):
         report = confusion("site", a=(40, 10, 40, 10), b=(40, 10, 40, 10), healthy=(0, 0, 40, 10))
         assert 'Not tested: the sensitivity of "healthy" (no positive labels)' in report.explain()
+        assert headline(report).endswith("Some groups or statistics could not be tested.")
         nobody = confusion(F=(0, 50, 50, 0), M=(0, 50, 50, 0))
         assert (
             headline(nobody) == "By sex, everyone gets the same decision, so equal rates are not evidence of fairness."

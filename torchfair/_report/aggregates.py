@@ -95,6 +95,8 @@ class Aggregates:
         if not sums or is_averaged or self.design.get("weighted") or row[statistic] is None:
             return None
         numerator, denominator = (sum(row[name] for name in names) for names in sums)
+        if isinstance(denominator, float):  # weighted, in a report too old to say so
+            return None
         return numerator, denominator
 
     @cached_property

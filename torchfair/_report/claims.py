@@ -1,6 +1,6 @@
 """Findings in plain sentences. The page, `explain()` and the printed tables all take theirs from here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import final
 
 from torchfair._errors import counted
@@ -41,6 +41,8 @@ class Claims:
             sentences.append(f"By {text.joined(quiet)}, {self._none_found(quiet)}.")
         if quiet and leading is None:
             sentences += [_NOT_EQUAL, self._still_possible(evidence.margins(quiet, evidence.classes))]
+        if any(map(evidence.untested, quiet)):
+            sentences.append("Some groups or statistics could not be tested.")
         return sentences + self._without_tests()
 
     def _is_quiet(self, attribute: str) -> bool:
@@ -68,10 +70,18 @@ class Claims:
         no_evidence = list(filter(evidence.uninformative, self.report.attributes))
         if no_evidence:
             sentences.append(f"By {text.joined(no_evidence)}, {self._no_evidence(no_evidence[0])}.")
-        others = [name for name in self.report.attributes if name not in no_evidence and not evidence.of(name)]
-        if untested := [name for name in others if not evidence.is_tested(name)]:
-            sentences.append(f"By {text.joined(untested)}, no difference could be tested.")
+        others = [name for name in self.report.attributes if not (name in no_evidence or evidence.is_tested(name))]
+        if untested := [name for name in others if not self.leading(evidence.of(name))]:
+            sentences.append(f"By {text.joined(untested)}, {self._no_test(untested)}.")
         return sentences
+
+    def _no_test(self, attributes: Sequence[str]) -> str:
+        if any(map(self.evidence.of, attributes)):
+            return f"no difference in {self._any_of(self.evidence.telling)} could be tested"
+        return "no difference could be tested"
+
+    def _any_of(self, statistics: Iterable[str]) -> str:
+        return text.joined((self.report.titles[name] for name in statistics), last="or")
 
     def leading(self, findings: Sequence[Finding]) -> Finding | None:
         """The strongest. One that may only reflect prevalence leads only where nothing else was measured."""
@@ -90,7 +100,7 @@ class Claims:
             return text.capitalised(self._none_found([attribute]))
         if evidence.uninformative(attribute):
             return "No evidence either way"
-        return "No difference could be tested"
+        return text.capitalised(self._no_test([attribute]))
 
     def about(self, attribute: str) -> list[str]:
         """A paragraph for each finding, and for what was not found. The first is about the title."""
@@ -178,19 +188,19 @@ class Claims:
             return [f"n={side.n:,}"]
         return [f"n={side.n:,}", f"cases={sum(row[CASES] for row in rows):,}"]
 
-    def _none_found(self, attributes: Sequence[str], naming_statistics: bool = True) -> str:
-        """Beside findings of other kinds, it says exactly what was not found."""
-        evidence = self.evidence
-        if not evidence.can_show_worse:
+    def _none_found(self, attributes: Sequence[str]) -> str:
+        """With the statistics that were tested, since others may differ."""
+        if not self.evidence.can_show_worse:
+            return self._nobody(attributes)
+        margins = self.evidence.margins(attributes, self.evidence.classes)
+        return f"{self._nobody(attributes)} in {self._any_of(each.statistic for each in margins)}"
+
+    def _nobody(self, attributes: Sequence[str]) -> str:
+        if not self.evidence.can_show_worse:
             return "no difference between groups was found"
-        kinds = {each.kind for attribute in attributes for each in evidence.of(attribute)}
-        words = "no group was found to do worse"
-        if Kind.BETTER in kinds:
-            words = "no single group was found to do worse"
-        if naming_statistics and kinds - {Kind.WORSE, Kind.BETTER}:
-            margins = evidence.margins(attributes, evidence.classes)
-            words += f" in {text.joined((self.report.titles[each.statistic] for each in margins), last='or')}"
-        return words
+        if any(each.kind is Kind.BETTER for attribute in attributes for each in self.evidence.of(attribute)):
+            return "no single group was found to do worse"
+        return "no group was found to do worse"
 
     def _not_found(self, attribute: str, findings: Sequence[Finding]) -> list[str]:
         """What is still possible in the classes where nothing was found."""
@@ -198,7 +208,7 @@ class Claims:
         if evidence.can_show_worse:
             findings = [each for each in findings if each.kind <= Kind.BETTER]
         found = {each.class_name for each in findings}
-        quiet = [name for name in evidence.classes if name not in found]
+        quiet = [name for name in evidence.classes if name not in found and evidence.margins([attribute], [name])]
         batches = [[name] for name in quiet]
         if len(quiet) > _MOST_CLASSES:
             batches = [quiet]
@@ -206,9 +216,9 @@ class Claims:
             batches.insert(0, quiet)
         paragraphs = []
         for classes in batches:
-            if margins := evidence.margins([attribute], classes):
-                lead = f"{self._in(classes, found)}{self._none_found([attribute], naming_statistics=False)}"
-                paragraphs.append(f"{text.capitalised(lead)}. {self._still_possible(margins, attribute, classes)}")
+            lead = text.capitalised(self._in(classes, found) + self._nobody([attribute]))
+            margins = evidence.margins([attribute], classes)
+            paragraphs.append(f"{lead}. {self._still_possible(margins, attribute, classes)}")
         return paragraphs
 
     def _in(self, classes: Sequence[str | None], with_findings: Collection[str | None]) -> str:
@@ -257,7 +267,7 @@ class Claims:
     def _untested(self, attribute: str) -> list[str]:
         rows = self.evidence.untested(attribute)
         if not self.evidence.is_tested(attribute):
-            return [f"No difference could be tested: {row['reason']}." for row in rows[:1]]
+            return [f"{text.capitalised(self._no_test([attribute]))}: {row['reason']}." for row in rows[:1]]
         by_reason: dict[str, list[dict[str, str]]] = {}
         for row in rows:
             by_reason.setdefault(row["reason"], []).append(row)

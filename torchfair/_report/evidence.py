@@ -170,12 +170,19 @@ class Evidence:
 
     @cached_property
     def can_show_worse(self) -> bool:
-        """Whether the report has a statistic in which a group could be found to do worse."""
-        return bool(self._of_performance)
+        """Whether the report tested a statistic in which a group could be found to do worse."""
+        return any(row["p_value"] is not None and row["statistic"] in self._of_performance for row in self._all_rows)
 
     @cached_property
     def _of_performance(self) -> list[str]:
         return [name for name in self.report.main if self._kind(name, True) is Kind.WORSE]
+
+    @property
+    def telling(self) -> list[str]:
+        """The statistics by which a reader would judge that the groups are alike."""
+        if self.can_show_worse:
+            return self._of_performance
+        return self.report.main
 
     def uninformative(self, attribute: str) -> set[str]:
         """The statistics in which the groups could not have differed."""
@@ -186,8 +193,7 @@ class Evidence:
         return named
 
     def _telling_rows(self, attribute: str, classes: Iterable[str | None]) -> list[Row]:
-        """The comparisons by which a reader would judge that the groups are alike."""
-        statistics = set(self._of_performance or self.report.main) - self.uninformative(attribute)
+        statistics = set(self.telling) - self.uninformative(attribute)
         return [row for name in classes for row in self.rows(attribute, name) if row["statistic"] in statistics]
 
     def is_tested(self, attribute: str) -> bool:
