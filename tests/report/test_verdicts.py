@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import ROOT, real_data, scored
 
-from torchfair import ClassificationFairness, FairnessReport, evaluate, evaluate_segmentation
+from torchfair import ClassificationFairness, FairnessReport, evaluate, evaluate_scores, evaluate_segmentation
 
 PARITY, FPR = "statistical_parity_difference", "false_positive_rate_difference"
 
@@ -88,6 +88,11 @@ def test_bands():
         report.verdicts({"auc_gaps": 0.1})
     with pytest.raises(ValueError, match=r"not best at 0.*\(low, high\)"):
         report.verdicts({"disparate_impact": 0.8})
+
+
+def test_a_score_does_not_get_the_band_of_a_metric_with_its_name():
+    report = evaluate_scores({"accuracy": np.arange(40.0)}, np.arange(40) % 2)
+    assert "accuracy_gap" in report.summary and report.verdicts().empty
 
 
 class TestParity:

@@ -7,6 +7,7 @@ import numpy as np
 
 from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
+from torchfair._report.glossary import glossary_of, is_built_in
 
 Bands = Mapping[str, float | Sequence[float] | None]
 
@@ -35,19 +36,20 @@ _OF_ERRORS = {
 }
 # A perfect diagnosis fails these wherever prevalence differs.
 _OF_PARITY = {"statistical_parity_difference": _TEN_POINTS, "disparate_impact": Band(0.8, 1.2)}
-_WITHOUT_LABELS = ("n", "selection_rate")
 
 
 def bands_of(data: Mapping[str, Any], bands: Bands | None) -> dict[tuple[str, str], Band]:
     """The band of each (attribute, metric) that is checked: the defaults, changed by `bands`."""
     given = _given(bands or {}, data["findings"])
-    uses_labels = any(value is not None for name, value in data["overall"].items() if name not in _WITHOUT_LABELS)
+    uses_labels = any(e.reads_labels and data["overall"][name] is not None for name, e in glossary_of(data).items())
     wants_parity = not uses_labels or data["metadata"]["options"].get("favorable_outcome") == 0
     result = {}
     for finding in data["findings"]:
         defaults = dict(_OF_ERRORS)
         if wants_parity or finding["signed"]:
             defaults |= _OF_PARITY
+        if not is_built_in(finding):
+            defaults = {}
         if band := given.get(finding["metric"], defaults.get(finding["metric"])):
             result[finding["attribute"], finding["metric"]] = band
     return result

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ByMetric, Row
 from torchfair._report.claims import Claims
 from torchfair._report.evidence import Evidence
+from torchfair._report.glossary import is_built_in
 from torchfair._report.verdicts import Check, Checks, Doubt
 
 _NOTHING_CHECKED = "No metric here has a band, so nothing was checked. Pass bands={metric: limit} to check one."
@@ -34,7 +34,7 @@ def explain(report: Aggregates, intervals: ByMetric, checks: Checks, confidence:
         paragraphs = [
             _paragraph(report, metric, intervals.get(_key(metric)), checks.get(_key(metric)), confidence)
             for metric in report.data["findings"]
-            if metric["attribute"] == attribute and (_key(metric) in checks or metric["metric"] not in DEFINITIONS)
+            if metric["attribute"] == attribute and (_key(metric) in checks or not is_built_in(metric))
         ]
         lines += _listed(f"Metrics by {attribute}:", paragraphs)
     lines += _listed("Keep in mind:", report.data["warnings"])

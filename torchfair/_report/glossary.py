@@ -45,6 +45,7 @@ class Entry:
     is_count: bool = False
     is_main: bool = True  # a paper's table has it
     follows_prevalence: bool = False
+    reads_labels: bool = False
     reads_decisions: bool = False
     mean_of: str | None = None  # the samples' column, if it is a plain mean
     counted: Sequence[Sequence[str]] | None = (
@@ -86,6 +87,7 @@ def _of_statistic(statistic: Statistic, is_main: bool) -> Entry:
         statistic.higher_is_better,
         is_main=is_main,
         follows_prevalence=statistic.follows_prevalence,
+        reads_labels=statistic.needs_labels,
         reads_decisions="decision" in statistic.columns,
         mean_of=mean_of,
         counted=_counted(statistic),
@@ -138,9 +140,14 @@ def meaning_of_saved(metric: Mapping[str, Any], options: Mapping[str, Any]) -> s
     """Of a row of a report's "findings". Older reports did not save it."""
     if "description" in metric:
         return metric["description"]
-    if metric["metric"] in DEFINITIONS:
+    if is_built_in(metric):
         return meaning(DEFINITIONS[metric["metric"]], metric["signed"], options)
     return None
+
+
+def is_built_in(metric: Mapping[str, Any]) -> bool:
+    """Of a row of a report's "findings". A user's score can give a metric the name of a built-in one."""
+    return metric["metric"] in DEFINITIONS and DEFINITIONS[metric["metric"]].title == metric["title"]
 
 
 def is_brief(definition: Definition) -> bool:
