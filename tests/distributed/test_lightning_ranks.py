@@ -20,20 +20,15 @@ def without_intervals(report):
     return json.loads(report) | {"intervals": None}
 
 
-def assert_same_but_for_a_note(text, rows, left_out):
-    """The report of one process, with a note that counts the rows that were left out."""
-    report = without_intervals(text)
-    if left_out:
-        (note,) = [note for note in report["warnings"] if note.startswith(f"Left out {left_out} row")]
-        report["warnings"].remove(note)
-    assert report == without_intervals(expected_report(rows).to_json())
+def assert_same_as_one_process(text, rows):
+    assert without_intervals(text) == without_intervals(expected_report(rows).to_json())
 
 
 def assert_exact_fit(seen, devices, folder):
     loaders = [samples(), samples(devices * 8 + 1, seed=1)]
     assert seen["logged"]["train_gap"] == expected_auc_gap(samples(43, seed=2))
     for index, rows in enumerate(loaders):
-        assert_same_but_for_a_note(seen["reports"][index], rows, -len(rows) % devices)
+        assert_same_as_one_process(seen["reports"][index], rows)
         assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)
         assert seen["logged"][f"val_fairness/dataloader_{index}/sex/auc_gap"] == expected_auc_gap(rows)
         (file,) = folder.glob(f"fairness/val_dataloader_{index}_epoch=1_*.json")
@@ -73,24 +68,24 @@ class TestThreeRanks:
         assert [seen["no callback"]["logged"] for seen in ranks] == [{"gap": expected_auc_gap(samples())}] * 3
 
     @pytest.mark.parametrize(
-        ("name", "rows", "left_out"),
+        ("name", "rows"),
         [
-            ("validate after fit", slice(None), 1),
-            ("subset", slice(5, 36), 2),
-            ("shuffled", slice(None), 1),
-            ("limited", slice(24), 0),
-            ("sorted", slice(None), 1),
-            ("backwards", slice(None), 1),
-            ("own batches", slice(None), 1),
-            ("hidden sampler", slice(None), 1),
-            ("any order", slice(None), 1),
-            ("opaque sampler", slice(None), 1),
-            ("not split", slice(None), 82),
+            ("validate after fit", slice(None)),
+            ("subset", slice(5, 36)),
+            ("shuffled", slice(None)),
+            ("limited", slice(24)),
+            ("sorted", slice(None)),
+            ("backwards", slice(None)),
+            ("own batches", slice(None)),
+            ("hidden sampler", slice(None)),
+            ("any order", slice(None)),
+            ("opaque sampler", slice(None)),
+            ("not split", slice(None)),
         ],
     )
-    def test_each_sample_counts_once(self, ranks, name, rows, left_out):
+    def test_each_sample_counts_once(self, ranks, name, rows):
         seen = ranks[0][name]
-        assert_same_but_for_a_note(seen["reports"][0], samples()[rows], left_out)
+        assert_same_as_one_process(seen["reports"][0], samples()[rows])
         assert seen["logged"]["gap"] == expected_auc_gap(samples()[rows])
         assert not any("sample_ids" in warning for warning in seen["warnings"])
 
@@ -98,7 +93,7 @@ class TestThreeRanks:
         assert ranks[0]["backwards with ids"]["logged"]["gap"] == expected_auc_gap(samples())
 
     def test_a_collate_function_that_filters(self, ranks):
-        assert_same_but_for_a_note(ranks[0]["filtered"]["reports"][0], samples()[:3] + samples()[6:], 1)
+        assert_same_as_one_process(ranks[0]["filtered"]["reports"][0], samples()[:3] + samples()[6:])
 
     @pytest.mark.parametrize(("name", "kept"), [("epoch end", 6), ("batch start", 41), ("decisions", 41)])
     def test_other_hooks_and_decisions_are_exact_too(self, ranks, name, kept):
@@ -115,4 +110,4 @@ class TestThreeRanks:
         seen = ranks[0]["two rows a sample"]
         assert seen["logged"]["gap"] == expected_auc_gap([*samples(), samples()[0]])
         assert sum("sample_ids" in warning for warning in seen["warnings"]) == 1
-        assert_same_but_for_a_note(seen["reports"][0], samples(), 1)  # the callback's own update is regular
+        assert_same_as_one_process(seen["reports"][0], samples())  # the callback's own update is regular

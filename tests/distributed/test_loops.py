@@ -46,8 +46,7 @@ def is_warned(ranks, kind, loop):
 def test_each_sample_counts_once_and_the_report_counts_the_rest(ranks, kind, loop):
     assert is_exact(ranks, kind, loop)
     assert not is_warned(ranks, kind, loop)
-    notes = [note for note in ranks[0][kind][loop][1] if note.startswith("Left out ") and " row" in note]
-    assert [int(note.split()[2]) for note in notes] == LEFT_OUT[loop]
+    assert ranks[0][kind][loop][2] == sum(LEFT_OUT[loop])
 
 
 @pytest.mark.parametrize("kind", ["rows", "counts", "label counts", "masks"])

@@ -7,6 +7,7 @@ from typing import Any, final
 import numpy as np
 import torch.distributed
 
+from torchfair._core.samples import Cohort
 from torchfair._errors import BadValuesError, counted
 from torchfair._table.host import HostTable
 from torchfair._table.table import COUNT, GROUP
@@ -55,7 +56,7 @@ def _by_meaning(table: HostTable, name: str) -> np.ndarray:
     return found.lookup([numbers.setdefault(identity(value), len(numbers)) for value in found.values(table.info.texts)])
 
 
-def without_repeats(table: HostTable, notes: list[str]) -> HostTable:
+def without_repeats(table: HostTable, cohort: Cohort) -> HostTable:
     """Each of `sample_ids` once. Where repeats differ in their prediction, the choice ignores their order."""
     if "sample_ids" not in table.columns:
         return table
@@ -75,15 +76,23 @@ def without_repeats(table: HostTable, notes: list[str]) -> HostTable:
     _require_only_padding(len(alike) - int(np.count_nonzero(alike)), size)
 
     kept[ids] = repeated[order[first]]
-    notes.append(f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids.")
+    cohort.repeats += len(codes) - size
+    if _ranks() == 1:  # a sampler's padding must not make a report differ from that of one process
+        cohort.notes.append(
+            f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
+        )
     return table.take(kept)
+
+
+def _ranks() -> int:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_world_size()
+    return 1
 
 
 def _require_only_padding(different: int, ids: int) -> None:
     """A sampler repeats fewer samples than there are ranks, and dropout may give those another prediction."""
-    explained = max(1, min(_USUAL_RANKS - 1, ids // 4))
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        explained = max(explained, torch.distributed.get_world_size() - 1)
+    explained = max(1, min(_USUAL_RANKS - 1, ids // 4), _ranks() - 1)
     if different > explained:
         raise BadValuesError(
             f"sample_ids repeats an id with another prediction in {counted(different, 'row')}, which is more than a "

@@ -156,6 +156,7 @@ class Cohort:
     classes: dict[str, Samples] = field(default_factory=dict)
     table: HostTable | None = None  # what `Samples.rows` and `Attribute.codes` refer to
     ignored: HostTable | None = None  # rows that were dropped before the groups were found
+    repeats: int = 0  # rows that were left out because they held a sample a second time
     unscored: list[Unscored] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # for a report
     alerts: list[str] = field(default_factory=list)  # for a report, and as a warning from any metric

@@ -17,7 +17,7 @@ from torchfair._groups.doubts import absent_from_combinations, doubts
 from torchfair._groups.intersections import Crossings, intersection
 from torchfair._options import Settings
 from torchfair._state.base import State
-from torchfair._state.remarks import rank_alerts, rank_notes
+from torchfair._state.remarks import rank_alerts
 from torchfair._state.rows import add_rows
 from torchfair._table.alignment import aligned
 from torchfair._table.builder import TableBuilder, plain_vectors, same_memory
@@ -103,11 +103,11 @@ class Task(ABC):
 
         With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
         """
-        cohort = Cohort(alerts=rank_alerts(table.info), notes=rank_notes(table.info))
+        cohort = Cohort(alerts=rank_alerts(table.info), repeats=table.info.repeats + table.info.copies)
         if PAIRED_BY_LABEL in table.info.flags:
             cohort.notes.append("The pandas inputs were in different orders, so they were paired by index label.")
         if table.size:
-            cohort.table = self._read_samples(without_repeats(HostTable.of(table), cohort.notes), cohort)
+            cohort.table = self._read_samples(without_repeats(HostTable.of(table), cohort), cohort)
             attributes = self._read_attributes(cohort.table, cohort)
             if crossings is not None:
                 cohort.attributes = attributes + crossings.of(attributes)

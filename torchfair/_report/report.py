@@ -103,6 +103,16 @@ class FairnessReport:
         return list(self._data["warnings"])
 
     @property
+    def repeats(self) -> int | None:
+        """How many rows were left out because a sampler, another rank or `sample_ids` held their sample twice.
+
+        It is not saved, so that any number of ranks writes the same JSON. A reloaded report gives None.
+        """
+        if self._source is None:
+            return None
+        return self._source.cohort.repeats
+
+    @property
     def metadata(self) -> dict[str, Any]:
         """How the input was read: the options, the kind of scores, the thresholds, the missing values."""
         return files.normalised(self._data["metadata"])

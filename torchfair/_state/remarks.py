@@ -1,6 +1,5 @@
 """What a result must say about how the ranks' samples were put together."""
 
-from torchfair._errors import counted
 from torchfair._table.table import PADDING_KEPT, SAME_ON_EVERY_RANK, TableInfo
 
 _ALERTS = {
@@ -19,13 +18,3 @@ _ALERTS = {
 def rank_alerts(info: TableInfo) -> list[str]:
     """For a warning from any metric, and for a report."""
     return [alert for flag, alert in _ALERTS.items() if flag in info.flags]
-
-
-def rank_notes(info: TableInfo) -> list[str]:
-    """For a report alone."""
-    notes = []
-    if info.copies:
-        notes.append(f"Left out {counted(info.copies, 'row')} that another rank held too.")
-    if info.repeats:
-        notes.append(f"Left out {counted(info.repeats, 'row')} that the sampler repeated to even out the ranks.")
-    return notes
