@@ -15,13 +15,8 @@ def run(folder, package, strategy, devices):
     return [json.loads(path.read_text()) for path in sorted(folder.glob("seen_*.json"))]
 
 
-def without_intervals(report):
-    """A run's closing report also holds the intervals of its page."""
-    return json.loads(report) | {"intervals": None}
-
-
 def assert_same_as_one_process(text, rows):
-    assert without_intervals(text) == without_intervals(expected_report(rows).to_json())
+    assert text == expected_report(rows).to_json()
 
 
 def assert_exact_fit(seen, devices, folder):
@@ -32,7 +27,9 @@ def assert_exact_fit(seen, devices, folder):
         assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)
         assert seen["logged"][f"val_fairness/dataloader_{index}/sex/auc_gap"] == expected_auc_gap(rows)
         (file,) = folder.glob(f"fairness/val_dataloader_{index}_epoch=1_*.json")
-        assert without_intervals(file.read_text()) == without_intervals(seen["reports"][index])
+        assert json.loads(file.read_text()) | {"intervals": None} == json.loads(seen["reports"][index]) | {
+            "intervals": None
+        }
     assert not any("sync_dist" in warning or "sample_ids" in warning for warning in seen["warnings"])
 
 
@@ -40,7 +37,7 @@ def assert_exact_fit(seen, devices, folder):
 def test_the_calling_process_gets_the_exact_report(tmp_path, package, strategy):
     (seen,) = run(tmp_path, package, strategy, 2)
     assert_exact_fit(seen["fit"], 2, tmp_path)
-    assert "metrics" in json.loads(seen["fit"]["reports"][0])["intervals"]
+    assert seen["fit"]["verdicts"] == expected_report(samples()).verdicts().to_json()
 
 
 @pytest.fixture(scope="module")

@@ -104,7 +104,9 @@ def main(package_name, strategy, devices, folder):
 
     # The second loader's repeat is a batch of its own.
     loaders = [loader(), loader(devices * 8 + 1, seed=1)]
-    last = record("fit", lambda run: run.fit(module(), loader(43, seed=2, shuffle=True), loaders), FairnessCallback())
+    closing = FairnessCallback()
+    last = record("fit", lambda run: run.fit(module(), loader(43, seed=2, shuffle=True), loaders), closing)
+    seen["fit"]["verdicts"] = closing.report.verdicts().to_json()
     if strategy == "ddp":
         record("no callback", lambda run: run.test(module(), loader(), verbose=False))
 

@@ -100,12 +100,12 @@ class ClassificationSettings(Settings):
         if self.score_type == "raw" and (self.threshold_logit is not None or self.score_bins is not None):
             raise ValueError("score_type='raw' has no logits, so it takes neither threshold_logit nor score_bins.")
 
-    @property
+    @cached_property
     def classes(self) -> int:
         """How many binary problems the samples pose at once; 0 for the plain binary case."""
         return self.num_labels or self.num_classes or 0
 
-    @property
+    @cached_property
     def names_of_classes(self) -> list[str]:
         return [str(name) for name in self.class_names or range(self.classes)]
 

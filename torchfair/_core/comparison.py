@@ -27,7 +27,8 @@ def gap(values: np.ndarray, context: Context) -> np.ndarray:
 
 
 def ratio(values: np.ndarray, context: Context) -> np.ndarray:
-    return np.where(values.min(-1) < 0, np.nan, values.min(-1) / values.max(-1))
+    lowest = values.min(-1)
+    return np.where(lowest < 0, np.nan, lowest / values.max(-1))
 
 
 def worst(values: np.ndarray, context: Context) -> np.ndarray:

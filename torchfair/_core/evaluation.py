@@ -49,6 +49,7 @@ class Evaluation:
         self.cohort, self.settings = cohort, settings
         self._grouped: dict[tuple[Samples, Attribute | None, bool], Grouped] = {}
         self._values: dict[tuple[Statistic, Grouped], np.ndarray] = {}
+        self._compared: dict[tuple[Statistic, Samples, Attribute], np.ndarray] = {}
 
     @property
     def parts(self) -> list[Samples]:
@@ -104,11 +105,14 @@ class Evaluation:
 
     def compared(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
         """A mask of the groups that take part in comparisons of the statistic."""
-        grouped = self.grouped(samples, attribute)
-        defined = ~np.isnan(self.values(statistic, grouped))
-        if attribute.min_size > 1:
-            return defined & (grouped.n >= attribute.min_size)
-        return defined
+        key = statistic, samples, attribute
+        if key not in self._compared:
+            grouped = self.grouped(samples, attribute)
+            self._compared[key] = ~np.isnan(self.values(statistic, grouped))
+            if attribute.min_size > 1:
+                self._compared[key] &= grouped.n >= attribute.min_size
+            self._compared[key].flags.writeable = False
+        return self._compared[key]
 
     def left_out(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> dict[int, str]:
         """Why each other group does not, by its position."""
@@ -175,7 +179,9 @@ class Evaluation:
         values = np.empty(0)
         if comparison is not pooled:
             values = self.values(statistic, self.grouped(samples, between))[self.compared(statistic, samples, between)]
-            dropped = _describe(between, self.left_out(statistic, samples, between))
+            dropped = ""
+            if len(values) < len(between.groups):
+                dropped = _describe(between, self.left_out(statistic, samples, between))
             if len(values) < 2:
                 raise _UndefinedError(_too_few_groups(statistic, dropped, between, attribute))
             if dropped:

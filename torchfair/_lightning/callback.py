@@ -133,7 +133,7 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
     def _adopt(self, results: dict[str, Any] | None) -> None:
         """Take over what a child process has sent."""
         if results is not None:
-            self._reports = list(map(FairnessReport.from_dict, results["reports"]))
+            self._reports = list(map(FairnessReport._from_another_process, results["reports"]))
             self._validations = Validations.from_dict(results["validations"])
 
     # Checkpoints. With `state_dict`, Lightning would refuse two callbacks that have the same `state_key`.

@@ -64,6 +64,7 @@ class FairnessReport:
     def __init__(self, data: dict[str, Any], source: ReportBuilder | None = None) -> None:
         self._data = files.normalised(data)
         self._source = source
+        self._prepared: dict[str, Any] = {}  # interval tables that nobody has asked for yet
 
     @property
     def task(self) -> str:
@@ -253,7 +254,7 @@ class FairnessReport:
         self, table: str, confidence: float | None, resamples: int | None, seed: int | None
     ) -> dict[str, Any]:
         asked = _given(confidence, resamples, seed)
-        stored = self._data.get("intervals", {}).get(table)
+        stored = self._tables().get(table)
         if self._source is None:
             if stored is None or any(stored[name] != value for name, value in asked.items()):
                 raise ValueError(
@@ -267,12 +268,18 @@ class FairnessReport:
             self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
         return stored
 
+    def _tables(self) -> dict[str, Any]:
+        """The interval tables so far, for a method that uses them."""
+        if self._prepared:
+            self._data["intervals"], self._prepared = self._prepared, {}
+        return self._data.get("intervals", {})
+
     def _aggregates(self) -> Aggregates:
         return Aggregates(self._data)
 
     def _latest_options(self, confidence: float | None, *tables: str) -> tuple[Any, Any, Any]:
         """The options of the first of these tables that there is, unless another confidence is asked for."""
-        stored = next(filter(None, map(self._data.get("intervals", {}).get, tables)), None)
+        stored = next(filter(None, map(self._tables().get, tables)), None)
         if stored is None or confidence not in (None, stored["confidence"]):
             return confidence, None, None
         return stored["confidence"], stored["resamples"], stored["seed"]
@@ -306,7 +313,7 @@ class FairnessReport:
 
     def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, Checks, float]:
         """Intervals and verdicts by (attribute, metric), and their confidence."""
-        stored = self._data.get("intervals", {}).get("metrics")
+        stored = self._tables().get("metrics")
         if confidence is not None or (stored is None and self._source is not None):
             stored = self._uncertainty("metrics", confidence, None, None)
         self._add_class_checks()
@@ -446,6 +453,13 @@ class FairnessReport:
         return cls(files.checked(data))
 
     @classmethod
+    def _from_another_process(cls, data: dict[str, Any]) -> FairnessReport:
+        """Like a report with samples, it gives its intervals when asked, and saves them only after that."""
+        report = cls.from_dict(data)
+        report._prepared = report._data.pop("intervals", {})
+        return report
+
+    @classmethod
     def from_json(cls, path: files.Location) -> FairnessReport:
         """The report that `to_json` wrote to `path`, or returned as text."""
         if isinstance(path, str) and path.lstrip().startswith("{") and path.rstrip().endswith("}"):
@@ -456,9 +470,11 @@ class FairnessReport:
         return printed.full(self._aggregates())
 
     def __copy__(self) -> FairnessReport:
-        return FairnessReport(self._data, self._source)
+        copied = FairnessReport(self._data, self._source)
+        copied._prepared = self._prepared
+        return copied
 
     def __getstate__(self) -> dict[str, Any]:
         self._complete_intervals()
         # A pickled report, like its JSON, must not carry anyone's samples.
-        return {"_data": self._data, "_source": None}
+        return {"_data": self._data, "_source": None, "_prepared": self._prepared}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import lru_cache
 from itertools import count
 from typing import Any, cast
 
@@ -28,6 +29,7 @@ Translate = Callable[[Value], Value]
 HALF_PRECISION = (torch.bfloat16, torch.float16)
 
 
+@lru_cache(maxsize=1024)
 def half_precision_flag(name: str, dtype: torch.dtype) -> str:
     """The flag of a column that came in one of `HALF_PRECISION`."""
     return f"{dtype} {name}"

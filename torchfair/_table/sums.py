@@ -11,6 +11,8 @@ def group_sums(codes: np.ndarray, size: int, values: np.ndarray | None = None) -
         return np.bincount(codes, minlength=size)
     if values.dtype.kind == "f":
         return _float_sums(codes, size, values.astype(np.float64, copy=False))
+    if values.dtype.kind == "b":  # counts are exact as floats, and this is quicker
+        return np.bincount(codes, values, size).astype(np.int64)
     totals = np.zeros(size, np.int64)
     np.add.at(totals, codes, values.astype(np.int64, copy=False))
     return totals
