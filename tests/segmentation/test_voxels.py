@@ -17,7 +17,7 @@ def test_histograms(rows, voxels, size, run):
     index = torch.randint(size, (rows, voxels), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
     expected = torch.nn.functional.one_hot(index.long(), size).sum(1)
     assert torch.equal(_voxels._histograms_by_scatter(index, size).long(), expected)
-    assert torch.equal(_voxels._histograms_by_bincount(index, size), expected)
+    assert _voxels.histograms(index, size).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("voxels", [1, 127, 128, 131, 5000, 131 * 131])
@@ -26,7 +26,7 @@ def test_marks_are_counted_in_blocks(voxels, true):
     marks = torch.rand(3, 2, 2, voxels) < torch.tensor([0, 0.5, 1]).view(3, 1, 1, 1)
     stored = (marks.to(torch.uint8) * true).view(torch.bool)
     assert torch.equal(_voxels._count_in_blocks([stored[:1], stored[1:]]).long(), marks.sum(3))
-    assert torch.equal(_voxels.count_true(stored), marks.sum(3))
+    assert _voxels.count_true(stored).tolist() == marks.sum(3).tolist()
 
 
 DTYPES = [
@@ -55,7 +55,7 @@ def test_first_largest_and_marks(dtype, shape, channels_last):
     scores = voxels(shape, dtype)
     scores = scores.mT.contiguous().mT if channels_last else scores
     (best, first), (top, expected) = _voxels.first_largest(scores), scores.max(1)
-    torch.testing.assert_close(best.to(dtype), top.amax(1), rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(torch.as_tensor(best).to(dtype), top.amax(1), rtol=0, atol=0, equal_nan=True)
     known = ~top.isnan()
     assert torch.equal(first.long()[known], expected[known]) and first.long().max() < shape[1]
     how_many, which = _voxels.marked_channel(scores, 0.001)
@@ -79,10 +79,41 @@ def test_compare_and_zeroed(dtype):
 def test_cuts_that_the_span_settles_are_skipped_rightly(dtype):
     values = voxels((2, 3, 999), dtype).nan_to_num(0, 7, -7)
     cuts = torch.tensor([[-9, -9], [0, 0], [0.3, 0.5], [0.5, 1], [1, 1], [2, 300], [300, 300], [-math.inf, math.inf]])
-    marks, expected = _voxels.at_least(values, cuts, _voxels.span(values)), values >= cuts[:, :, None, None]
+    marks, expected = _voxels.at_least(values, cuts.numpy(), _voxels.span(values)), values >= cuts[:, :, None, None]
     assert torch.equal(torch.stack(marks), expected)
     region = voxels((2, 3, 999), torch.bool)
-    assert torch.equal(_voxels.count_true(_voxels.within(marks, region)), (expected & region).sum(3))
+    assert _voxels.count_true(_voxels.within(marks, region)).tolist() == (expected & region).sum(3).tolist()
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+@pytest.mark.parametrize("first", [0, 1])  # a first voxel of 0 allows a single pass
+def test_span(dtype, first):
+    odd = [1, 2, 127, -1, -128]
+    if dtype.is_floating_point:
+        odd += [-0.0, 0.5, math.inf, -math.inf, math.nan, -math.nan]
+    for value in odd:
+        values = torch.tensor([[first, 3, value, 1], [first, 0, 0, 0]]).to(dtype)
+        ends = [torch.as_tensor(end).to(dtype) for end in _voxels.span(values)]
+        torch.testing.assert_close(ends, [values.amin(1), values.amax(1)], rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wrong"),
+    [
+        (torch.uint8, 4),
+        (torch.int8, -1),
+        (torch.int64, -256),
+        (torch.int64, 256),
+        (torch.float32, 256),
+        (torch.float16, 0.5),
+        (torch.float32, math.nan),
+    ],
+)
+def test_one_wrong_label_is_found(dtype, wrong):
+    values = (torch.arange(300_000) % 4).to(dtype).view(2, 1, -1)
+    assert torch.equal(_voxels.known_labels(values, 3, torch.uint8), values.to(torch.uint8))
+    values[-1, 0, -1] = wrong
+    assert _voxels.known_labels(values, 3, torch.uint8) is None
 
 
 def test_any_nonzero_byte_is_true():

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchfair._segmentation.figures import Figures, table_of, zeros
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.voxels import table_of
 from torchfair._table.table import Table
 
 BOTH, PREDICTED, TRUE = range(3)  # the last axis of "overlap"
@@ -83,12 +83,12 @@ def reading_count(settings: SegmentationSettings, has_classes: bool) -> int:
     return AS_LABELS + 1
 
 
-def evidence_columns(fields: Mapping[str, Tensor], like: Tensor) -> dict[str, Tensor]:
+def evidence_columns(fields: Mapping[str, Figures], like: Figures) -> dict[str, Tensor]:
     """`ranges` and `tallies`, from fields of the shape (B,)."""
-    blank = like.new_zeros(len(like), dtype=torch.uint8)
+    blank = zeros(like)
     return {
-        "ranges": table_of(fields, RANGES, torch.float32, blank),
-        "tallies": table_of(fields, TALLIES, torch.int64, blank),
+        "ranges": table_of(fields, RANGES, "float32", blank),
+        "tallies": table_of(fields, TALLIES, "int64", blank),
     }
 
 

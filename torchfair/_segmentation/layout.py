@@ -8,10 +8,11 @@ from torch import Tensor
 
 from torchfair._errors import BadValuesError, UnsettledError
 from torchfair._segmentation.evidence import NOISE, TRUE
+from torchfair._segmentation.figures import Figures, for_each_sample
 from torchfair._segmentation.masks import among
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm, Scored
-from torchfair._segmentation.voxels import count_true
+from torchfair._segmentation.voxels import count_true, lowest
 
 _SAMPLED_VOXELS = 2**12  # enough to look at, if they come from a few slices
 _LONGEST_STEP = 64
@@ -23,8 +24,8 @@ _ON = 0.5  # as a probability and as a logit
 Evidence = Mapping[str, np.ndarray]
 
 
-def layout_evidence(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
-    fields: dict[str, Tensor] = {}
+def layout_evidence(form: MaskForm, settings: SegmentationSettings) -> dict[str, Figures]:
+    fields: dict[str, Figures] = {}
     if form.doubtful_axis is not None:
         fields |= _along_the_axis(form.target[:, 0], form.doubtful_axis - 1, settings)
     if form.scored is Scored.CHANNELS and not form.width and min(form.target.shape[-2:]) >= _SMALLEST_PICTURE:
@@ -41,16 +42,16 @@ def _some_slices(masks: Tensor, axis: int) -> Tensor:
     return masks.movedim(axis, 0)[step // 2 :: step].movedim(0, axis)
 
 
-def _for_each_sample(sizes: dict[str, int], like: Tensor) -> dict[str, Tensor]:
-    return {name: like.new_full((len(like),), size, dtype=torch.float32) for name, size in sizes.items()}
+def _for_each_sample(sizes: dict[str, int], like: Tensor) -> dict[str, Figures]:
+    return {name: for_each_sample(size, like) for name, size in sizes.items()}
 
 
-def _counted(marks: Tensor, names: Sequence[str]) -> dict[str, Tensor]:
+def _counted(marks: Tensor, names: Sequence[str]) -> dict[str, Figures]:
     """(names, B, ...) booleans."""
     return dict(zip(names, count_true(marks.flatten(2)[:, :, None])[..., 0], strict=True))
 
 
-def _along_the_axis(target: Tensor, axis: int, settings: SegmentationSettings) -> dict[str, Tensor]:
+def _along_the_axis(target: Tensor, axis: int, settings: SegmentationSettings) -> dict[str, Figures]:
     lines = target.movedim(axis, 1)
     if lines.ndim > 3:  # one other axis is kept whole, to compare this one with
         lines = _some_slices(lines, 2)
@@ -72,16 +73,15 @@ def _along_the_axis(target: Tensor, axis: int, settings: SegmentationSettings) -
     return _counted(marks, names) | _for_each_sample(sizes, target)
 
 
-def _border(target: Tensor) -> dict[str, Tensor]:
+def _border(target: Tensor) -> dict[str, Figures]:
     height, width = target.shape[-2:]
-    axes = tuple(range(1, target.ndim))
-    rows = target[..., :: height - 1, :].amin(axes)
+    rows = lowest(target[..., :: height - 1, :])
     if target.ndim > 4:  # two whole faces of a volume say enough
         return {"border_rows_low": rows, "border_columns_low": rows}
-    return {"border_rows_low": rows, "border_columns_low": target[..., :: width - 1].amin(axes)}
+    return {"border_rows_low": rows, "border_columns_low": lowest(target[..., :: width - 1])}
 
 
-def _first_channel(scores: Tensor, target: Tensor, settings: SegmentationSettings) -> dict[str, Tensor]:
+def _first_channel(scores: Tensor, target: Tensor, settings: SegmentationSettings) -> dict[str, Figures]:
     scores, target = _some_slices(scores, 1), _some_slices(target, 1)
     marks = target.new_empty((4, *target.shape), dtype=torch.bool)
     marked, on = torch.gt(target, NOISE, out=marks[0]), torch.gt(scores, _ON, out=marks[1])

@@ -13,14 +13,25 @@ from torch import Tensor
 
 from torchfair._options import logit
 from torchfair._segmentation.evidence import NOISE, OVERSHOOT, WHITE, WHITE_16
+from torchfair._segmentation.figures import (
+    Figures,
+    as_floats,
+    empty_floats,
+    fill,
+    for_each_sample,
+    library_of,
+    raise_to,
+)
 from torchfair._segmentation.options import Region, SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm, Scored
 from torchfair._segmentation.voxels import (
     Marks,
     Span,
+    as_figures,
     at_least,
     compare,
     first_largest,
+    known_gap,
     known_labels,
     marked_channel,
     span,
@@ -45,7 +56,7 @@ class Masks(NamedTuple):
 
     predicted: Marks  # one for each reading, or a single one that holds for all
     true: Tensor
-    ranges: dict[str, Tensor]  # evidence
+    ranges: dict[str, Figures]  # evidence
     to_count: dict[tuple[str, ...], Marks]  # more evidence, by the names of its tallies
 
 
@@ -93,7 +104,7 @@ class _Reader:
 
     def __init__(self, form: MaskForm, settings: SegmentationSettings) -> None:
         self.form, self.settings = form, settings
-        self.ranges: dict[str, Tensor] = {}
+        self.ranges: dict[str, Figures] = {}
         self.to_count: dict[tuple[str, ...], Marks] = {}
 
     def note_span(self, name: str, bounds: Span) -> None:
@@ -105,30 +116,34 @@ class _Reader:
         """From half of the highest value, which suits 0/1, 0/255 and soft edges alike."""
         if bounds is None:
             return target
-        high = bounds.high
-        cuts = _empty_cuts(high)
-        torch.mul(high, 1 / 2, out=cuts[0])
-        cuts[1].fill_(NOISE)
-        torch.mul(high, 1 / 8, out=cuts[2])
-        torch.sub(high, NOISE, out=cuts[3])
-        marks = at_least(target, cuts.clamp_(min=NOISE), bounds)
+        high, library = as_floats(bounds.high), library_of(bounds.high)
+        cuts = empty_floats(4, high)
+        library.multiply(high, 1 / 2, out=cuts[0])
+        fill(cuts[1], NOISE)
+        library.multiply(high, 1 / 8, out=cuts[2])
+        library.subtract(high, NOISE, out=cuts[3])
+        raise_to(cuts, NOISE)
+        if (clean := known_gap(target, cuts[1::2], bounds)) is not None:  # so the other two cuts give the same
+            marks: Marks = [clean] * len(cuts)
+        else:
+            marks = at_least(target, cuts, bounds)
         self.to_count["target_nonzero", "target_visible", "target_top"] = marks[1:]
         return marks[0]
 
     def cut_scores(self, preds: Tensor, bounds: Span | None) -> Marks:
         if bounds is None:
             return [preds]
-        low, high = bounds
-        cuts = _empty_cuts(high)
-        cuts[0].fill_(self.settings.mask_threshold)
-        cuts[1].fill_(self._second_cut())
+        low, high, library = as_floats(bounds.low), as_floats(bounds.high), library_of(bounds.high)
+        cuts = empty_floats(4, high)
+        fill(cuts[0], self.settings.mask_threshold)
+        fill(cuts[1], self._second_cut())
         if self.settings.score_type == "probability":
-            cuts[1].masked_fill_(high > WHITE * (1 + OVERSHOOT), self.settings.mask_threshold * WHITE_16)
+            fill(cuts[1], self.settings.mask_threshold * WHITE_16, high > WHITE * (1 + OVERSHOOT))
         if self.settings.score_type != "auto":
             return at_least(preds, cuts[:2], bounds)
         not_labels = (low < -NOISE) | (high <= 1 + OVERSHOOT)
-        torch.mul(high, -_RINGING, out=cuts[2]).masked_fill_(~not_labels, NOISE)
-        torch.sub(high, NOISE, out=cuts[3]).masked_fill_(not_labels, 1 + OVERSHOOT)
+        fill(library.multiply(high, -_RINGING, out=cuts[2]), NOISE, ~not_labels)
+        fill(library.subtract(high, NOISE, out=cuts[3]), 1 + OVERSHOOT, not_labels)
         marks = at_least(preds, cuts, bounds)
         self.to_count["preds_from", "preds_top"] = marks[2:]
         return marks[:2]
@@ -173,13 +188,13 @@ class _Reader:
         return self._narrowed(self._rounded(side, values))
 
     def _note_label_count(self, side: str, count: float, values: Tensor) -> None:
-        self.ranges[f"{side}_labels"] = values.new_full((len(values),), count, dtype=torch.float32)
+        self.ranges[f"{side}_labels"] = for_each_sample(count, values)
 
     def _rounded(self, side: str, values: Tensor) -> Tensor:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        self.ranges[f"{side}_fraction"] = torch.linalg.vector_norm(values - whole, torch.inf, (1, 2))
+        self.ranges[f"{side}_fraction"] = as_figures(torch.linalg.vector_norm(values - whole, torch.inf, (1, 2)))
         return whole
 
     def _one_hot(self, side: str, channels: Tensor, ignored: Tensor | None) -> Tensor:
@@ -260,8 +275,3 @@ def _region(labels: Tensor, region: Region) -> Tensor:
     if region is None:
         return compare(labels, ne, 0)
     return among(labels, region)
-
-
-def _empty_cuts(high: Tensor) -> Tensor:
-    """(4, b), filled on the device because a copy from the host may wait. At least float32, to widen half precision."""
-    return high.new_empty((4, len(high)), dtype=torch.promote_types(high.dtype, torch.float32))

@@ -3,27 +3,29 @@
 import math
 from collections.abc import Iterator
 from functools import reduce
+from operator import eq
 
 import torch
 from torch import Tensor
 
 from torchfair._segmentation.evidence import RANGES, evidence_columns, reading_count
+from torchfair._segmentation.figures import Figures, as_column, for_each_sample, library_of, side_by_side
 from torchfair._segmentation.layout import layout_evidence
 from torchfair._segmentation.masks import Masks, Piece, masks_of, piece_of, spans_of
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.shapes import MaskForm, Scored
-from torchfair._segmentation.voxels import Marks, Span, count_true, histograms, voxels_per_pass, within
+from torchfair._segmentation.voxels import Marks, Span, compare, count_true, histograms, voxels_per_pass, within
 
 _FEW_CHANNELS = 4
 
-Fields = dict[str, Tensor]
+Fields = dict[str, Figures]
 
 
 def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
     """The columns that evidence.py describes, for a batch that is not empty."""
     limit = min(voxels_per_pass(form.preds), voxels_per_pass(form.target))
     step = max(1, limit // _voxels_a_sample(form))
-    if len(form.target) <= step:
+    if form.target.shape[0] <= step:
         return _columns(form, settings, limit)
     batches = zip(form.preds.split(step), form.target.split(step), strict=True)
     parts = [_columns(form._replace(preds=preds, target=target), settings, limit) for preds, target in batches]
@@ -50,14 +52,15 @@ def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict
 
     overlap = fields["overlap"]
     readings = reading_count(settings, form.scored is Scored.CLASSES)
-    voxels = overlap.new_full((len(overlap),), form.target.shape[1:].numel())
+    voxels = for_each_sample(math.prod(form.target.shape[1:]), form.target, "int64")
     if "ignored" in fields:
         voxels -= fields["ignored"]
     if form.scores_regions and form.width:
         voxels *= form.width
     if overlap.shape[1] < readings:  # the first reading stands in for those that `preds` cannot have
-        overlap = torch.cat([overlap, overlap[:, :1].expand(-1, readings - overlap.shape[1], -1, -1)], 1)
-    return {"overlap": overlap, "voxels": voxels} | evidence_columns(fields, overlap)
+        missing = [overlap[:, :1]] * (readings - overlap.shape[1])
+        overlap = library_of(overlap).concatenate([overlap, *missing], 1)
+    return {"overlap": as_column(overlap), "voxels": as_column(voxels)} | evidence_columns(fields, overlap)
 
 
 def _pieces(form: MaskForm, settings: SegmentationSettings, limit: int) -> Iterator[Piece]:
@@ -74,22 +77,23 @@ def _pieces(form: MaskForm, settings: SegmentationSettings, limit: int) -> Itera
 
 
 def _joined_spans(first: dict[str, Span], second: dict[str, Span]) -> dict[str, Span]:
-    return {
-        side: Span(torch.minimum(low, second[side].low), torch.maximum(high, second[side].high))
-        for side, (low, high) in first.items()
-    }
+    joined = {}
+    for side, (low, high) in first.items():
+        library = library_of(low)
+        joined[side] = Span(library.minimum(low, second[side].low), library.maximum(high, second[side].high))
+    return joined
 
 
 def _joined(first: Fields, second: Fields) -> Fields:
     """The fields of two pieces of one sample."""
-    joined = first | second
+    joined, library = first | second, library_of(first["overlap"])
     for name in first.keys() & second.keys():
         if name not in RANGES:
             joined[name] = first[name] + second[name]
         elif name.endswith("_low"):
-            joined[name] = torch.minimum(first[name], second[name])
+            joined[name] = library.minimum(first[name], second[name])
         else:
-            joined[name] = torch.maximum(first[name], second[name])
+            joined[name] = library.maximum(first[name], second[name])
     return joined
 
 
@@ -100,7 +104,7 @@ def _count(piece: Piece, spans: dict[str, Span], form: MaskForm, settings: Segme
     if form.scored is Scored.CLASSES:
         slots = form.width + (piece.ignored is not None)
         readings = [_class_counts(predicted[:, 0], masks.true[:, 0], slots) for predicted in masks.predicted]
-        fields = {"overlap": torch.stack(readings, 1)[:, :, : form.width].long()}
+        fields = {"overlap": library_of(readings[0]).stack(readings, 1)[:, :, : form.width]}
         fields |= _tallies(masks.to_count)
     else:
         fields = _region_counts(masks)
@@ -121,13 +125,14 @@ def _without_ignored(masks: Masks, ignored: Tensor, form: MaskForm) -> Masks:
     return Masks(predicted, torch.maximum(masks.true, spare), masks.ranges, to_count)
 
 
-def _class_counts(predicted: Tensor, true: Tensor, slots: int) -> Tensor:
+def _class_counts(predicted: Tensor, true: Tensor, slots: int) -> Figures:
     """(b, v) labels -> (b, slots, 3)."""
     if slots**2 <= 256:
-        joint = histograms(predicted.add(true, alpha=slots), slots**2).unflatten(1, (slots, slots))
-        return torch.stack([joint.diagonal(dim1=1, dim2=2), joint.sum(1), joint.sum(2)], 2)
-    by_hit = histograms(true.add(predicted == true, alpha=slots), 2 * slots).unflatten(1, (2, slots))
-    return torch.stack([by_hit[:, 1], histograms(predicted, slots), by_hit.sum(1)], 2)
+        joint = histograms(predicted.add(true, alpha=slots), slots**2).reshape(-1, slots, slots)
+        return side_by_side(joint.diagonal(0, 1, 2), joint.sum(1), joint.sum(2))
+    hits = compare(predicted, eq, true).view(torch.uint8)
+    by_hit = histograms(true.add(hits, alpha=slots), 2 * slots).reshape(-1, 2, slots)
+    return side_by_side(by_hit[:, 1], histograms(predicted, slots), by_hit.sum(1))
 
 
 def _region_counts(masks: Masks) -> Fields:
@@ -137,9 +142,8 @@ def _region_counts(masks: Masks) -> Fields:
     readings = len(masks.predicted)
     counts = count_true(within(masks.predicted, masks.true), masks.predicted, [masks.true], *alike.values())
     both, predicted, true = counts[:readings], counts[readings : 2 * readings], counts[2 * readings]
-    overlap = counts.new_empty((*both.shape, 3), dtype=torch.int64)
-    torch.stack([both, predicted, true.expand_as(both)], 3, out=overlap)
-    return {"overlap": overlap.transpose(0, 1)} | _named(alike, counts[2 * readings + 1 :]) | _tallies(others)
+    overlap = side_by_side(both, predicted, true).swapaxes(0, 1)
+    return {"overlap": overlap} | _named(alike, counts[2 * readings + 1 :]) | _tallies(others)
 
 
 def _tallies(to_count: dict[tuple[str, ...], Marks]) -> Fields:
@@ -148,8 +152,8 @@ def _tallies(to_count: dict[tuple[str, ...], Marks]) -> Fields:
     return _named(to_count, count_true(*to_count.values()))
 
 
-def _named(to_count: dict[tuple[str, ...], Marks], counts: Tensor) -> Fields:
+def _named(to_count: dict[tuple[str, ...], Marks], counts: Figures) -> Fields:
     """(masks, b, channels) counts by name, added up over the channels."""
     if counts.shape[2] > 1:
-        counts = counts.sum(2, keepdim=True)
+        counts = counts.sum(2)[..., None]
     return dict(zip((name for names in to_count for name in names), counts[..., 0], strict=True))

@@ -4,14 +4,15 @@ An accelerator must not be waited for, and pays for each launch and each byte. A
 and goes through NumPy where torch does not vectorise: float comparisons, `masked_fill` and `max` with indices.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._table.device import IN_CACHE, known_within
+from torchfair._segmentation.figures import Figures
+from torchfair._table.device import IN_CACHE
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
@@ -29,8 +30,8 @@ Marks = Tensor | list[Tensor]
 class Span(NamedTuple):
     """The lowest and the highest value of each sample."""
 
-    low: Tensor
-    high: Tensor
+    low: Figures
+    high: Figures
 
 
 def voxels_per_pass(mask: Tensor) -> int:
@@ -57,52 +58,83 @@ def compare(values: Tensor, operator: Callable[[Any, Any], Any], other: Tensor |
     return torch.from_numpy(operator(_on_host(values), other))
 
 
+def as_figures(values: Tensor) -> Figures:
+    if not values.is_cpu:
+        return values
+    return _on_host(values)
+
+
 def span(values: Tensor) -> Span:
     """Of (B, ...). Both ends are NaN where a value is."""
     if not values.is_cpu:
         return Span(*values.flatten(1).aminmax(dim=1))
-    array = _on_host(values.flatten(1))
-    step = max(_LONG_ROW, 4 * IN_CACHE // array.itemsize // len(array))
+    array = _on_host(values).reshape(values.shape[0], -1)
+    if not np.count_nonzero(array[:, 0]):  # a mask starts with background, so one pass may find both ends
+        high = _highest_or_negative(array)
+        if not np.count_nonzero(np.signbit(high)):
+            return Span(np.minimum(high, 0), high)
+    step = max(_LONG_ROW, 8 * IN_CACHE // array.itemsize // len(array))
     parts = [array[:, start : start + step] for start in range(0, array.shape[1], step)]
     ends = np.array([(part.min(1), part.max(1)) for part in parts])  # the second pass finds its part in the cache
-    return Span(torch.from_numpy(ends[:, 0].min(0)), torch.from_numpy(ends[:, 1].max(0)))
+    if len(parts) == 1:
+        return Span(*ends[0])
+    return Span(ends[:, 0].min(0), ends[:, 1].max(0))
 
 
-def table_of(fields: Mapping[str, Tensor], names: Sequence[str], dtype: torch.dtype, blank: Tensor) -> Tensor:
-    """(B, names) from fields of the shape (B,). `blank` is such a field of zeros, for the names that have none."""
-    table = blank.new_empty((len(blank), len(names)), dtype=dtype)
-    if not blank.is_cpu:
-        return torch.stack([fields.get(name, blank) for name in names], 1, out=table)
-    array = table.numpy()
-    array.fill(0)
-    for position, name in enumerate(names):
-        if name in fields:
-            array[:, position] = _on_host(fields[name])
-    return table
+def lowest(values: Tensor) -> Figures:
+    """Of each sample, for a few values that may be far apart."""
+    if not values.is_cpu:
+        return values.amin(tuple(range(1, values.ndim)))
+    if values.dtype is torch.bool:
+        return values.numpy().reshape(values.shape[0], -1).all(1)
+    return _on_host(values).reshape(values.shape[0], -1).min(1)
 
 
-def at_least(values: Tensor, cuts: Tensor, bounds: Span) -> Marks:
+def _highest_or_negative(array: np.ndarray) -> np.ndarray:
+    """Along the last axis. Read as unsigned, numbers from 0 keep their order, and those with a sign come after them."""
+    return array.view(f"u{array.itemsize}").max(-1).view(array.dtype)
+
+
+def at_least(values: Tensor, cuts: Figures, bounds: Span) -> Marks:
     """`values >= cut` for (B, C, V) values within `bounds`, and each of (cuts, B)."""
     if not values.is_cpu:
         return values >= cuts[:, :, None, None]
-    array, rows = _on_host(values), cuts.numpy()
     if not values.is_floating_point():
-        rows = np.ceil(rows)
-    everywhere = np.logical_and.reduce(rows <= bounds.low.numpy(), 1)
-    nowhere = np.logical_and.reduce(rows > bounds.high.numpy(), 1)
-    is_zero_or_one = values.dtype is torch.uint8 and bounds.high.numpy().max() <= 1
-    marks, found = [], dict[bytes, Tensor]()
-    for cut, is_full, is_empty in zip(rows, everywhere, nowhere, strict=True):
-        if is_full or is_empty:
-            marks.append(torch.from_numpy(np.array(is_full)).expand(values.shape))
-            continue
-        if is_zero_or_one and (cut == 1).all():
-            marks.append(values.view(torch.bool))
-            continue
+        cuts = np.ceil(cuts)
+    found: dict[bytes, Tensor] = {}
+    for cut in cuts:
         if cut.tobytes() not in found:
-            found[cut.tobytes()] = torch.from_numpy(array >= _in_dtype(cut, array.dtype)[:, None, None])
-        marks.append(found[cut.tobytes()])
-    return marks
+            found[cut.tobytes()] = _at_least_on_host(values, cut, bounds)
+    return [found[cut.tobytes()] for cut in cuts]
+
+
+def known_gap(values: Tensor, cuts: Figures, bounds: Span) -> Tensor | None:
+    """The values above two cuts, if it is known that none lies between them."""
+    if not values.is_cpu:
+        return None
+    first, second = at_least(values, cuts, bounds)
+    if first is second or np.array_equal(first.numpy(), second.numpy()):
+        return first
+    return None
+
+
+def _at_least_on_host(values: Tensor, cut: np.ndarray, bounds: Span) -> Tensor:
+    if _all(cut <= bounds.low):
+        return _uniform(True, values.shape)
+    if _all(cut > bounds.high):
+        return _uniform(False, values.shape)
+    if values.dtype is torch.uint8 and _all((cut == 1) & (bounds.high <= 1)):
+        return values.view(torch.bool)
+    array = _on_host(values)
+    return torch.from_numpy(array >= _in_dtype(cut, array.dtype)[:, None, None])
+
+
+def _all(flags: np.ndarray) -> bool:
+    return np.count_nonzero(flags) == len(flags)  # a quarter of the time of `flags.all()`
+
+
+def _uniform(value: bool, shape: torch.Size) -> Tensor:
+    return torch.from_numpy(np.ndarray(shape, bool, bytearray([value]), strides=(0,) * len(shape)))
 
 
 def _in_dtype(cut: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -116,28 +148,29 @@ def _in_dtype(cut: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return cut
 
 
-def _is_uniform(mask: Tensor) -> bool:
-    return not any(mask.stride())
-
-
 def within(marks: Marks, region: Tensor) -> Marks:
     """`marks & region`."""
     if isinstance(marks, Tensor):
         return marks & region
-    found: dict[int, Tensor] = {}
-    for mask in marks:
-        if id(mask) in found:
-            continue
-        if not _is_uniform(mask) or not mask.is_cpu:
-            found[id(mask)] = mask & region
-        elif mask[0, 0, 0]:
-            found[id(mask)] = region.expand(mask.shape)
-        else:
-            found[id(mask)] = mask
+    distinct = {id(mask): mask for mask in marks}
+    found = {key: _both(mask, region) for key, mask in distinct.items()}
     return [found[id(mask)] for mask in marks]
 
 
-def count_true(*marks: Marks) -> Tensor:
+def _both(mask: Tensor, region: Tensor) -> Tensor:
+    if not mask.is_cpu:
+        return mask & region
+    array = mask.numpy()
+    if any(array.strides):
+        return torch.from_numpy(array & region.numpy())
+    if not array[0, 0, 0]:
+        return mask
+    if mask.shape == region.shape:
+        return region
+    return region.expand(mask.shape)
+
+
+def count_true(*marks: Marks) -> Figures:
     """(all the masks, B, C) counts, of masks of the shape (B, C, V)."""
     if marks[0][0].is_cpu:
         return _count_on_host([mask for some in marks for mask in some])
@@ -150,18 +183,20 @@ def count_true(*marks: Marks) -> Tensor:
     return _count_in_blocks(stacks)
 
 
-def _count_on_host(masks: list[Tensor]) -> Tensor:
-    places = [(mask.data_ptr(), mask.stride()) for mask in masks]
-    counts = {place: _count_rows(mask.numpy()) for place, mask in dict(zip(places, masks, strict=True)).items()}
-    return torch.from_numpy(np.array([counts[place] for place in places]))
+def _count_on_host(masks: list[Tensor]) -> np.ndarray:
+    distinct = {id(mask): mask for mask in masks}
+    counts = {key: _count_rows(mask.numpy()) for key, mask in distinct.items()}
+    return np.array([counts[id(mask)] for mask in masks])
 
 
 def _count_rows(mask: np.ndarray) -> np.ndarray:
     if not mask.strides[2]:
-        return mask[..., 0] * np.int64(mask.shape[2])
+        return mask[..., 0].astype(np.int64) * mask.shape[2]
     if mask.shape[2] < _LONG_ROW // 32:
         return mask.sum(2)
-    return np.array([[np.count_nonzero(row) for row in sample] for sample in mask], dtype=np.int64)
+    samples, channels, _ = mask.shape
+    counts = [np.count_nonzero(mask[sample, channel]) for sample in range(samples) for channel in range(channels)]
+    return np.array(counts, np.int64).reshape(samples, channels)
 
 
 def _count_in_blocks(stacks: list[Tensor]) -> Tensor:
@@ -187,11 +222,11 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
     return (values.view(bits) & where.to(bits).sub_(1)).view(values.dtype)
 
 
-def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
+def first_largest(scores: Tensor) -> tuple[Figures, Tensor]:
     """(B, C, V) -> (B,) that is NaN where a score is, and (B, V) of the first channel with the highest score."""
     if not scores.is_cpu or scores.shape[1] > 255:
         top, labels = scores.max(1)
-        return top.amax(1), labels
+        return as_figures(top.amax(1)), labels
     best, first = [], np.zeros((len(scores), scores.shape[2]), np.uint8)
     for part, channels in _parts_in_cache(scores):
         highest, so_far = channels[0].copy(), first[:, part]
@@ -200,13 +235,13 @@ def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
             np.maximum(so_far, np.multiply(higher, number, out=higher), out=so_far)
             np.maximum(highest, channel, out=highest)
         best.append(highest.max(1))
-    return torch.from_numpy(np.max(best, 0)), torch.from_numpy(first)
+    return np.max(best, 0), torch.from_numpy(first)
 
 
 def _parts_in_cache(values: Tensor) -> Iterator[tuple[slice, np.ndarray]]:
     """(B, C, V) -> some of the voxels at a time, and their values as (C, B, v)."""
     if values.stride(2) == 1 and values.dtype not in _HALVES:
-        step = max(_LONG_ROW // 8, 2 * _LONG_ROW // len(values))
+        step = max(_LONG_ROW // 8, IN_CACHE // len(values))
         array = _on_host(values).swapaxes(0, 1)
         for start in range(0, values.shape[2], step):
             yield slice(start, start + step), array[..., start : start + step]
@@ -241,34 +276,46 @@ def known_labels(values: Tensor, last: int, dtype: torch.dtype) -> Tensor | None
     """`values` as `dtype` if they are known to be whole numbers in [0, last]. A CPU converts each piece from cache."""
     if not values.is_cpu:
         return None
-    result = torch.empty(values.numel(), dtype=dtype, device=values.device)
-    for out, piece in zip(result.split(IN_CACHE), values.reshape(-1).split(IN_CACHE), strict=True):
-        if not known_within(piece, 0, last):
+    if values.dtype in (torch.bool, dtype):
+        labels = values.to(dtype)
+        if not _is_within(labels.numpy().reshape(-1), last):
             return None
-        out.copy_(piece)
-        if values.is_floating_point() and not np.array_equal(out.numpy(), _on_host(piece)):
+        return labels
+    given, result = values.reshape(-1), torch.empty(values.numel(), dtype=dtype, device=values.device)
+    for start in range(0, values.numel(), IN_CACHE):
+        piece = given[start : start + IN_CACHE]
+        labels = result[start : start + IN_CACHE].copy_(piece)
+        if not values.is_floating_point():
+            is_valid = _is_within(piece.numpy(), last)
+        else:
+            is_valid = _is_within(labels.numpy(), last) and np.array_equal(labels.numpy(), _on_host(piece))
+        if not is_valid:
             return None
     return result.view(values.shape)
 
 
-def histograms(index: Tensor, size: int) -> Tensor:
+def _is_within(integers: np.ndarray, last: int) -> bool:
+    return bool(0 <= _highest_or_negative(integers) <= last)
+
+
+def histograms(index: Tensor, size: int) -> Figures:
     """(B, V) integers -> (B, size) counts. They must be in [0, size), but for bytes, where others count anywhere."""
     if index.is_cpu:
-        return _histograms_by_bincount(index, size)
+        return _histograms_by_bincount(index.contiguous().numpy(), size)
     if not torch.are_deterministic_algorithms_enabled() or index.numel() <= _DETERMINISTIC_PIECE:
         return _histograms_by_scatter(index, size)
     pieces = index.split(max(1, _DETERMINISTIC_PIECE // len(index)), 1)
     return torch.stack([_histograms_by_scatter(piece, size) for piece in pieces]).sum(0)
 
 
-def _histograms_by_bincount(index: Tensor, size: int) -> Tensor:
+def _histograms_by_bincount(index: np.ndarray, size: int) -> np.ndarray:
     rows, voxels = index.shape
-    if not known_within(index, 0, size - 1):
-        index = index.clamp(max=size - 1)
+    if index.max() >= size:
+        index = np.minimum(index, size - 1)
     if voxels >= _LONG_ROW:
-        return torch.from_numpy(np.stack([_histogram(row, size) for row in index.contiguous().numpy()]))
-    index = index + torch.arange(0, rows * size, size, dtype=torch.int32, device=index.device)[:, None]
-    return torch.bincount(index.reshape(-1), minlength=rows * size).view(rows, size)
+        return np.array([_histogram(row, size) for row in index])
+    starts = np.arange(0, rows * size, size, dtype=np.int32)
+    return _histogram((index + starts[:, None]).reshape(-1), rows * size).reshape(rows, size)
 
 
 def _histogram(index: np.ndarray, size: int) -> np.ndarray:
