@@ -10,12 +10,22 @@ from torchfair._segmentation import voxels as _voxels
 
 
 @pytest.mark.parametrize(
-    ("rows", "voxels", "size"), [(1, 5000, 9), (3, 1001, 256), (2, 7, 30), (2, 40_000, 16), (1, 40_001, 33)]
+    ("rows", "voxels", "size"),
+    [
+        (1, 5000, 9),
+        (3, 1001, 256),
+        (2, 7, 30),
+        (2, 40_000, 16),
+        (1, 40_001, 33),
+        (1, 2**21 + 4, 16),
+        (1, 2**20, 196),
+        (1, 2**18, 4),
+    ],
 )
 @pytest.mark.parametrize("run", [1, 100])
 def test_histograms(rows, voxels, size, run):
     index = torch.randint(size, (rows, voxels), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
-    expected = torch.nn.functional.one_hot(index.long(), size).sum(1)
+    expected = torch.stack([(index == value).sum(1) for value in range(size)], 1)
     assert torch.equal(_voxels._histograms_by_scatter(index, size).long(), expected)
     assert _voxels.histograms(index, size).tolist() == expected.tolist()
 

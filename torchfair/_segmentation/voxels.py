@@ -20,6 +20,7 @@ _DETERMINISTIC_PIECE = 2**24  # in deterministic mode CUDA sorts what it scatter
 _BLOCK = 128  # this many marks add up in one byte
 _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
+_LARGEST_TABLE = 2**16  # bins; these still fit in the cache
 _HALVES = (torch.float16, torch.bfloat16)
 _SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -323,10 +324,18 @@ def _histogram(index: np.ndarray, size: int) -> np.ndarray:
     if np.count_nonzero(sampled) < len(sampled) // 16:  # real masks are long runs, which count as one entry each
         ends = np.append(np.flatnonzero(index[1:] != index[:-1]), len(index) - 1)
         return np.bincount(index[ends], np.diff(ends, prepend=-1), size).astype(np.int64)
-    if index.dtype != np.uint8 or size > 32 or len(index) % 2:
+    return _histogram_of_pairs(index, size)
+
+
+def _histogram_of_pairs(index: np.ndarray, size: int) -> np.ndarray:
+    """Counting an entry costs far more than joining two, so voxels are joined in pairs while their table is small."""
+    half, is_odd = divmod(len(index), 2)
+    if is_odd or size**2 > min(_LARGEST_TABLE, half // 8):
         return torch.bincount(torch.from_numpy(index), minlength=size).numpy()
-    pairs = torch.bincount(torch.from_numpy(index.view(np.int16)), minlength=256 * size).numpy()  # two voxels at a time
-    table = pairs.reshape(size, 256)[:, :size]
+    dtype = next(dtype for dtype in (np.uint8, np.int16, np.int32) if size**2 - 1 <= np.iinfo(dtype).max)
+    pairs = np.multiply(index[:half], size, dtype=dtype, casting="unsafe")
+    np.add(pairs, index[half:], out=pairs, casting="unsafe")
+    table = _histogram_of_pairs(pairs, size**2).reshape(size, size)
     return table.sum(0) + table.sum(1)
 
 

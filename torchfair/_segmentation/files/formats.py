@@ -22,6 +22,7 @@ _ORIENTATION, _PHOTOMETRIC, _DESCRIPTION = 274, 262, 270  # TIFF and EXIF tags
 _WHITE_IS_ZERO = 0
 _LARGEST_ROUNDING = 0.25
 _NIFTI_HEADER = 540  # bytes, of NIfTI-2
+_PART = 2**18  # bytes
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -154,8 +155,7 @@ def _read_nifti(path: Path, side: str, settings: SegmentationSettings) -> Stored
         _require_plausible_size(shape, dtype.itemsize, path.stat().st_size, compression)
         file.seek(max(header.get_data_offset(), header.single_vox_offset))
         values = np.empty(shape[::-1], dtype)
-        if file.readinto(values.reshape(-1).view(np.uint8).data) < values.nbytes:
-            raise EOFError("it ends before its last voxel")
+        _read_into(values, file)
         file.read(_HARMLESS_SIZE // 256)  # gzip compares its checksum only at the end
     values = _scaled(values.T, *header.get_slope_inter())
 
@@ -171,6 +171,15 @@ def _read_nifti(path: Path, side: str, settings: SegmentationSettings) -> Stored
     if header["sform_code"] or header["qform_code"]:
         return mask._replace(affine=affine)
     return mask
+
+
+def _read_into(values: np.ndarray, file: Any) -> None:
+    """A part at a time, because gzip unpacks into a buffer of its own, which should stay in the cache."""
+    content = values.reshape(-1).view(np.uint8).data
+    for start in range(0, len(content), _PART):
+        part = content[start : start + _PART]
+        if file.readinto(part) < len(part):
+            raise EOFError("it ends before its last voxel")
 
 
 def _scaled(values: np.ndarray, slope: float | None, intercept: float | None) -> np.ndarray:
