@@ -49,6 +49,10 @@ UNCLEAR = {
     "many just below 0": changed(PREDS, slice(200), -1e-4),
     "percentages": 100 * PREDS,
     "percentages, some not scored": changed(100 * PREDS, slice(100), -999),
+    "percentages with another code": changed(100 * PREDS, slice(100), -2),
+    "deciles with two codes": changed(changed(DECILES, slice(100), -1), slice(50), -9),
+    "a third with a fractional code": changed(PREDS, slice(200), -0.5),
+    "a third far below": changed(PREDS, slice(200), -99.9),
     "deciles": DECILES,
     "deciles, some not scored": changed(DECILES, slice(100), -1),
 }
@@ -87,6 +91,9 @@ LOGITS = {
     "all a little negative": -PREDS / 3,
     "whole": (3 * NOISE).round(),
     "signs": np.sign(NOISE),
+    "two sides": 9 * np.sign(NOISE),
+    "to one decimal": NOISE.round(1),
+    "few negative": NOISE + 1.5,
 }
 
 
@@ -183,6 +190,7 @@ def test_deciles_beside_pos_label_are_not_taken_for_classes(dtype):
     ("classes", "markers"),
     [
         (("no", "yes"), ["Unknown"]),
+        (("no", "yes"), ["Uncertain", "Unknown/NA"]),
         (("no", "yes"), ["NA", "?"]),
         (("no", "yes"), [-1]),
         ((0, 1), [-1]),

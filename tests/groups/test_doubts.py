@@ -125,6 +125,21 @@ def test_patient_ids_among_the_attributes_are_refused(images):
     assert hidden.drop(columns=["n", "skipped"]).isna().all(axis=None)
 
 
+def test_a_column_that_follows_the_patient_is_refused_at_any_size():
+    patients = np.arange(30).repeat(40)
+    scores, names = np.linspace(0, 1, 1200), {"patient": [f"P{index}" for index in patients]}
+    for target, ids in ((patients % 2, None), (np.arange(1200) % 2, patients)):
+        with pytest.raises(ValueError, match="'patient' has 30 different values"):
+            evaluate(scores, target, names, subject_ids=ids)
+    assert evaluate(scores, np.arange(1200) % 2, names).summary["n_groups"].item() == 30
+
+
+def test_ages_with_their_unit():
+    with pytest.raises(ValueError, match="70 different numbers.*bins"):
+        sizes([f"{age:03}Y" for age in range(70)] * 3)
+    assert sizes(["045Y", "018M", "003D", "61 years", "60y"], bins=[2, 60]) == {"<2": 2, "2-60": 1, ">=60": 2}
+
+
 def test_adult_s_countries_are_groups():
     adult = real_data("adult.csv.gz")
     assert evaluate(adult.age / 100, groups=adult["native-country"]).summary["n_groups"].item() == 42

@@ -6,8 +6,9 @@ from typing import final
 import numpy as np
 import torch
 
-from torchfair._classification.inputs import NOT_SCORED, VOID_LABELS, as_margins, as_probabilities
+from torchfair._classification.inputs import VOID_LABELS, as_margins, as_probabilities
 from torchfair._classification.options import OVERSHOOT, ClassificationSettings, Cut
+from torchfair._classification.readings import NEGATIVE_STEPS
 from torchfair._groups.grouping import Grouping
 from torchfair._options import ROUNDING
 from torchfair._state.base import State
@@ -110,14 +111,14 @@ class Counting:
         whole_classes = picks_class and FLOAT_PREDS not in batch.info.flags and settings.score_type != "raw"
         if not width and (settings.num_classes or whole_classes):
             return None  # predicted classes
-        exact: set[float] = {0, 1, *NOT_SCORED}
+        exact: set[float] = {-1, 0, 1}
         if isinstance(settings.positive, int | float):
             exact.update([settings.positive, *_SMALL_CLASSES])
         for index in range(settings.classes or 1):
             cut = settings.cut(index)
             exact.update(cut if isinstance(cut, Cut) else [0.5])
         cuts = [np.nextafter(-ROUNDING, -1), 1 + ROUNDING, -_LARGEST_SCORE, _LARGEST_SCORE]
-        cuts += [np.nextafter(-OVERSHOOT, -1), 0.5, 1 + OVERSHOOT]
+        cuts += [np.nextafter(-OVERSHOOT, -1), 0.5, 1 + OVERSHOOT, *NEGATIVE_STEPS]
         if settings.score_bins:
             cuts += _bin_edges(settings.score_bins, settings.score_type)
         return Axis(exact=filter(math.isfinite, exact), cuts=cuts)

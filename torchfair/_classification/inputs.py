@@ -14,10 +14,8 @@ from torchfair._table.device import matches, widest_float
 from torchfair._table.table import FLOAT_PREDS
 from torchfair._table.values import Value, as_number, identity, plain, require_number
 
-NOT_SCORED = (-1, -9, -99, -999, -9999)
-"""What people put in place of a score that they do not have."""
 VOID_LABELS = (99, 255, 999, 9999)
-"""And in place of a label, beside negative numbers."""
+"""What people put in place of a label that they do not have, beside negative numbers."""
 
 _LIKE_LOGITS, _NEITHER = -1.0, 2.0  # the marks of `as_probabilities`
 _ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two decimals

@@ -1,5 +1,7 @@
 """What `target` holds, and what `pos_label` picks: among the labels, the columns of a matrix and predicted classes."""
 
+import re
+
 import numpy as np
 
 from torchfair._classification.inputs import VOID_LABELS
@@ -10,6 +12,9 @@ from torchfair._table.table import BOOLEAN, COUNT, TYPED
 from torchfair._table.values import Value, identity, looks_missing
 
 _FEW_CLASSES = 10
+_UNSETTLED = re.compile(
+    r"uncertain|unsure|unclear|indeterminate|undetermined|inconclusive|equivocal|pending|unlabell?ed"
+)
 
 
 def check_target(table: HostTable, settings: ClassificationSettings) -> None:
@@ -60,7 +65,7 @@ def _refuse_missing_labels(table: HostTable, positive: Value) -> None:
 
 def _marks_no_label(label: Value, labels: int) -> bool:
     if isinstance(label, str):
-        return looks_missing(label)
+        return any(looks_missing(part) or _UNSETTLED.fullmatch(identity(part)) for part in [label, *label.split("/")])
     return label < 0 or (label in VOID_LABELS and labels <= _FEW_CLASSES)
 
 

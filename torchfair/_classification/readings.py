@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from torchfair._classification.inputs import NOT_SCORED, as_margins, as_probabilities
+from torchfair._classification.inputs import as_margins, as_probabilities
 from torchfair._classification.labels import holds_classes, score_column
 from torchfair._classification.options import OVERSHOOT, ClassificationSettings
 from torchfair._classification.predictions import Reading
@@ -17,8 +17,13 @@ from torchfair._errors import UnsettledError, counted
 from torchfair._options import ROUNDING
 from torchfair._table.host import HostTable, equal_to_any
 from torchfair._table.table import FLOAT_PREDS, LANE, TWO_READINGS
+from torchfair._table.values import plain
+
+NEGATIVE_STEPS = (-90, -12, -5.5, -2.5, -1.25, -0.6, -0.3, -0.15)
+"""A grid of counts is cut here too. Logits spread over several steps, and a code stays in one."""
 
 _STRAYS = 0.02  # the share of the scores that can be negative without being logits
+_FEWEST_CODES = 3
 
 
 class ScoreReading(NamedTuple):
@@ -49,31 +54,44 @@ def read_columns(table: HostTable, settings: ClassificationSettings) -> ScoreRea
     if declared == "probability" or (low >= -ROUNDING and high <= 1 + ROUNDING):
         return ScoreReading("probability")
     _refuse_infinite_probabilities(table, low, high)
-    if _are_logits(table, high):
+    if _are_logits(table, low, high):
         return ScoreReading("logit")
     outside = (preds < -ROUNDING) | (preds > 1 + ROUNDING)
     samples = counted(table.count(outside), "sample")
     return ScoreReading(
         "unclear",
-        f"preds is outside [0, 1] for {samples}, but has too few negative values to be taken for logits. Leave out "
-        "samples that were not scored, and divide percentages by 100. Or say what the scores are with score_type: "
+        f"preds is outside [0, 1] for {samples}, but its negative values, if any, are too few for logits or could be "
+        "codes. Leave out samples that were not scored, and divide percentages by 100. Or pass score_type: "
         "'probability' (which allows a little overshoot), 'logit', or 'raw' with a threshold on their own scale",
     )
 
 
-def _are_logits(table: HostTable, high: float) -> bool:
+def _are_logits(table: HostTable, low: float, high: float) -> bool:
     preds = table.columns["preds"]
-    if equal_to_any(preds[:1], [-1, 1]).all() and high == 1 and equal_to_any(preds, [-1, 1]).all():
+    if high < 0:
+        return not low == high == -1
+    if low == -high and equal_to_any(preds, [low, high]).all():
         return True  # the two sides of a margin
     # Where scores reach up towards 1, those a little under 0 may be the overshoot of probabilities.
     negative = preds < (-OVERSHOOT if high > 0.5 else -ROUNDING)
+    negative &= (preds != -1) & (preds > NEGATIVE_STEPS[0])  # -1, -99 and -999 often mean "not scored"
     scored = table.share(preds != 0)  # the score of an ignored label has been set to 0
-    if table.share(negative & ~equal_to_any(preds, NOT_SCORED)) <= _STRAYS * scored:
-        return False
-    if not 0 < high <= 1 + ROUNDING:
+    return table.share(negative) > _STRAYS * scored and not _look_like_a_code(table, negative, high)
+
+
+def _look_like_a_code(table: HostTable, negative: np.ndarray, high: float) -> bool:
+    """Whether the negative scores are whole numbers beside probabilities, or one round number over and over."""
+    negatives = np.compress(negative.ravel(), table.columns["preds"])
+    nearest = plain(negatives.max())
+    if isinstance(nearest, int) and 0 < high <= 1 + ROUNDING:
         return True
-    nearest_negative = np.where(negative, preds, -np.inf).max()
-    return not nearest_negative.is_integer()  # beside probabilities, a whole number is a code
+    is_round = round(float(nearest), 1) == nearest
+    return is_round and table.count(negative) >= _FEWEST_CODES and not _span_steps(negatives)
+
+
+def _span_steps(negatives: np.ndarray) -> bool:
+    lowest, highest = np.array(NEGATIVE_STEPS, negatives.dtype).searchsorted([negatives.min(), negatives.max()])
+    return bool(lowest != highest)
 
 
 def _refuse_infinite_probabilities(table: HostTable, low: float, high: float) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from torchfair._errors import BadValuesError, UnsettledError
-from torchfair._groups.grouping import MAX_GROUPS, Grouping, bin_names, open_end
+from torchfair._groups.grouping import MAX_GROUPS, Grouping, age_in_years, bin_names, open_end
 from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
 from torchfair._table.builder import HALF_PRECISION, half_precision_flag
 from torchfair._table.host import Distinct, HostTable, equal_to_any
@@ -109,13 +109,17 @@ def _declared(table: HostTable, name: str, grouping: Grouping, found: Distinct, 
 
 def _discovered(table: HostTable, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     numbers = sum(not isinstance(as_number(value), str) for value in values)
+    if str in map(type, values) and grouping.privileged is None:
+        numbers += sum(isinstance(value, str) and age_in_years(value) is not None for value in values)
     boolean = BOOLEAN + GROUP + name in table.info.flags and set(values) <= {0, 1, ""}
     asks_of_numbers = numbers > 0 and callable(grouping.privileged) and not boolean
     if numbers > MAX_UNDECLARED_NUMBERS or asks_of_numbers:
         return _split_by_privilege(name, grouping, found, values, numbers)
 
     if str in map(type, values):
-        as_passed, codes = _by_spelling(name, grouping, found, values)
+        as_passed, codes = _by_spelling(name, found, values)
+        if not grouping.sized:
+            _require_groups_not_ids(table, name, codes, len(as_passed))
     else:  # numbers have one spelling each, and come in order
         as_passed, codes = values, found.lookup(list(range(len(values))))
     if boolean:
@@ -123,13 +127,14 @@ def _discovered(table: HostTable, name: str, grouping: Grouping, found: Distinct
     return _with_sides(Attribute(name, list(map(str, as_passed)), codes, grouping.min_size), grouping, as_passed)
 
 
-def _by_spelling(name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> tuple[list[Value], np.ndarray]:
+def _by_spelling(name: str, found: Distinct, values: list[Value]) -> tuple[list[Value], np.ndarray]:
     """Each group's commonest spelling, in natural order; and each row's position among them."""
     spellings: dict[str, Counter[Value]] = defaultdict(Counter)
     for value, count in zip(values, found.counts.tolist(), strict=True):
         if identity(value):
             spellings[identity(value)][value] += count
-    _require_groups_not_ids(name, grouping, len(spellings), sum(seen.total() for seen in spellings.values()))
+    if len(spellings) > MAX_GROUPS:
+        raise too_many_groups(f"The attribute {name!r}")
     commonest = sorted(map(_commonest, spellings.values()), key=_natural_order)
     position = {identity(value): index for index, value in enumerate(commonest)} | {"": len(commonest)}
     return commonest, found.lookup([position[identity(value)] for value in values])
@@ -147,18 +152,28 @@ def _split_by_privilege(name: str, grouping: Grouping, found: Distinct, values: 
     return replace(sides, sides=sides)
 
 
-def _require_groups_not_ids(name: str, grouping: Grouping, groups: int, samples: int) -> None:
+def _require_groups_not_ids(table: HostTable, name: str, codes: np.ndarray, groups: int) -> None:
     """A report by patient would publish each patient's label."""
-    if groups > MAX_GROUPS:
-        raise too_many_groups(f"The attribute {name!r}")
-    one_each = groups > MAX_UNDECLARED_NUMBERS and groups > 0.8 * samples
+    if groups <= MAX_UNDECLARED_NUMBERS:
+        return
+    known = codes < groups
+    samples = table.count(known)
+    one_each = groups > 0.8 * samples
     few_each = groups > _MANY_GROUPS and samples <= _FEW_SAMPLES_EACH * groups
-    if (one_each or few_each) and not grouping.sized:
+    of_a_patient = [table.columns[other][known] for other in ("subject_ids", "target") if other in table.columns]
+    if one_each or few_each or any(_follows_from(codes[known], column) for column in of_a_patient):
         raise UnsettledError(
             f"The attribute {name!r} has {groups:,} different values in {samples:,} samples, as ids do, and a report "
             "would show each one's label. Take it out of groups: ids belong in sample_ids or subject_ids. If these "
             "are groups, pass min_group_size, which hides the figures of smaller ones."
         )
+
+
+def _follows_from(codes: np.ndarray, column: np.ndarray) -> bool:
+    """Whether the column varies between groups, and never within one."""
+    of_group = np.zeros((codes.max() + 1, *column.shape[1:]), column.dtype)
+    of_group[codes] = column
+    return bool((of_group != of_group[0]).any()) and np.array_equal(of_group[codes], column, equal_nan=True)
 
 
 def _commonest(seen: Counter[Value]) -> Value:

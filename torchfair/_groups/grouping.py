@@ -16,6 +16,8 @@ _PRINTED_CODE = re.compile(r"-1|-?(0|[1-9][0-9]*)\.0")  # as a column of floats 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _ABOVE = re.compile(rf"(?:>=?|≥) ?{_NUMBER}|{_NUMBER} ?\+")
 _BELOW, _AT_MOST = re.compile(rf"< ?{_NUMBER}"), re.compile(rf"(?:<=|≤) ?{_NUMBER}")
+_YEARS, _DICOM_AGE = re.compile(rf"{_NUMBER} ?(?:y|yrs?|years?)"), re.compile(r"(\d{3})([DWM])")
+_IN_A_YEAR = {"D": 365.25, "W": 365.25 / 7, "M": 12}
 PER_ATTRIBUTE = ("num_groups", "group_names", "bins", "privileged", "min_group_size", "missing")
 
 
@@ -125,12 +127,23 @@ class Grouping:
             return value
         if identity(value) in self._code_of_name:
             return self._code_of_name[identity(value)]
+        if self.bins is not None and (years := age_in_years(value)) is not None:
+            return years
         if isinstance(self.bins, list) and not callable(self.privileged):
             return _in_outer_bin(value, self.bins)
         numeric = self.names is not None or self.bins is not None or callable(self.privileged)
         if numeric or _PRINTED_CODE.fullmatch(value):
             return as_number(value)
         return value
+
+
+def age_in_years(text: str) -> Value | None:
+    """What an age with its unit says: "45 years", or DICOM's "045Y" and "006M"."""
+    if found := _YEARS.fullmatch(identity(text)):
+        return as_number(found[1])
+    if found := _DICOM_AGE.fullmatch(text):
+        return plain(int(found[1]) / _IN_A_YEAR[found[2]])
+    return None
 
 
 class OpenEnd(NamedTuple):

@@ -19,6 +19,7 @@ _LONGEST_STEP = 64
 _FEWEST_LINES = 9  # in a smaller mask, one voxel in each line is a coincidence
 _SMALLEST_PICTURE = 8
 _MOST_REGIONS = 32
+_FEWEST_CASES = 3
 _ON = 0.5  # as a probability and as a logit
 
 Evidence = Mapping[str, np.ndarray]
@@ -131,11 +132,14 @@ def _require_no_axis_of_regions(found: Evidence) -> None:
     pairs = 1 - 1 / length[short].min()  # the last slice has no next one
     slices_differ = across > 0.6 * marked and along < 0.5 * across * pairs
     beyond_the_first = (found["marked_first"] > 0) & (found["marked_first"] < found["marked"])
-    if slices_differ and beyond_the_first[short].mean() > 0.75:
+    # Nested regions do go on from one channel to the next, but case after case the first is by far the largest.
+    first_is_largest = found["marked_first"] * length > 1.5 * found["marked"]
+    are_nested = across > 0.6 * marked and short.sum() >= _FEWEST_CASES and first_is_largest[short].all()
+    if (slices_differ or are_nested) and beyond_the_first[short].mean() > 0.75:
         size = int(length[short].max())
         raise BadValuesError(
-            f"target has an axis of length {size} that was taken for space, but its {size} masks have little in "
-            "common, so they look like channels, which would be pooled. Put channels on axis 1 and pass "
+            f"target has an axis of length {size} that was taken for space, but its {size} masks are unlike the "
+            "slices of a volume, so they look like channels, which would be pooled. Put channels on axis 1 and pass "
             "multilabel=True. If these are thin volumes, pass spatial_dims=3."
         )
 
@@ -160,7 +164,8 @@ def _require_a_background_channel(found: Evidence, overlap: np.ndarray) -> None:
     if overlap[:, 2:, TRUE].any() or not marked or not 0 < foreground < 1:
         return
     background = marked * (1 - foreground) / foreground  # among the sampled voxels
-    follows_the_foreground = on_marked / marked > max(0.1, 5 * (on - on_marked) / background)
+    on_background = (on - on_marked) / background
+    follows_the_foreground = on_marked / marked > max(0.1, min(5 * on_background, on_background + 0.5))
     is_untrained = unsure > 0.1 * background  # such a network may follow anything bright
     if follows_the_foreground and not is_untrained:
         raise UnsettledError(

@@ -27,6 +27,7 @@ VISIBLE = 32
 
 _STRAYS = 0.02  # the share of a volume that may be outside [0, 1] without making it logits
 _RINGING = 0.4  # resampling leaves at most this share of the voxels below 0, by this share of the highest value
+_CONFIDENT, _FAINT = 0.8, 0.02  # only a sharp edge up to the first rings further below 0 than the second
 _HIGHEST_PERCENTAGE = 100
 _VOID_LABELS = (-1, -100)
 
@@ -310,9 +311,19 @@ def _probabilities_or_logits(scores: Evidence, overlap: np.ndarray) -> Reading:
         is_deep = -low.min() > _RINGING * high.max()
         if negative > _RINGING or (is_deep and negative > _STRAYS):
             return _LOGITS
-        return _PROBABILITIES
+        if high.max() >= _CONFIDENT or -low.min() <= _FAINT:
+            return _PROBABILITIES
+        raise UnsettledError(
+            f"preds runs from {low.min():.3g} to {high.max():.3g}, as an untrained network's logits do, and as faint "
+            "probabilities do after resampling. Pass score_type='logit' or 'probability'."
+        )
     if np.array_equal(overlap[:, AS_PROBABILITIES], overlap[:, AS_LOGITS]):
         return _LOGITS
+    if high.max() > _HIGHEST_PERCENTAGE / 2 and -low.min() <= _RINGING * high.max() and low.min() not in _VOID_LABELS:
+        raise UnsettledError(
+            f"preds runs from {low.min():g} to {high.max():g}, as resampled shades from 0 to 255 or percentages do. "
+            "For shades pass score_type='probability', and for logits score_type='logit'. Divide percentages by 100."
+        )
     like_logits = 1 - inside / voxels > _STRAYS
     like_labels = low.min() in _VOID_LABELS and _is_whole(low).all() and _is_whole(high).all()
     if like_logits.mean() >= 0.5 and not like_labels:

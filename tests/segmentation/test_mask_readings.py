@@ -374,3 +374,30 @@ class TestMetaTensors:
         assert seen[0] == pytest.approx(np.array([[0.8, 0.9, 2.5]]))
         assert seen[1] == pytest.approx(np.array([[0.8, 0.9, 2.5]] * 2))
         assert seen[2] is None
+
+
+def round_masks(*radii):
+    """(4, radii, 32, 32) discs around one centre."""
+    distance = (torch.arange(32.0) - 15.5).square()
+    return torch.stack([distance + distance[:, None] < radius**2 for radius in radii]).expand(4, -1, -1, -1)
+
+
+def test_resampled_shades_are_not_taken_for_logits():
+    shades = torch.nn.functional.interpolate(255.0 * round_masks(9), scale_factor=2, mode="bicubic")
+    with pytest.raises(ValueError, match="score_type='probability'"):
+        F.dice_per_sample(shades, shades > 127.5)
+    assert F.dice_per_sample(shades, shades > 127.5, score_type="probability").min() > 0.999
+
+
+def test_narrow_logits_above_zero_are_not_taken_for_probabilities():
+    logits = 0.2 + 0.1 * torch.randn(4, 1, 32, 32, generator=torch.Generator().manual_seed(0))
+    with pytest.raises(ValueError, match="score_type='logit'"):
+        F.dice_per_sample(logits, round_masks(9))
+
+
+def test_nested_candidates_and_regions_are_named():
+    with pytest.raises(ValueError, match="candidates for one mask"):
+        F.dice_per_sample(16.0 * round_masks(12, 9, 6) - 8, round_masks(9))
+    regions = round_masks(12, 8, 6, 4, 2)
+    with pytest.raises(ValueError, match="multilabel=True"):
+        F.dice_per_sample(regions, regions)
