@@ -19,13 +19,14 @@ from torchfair._segmentation import voxels as _voxels
         (1, 40_001, 33),
         (1, 2**21 + 4, 16),
         (1, 2**20, 196),
-        (1, 2**18, 4),
+        (3, 2**18, 4),
+        (32, 4096, 9),
     ],
 )
 @pytest.mark.parametrize("run", [1, 100])
 def test_histograms(rows, voxels, size, run):
-    index = torch.randint(size, (rows, voxels), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
-    expected = torch.stack([(index == value).sum(1) for value in range(size)], 1)
+    index = torch.randint(size, (rows, voxels // run + 1), dtype=torch.uint8).repeat_interleave(run, 1)[:, :voxels]
+    expected = torch.stack([torch.bincount(row, minlength=size) for row in index])
     assert torch.equal(_voxels._histograms_by_scatter(index, size).long(), expected)
     assert _voxels.histograms(index, size).tolist() == expected.tolist()
 

@@ -21,6 +21,7 @@ _BLOCK = 128  # this many marks add up in one byte
 _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
 _LARGEST_TABLE = 2**16  # bins; these still fit in the cache
+_BINS = {np.uint8: 2**8, np.int16: 2**15, np.int32: 2**31}  # how many each type can number
 _HALVES = (torch.float16, torch.bfloat16)
 _SAME_WIDTH = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -302,41 +303,52 @@ def _is_within(integers: np.ndarray, last: int) -> bool:
 def histograms(index: Tensor, size: int) -> Figures:
     """(B, V) integers -> (B, size) counts. They must be in [0, size), but for bytes, where others count anywhere."""
     if index.is_cpu:
-        return _histograms_by_bincount(index.contiguous().numpy(), size)
+        return _histograms_on_host(index.contiguous().numpy(), size)
     if not torch.are_deterministic_algorithms_enabled() or index.numel() <= _DETERMINISTIC_PIECE:
         return _histograms_by_scatter(index, size)
     pieces = index.split(max(1, _DETERMINISTIC_PIECE // len(index)), 1)
     return torch.stack([_histograms_by_scatter(piece, size) for piece in pieces]).sum(0)
 
 
-def _histograms_by_bincount(index: np.ndarray, size: int) -> np.ndarray:
-    rows, voxels = index.shape
+def _histograms_on_host(index: np.ndarray, size: int) -> np.ndarray:
     if index.max() >= size:
         index = np.minimum(index, size - 1)
-    if voxels >= _LONG_ROW:
-        return np.array([_histogram(row, size) for row in index])
-    starts = np.arange(0, rows * size, size, dtype=np.int32)
-    return _histogram((index + starts[:, None]).reshape(-1), rows * size).reshape(rows, size)
+    flat = index.reshape(-1)
+    changes = flat[1::_RUN_SAMPLING] != flat[:-1:_RUN_SAMPLING]
+    if np.count_nonzero(changes) < len(changes) // 16:
+        return _histograms_of_runs(index, size)
+    return _histograms_of_pairs(index, size)
 
 
-def _histogram(index: np.ndarray, size: int) -> np.ndarray:
-    sampled = index[1::_RUN_SAMPLING] != index[:-1:_RUN_SAMPLING]
-    if np.count_nonzero(sampled) < len(sampled) // 16:  # real masks are long runs, which count as one entry each
-        ends = np.append(np.flatnonzero(index[1:] != index[:-1]), len(index) - 1)
-        return np.bincount(index[ends], np.diff(ends, prepend=-1), size).astype(np.int64)
-    return _histogram_of_pairs(index, size)
+def _histograms_of_runs(index: np.ndarray, size: int) -> np.ndarray:
+    """Real masks are long runs, which count as one entry each."""
+    rows, voxels = index.shape
+    flat, is_last = index.reshape(-1), np.empty(index.size, bool)
+    np.not_equal(flat[:-1], flat[1:], out=is_last[:-1])
+    is_last[voxels - 1 :: voxels] = True
+    ends = np.flatnonzero(is_last)
+    counts = np.bincount(ends // voxels * size + flat[ends], np.diff(ends, prepend=-1), rows * size)
+    return counts.astype(np.int64).reshape(rows, size)
 
 
-def _histogram_of_pairs(index: np.ndarray, size: int) -> np.ndarray:
+def _histograms_of_pairs(index: np.ndarray, size: int) -> np.ndarray:
     """Counting an entry costs far more than joining two, so voxels are joined in pairs while their table is small."""
-    half, is_odd = divmod(len(index), 2)
+    half, is_odd = divmod(index.shape[1], 2)
     if is_odd or size**2 > min(_LARGEST_TABLE, half // 8):
-        return torch.bincount(torch.from_numpy(index), minlength=size).numpy()
-    dtype = next(dtype for dtype in (np.uint8, np.int16, np.int32) if size**2 - 1 <= np.iinfo(dtype).max)
-    pairs = np.multiply(index[:half], size, dtype=dtype, casting="unsafe")
-    np.add(pairs, index[half:], out=pairs, casting="unsafe")
-    table = _histogram_of_pairs(pairs, size**2).reshape(size, size)
-    return table.sum(0) + table.sum(1)
+        return _histograms_by_bincount(index, size)
+    dtype = next(dtype for dtype, bins in _BINS.items() if size**2 <= bins)
+    pairs = np.multiply(index[:, :half], size, dtype=dtype, casting="unsafe")
+    np.add(pairs, index[:, half:], out=pairs, casting="unsafe")
+    table = _histograms_of_pairs(pairs, size**2).reshape(-1, size, size)
+    return table.sum(1) + table.sum(2)
+
+
+def _histograms_by_bincount(index: np.ndarray, size: int) -> np.ndarray:
+    rows, voxels = index.shape
+    if voxels >= _LONG_ROW:
+        return np.array([torch.bincount(torch.from_numpy(row), minlength=size).numpy() for row in index])
+    places = index + np.arange(0, rows * size, size, dtype=np.int32)[:, None]
+    return torch.bincount(torch.from_numpy(places.reshape(-1)), minlength=rows * size).numpy().reshape(rows, size)
 
 
 def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:
