@@ -27,7 +27,7 @@ class Study(NamedTuple):
     adjust_for: str | None = None
     paired: bool = False
     weighted: bool = False
-    fair: bool = False  # every true difference is 0
+    fair: bool = False  # the model treats like cases alike
 
 
 class Outcome(NamedTuple):
@@ -89,6 +89,10 @@ STUDIES = [
     Study("chest X-rays, fair", lambda: twins(of.chest_xrays()), (30, 300), dice, fair=True),
     Study("chest X-rays by sex", of.chest_xrays, (30, 30), dice),
     Study("chest X-rays by sex, adjusted for view", of.chest_xrays, (100, 100), dice, adjust_for="stratum"),
+    # Where the level does not hold, or only just.
+    Study("Dice, 5% failures, fair", lambda: twins(of.failing((0.05, 0.05))), (15, 15), dice, fair=True),
+    Study("ECG by sex, 3 cases a group", partial(of.ecg, "1dAVb"), (100, 100), _at(0.124)),
+    Study("Dice, size only, adjusted by quartiles", of.sizes, (500, 500), dice, adjust_for="stratum", fair=True),
 ]
 
 
@@ -159,7 +163,7 @@ def outcome(study: Study, runs: int) -> Outcome:
             rows = family_rows(report._source, IntervalOptions())[: len(table)]
             own[:] = [(row["value_low"], row["value_high"]) for row in rows]
         found.append(np.column_stack([table[["low", "high", "p_value", "adjusted_p"]], own, truth]))
-        if study.task is dice and "patient" not in sample and not study.paired:
+        if study.task is dice and "patient" not in sample and not study.paired and not study.adjust_for:
             welch = stats.ttest_ind(*(sample["dice"][sample["group"] == k] for k in (0, 1)), equal_var=False)
             widths.append((np.ptp(found[-1][0, :2]), np.ptp(welch.confidence_interval())))
     low, high, p_value, adjusted, own_low, own_high, value, difference = np.moveaxis(found, -1, 0)

@@ -100,6 +100,14 @@ def failing(rates: tuple[float, float]) -> pd.DataFrame:
     return dice(lambda rng, group, size: rng.uniform(0.82, 0.98, size) * (rng.random(size) >= rates[group]))
 
 
+def sizes() -> pd.DataFrame:
+    """Dice rises smoothly with size, which is half a deviation smaller in one group. The strata are its quartiles."""
+    rng, group = generator("sizes"), np.arange(2 * _SIZE) // _SIZE
+    size = rng.normal(0.5 * group)
+    score = expit(1.5 + 0.6 * size + rng.normal(0, 0.4, len(size)))
+    return pd.DataFrame({"group": group, "dice": score, "stratum": pd.qcut(size, 4, labels=False)})
+
+
 def compas() -> pd.DataFrame:
     """African-American and Caucasian defendants. The baseline has the deciles, and the model their three levels."""
     table = real("compas.csv").query("race in ['African-American', 'Caucasian']")

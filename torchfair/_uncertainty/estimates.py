@@ -53,7 +53,8 @@ def as_shares(groups: Estimates) -> Shares:
     all_or_nothing = (groups.step > 0) & (np.abs(dispersion - 1) < 1e-7)  # as copies of one image are
     as_coins = (groups.binomial != 0) | all_or_nothing
     trials = np.where(as_coins, groups.subjects, groups.subjects / dispersion)
-    return Shares(groups.value, trials, np.where(as_coins, 0, noise), groups.floor, groups.ceiling)
+    noise, own_noise = np.where(as_coins, 0, [noise, 1 / groups.freedom.clip(1)])
+    return Shares(groups.value, trials, noise, own_noise, groups.floor, groups.ceiling)
 
 
 def overlap(cancelled: np.ndarray, first: Estimates, second: Estimates) -> np.ndarray:

@@ -88,7 +88,7 @@ def group_intervals(
     else:
         lacks = evaluation.left_out(statistic, samples, attribute)
     reasons: list[str | None] = [None] * grouped.size
-    for index in np.flatnonzero(known & np.isnan(low)):
+    for index in np.flatnonzero(known & np.isnan(low)).tolist():
         reasons[index] = reason
     for index in np.flatnonzero(~known).tolist():
         reasons[index] = lacks[index]

@@ -21,6 +21,7 @@ class Shares(NamedTuple):
     value: np.ndarray
     trials: np.ndarray
     noise: np.ndarray  # 1 over the degrees of freedom of `trials`; 0 where it is known
+    own_noise: np.ndarray  # the same, if the value's own samples alone are trusted for it
     floor: np.ndarray
     ceiling: np.ndarray
 
@@ -53,7 +54,7 @@ class Shares(NamedTuple):
 
     def limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
         """Each value's own. For a plain rate they are Clopper and Pearson's."""
-        z = student(normal_quantile(tail), self.noise)
+        z = student(normal_quantile(tail), self.own_noise)
         return self.lower(z, EXACT), self.upper(z, EXACT)
 
 
