@@ -15,7 +15,11 @@ from torchfair._segmentation.task import Segmentation
 
 _CATALOGS = (CLASSIFICATION, SEGMENTATION, REGRESSION)
 
-DEFINITIONS = {metric.name: metric for catalog in _CATALOGS for metric in catalog.metrics}
+_ALSO_OF_DISPARITY = ("precision_gap", "worst_group_precision")  # its names for a classifier's precision
+
+DEFINITIONS = {
+    each.name: each for catalog in _CATALOGS for each in catalog.metrics if each.name not in _ALSO_OF_DISPARITY
+}
 STATISTICS = {each.name: each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others)}
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
 CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in catalog.context}
@@ -28,7 +32,7 @@ def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:
     if columns <= CLASSIFICATION.columns:
         return Classification(options, definition.statistics, definition.needs_labels)
     if columns <= SEGMENTATION.columns:
-        return Segmentation(options, needs_masks=columns != {"dice"})
+        return Segmentation(options, columns)
     if columns <= REGRESSION.columns:
         return Regression(options)
     if columns == {"values"}:

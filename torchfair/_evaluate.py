@@ -12,7 +12,6 @@ from torchfair._report.report import FairnessReport
 from torchfair._scores.named import NamedScores, ScoreSettings
 from torchfair._scores.regression import Regression
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.task import Segmentation
 from torchfair._signatures import spelt_out
 
 
@@ -53,7 +52,7 @@ def evaluate_segmentation(
     0.25
     """
     data, own = split_keywords(preds, target, groups, options)
-    return _report(ReportMaker(Segmentation(own), metrics, intersectional), data)
+    return _report(ReportMaker.for_masks(own, metrics, intersectional), data)
 
 
 @spelt_out(Settings)

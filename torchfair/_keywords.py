@@ -44,6 +44,10 @@ class ClassificationOptions(GroupOptions, total=False):
 
 
 class SegmentationOptions(GroupOptions, total=False):
+    measures: Sequence[str] | str | None
+    nsd_tolerance: float | Sequence[float] | dict[str, float] | None
+    failure_below: float | None
+    average: Literal["samples", "macro", "worst"] | None
     num_classes: int | None
     class_names: Sequence[str] | dict[int, str] | dict[str, int] | None
     label: int | Sequence[int] | Literal["any"] | None
@@ -54,6 +58,7 @@ class SegmentationOptions(GroupOptions, total=False):
     multilabel: bool
     spatial_dims: int | None
     empty_score: float
+    score_empty_classes: bool
     ignore_index: int | Sequence[int] | None
     variant: Literal["std", "fairseg"]
 
@@ -95,4 +100,5 @@ class ScoreKeywords(ClassificationOptions, SampleKeywords, total=False): ...
 
 class MaskKeywords(SegmentationOptions, SampleKeywords, total=False):
     dice: Data
+    spacing: Data
     volume_ids: Data

@@ -43,6 +43,11 @@ def best(values: np.ndarray, context: Context) -> np.ndarray:
     return values.min(-1)
 
 
+def furthest(values: np.ndarray, context: Context) -> np.ndarray:
+    """The worst of a signed error, without its sign."""
+    return np.abs(values).max(-1)
+
+
 def std(values: np.ndarray, context: Context) -> np.ndarray:
     return values.std(-1)
 

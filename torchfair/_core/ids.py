@@ -10,7 +10,7 @@ import torch.distributed
 from torchfair._core.samples import Cohort
 from torchfair._errors import BadValuesError, counted
 from torchfair._table.host import HostTable
-from torchfair._table.table import COUNT, GROUP
+from torchfair._table.table import CASE, COUNT, GROUP
 from torchfair._table.values import MISSING, identity
 
 _DESCRIBES_THE_SAMPLE = ("target", "subject_ids", "volume_ids", "sample_weight")
@@ -67,7 +67,7 @@ def without_repeats(table: HostTable, cohort: Cohort) -> HostTable:
     kept = one_row_each(table, "sample_ids", codes, size, advice)
 
     repeated = (np.bincount(codes)[codes] > 1).nonzero()[0]
-    outputs = sorted(name for name in table.columns if not _describes_the_sample(name) and name != "sample_ids")
+    outputs = sorted(name for name in table.columns.keys() - {"sample_ids", CASE} if not _describes_the_sample(name))
     predictions = np.hstack([table.columns[name][repeated].reshape(len(repeated), -1) for name in outputs], dtype=float)
     order = np.lexsort([*predictions.T, codes[repeated]])
     ids, first, among_ids = np.unique(codes[repeated][order], return_index=True, return_inverse=True)

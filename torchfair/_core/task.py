@@ -29,6 +29,7 @@ class Task(ABC):
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
     has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
+    shows_each_class: ClassVar[bool] = False  # `compute` has keys for each class beside those of the headline
     settings: Settings
     _latest: tuple[Any, tuple[str, ...], TableInfo] = None, (), TableInfo()
 
@@ -69,6 +70,10 @@ class Task(ABC):
     def catalog(self, columns: Collection[str]) -> Catalog:
         """What a report can show of a table with these columns."""
         raise NotImplementedError(f"A {self.name} metric has no report.")
+
+    def classes_of(self, table: Table) -> list[str]:
+        """The classes that `compute` could give keys to, which do not depend on the table's values."""
+        return getattr(self.settings, "separate_classes", [])
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
         """This task's own metadata and notes for a report of these statistics."""

@@ -1,4 +1,4 @@
-"""The named metrics. `_comparisons.py` holds their definitions, and docs/options.md their keywords."""
+"""The named metrics. Each task's catalog.py holds their definitions, and its options.py their keywords."""
 
 from torchfair._metrics.single import ClassificationMetric, SegmentationMetric
 
@@ -92,3 +92,21 @@ class DiceSkewness(SegmentationMetric, name="dice_skewness"):
 
 class EquityScaledDice(SegmentationMetric, name="equity_scaled_dice"):
     """Mean Dice / (1 + the groups' deviation); with `variant="fairseg"`, their summed distance from it."""
+
+
+class NSDGap(SegmentationMetric, name="nsd_gap"):
+    """The gap in mean normalised surface Dice: the share of both boundaries within `nsd_tolerance` of the other.
+
+    A missed structure scores 0. It needs SciPy, and `update` waits for the device.
+    """
+
+
+class HD95Gap(SegmentationMetric, name="hd95_gap"):
+    """The gap in mean 95% Hausdorff distance, in the unit of `spacing`, or in voxels where none is known.
+
+    A missed structure scores the volume's diagonal. It needs SciPy, and `update` waits for the device.
+
+    >>> import torch
+    >>> HD95Gap()(torch.tensor([[[0, 1, 0]], [[1, 0, 0]]]), torch.tensor([[[0, 1, 0]]] * 2), ["F", "M"], spacing=0.5)
+    tensor(0.5000)
+    """

@@ -20,12 +20,12 @@ from torchfair._keywords import (
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._options import Settings
+from torchfair._report.build import key_places
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._scores.named import NamedScores, ScoreSettings
 from torchfair._scores.regression import Regression
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.task import Segmentation
 from torchfair._signatures import spelt_out
 from torchfair._table.table import Table
 
@@ -55,14 +55,15 @@ class ReportMetric(SampleMetric):
         if evaluation is not None and evaluation.cohort.attributes:
             return self._tensors(self._maker.builder(evaluation).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.
-        places = self._maker.attribute_names(batch)
-        if classes := getattr(self._task.settings, "separate_classes", None):
-            places = [f"{place}/{name}" for place in places for name in classes]
+        places = key_places(self._task, self._maker.attribute_names(batch), self._task.classes_of(batch))
         columns = self._maker.contents(batch.columns).definitions
-        return self._tensors({f"{place}/{column.name}": math.nan for place in places for column in columns})
+        return self._tensors({"/".join([*place, column.name]): math.nan for place in places for column in columns})
 
     def compute(self) -> dict[str, Tensor]:
-        """The summary as 0-d tensors keyed "<attribute>/<metric>", on all samples from all ranks."""
+        """The summary as 0-d tensors keyed "<attribute>/<metric>", on all samples from all ranks.
+
+        With several organs, each also has its own as "<attribute>/<class>/<metric>". `average=None` gives only those.
+        """
         builder = self._maker.builder(self._all_samples())
         announce(builder.undefined(), builder.caveats(), self._task.settings.undefined)
         return self._tensors(builder.scalars())
@@ -131,7 +132,7 @@ class ClassificationFairness(ReportMetric, TakesScores):
 
 @final
 class SegmentationFairness(ReportMetric, TakesMasks):
-    """Every Dice metric, for each attribute.
+    """Dice, or any of `measures`, compared for each attribute: over all organs, and in each.
 
     >>> fairness = SegmentationFairness(metrics=["dice_gap"])
     >>> fairness.update(dice=[0.9, 0.7, 0.5], groups={"site": ["a", "a", "b"]})
@@ -148,7 +149,7 @@ class SegmentationFairness(ReportMetric, TakesMasks):
         **options: Unpack[SegmentationMetricOptions],
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker(Segmentation(own), metrics, intersectional), common)
+        super().__init__(ReportMaker.for_masks(own, metrics, intersectional), common)
 
 
 @final

@@ -34,7 +34,9 @@ class SingleMetric(SampleMetric):
         super().__init__(task_for(definition, own), **common)
         # A signed value is best in the middle, so neither direction is better.
         signed = definition.signed is not None and self._task.settings.privileged is not None
-        self.__dict__.update(definition=definition, higher_is_better=None if signed else definition.higher_is_better)
+        self.__dict__.update(definition=definition, higher_is_better=definition.higher_is_better)
+        if signed:
+            self.__dict__["higher_is_better"] = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -45,9 +47,11 @@ class SingleMetric(SampleMetric):
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor:
-        return as_tensor(
-            measure(self.definition, evaluation or self._analyse(Table({})), quietly=True).value, self.device
-        )
+        value = measure(self.definition, evaluation or self._analyse(Table({})), quietly=True).value
+        classes = self._task.classes_of(batch)
+        if evaluation is None and classes and getattr(self._task.settings, "average", "macro") is None:
+            value = np.full(len(classes), np.nan)
+        return as_tensor(value, self.device)
 
     def compute(self) -> Tensor:
         """The value on all samples, from all ranks: a 0-d tensor, or one for each class with `average=None`."""
@@ -56,8 +60,8 @@ class SingleMetric(SampleMetric):
     def by_group(self) -> dict[str, Tensor]:
         """Each group's statistic, NaN where it has none. Like `compute`, every rank must call it.
 
-        A metric of two rates gives both, the true positive rate first. With `num_labels` or `num_classes` on a
-        classifier, the last axis runs over the classes.
+        A metric of two rates gives both, the true positive rate first. The last axis runs over the classes of a
+        classifier that has several, and over the organs with any `average` but "samples".
         """
         evaluation = self._all_samples()
         if not evaluation.cohort.attributes:

@@ -37,6 +37,7 @@ class TakesMasks(SampleMetric):
         groups: Data = None,
         *,
         dice: Data = None,
+        spacing: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         volume_ids: Data = None,
@@ -48,13 +49,13 @@ class TakesMasks(SampleMetric):
             preds: (B, *spatial) or (B, C, *spatial) masks or scores, or a list with one for each sample.
             target: The true masks, likewise.
             groups: One attribute, (B,), or several: a dict, a DataFrame or a (B, A) array.
-            dice: (B,) scores computed elsewhere, in place of `preds` and `target`. NaN is left out.
+            dice: (B,) or (B, classes) scores computed elsewhere, in place of `preds` and `target`. NaN is left out.
+            spacing: A voxel's size along each spatial axis, or (B, axes). By default that of a file or a MetaTensor.
             sample_ids: (B,) integers or strings. An id seen twice counts once.
             subject_ids: (B,) the patient of each sample, so that intervals treat a patient's samples together.
             volume_ids: (B,) the volume of each slice or patch. Its pieces add up to one Dice.
             sample_weight: (B,) non-negative weights.
         """
+        outputs = {"preds": preds, "target": target, "dice": dice}
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
-        self._add(
-            {"preds": preds, "target": target, "dice": dice, "groups": groups, **ids, "sample_weight": sample_weight}
-        )
+        self._add({**outputs, "groups": groups, "spacing": spacing, **ids, "sample_weight": sample_weight})

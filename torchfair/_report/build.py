@@ -23,6 +23,17 @@ Row = dict[str, Any]
 ByMetric = dict[tuple[str, str], Row]  # by (attribute, metric)
 
 
+def key_places(task: Task, attributes: list[str], classes: list[str]) -> list[tuple[str, ...]]:
+    """What the keys of `compute` start with: an attribute, or an attribute and a class."""
+    headlines = [(attribute,) for attribute in attributes]
+    of_classes = [(attribute, name) for attribute in attributes for name in classes]
+    if classes and getattr(task.settings, "average", "macro") is None:
+        return [*of_classes]
+    if len(classes) > 1 and task.shows_each_class:
+        return [*headlines, *of_classes]
+    return [*headlines]
+
+
 @final
 class ReportBuilder:
     def __init__(self, evaluation: Evaluation, contents: Contents, task: Task) -> None:
@@ -50,10 +61,18 @@ class ReportBuilder:
         }
 
     def scalars(self) -> dict[str, float]:
-        """The summary, keyed "<attribute>/<metric>"; with average=None, "<attribute>/<class>/<metric>"."""
-        if self.average is None and self.cohort.whole is None:
-            return {f"{a.name}/{name}/{d.name}": result.value for (a, name, d), result in self.class_results.items()}
-        return {f"{attribute.name}/{d.name}": result.value for (attribute, d), result in self.results.items()}
+        """The summary, keyed "<attribute>/<metric>" or "<attribute>/<class>/<metric>"."""
+        attributes = {attribute.name: attribute for attribute in self.cohort.attributes}
+        return {
+            "/".join([name, *of_class, definition.name]): self._result(attributes[name], of_class, definition).value
+            for name, *of_class in key_places(self.task, list(attributes), list(self.cohort.classes))
+            for definition in self.contents.definitions
+        }
+
+    def _result(self, attribute: Attribute, of_class: list[str], definition: Definition) -> Result:
+        if of_class:
+            return self.class_results[attribute, of_class[0], definition]
+        return self.results[attribute, definition]
 
     def undefined(self) -> list[str]:
         """A sentence for each reason that leaves a metric undefined."""
@@ -63,10 +82,7 @@ class ReportBuilder:
         for (attribute, definition), result in self.results.items():
             if result.reason:
                 names.setdefault((attribute.name, result.reason), []).append(definition.name)
-        return [
-            f"{attribute}: {', '.join(metrics)} {'is' if len(metrics) == 1 else 'are'} undefined: {reason}."
-            for (attribute, reason), metrics in names.items()
-        ]
+        return [f"{attribute}: {_are(metrics)} undefined: {reason}." for (attribute, reason), metrics in names.items()]
 
     def caveats(self) -> list[str]:
         """The warnings that can make a defined value misleading."""
@@ -289,10 +305,18 @@ class ReportBuilder:
         return metadata
 
 
+def _are(names: list[str]) -> str:
+    if len(names) == 1:
+        return f"{names[0]} is"
+    return f"{', '.join(names)} are"
+
+
 def _as_rows(columns: dict[str, list[Any]]) -> list[Row]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
 def _whole_if_possible(count: float) -> float:
     """Weighted counts need not be."""
-    return int(count) if count.is_integer() else count
+    if count.is_integer():
+        return int(count)
+    return count

@@ -1,6 +1,6 @@
 """Which columns a report has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, final
 
@@ -20,11 +20,11 @@ class Contents:
     columns: list[Statistic]  # both, in the order that they are shown
 
     @classmethod
-    def of(cls, catalog: Catalog, chosen: Iterable[Any] | None) -> "Contents":
-        """`chosen` holds column names, or metrics such as `Disparity(...)`; None for all."""
+    def of(cls, catalog: Catalog, chosen: Iterable[Any] | None, options: Mapping[str, Any]) -> "Contents":
+        """`chosen` holds column names, or metrics such as `Disparity(...)`; None for all. `options` are a report's."""
         definitions, statistics = [*catalog.metrics, *catalog.context], list(catalog.by_group)
         if chosen is not None:
-            definitions = _chosen_definitions(catalog, chosen)
+            definitions = _chosen_definitions(catalog, chosen, options)
             needed = dict.fromkeys(statistic for column in definitions for statistic in column.statistics)
             statistics = [each for each in catalog.by_group if each in needed]
             statistics += [each for each in needed if each not in catalog.by_group]
@@ -37,16 +37,20 @@ class Contents:
         return cls(catalog.task, definitions, metrics, statistics, [*before, *catalog.later_counts], columns)
 
 
-def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any]) -> list[Definition]:
+def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mapping[str, Any]) -> list[Definition]:
     known = {column.name: column for column in (*catalog.metrics, *catalog.context)}
     definitions: dict[str, Definition] = {}
     for metric in chosen:
-        definition = known.get(metric) if isinstance(metric, str) else getattr(metric, "definition", None)
+        definition = getattr(metric, "definition", None)
+        if isinstance(metric, str):
+            definition = known.get(metric)
         if not isinstance(definition, Definition) or not definition.columns <= catalog.columns:
             raise ValueError(
                 f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, or one of {listed(known, 30)}."
             )
-        if own := getattr(metric, "options", None):
+        if own := [
+            name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()
+        ]:
             raise ValueError(f"A report applies its own options to every metric. Pass {listed(own)} to the report.")
         if definitions.setdefault(definition.name, definition) != definition or definition.name in ("n", "n_groups"):
             raise ValueError(f"Two columns are called {definition.name!r}. Give each Disparity its own name=.")

@@ -21,6 +21,7 @@ _COMPARED = {
     comparison.gap: "The highest group's {} minus the lowest group's. 0 is equal.",
     comparison.ratio: "The lowest group's {} over the highest group's. 1 is equal.",
     comparison.worst: "The least good {} that any group shows.",
+    comparison.furthest: "How far from 0 the {} is, in the group where it is furthest. 0 is best.",
     comparison.std: "The standard deviation of the groups' {}. 0 is equal.",
     comparison.skewness: "1 minus the lowest group's {}, over 1 minus the highest group's. 1 is equal.",
     comparison.equity_scaled: "The pooled {}, divided by 1 plus the sum of the groups' distances from it.",
@@ -155,4 +156,4 @@ def is_brief(definition: Definition) -> bool:
     statistic, *others = definition.statistics
     if others or statistic.follows_prevalence or statistic.no_interval:
         return False
-    return definition.comparison in (comparison.gap, comparison.worst)
+    return definition.comparison in (comparison.gap, comparison.worst, comparison.furthest)

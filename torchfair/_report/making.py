@@ -15,6 +15,9 @@ from torchfair._groups.intersections import Crossings, joined
 from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
 from torchfair._report.report import FairnessReport
+from torchfair._segmentation.catalog import SEGMENTATION
+from torchfair._segmentation.options import SegmentationSettings
+from torchfair._segmentation.task import Segmentation
 from torchfair._table.table import Table
 
 
@@ -36,9 +39,18 @@ class ReportMaker:
     ) -> "ReportMaker":
         """A classifier's task keeps only what the chosen columns need."""
         chosen = _as_list(metrics)
-        statistics = Contents.of(CLASSIFICATION, chosen).statistics
+        statistics = Contents.of(CLASSIFICATION, chosen, {}).statistics
         needs_target = chosen is not None and any(statistic.needs_labels for statistic in statistics)
         return cls(Classification(options, statistics, needs_target, for_report=True), chosen, intersectional)
+
+    @classmethod
+    def for_masks(cls, options: Mapping[str, Any], metrics: Iterable[Any] | None, intersectional: Any) -> "ReportMaker":
+        """What the chosen columns need is measured, whether or not `measures` names it."""
+        chosen, columns = _as_list(metrics), set[str]()
+        if chosen is not None:
+            statistics = Contents.of(SEGMENTATION, chosen, SegmentationSettings.of(options).chosen()).statistics
+            columns = {column for statistic in statistics for column in statistic.columns}
+        return cls(Segmentation(options, columns), chosen, intersectional)
 
     def with_cuts(self, kept: KeptCuts) -> "ReportMaker":
         """A copy that makes its decisions with cuts from other data."""
@@ -52,7 +64,9 @@ class ReportMaker:
     def contents(self, columns: Collection[str]) -> Contents:
         """For a table with these columns."""
         names_are_known = columns or self.task.has_fixed_catalog
-        return Contents.of(self.task.catalog(columns), self._chosen if names_are_known else None)
+        if self._chosen is None or not names_are_known:
+            return Contents.of(self.task.catalog(columns), None, {})
+        return Contents.of(self.task.catalog(columns), self._chosen, self.task.settings.chosen())
 
     def attribute_names(self, table: Table) -> list[str]:
         """The rows of the summary, which do not depend on the table's values."""
@@ -67,8 +81,10 @@ class ReportMaker:
         return evaluation
 
     def builder(self, evaluation: Evaluation) -> ReportBuilder:
-        table = evaluation.cohort.table
-        return ReportBuilder(evaluation, self.contents(table.columns if table else ()), self.task)
+        columns: Collection[str] = ()
+        if evaluation.cohort.table is not None:
+            columns = evaluation.cohort.table.columns
+        return ReportBuilder(evaluation, self.contents(columns), self.task)
 
     def report(self, evaluation: Evaluation) -> FairnessReport:
         builder = self.builder(evaluation)

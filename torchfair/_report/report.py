@@ -13,6 +13,7 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.bands import Bands
 from torchfair._report.build import ByMetric, ReportBuilder
 from torchfair._report.calibration import calibration_rows
+from torchfair._report.cases import case_table
 from torchfair._report.class_checks import class_check_rows
 from torchfair._report.compare import side_by_side
 from torchfair._report.contrasts import Question
@@ -94,6 +95,16 @@ class FairnessReport:
         return frame(self._data["by_class"], ["attribute", "group", "class"], [*self._data["statistics"], "skipped"])
 
     @property
+    def cases(self) -> pd.DataFrame:
+        """For masks, a row for each case and class: its name, ids, groups, measures and `true_volume`.
+
+        Like the samples it is never saved, so a reloaded report has none.
+        """
+        if self._source is None or not self._source.task.shows_each_class:
+            raise ValueError("cases needs the samples of a segmentation report. A saved report holds only aggregates.")
+        return case_table(self._source.cohort)
+
+    @property
     def overall(self) -> dict[str, float]:
         """The statistics of `by_group`, on all samples."""
         return {name: nan_for_none(value) for name, value in self._data["overall"].items()}
@@ -137,13 +148,24 @@ class FairnessReport:
         return frame(rows, ["attribute", "class", "metric"]).drop(columns=["size_low", "size_high"], errors="ignore")
 
     def group_intervals(
-        self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
+        self,
+        confidence: float | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+        *,
+        by_class: bool = False,
     ) -> pd.DataFrame:
         """Each group's `value`, `low` and `high`, indexed by (attribute, group, statistic).
 
-        With `num_labels` or `num_classes` on a classifier, the class comes before the statistic.
+        With `num_labels` or `num_classes` on a classifier, the class comes before the statistic. So does each organ,
+        with `by_class=True` or any `average` but "samples".
         """
-        return _by_group_and_statistic(self._uncertainty("groups", confidence, resamples, seed)["rows"])
+        rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
+        if by_class and self._data["class_summary"] and self._aggregates().has_whole:
+            further = self._uncertainty("further", confidence, resamples, seed)["rows"]
+            places = dict.fromkeys((row["attribute"], row["group"]) for row in rows)
+            rows = [row for place in places for row in further if (row["attribute"], row["group"]) == place]
+        return _by_group_and_statistic(rows)
 
     def calibration(self, confidence: float | None = None) -> pd.DataFrame:
         """Each group's "observed_expected", "intercept" and "slope", indexed and with columns as `group_intervals`.

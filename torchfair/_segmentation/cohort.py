@@ -1,74 +1,185 @@
-"""Voxel counts, or scores computed elsewhere -> one value for each sample."""
+"""Voxel counts, or scores computed elsewhere -> each measure for each sample and class."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from torchfair._core.ids import SampleSelector, id_codes, one_row_each
 from torchfair._core.samples import Cohort, Samples
-from torchfair._errors import counted
+from torchfair._errors import UnsettledError, counted
 from torchfair._options import ROUNDING
+from torchfair._segmentation.catalog import FAILED
+from torchfair._segmentation.classes import scored_classes
 from torchfair._segmentation.evidence import BOTH, PREDICTED, TRUE, evidence_of
+from torchfair._segmentation.given_scores import ORGAN, organs
+from torchfair._segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.readings import chosen_reading
+from torchfair._segmentation.readings import Reading, chosen_reading
+from torchfair._segmentation.spacing import OVERRULED, SPACING, voxel_volumes
+from torchfair._segmentation.whole_masks import MEASURED, NOT_MEASURED
 from torchfair._table.host import HostTable
 
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
 _CHECK_THE_SCALE = " Check the scale of preds, whose highest value is {:.3g}."
+_ONLY_IN_MASKS = dict.fromkeys(["empty", "missed", "true_volume"], "it needs masks, and dice= holds only scores")
+
+Columns = dict[str, np.ndarray]
 
 
-def _read_dice(table: HostTable, cohort: Cohort) -> HostTable:
-    dice = table.columns["dice"]
-    table.refuse(
-        (dice < -ROUNDING) | (dice > 1 + ROUNDING), dice, "dice is outside [0, 1]", "Divide percentages by 100."
-    )
-    if np.isnan(dice).any():  # as for an empty truth: a missed structure has a Dice of 0
-        cohort.notes.append(f"Left out {counted(table.count(np.isnan(dice)), 'sample')} whose score is NaN.")
-    lacking = dict.fromkeys(["iou", "empty"], "IoU needs masks: it cannot be worked out from dice=")
-    fields = SampleSelector(table).fields(~np.isnan(dice), {"dice": dice.astype(np.float64)})
-    cohort.everyone = cohort.whole = Samples(**fields, lacking=lacking)
+def read_scores(table: HostTable, settings: SegmentationSettings, cohort: Cohort) -> HostTable:
+    """Fill in `cohort` from `dice=`."""
+    names = organs(table.columns)
+    columns = [ORGAN + name for name in names] or ["dice"]
+    given = np.stack([table.columns[column] for column in columns], 1)
+    outside = (given < -ROUNDING) | (given > 1 + ROUNDING)
+    table.refuse(outside, given, "dice is outside [0, 1]", "Divide percentages by 100.")
+    dice = given.astype(np.float64)
+    means, selector = _mean_of_known(dice), SampleSelector(table)
+
+    def samples(scores: np.ndarray) -> Samples:
+        columns = {"dice": scores} | _failures(scores, settings)
+        return Samples(**selector.fields(~np.isnan(scores), columns), lacking=_ONLY_IN_MASKS)
+
+    cohort.everyone = samples(means)
+    cohort.classes = {name: samples(dice[:, k]) for k, name in enumerate(names)}
+    _choose_headline(cohort, settings)
+    if np.isnan(means).any():  # as for an empty truth: a missed structure has a Dice of 0
+        cohort.notes.append(f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
+    if absent := int(np.isnan(dice[~np.isnan(means)]).sum()):
+        cohort.notes.append(f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have.")
     return table
 
 
-def read_segmentation(table: HostTable, settings: SegmentationSettings, cohort: Cohort) -> HostTable:
+def read_masks(table: HostTable, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostTable:
     """Fill in `cohort`, and return the table whose rows it refers to."""
-    if "dice" in table.columns:
-        return _read_dice(table, cohort)
     reading = chosen_reading(table.columns, settings)
     cohort.metadata["mask_reading"] = reading.name
     highest_score = float(evidence_of(table.columns)["preds_high"].max())
-    table = table.with_columns(overlap=table.columns["overlap"][:, reading.position])
+    table = _with_one_reading(table, reading)
     cohort.alerts += _doubts(table, settings)
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
 
-    names = _scored_classes(table.info.width, settings)
+    names = scored_classes(table.info.width, settings)
     overlap = table.columns["overlap"][:, list(names)]
-    both, sizes = overlap[..., BOTH], overlap[..., PREDICTED] + overlap[..., TRUE]
-    occurs, empty = sizes > 0, overlap[..., TRUE] == 0
-    with np.errstate(invalid="ignore"):
-        by_class = {"dice": 2 * both / sizes, "iou": both / (sizes - both)}
-        nothing = ~occurs.any(1)
-        means = {name: np.where(nothing, settings.empty_score, _mean_of_known(each)) for name, each in by_class.items()}
+    by_class = _by_class(table, overlap, measures, settings)
+    by_class["true_volume"] = _true_volumes(table, overlap, measures, cohort)
+    by_sample = _by_sample(by_class, settings)
     ignored = table.columns["voxels"] == 0
-    keep, selector = ~np.isnan(means["dice"]) & ~ignored, SampleSelector(table)
-    fields = selector.fields(keep, means | {"empty": empty.all(1)})
-    cohort.everyone = cohort.whole = Samples(**fields, uninformative=_no_evidence(overlap, highest_score))
+    selector = SampleSelector(table)
+
+    def samples(columns: Columns, uninformative: str | None) -> Samples:
+        dice = columns["dice"]
+        fields = selector.fields(~np.isnan(dice) & ~ignored, columns | _failures(dice, settings))
+        return Samples(**fields, uninformative=uninformative)
+
+    cohort.everyone = samples(by_sample, _no_evidence(overlap, highest_score))
     if table.info.width:
         for k, name in enumerate(names.values()):
-            columns = {measure: scores[:, k] for measure, scores in by_class.items()} | {"empty": empty[:, k]}
-            fields = selector.fields(occurs[:, k], columns)
-            cohort.classes[name] = Samples(**fields, uninformative=_no_evidence(overlap[:, k], 0))
+            columns = {column: values[:, k] for column, values in by_class.items()}
+            cohort.classes[name] = samples(columns, _no_evidence(overlap[:, k], 0))
+    _choose_headline(cohort, settings)
 
-    for left_out, why in ((ignored, "every voxel is ignore_index"), (~keep & ~ignored, "both masks are empty")):
+    both_empty = np.isnan(by_sample["dice"]) & ~ignored
+    for left_out, why in ((ignored, "every voxel is ignore_index"), (both_empty, "both masks are empty")):
         if left_out.any():
             cohort.notes.append(f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
     return table
 
 
+def _choose_headline(cohort: Cohort, settings: SegmentationSettings) -> None:
+    if settings.average == "samples" or not cohort.classes:
+        cohort.whole = cohort.everyone
+
+
+def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
+    if settings.failure_below is None:
+        return {}
+    # In float32, a given 0.7 is not under a cut of 0.7.
+    return {FAILED: dice.astype(np.float32) < np.float32(settings.failure_below)}
+
+
+def _with_one_reading(table: HostTable, reading: Reading) -> HostTable:
+    chosen = {name: table.columns[name][:, reading.position] for name in ("overlap", MEASURED) if name in table.columns}
+    if MEASURED in chosen and (unlike := table.count(chosen[MEASURED][..., 0] == NOT_MEASURED)):
+        raise UnsettledError(
+            f"All of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
+            ". Bring all to one scale, or say which it is: score_type='logit' or 'probability'."
+        )
+    return table.with_columns(**chosen)
+
+
+def _by_class(
+    table: HostTable, overlap: np.ndarray, measures: Sequence[str], settings: SegmentationSettings
+) -> Columns:
+    """(samples, classes) columns. A measure is NaN where a class has no value of it."""
+    both, predicted, true = overlap[..., BOTH], overlap[..., PREDICTED], overlap[..., TRUE]
+    empty, unpredicted = true == 0, predicted == 0
+    stored = [name for name in OF_WHOLE_MASKS if name in measures]
+    columns = {}
+    for name in dict.fromkeys(["dice", *measures]):
+        measure = MEASURES[name]
+        if measure.of_counts is None:
+            values = table.columns[MEASURED][..., stored.index(name)].astype(np.float64)
+        else:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values = measure.of_counts(both, predicted, true)
+        _score_empty_masks(values, measure, empty, unpredicted, settings)
+        columns[name] = values
+    return columns | {"empty": empty, "missed": empty != unpredicted}
+
+
+def _score_empty_masks(
+    values: np.ndarray, measure: Measure, empty: np.ndarray, unpredicted: np.ndarray, settings: SegmentationSettings
+) -> None:
+    if measure.if_missed is not None:
+        values[unpredicted & ~empty] = measure.if_missed
+    if measure.needs_truth:
+        values[empty] = np.nan
+    if settings.score_empty_classes:
+        values[empty & unpredicted] = measure.if_both_empty(settings.empty_score)
+
+
+def _by_sample(by_class: Columns, settings: SegmentationSettings) -> Columns:
+    columns = {}
+    for name in filter(by_class.__contains__, MEASURES):
+        columns[name] = means = _mean_of_known(by_class[name])
+        if MEASURES[name].is_overlap:
+            means[np.isnan(means)] = settings.empty_score
+    return columns | {
+        "empty": by_class["empty"].all(1),
+        "missed": by_class["missed"].any(1),
+        "true_volume": _row_sums(by_class["true_volume"]),
+    }
+
+
+def _true_volumes(table: HostTable, overlap: np.ndarray, measures: Sequence[str], cohort: Cohort) -> np.ndarray:
+    has_distances = any(MEASURES[name].has_unit for name in measures)
+    volumes = voxel_volumes(table, has_distances)
+    if OVERRULED in table.info.flags:
+        cohort.notes.append("The given spacing was used in place of that in the masks' headers, which differs.")
+    if volumes is not None:
+        cohort.metadata["unit"] = "spacing"
+        return overlap[..., TRUE] * volumes[:, None]
+    cohort.metadata["unit"] = "voxels"
+    if has_distances:
+        cohort.notes.append("No spacing is known, so distances are in voxels.")
+    return overlap[..., TRUE]
+
+
+def _row_sums(values: np.ndarray) -> np.ndarray:
+    """Added in a fixed order, so that each has the same bits in any table."""
+    return sum(values.T, start=np.zeros(len(values), values.dtype))
+
+
 def _mean_of_known(scores: np.ndarray) -> np.ndarray:
-    """The mean of each row's numbers, added in a fixed order so that it has the same bits in any table."""
+    """The mean of each row's numbers; NaN where it has none."""
+    if scores.shape[1] == 1:
+        return scores[:, 0].copy()
     known = ~np.isnan(scores)
-    return sum(np.where(known, scores, 0).T, start=np.zeros(len(scores))) / known.sum(1)
+    with np.errstate(invalid="ignore"):
+        return _row_sums(np.where(known, scores, 0)) / known.sum(1)
 
 
 def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:
@@ -106,29 +217,7 @@ def _whole_volumes(table: HostTable) -> HostTable:
     totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
     for name, total in totals.items():
         np.add.at(total, codes, table.columns[name])
-    return volumes.with_columns(**totals)
-
-
-def _scored_classes(classes: int, settings: SegmentationSettings) -> dict[int, str]:
-    """Their names, by their positions in "overlap"."""
-    if not classes:
-        return {0: "foreground"}
-    if settings.regions:
-        return dict(enumerate(settings.merged))
-    names = _class_names(classes, settings)
-    if settings.label is not None:
-        return {settings.label: names.get(settings.label, str(settings.label))}
-    if settings.multilabel:
-        return names
-    if not settings.include_background:
-        del names[0]
-    return {label: name for label, name in names.items() if label not in settings.ignored}
-
-
-def _class_names(classes: int, settings: SegmentationSettings) -> dict[int, str]:
-    if settings.named_labels and settings.multilabel:
-        return dict(settings.named_labels)
-    if settings.named_labels:
-        return {0: "0"} | settings.named_labels
-    names = [str(name) for name in settings.class_names or range(classes)]
-    return dict(enumerate(["0"] * (classes - len(names)) + names))
+    finest = np.full_like(volumes.columns[SPACING], np.inf)  # the same whichever piece came last
+    with np.errstate(invalid="ignore"):
+        np.minimum.at(finest, codes, table.columns[SPACING])
+    return volumes.with_columns(**totals, spacing=finest)

@@ -1,18 +1,54 @@
 """What empty true masks do to a gap. Each scores 0 or 1 for free, which is no difference in outlining."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from torchfair._core.evaluation import Evaluation
+from torchfair._core.samples import Samples
+from torchfair._core.statistic import Statistic
+from torchfair._errors import listed
 from torchfair._groups.attributes import Attribute
-from torchfair._segmentation.catalog import MEAN_DICE
+from torchfair._segmentation.catalog import MEAN_DICE, MEANS
 
 _NEGLIGIBLE = 5e-4
+_MOST_GROUPS = 20
 
 
-def effect_of_empty_masks(evaluation: Evaluation, attribute: Attribute) -> list[str]:
-    """A note, if there is any."""
-    samples = evaluation.cohort.whole
-    if samples is None or samples.lacks("empty") or not samples["empty"].any():
+def notes_on_empty_masks(evaluation: Evaluation, statistics: Sequence[Statistic]) -> list[str]:
+    cohort, notes = evaluation.cohort, []
+    if cohort.everyone is None or cohort.everyone.lacks("empty"):
+        return []
+    parts = {name: samples for name, samples in cohort.classes.items() if len(cohort.classes) > 1}
+    for attribute in cohort.attributes:
+        if cohort.whole is not None and MEAN_DICE in statistics:
+            notes += _effect_on_dice(evaluation, cohort.whole, attribute)
+        notes += _left_out(evaluation, statistics, cohort.everyone, attribute, attribute.name)
+        for name, samples in parts.items():
+            notes += _left_out(evaluation, statistics, samples, attribute, f"{attribute.name}, class {name!r}")
+    return notes
+
+
+def _left_out(
+    evaluation: Evaluation, statistics: Sequence[Statistic], samples: Samples, attribute: Attribute, place: str
+) -> list[str]:
+    """How many of each group's samples lack a measure. Measures that the same samples lack share a note."""
+    grouped = evaluation.grouped(samples, attribute)
+    by_counts: dict[tuple[int, ...], list[str]] = {}
+    for name, mean in MEANS.items():
+        if mean in statistics:
+            lacking = grouped.count(np.isnan(samples[name])) * (grouped.n >= attribute.min_size)
+            by_counts.setdefault(tuple(lacking.tolist()), []).append(name)
+    notes = []
+    for counts, names in by_counts.items():
+        groups = zip(counts, grouped.n.tolist(), attribute.groups, strict=True)
+        if shares := [f"{count} of {size} in {group!r}" for count, size, group in groups if count][:_MOST_GROUPS]:
+            notes.append(f"{place}: left out of {listed(names, 10)} for an empty true mask: {', '.join(shares)}.")
+    return notes
+
+
+def _effect_on_dice(evaluation: Evaluation, samples: Samples, attribute: Attribute) -> list[str]:
+    if not samples["empty"].any():
         return []
     grouped, compared = evaluation.grouped(samples, attribute), evaluation.compared(MEAN_DICE, samples, attribute)
     if compared.sum() < 2:

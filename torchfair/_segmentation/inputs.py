@@ -1,6 +1,6 @@
 """A segmentation model's `preds` and `target`, as a batch or a list of masks or files, read into columns."""
 
-from collections.abc import Generator, Set
+from collections.abc import Generator, Mapping, Sequence, Set
 from contextlib import closing
 from itertools import pairwise
 from typing import Any
@@ -14,33 +14,62 @@ from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.overlap import count_overlaps
 from torchfair._segmentation.pairs import Pair, batch_pair, list_pairs
 from torchfair._segmentation.readings import require_readable
-from torchfair._segmentation.shapes import mask_form
+from torchfair._segmentation.shapes import MaskForm, mask_form
+from torchfair._segmentation.spacing import SPACING, for_measuring, given_spacing, spacing_column
+from torchfair._segmentation.whole_masks import MEASURED, measure_whole_masks
 from torchfair._table.builder import TableBuilder
 from torchfair._table.device import move
 from torchfair._table.host import HostTable
 from torchfair._table.table import Table, TableInfo, join_tables, require_same_form
 
 
-def add_masks(builder: TableBuilder, preds: Any, target: Any, settings: SegmentationSettings, size: int | None) -> int:
-    """Add the columns of `count_overlaps`, and return the number of classes (0 for binary masks)."""
+def add_masks(
+    builder: TableBuilder,
+    data: Mapping[str, Any],
+    settings: SegmentationSettings,
+    of_whole_masks: Sequence[str],
+    size: int | None,
+) -> int:
+    """Add the counts, the spacing and the measures of whole masks. Return the number of classes: 0 for binary masks."""
+    preds, target = data.get("preds"), data.get("target")
     if preds is None or target is None:
         raise TypeError("Pass masks as (preds, target, groups), or scores computed elsewhere as dice=..., groups=....")
     _require_a_mask_a_sample(preds, target, size)
+    spacing = None
+    if SPACING in data:
+        spacing = given_spacing(data[SPACING], len(target))
     # Closed at once after an error, so that no reading thread or progress bar outlives it.
     with closing(_pairs(preds, target, settings)) as pairs:
         tables: list[Table] = []
         for pair in pairs:
+            own = None
+            if spacing is not None:
+                own, spacing = spacing[: len(pair.target)], spacing[len(pair.target) :]
             try:
-                tables.append(_count(pair))
+                tables.append(_table(pair, own, of_whole_masks))
                 require_same_form(list(tables[0].columns), tables[0].info.width, tables[-1])
             except ValueError as error:
                 raise ValueError(f"{pair.place}{error}") from None
     table = join_tables(tables)
     builder.columns.update(table.columns or {"overlap": torch.zeros(0, dtype=torch.int64)})
+    builder.flags += table.info.flags
     return table.info.width
 
 
-def _count(pair: Pair) -> Table:
+def _table(pair: Pair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Table:
+    form = _form(pair)
+    spacing, flags = spacing_column(form, given)
+    columns = count_overlaps(form, pair.settings)
+    if pair.from_files:
+        require_readable(HostTable.of(Table(columns)).columns, pair.settings, not pair.preds.is_floating_point())
+    columns[SPACING] = spacing
+    if of_whole_masks:
+        sizes, readings = for_measuring(spacing, form.target.ndim - 2), columns["overlap"].shape[1]
+        columns[MEASURED] = measure_whole_masks(form, pair.settings, of_whole_masks, sizes, readings)
+    return Table(columns, TableInfo(form.width, flags=flags))
+
+
+def _form(pair: Pair) -> MaskForm:
     target = pair.target
     if target.device != pair.preds.device:
         target = move(target, pair.preds.device)
@@ -48,10 +77,7 @@ def _count(pair: Pair) -> Table:
     spatial_axes = form.target.ndim - 2
     if spatial_axes <= pair.spacing.shape[1] and not np.isnan(pair.spacing).all():
         form = form._replace(spacing=pair.spacing[:, :spatial_axes])
-    table = Table(count_overlaps(form, pair.settings), TableInfo(form.width))
-    if pair.from_files:
-        require_readable(HostTable.of(table).columns, pair.settings, not pair.preds.is_floating_point())
-    return table
+    return form
 
 
 def _is_batch(masks: Any) -> bool:

@@ -1,10 +1,13 @@
 """The options of the metrics on masks."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from torchfair._errors import listed
 from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number, option
+from torchfair._segmentation.measures import MEASURES
 
 ANY = "any"
 _BACKGROUND_NAMES = ("background", "bg")
@@ -15,6 +18,18 @@ Region = tuple[int, ...] | None
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentationSettings(Settings):
+    measures: Any = option(
+        None, f"What to measure of each case and class; by default Dice alone. Any of {', '.join(MEASURES)}."
+    )
+    nsd_tolerance: Any = option(
+        None, "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class."
+    )
+    failure_below: float | None = option(None, "Add the failure rate: the share of cases whose Dice is under this.")
+    average: str | None = option(
+        "samples",
+        "With several classes: 'samples' averages each case's classes first. 'macro' and 'worst' compare the groups in"
+        " each class, and take the mean or the worst result. None gives each.",
+    )
     num_classes: int | None = option(
         None, "The number of classes in a label map or of channels, counting the background."
     )
@@ -31,10 +46,15 @@ class SegmentationSettings(Settings):
     multilabel: bool = option(False, "Each channel is a mask of its own, and they may overlap.")
     spatial_dims: int | None = option(None, "The number of spatial axes, for thin volumes and for signals.")
     empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.")
+    score_empty_classes: bool = option(
+        False, "A class that is in neither mask gets empty_score and a distance of 0, as in BraTS. Else it is left out."
+    )
     ignore_index: Any = option(None, "Voxels with this target, or with any in a list, count nowhere.")
     variant: str = option("std", "'fairseg' for the other form of equity-scaled Dice.")
 
-    read_in_compute = Settings.read_in_compute | {"empty_score"}
+    read_in_compute = Settings.read_in_compute | {
+        *("measures", "failure_below", "average", "empty_score", "score_empty_classes")
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +62,9 @@ class SegmentationSettings(Settings):
         self._require_choice("variant", ("std", "fairseg"))
         self._require_choice("include_background", (False, True))
         self._require_choice("multilabel", (False, True))
+        self._require_choice("score_empty_classes", (False, True))
+        self._require_choice("average", ("samples", "macro", "worst", None))
+        self._check_measures()
         self._require_integer("num_classes", 1, MAX_CLASSES)
         self._require_integer("spatial_dims", 1)
         self._check_class_names()
@@ -52,6 +75,27 @@ class SegmentationSettings(Settings):
             raise ValueError(f"mask_threshold must be a probability above 0, but it is {self.mask_threshold!r}.")
         if not is_number(self.empty_score, 0, 1) and self.empty_score == self.empty_score:
             raise ValueError(f"empty_score must be from 0 to 1, or float('nan'), but it is {self.empty_score!r}.")
+
+    def _check_measures(self) -> None:
+        is_unknown = any(not isinstance(name, str) or name not in MEASURES for name in self.asked_measures)
+        if is_unknown or self.measures == []:
+            raise ValueError(f"measures must name any of {listed(MEASURES, 30)}, but it is {self.measures!r}.")
+        if not all(is_number(tolerance, 0) and tolerance < math.inf for tolerance in self._tolerances):
+            raise ValueError(
+                f"nsd_tolerance must be a distance of 0 or more, or one for each class, not {self.nsd_tolerance!r}."
+            )
+        if self.failure_below is not None and not is_number(self.failure_below, 0, 1):
+            raise ValueError(f"failure_below must be a Dice from 0 to 1, but it is {self.failure_below!r}.")
+
+    @property
+    def _tolerances(self) -> tuple[Any, ...]:
+        if isinstance(self.nsd_tolerance, dict):
+            return tuple(self.nsd_tolerance.values())
+        return _as_tuple(self.nsd_tolerance)
+
+    @property
+    def asked_measures(self) -> tuple[str, ...]:
+        return _as_tuple(self.measures)
 
     def _check_class_names(self) -> None:
         names = self.class_names
@@ -88,8 +132,6 @@ class SegmentationSettings(Settings):
 
     @cached_property
     def ignored(self) -> tuple[int, ...]:
-        if self.ignore_index is None:
-            return ()
         return _as_tuple(self.ignore_index)
 
     @cached_property
@@ -162,6 +204,8 @@ class SegmentationSettings(Settings):
 
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:
+    if values is None:
+        return ()
     if isinstance(values, list):
         return tuple(values)
     return (values,)

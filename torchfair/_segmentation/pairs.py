@@ -50,8 +50,9 @@ def _pair(place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, set
             raise ValueError(f"{place}{error}") from None
     spacing = np.full((len(truth), 3), np.nan)
     for known in (affines, grids):  # the target's comes last, and so counts
-        if known is not None and not all(map(is_default, known)):
-            spacing = spacing_of(known)
+        if known is not None:
+            placed = [not is_default(affine) for affine in known]
+            spacing[placed] = spacing_of(known[placed])
     return Pair(place, guess, truth, settings, spacing)
 
 

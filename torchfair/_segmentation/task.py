@@ -3,36 +3,74 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, final
 
+import torch
+
 from torchfair._core.comparison import Catalog
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.samples import Cohort
 from torchfair._core.statistic import Statistic
 from torchfair._core.task import Task
+from torchfair._errors import listed
 from torchfair._groups.inputs import add_groups
-from torchfair._segmentation.catalog import SEGMENTATION
-from torchfair._segmentation.cohort import read_segmentation
-from torchfair._segmentation.empty_masks import effect_of_empty_masks
+from torchfair._segmentation.catalog import FAILED, catalog_of
+from torchfair._segmentation.classes import scored_classes
+from torchfair._segmentation.cohort import read_masks, read_scores
+from torchfair._segmentation.edges import import_scipy
+from torchfair._segmentation.empty_masks import notes_on_empty_masks
 from torchfair._segmentation.evidence import upgraded
 from torchfair._segmentation.files.cases import paired_by_name
+from torchfair._segmentation.given_scores import add_scores, organs
 from torchfair._segmentation.inputs import add_masks
+from torchfair._segmentation.measures import MEASURES, OF_WHOLE_MASKS
+from torchfair._segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._segmentation.options import SegmentationSettings
+from torchfair._segmentation.spacing import SPACING, unknown_spacing
 from torchfair._state.base import State
 from torchfair._table.builder import TableBuilder
 from torchfair._table.host import HostTable
-from torchfair._table.table import Table
+from torchfair._table.table import CASE, Table
 
 _ROWS_WITHOUT_FILES = "rows without files"
+_OF_SCORES = ("dice", FAILED)  # the columns that dice= can give
 
 
 @final
 class Segmentation(Task):
+    """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
+
     name = "segmentation"
-    arguments = ("preds", "target", "groups", "dice", "sample_ids", "subject_ids", "volume_ids", "sample_weight")
+    arguments = (
+        *("preds", "target", "groups", "dice", "spacing"),
+        *("sample_ids", "subject_ids", "volume_ids", "sample_weight"),
+    )
+    shows_each_class = True
     settings: SegmentationSettings
 
-    def __init__(self, options: Mapping[str, Any], needs_masks: bool = False) -> None:
-        self._needs_masks = needs_masks
-        self.settings = SegmentationSettings.of(options)
+    def __init__(self, options: Mapping[str, Any], columns: Collection[str] = ()) -> None:
+        self.settings = settings = SegmentationSettings.of(options)
+        asked = [*settings.asked_measures, *(name for name in MEASURES if name in columns)]
+        self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
+        self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
+        self._of_masks = sorted({*asked, *columns}.difference(_OF_SCORES))
+        self._names_scores = False
+        if self._of_whole_masks:
+            import_scipy()
+        if "nsd" in asked and settings.nsd_tolerance is None:
+            raise ValueError(
+                "NSD needs nsd_tolerance: how far a boundary may be off, such as 2.0 mm, or one distance a class."
+            )
+        if FAILED in columns and settings.failure_below is None:
+            raise ValueError("The failure rate needs failure_below: the Dice under which a case fails, such as 0.5.")
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        if not self._of_whole_masks:
+            return super().signature
+        return super().signature | {"stored measures": self._of_whole_masks}
+
+    def read_all(self, data: Mapping[str, Any]) -> Table:
+        self._names_scores = True  # in a stream, some batches of scores might have names and others none
+        return self._read(data)
 
     def _read(self, arguments: Mapping[str, Any]) -> Table:
         arguments, has_spare_rows = paired_by_name(arguments)
@@ -45,31 +83,66 @@ class Segmentation(Task):
         # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
         grouping, width = TableBuilder(), 0
         add_groups(grouping, data.get("groups"), self.settings)
-        if "dice" not in data:
-            size = None
-            if grouping.columns:
-                size = grouping.table().size
-            width = add_masks(builder, data.get("preds"), data.get("target"), self.settings, size)
-        elif self._needs_masks:
-            raise TypeError("IoU needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap.")
-        elif data.keys() & {"preds", "target", "volume_ids"}:
-            raise TypeError("dice= holds finished scores, so it cannot be combined with preds, target or volume_ids.")
+        if "dice" in data:
+            self._require_that_scores_will_do(data)
+            add_scores(builder, data["dice"], self.settings)
         else:
-            builder.add_numbers("dice", data["dice"])
+            self._require_whole_masks(data)
+            width = add_masks(builder, data, self.settings, self._of_whole_masks, _size(grouping))
         builder.extend(grouping)
+        if "dice" not in data or self._names_scores:
+            add_case_names(builder, data)
+        add_texts_of_ids(builder, data)
         return width
+
+    def _require_that_scores_will_do(self, data: Mapping[str, Any]) -> None:
+        if self._of_masks:
+            name = self._of_masks[0]
+            if name in MEASURES:
+                name = MEASURES[name].title
+            raise TypeError(
+                f"{name} needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap or "
+                "ScoreFairness."
+            )
+        if data.keys() & {"preds", "target", "volume_ids", "spacing"}:
+            raise TypeError(
+                "dice= holds finished scores, so it cannot be combined with preds, target, spacing or volume_ids."
+            )
+
+    def _require_whole_masks(self, data: Mapping[str, Any]) -> None:
+        if self._of_whole_masks and "volume_ids" in data:
+            raise ValueError(
+                f"{listed(self._of_whole_masks)} cannot be added up over the pieces of a volume, so volume_ids cannot "
+                "be used. Pass whole volumes, or measure only dice, iou, sensitivity, precision and volume_error."
+            )
 
     def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
         if _ROWS_WITHOUT_FILES in table.info.flags:
             cohort.notes.append("Some rows of groups have no file in either folder, and were left out.")
-        return read_segmentation(table, self.settings, cohort)
+        if "overlap" in table.columns:
+            return read_masks(table, self.settings, self.measures, cohort)
+        return read_scores(table, self.settings, cohort)
 
     def add(self, state: State, batch: Table) -> State:
-        return super().add(state, upgraded(batch, self.settings))
+        if "overlap" in batch.columns and SPACING not in batch.columns:  # version 0.1 stored it
+            no_names = torch.zeros_like(batch.columns["voxels"])
+            batch = upgraded(batch, self.settings)
+            batch = batch.with_columns(**{SPACING: unknown_spacing(batch.size, batch.device), CASE: no_names})
+        return super().add(state, batch)
+
+    def classes_of(self, table: Table) -> list[str]:
+        if table.info.width:
+            return list(scored_classes(table.info.width, self.settings).values())
+        return organs(table.columns)
 
     def catalog(self, columns: Collection[str]) -> Catalog:
-        return SEGMENTATION
+        return catalog_of(self.measures, self.settings.failure_below is not None)
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
-        attributes = evaluation.cohort.attributes
-        return {}, [note for attribute in attributes for note in effect_of_empty_masks(evaluation, attribute)]
+        return {}, notes_on_empty_masks(evaluation, statistics)
+
+
+def _size(grouping: TableBuilder) -> int | None:
+    if not grouping.columns:
+        return None
+    return grouping.table().size

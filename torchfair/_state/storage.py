@@ -35,6 +35,8 @@ def pack(table: Table, signature: Mapping[str, Any], rank: int) -> dict[str, Ten
         "rank": rank,
         "checksum": _checksum(table),
     }
+    if table.info.names:
+        header["names"] = {key: name for part in table.info.names for key, name in part.items()}
     columns = {f"column_{index}": column.clone() for index, column in enumerate(table.columns.values())}
     return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
@@ -46,6 +48,8 @@ def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str)
     try:
         left_out = int(header.get("repeats", 0)), int(header.get("copies", 0))
         info = TableInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
+        if "names" in header:
+            info = info._replace(names=(dict(header["names"]),))
     except (TypeError, ValueError):
         _refuse(source, "its header cannot be read")
     table = Table(_read_columns(packed, header["columns"], source), info)

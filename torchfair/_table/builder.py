@@ -41,6 +41,14 @@ def _as_id(value: Value) -> Value:
     return int(value) if spells_number else value
 
 
+def id_number(text: str) -> float:
+    """What a column of ids holds for this text."""
+    value = _as_id(text)
+    if isinstance(value, str):
+        return text_hash(value)
+    return value
+
+
 def bare(values: Tensor) -> Tensor:
     """A plain tensor with no autograd graph, and no subclass such as MONAI's MetaTensor."""
     if values.requires_grad:
@@ -158,12 +166,13 @@ def same_memory(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> bool:
 class TableBuilder:
     """Collects one batch's columns, and checks what can be checked without looking at a tensor's values."""
 
-    __slots__ = ("columns", "flags", "texts")
+    __slots__ = ("columns", "flags", "names", "texts")
 
     def __init__(self) -> None:
         self.columns: dict[str, Tensor] = {}
         self.texts: dict[int, str] = {}
         self.flags: list[str] = []
+        self.names: dict[str, str | int] = {}
 
     def read(self, data: Any, name: str, translate: Translate | None = None, keep_text: bool = True) -> Tensor:
         """`data` as numbers, with text as text codes, and a trailing axis of length 1 dropped."""
@@ -239,4 +248,7 @@ class TableBuilder:
                 )
             if column.device != device:
                 columns[name] = move(column, device)
-        return Table(columns, TableInfo(width, self.texts, frozenset(self.flags)))
+        info = TableInfo(width, self.texts, frozenset(self.flags))
+        if self.names:
+            info = info._replace(names=(self.names,))
+        return Table(columns, info)

@@ -12,6 +12,7 @@ from torchfair._table.device import empty, move, widest_float
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
 LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
+CASE = "case"  # a hash of the case's name, or 0. It only labels a row
 
 FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
@@ -25,6 +26,24 @@ TOO_MANY_TEXTS = "too many texts"
 _MAX_TEXTS = 100_000
 
 
+Names = Mapping[str, str | int]
+"""What hashed ids were given as, by `name_key`."""
+
+
+def name_key(column: str, number: float) -> str:
+    return f"{column} {number}"
+
+
+def _joined_names(first: tuple[Names, ...], second: tuple[Names, ...]) -> tuple[Names, ...]:
+    """Parts merge like the digits of a counter, so that a batch does not copy all the names before it."""
+    parts = list(first)
+    for part in second:
+        while parts and len(parts[-1]) <= 2 * len(part):
+            part = {**parts.pop(), **part}
+        parts.append(part)
+    return tuple(parts)
+
+
 class TableInfo(NamedTuple):
     """What the host knows about a table, beside its tensors."""
 
@@ -33,6 +52,7 @@ class TableInfo(NamedTuple):
     flags: frozenset[str] = frozenset()
     repeats: int = 0  # samples that a sync left out, because a sampler repeated them
     copies: int = 0  # likewise, because another rank held them too
+    names: tuple[Names, ...] = ()  # kept only for masks, whose report lists its cases
 
     def flagged(self, flag: str) -> "TableInfo":
         return self._replace(flags=self.flags | {flag})
@@ -40,6 +60,9 @@ class TableInfo(NamedTuple):
     def joined(self, other: "TableInfo") -> "TableInfo":
         if other is self:
             return self
+        if other.names:
+            both = self._replace(names=_joined_names(self.names, other.names))
+            return both.joined(other._replace(names=()))
         if other.repeats or other.copies:
             both = self._replace(repeats=self.repeats + other.repeats, copies=self.copies + other.copies)
             return both.joined(other._replace(repeats=0, copies=0))

@@ -53,6 +53,9 @@ def bounds(comparison: Comparison, evidence: Evidence, error: float) -> Limits:
             if bool(evidence.context.higher_is_better) == (comparison is comparisons.worst):
                 return alone[0].min(), together[1].min()
             return together[0].max(), alone[1].max()
+        case comparisons.furthest:
+            low, high = groups.shares.limits(tail / groups.size)
+            return np.maximum(low, -high).max(initial=0), np.abs(groups.shares.limits(tail)).max()
         case comparisons.pooled:
             low, high = groups.shares.limits(tail)
             return low[0], high[0]

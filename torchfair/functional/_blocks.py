@@ -15,12 +15,14 @@ from torchfair._classification.rates import CONFUSION_COUNTS
 from torchfair._classification.task import Classification
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.outcome import announce, as_tensor
+from torchfair._core.samples import Samples
 from torchfair._core.statistic import Statistic
 from torchfair._groups.inputs import NO_GROUPS
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.task import Segmentation
 from torchfair._signatures import spelt_out
+from torchfair._uncertainty.sides import positions
 
 
 def _evaluate(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
@@ -117,13 +119,16 @@ def classification_statistics(preds: Data, target: Data, **options: Unpack[Score
     for count in CONFUSION_COUNTS:
         counts = _for_each_class(evaluation, _values(evaluation, count))
         whole = options.get("sample_weight") is None and not np.isnan(counts).any()
-        results[count.name] = torch.tensor(counts, dtype=torch.int64 if whole else torch.float32, device=device)
+        dtype = torch.float32
+        if whole:
+            dtype = torch.int64
+        results[count.name] = torch.tensor(counts, dtype=dtype, device=device)
     return results | {"threshold": _thresholds(evaluation)}
 
 
 @spelt_out(SegmentationSettings)
 def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) -> Tensor:
-    """(B,) Dice of each image or volume, in their order. NaN for one that is left out.
+    """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`.
 
     >>> dice_per_sample(torch.tensor([[[1, 1, 0]], [[0, 0, 0]]]), torch.tensor([[[0, 1, 1]], [[0, 0, 0]]]))
     tensor([0.5000, 1.0000])
@@ -137,7 +142,14 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
     table = task.read_all(data)
     cohort = task.evaluate(table).cohort
     announce([], cohort.alerts, "nan")
-    dice = np.full(table.size, np.nan)
-    if cohort.whole is not None:
-        dice[slice(None) if cohort.whole.rows is None else cohort.whole.rows] = cohort.whole["dice"]
-    return as_tensor(dice, table.device)
+    if task.settings.average is None and cohort.classes:
+        by_class = [_each_dice(samples, table.size) for samples in cohort.classes.values()]
+        return as_tensor(np.stack(by_class, 1), table.device)
+    return as_tensor(_each_dice(cohort.everyone, table.size), table.device)
+
+
+def _each_dice(samples: Samples | None, size: int) -> np.ndarray:
+    dice = np.full(size, np.nan)
+    if samples is not None:
+        dice[positions(samples.rows)] = samples["dice"]
+    return dice

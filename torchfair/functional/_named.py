@@ -30,7 +30,10 @@ def _task_with_no_options(name: str) -> Task:
 
 def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]) -> Tensor:
     data, options = split_keywords(preds, target, groups, keywords)
-    task = _task(name, options) if options else _task_with_no_options(name)
+    if options:
+        task = _task(name, options)
+    else:
+        task = _task_with_no_options(name)
     table = task.read_all(data)
     return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 
@@ -155,3 +158,15 @@ def equity_scaled_dice(
 ) -> Tensor:
     """`EquityScaledDice` on all the data at once."""
     return _once("equity_scaled_dice", preds, target, groups, options)
+
+
+@_of_masks
+def nsd_gap(preds: Data, target: Data, groups: Data, **options: Unpack[MaskKeywords]) -> Tensor:
+    """`NSDGap` on all the data at once."""
+    return _once("nsd_gap", preds, target, groups, options)
+
+
+@_of_masks
+def hd95_gap(preds: Data, target: Data, groups: Data, **options: Unpack[MaskKeywords]) -> Tensor:
+    """`HD95Gap` on all the data at once."""
+    return _once("hd95_gap", preds, target, groups, options)

@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from torchfair._errors import counted, listed
 from torchfair._segmentation.files.formats import is_mask_file, stem
 from torchfair._segmentation.files.lists import is_path
+from torchfair._segmentation.spacing import SPACING, is_one_for_all
 
 _SIDES = ("preds", "target")
 _WORD = re.compile(r"[^\W_]+")
@@ -40,6 +43,14 @@ def _index(groups: Any) -> Any:
     if isinstance(groups, Mapping):
         columns = list(groups.values())
     return next((column.index for column in columns if _is_pandas(column)), None)
+
+
+def case_index(data: Any) -> Any:
+    """The index of a pandas argument, unless it only numbers the rows."""
+    index = _index(data)
+    if index is None or _holds_row_numbers(index):
+        return None
+    return index
 
 
 def _holds_row_numbers(index: Any) -> bool:
@@ -146,9 +157,14 @@ def _targets(preds: list[Path], target: list[Path], index: Any) -> list[Path]:
 # Lists of paths
 
 
-def _paths(masks: Any) -> list[Path] | None:
+def paths_of(masks: Any) -> list[Path] | None:
     is_list = isinstance(masks, list | tuple) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
-    if is_list and len(masks) and all(is_path(item) and is_mask_file(Path(item)) for item in masks):
+    if (
+        is_list
+        and len(masks)
+        and not isinstance(masks, Tensor)
+        and all(is_path(item) and is_mask_file(Path(item)) for item in masks)
+    ):
         return [Path(item) for item in masks]
     return None
 
@@ -160,7 +176,7 @@ def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
         masks: Any = arguments.get(side)
         if _is_pandas(masks) and _is_column_of(masks.index, index):
             return arguments  # which is paired by its own index
-        if paths := _paths(masks):
+        if paths := paths_of(masks):
             lists[side] = paths
             if found := _named_rows(side, paths, index):
                 rows[side] = found
@@ -220,4 +236,6 @@ def _taken(arguments: dict[str, Any], index: Any, rows: list[Any], in_table_orde
         return [values[row] for row in rows]
 
     others = {name: data for name, data in arguments.items() if name not in _SIDES and hasattr(data, "__len__")}
+    if is_one_for_all(others.get(SPACING)):
+        others.pop(SPACING, None)
     return arguments | {name: take(name, data) for name, data in others.items()}

@@ -1,0 +1,61 @@
+"""`dice=`: scores computed elsewhere, as one for each sample or as a table of cases by organs."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from torchfair._errors import counted, listed
+from torchfair._segmentation.classes import scored_classes
+from torchfair._segmentation.options import SegmentationSettings
+from torchfair._table.builder import TableBuilder, named_columns
+from torchfair._table.values import require_number
+
+ORGAN = "dice:"  # a column named "dice:liver" holds the liver's scores
+
+
+def add_scores(builder: TableBuilder, dice: Any, settings: SegmentationSettings) -> None:
+    if _has_names(dice):
+        _require_no_label(settings)
+        for name, scores in named_columns(dice, "dice", "").items():
+            builder.add_numbers(ORGAN + name, scores)
+        return
+    scores = builder.read(dice, "dice", lambda value: require_number(value, "dice"))
+    if scores.ndim == 1:
+        builder.columns["dice"] = scores
+        return
+    if scores.ndim > 2:
+        raise ValueError(
+            f"dice must have one value for each sample, or a row with one for each class, but its shape is "
+            f"{tuple(scores.shape)}."
+        )
+    _require_no_label(settings)
+    for position, name in _column_names(scores.shape[1], settings).items():
+        builder.columns[ORGAN + name] = scores[:, position]
+
+
+def organs(columns: Collection[str]) -> list[str]:
+    return [column.removeprefix(ORGAN) for column in columns if column.startswith(ORGAN)]
+
+
+def _has_names(dice: Any) -> bool:
+    if isinstance(dice, Mapping):
+        return True
+    names = list(getattr(dice, "columns", ()))
+    return len(names) > 1 and names != list(range(len(names)))
+
+
+def _require_no_label(settings: SegmentationSettings) -> None:
+    if settings.label is not None:
+        raise ValueError("label chooses among masks. From a table of scores, pass just that column as dice.")
+
+
+def _column_names(count: int, settings: SegmentationSettings) -> dict[int, str]:
+    """By position. A table has a column for each class that is scored, or one for the background too."""
+    labels = settings.labels or tuple(range(count + (not settings.counts_class_0)))
+    scored = scored_classes(labels[-1] + 1, settings)
+    if count == len(scored):
+        return dict(enumerate(scored.values()))
+    if count == len(labels) and not settings.regions:
+        return {position: scored[label] for position, label in enumerate(labels) if label in scored}
+    raise ValueError(
+        f"dice has {counted(count, 'column')}, but the classes are {listed(scored.values(), 30)}. Name each column."
+    )

@@ -1,0 +1,54 @@
+"""The names of cases and the text of ids, which `report.cases` gives back. Columns hold only their hashes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfair._segmentation.files.cases import case_index, paths_of
+from torchfair._segmentation.files.formats import stem
+from torchfair._table.builder import TableBuilder, as_array, id_number
+from torchfair._table.table import CASE, name_key
+from torchfair._table.values import plain, text_hash
+
+
+def add_texts_of_ids(builder: TableBuilder, data: Mapping[str, Any]) -> None:
+    for argument, ids in data.items():
+        if not argument.endswith("_ids") or isinstance(ids, Tensor):
+            continue
+        values = as_array(ids, argument)
+        if isinstance(values, np.ndarray):
+            texts = [text for text in map(plain, values.ravel().tolist()) if isinstance(text, str)]
+            builder.names |= {name_key(argument, id_number(text)): text for text in texts}
+
+
+def add_case_names(builder: TableBuilder, data: Mapping[str, Any]) -> None:
+    """Every batch gets the column, with 0 where it has no names."""
+    first, names = next(iter(builder.columns.values())), _case_names(data)
+    if len(names) != len(first):
+        builder.columns[CASE] = first.new_zeros(len(first), dtype=torch.int64)
+        return
+    numbers = [text_hash(str(name)) for name in names]
+    builder.columns[CASE] = torch.tensor(numbers, dtype=torch.int64)
+    builder.names |= {name_key(CASE, number): name for number, name in zip(numbers, names, strict=True)}
+
+
+def _case_names(data: Mapping[str, Any]) -> list[str | int]:
+    """From the index of a table, or else from the files' names."""
+    for argument in ("dice", "groups"):
+        index = case_index(data.get(argument))
+        if index is not None:
+            return list(map(_plain_name, index))
+    paths = paths_of(data.get("target")) or paths_of(data.get("preds")) or []
+    stems: list[str | int] = list(map(stem, paths))
+    if len(set(stems)) < len(set(paths)):
+        return list(map(str, paths))
+    return stems
+
+
+def _plain_name(name: Any) -> str | int:
+    if isinstance(name, int | np.integer):
+        return int(name)
+    return str(name)
