@@ -94,6 +94,19 @@ def test_equal_to_the_cpu(device, case, either_mode):
     assert metric.report().to_json() == feed(make(), **data).report().to_json()
 
 
+@pytest.mark.parametrize("form", MASK_FORMS)
+def test_surfaces_are_equal_to_the_cpu(device, form):
+    preds, target, options = MASK_FORMS[form]
+    spacing = torch.linspace(0.5, 2, len(target), dtype=torch.float64)[:, None].expand(-1, SPATIAL_AXES)
+    data = {"preds": preds[:4], "target": target[:4], "groups": torch.arange(4) % 2, "spacing": spacing[:4]}
+    reports = []
+    for inputs in (moved(data, device), data):
+        metric = SegmentationFairness(measures=["hd95", "lesion_recall"], **options)
+        metric.update(**inputs)
+        reports.append(metric.report().to_json())
+    assert reports[0] == reports[1]
+
+
 @pytest.mark.parametrize("case", ALL_CASES)
 def test_update_does_not_wait(device, case):
     make, data = ALL_CASES[case]

@@ -19,21 +19,20 @@ _of_masks = spelt_out(SegmentationSettings, undefined="raise")
 
 
 def _task(name: str, options: Mapping[str, Any]) -> Task:
+    if not options:
+        return _task_with_no_options(name)
     return task_for(DEFINITIONS[name], {"undefined": "raise", **options})
 
 
 @cache
 def _task_with_no_options(name: str) -> Task:
     """Checking the defaults again would be a fifth of a small call. A task holds no samples."""
-    return _task(name, {})
+    return _task(name, {"undefined": "raise"})
 
 
 def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]) -> Tensor:
     data, options = split_keywords(preds, target, groups, keywords)
-    if options:
-        task = _task(name, options)
-    else:
-        task = _task_with_no_options(name)
+    task = _task(name, options)
     table = task.read_all(data)
     return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
 from torchfair._errors import counted, listed
 from torchfair._segmentation.files.formats import is_mask_file, stem
 from torchfair._segmentation.files.lists import is_path
@@ -159,12 +157,7 @@ def _targets(preds: list[Path], target: list[Path], index: Any) -> list[Path]:
 
 def paths_of(masks: Any) -> list[Path] | None:
     is_list = isinstance(masks, list | tuple) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
-    if (
-        is_list
-        and len(masks)
-        and not isinstance(masks, Tensor)
-        and all(is_path(item) and is_mask_file(Path(item)) for item in masks)
-    ):
+    if is_list and len(masks) and all(is_path(item) and is_mask_file(Path(item)) for item in masks):
         return [Path(item) for item in masks]
     return None
 
