@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.data import ellipsoids, organs
 from benchmarks.harness import Limit, Race, cost_ratio, peak_megabytes, side_by_side
-from torchfair._segmentation.surfaces import surface_measures
+from torchfair import evaluate_segmentation
 
 LESIONS = Path(__file__).parents[2] / "shared" / "data" / "ms_lesions"
 TOLERANCE = 2.0
@@ -20,12 +20,10 @@ WHOLE_BODY = (512, 512, 300), 104, (0.03, 0.1)
 
 def hd95_and_nsd(preds, target, classes, spacing):
     """Both measures for each case and organ of (cases, 1, *shape) label maps, as (2, cases, organs)."""
-    labels, tolerances = range(1, classes), [TOLERANCE] * (classes - 1)
-    cases = [
-        surface_measures(pred[0].cpu().numpy(), true[0].cpu().numpy(), labels, ["hd95", "nsd"], spacing, tolerances)
-        for pred, true in zip(preds, target, strict=True)
-    ]
-    return np.array([[case[name] for case in cases] for name in ("hd95", "nsd")])
+    measures, groups = ["hd95", "nsd"], torch.arange(len(target)) % 2
+    options = {"measures": measures, "nsd_tolerance": TOLERANCE, "num_classes": classes, "spacing": spacing}
+    cases = evaluate_segmentation(preds, target, groups, **options).cases
+    return cases[measures].to_numpy().T.reshape(2, len(target), -1)
 
 
 def with_monai(preds, target, classes, spacing):

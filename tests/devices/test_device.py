@@ -97,7 +97,7 @@ def test_equal_to_the_cpu(device, case, either_mode):
 @pytest.mark.parametrize("form", MASK_FORMS)
 def test_surfaces_are_equal_to_the_cpu(device, form):
     preds, target, options = MASK_FORMS[form]
-    spacing = torch.linspace(0.5, 2, len(target), dtype=torch.float64)[:, None].expand(-1, SPATIAL_AXES)
+    spacing = torch.linspace(0.5, 2, len(target), dtype=torch.float64)[:, None].expand(-1, 3)
     data = {"preds": preds[:4], "target": target[:4], "groups": torch.arange(4) % 2, "spacing": spacing[:4]}
     reports = []
     for inputs in (moved(data, device), data):

@@ -1,5 +1,7 @@
 """The examples, run as a user runs them."""
 
+import nibabel
+import numpy as np
 import pandas as pd
 import pytest
 from support import ROOT, free_port, run_python
@@ -29,6 +31,18 @@ def test_ecg(tmp_path):
 
 def test_segmentation():
     assert 'lower for "B"' in run_python(EXAMPLES / "segmentation_3d.py")
+
+
+def test_ms_lesions(tmp_path):
+    # Cubes of side s erode to side s - 2, and a lesion of one voxel is lost.
+    (tmp_path / "patient_info.csv").write_text("patient_id,sex\n" + "".join(f"{n},{'FM'[n % 2]}\n" for n in range(16)))
+    for case in range(16):
+        mask, side = np.zeros((16, 16, 16), np.uint8), 4 + case // 2
+        mask[:side, :side, :side], mask[-1, -1, -1] = 1, case % 2
+        nibabel.save(nibabel.Nifti1Image(mask, np.eye(4)), tmp_path / f"patient{case:02}.nii.gz")
+    output = run_python(EXAMPLES / "ms_lesions.py", tmp_path, cwd=tmp_path)
+    assert "erosion" in output and 'the mean lesion recall is lower for "M"' in output
+    assert "Standardised for true_volume" in (tmp_path / "ms_lesions.html").read_text()
 
 
 def test_multilabel():

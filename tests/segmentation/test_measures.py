@@ -105,7 +105,8 @@ def test_every_measure_agrees_with_monai_and_scipy(size):
     report = evaluate_segmentation(logits, target, SEX, measures=ALL, nsd_tolerance=[1.0, 2.0], spacing=spacing)
     guess, truth = (one_hot(labels).movedim(-1, 1)[:, 1:].bool() for labels in (logits.argmax(1), target))
     assert_as_peers(report.cases, guess, truth, spacing, [1.0, 2.0])
-    np.testing.assert_allclose(report.cases["true_volume"], (truth.flatten(2).sum(2).T * np.prod(spacing, 1)).T.ravel())
+    volumes = truth.flatten(2).sum(2).numpy() * np.prod(spacing, 1, keepdims=True)
+    np.testing.assert_allclose(report.cases["true_volume"], volumes.ravel())
     for name in ALL:
         means = report.cases.groupby("group")[name].mean()
         assert report.by_group[f"mean_{name}"].tolist() == pytest.approx(means.tolist())

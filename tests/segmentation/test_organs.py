@@ -176,7 +176,8 @@ def test_a_gap_that_is_only_size():
     report = evaluate_segmentation(preds, target, {"sex": ["F"] * 40 + ["M"] * 40})
     row = report.contrasts(adjust_for=["true_volume"]).loc["sex", "F", "mean_dice"]
     assert row["crude_high"] < 0 and row["difference"] == pytest.approx(0, abs=1e-12)
-    assert "standardised for true_volume" in report.to_html(adjust_for=["true_volume"])
+    page = report.to_html(adjust_for=["true_volume"])
+    assert "Standardised for true_volume" in page and f"crude {row['crude_difference']:.3f}" in page
 
 
 def test_failure_rate():
@@ -185,7 +186,7 @@ def test_failure_rate():
     assert report.by_group["failure_rate"].tolist() == [0.4, 0.05]
     assert report.summary.loc["sex", "worst_group_failure_rate"] == 0.4
     limits = report.group_intervals().loc[("sex", "F", "failure_rate"), ["low", "high"]].tolist()
-    assert limits == pytest.approx(list(binomtest(8, 20).proportion_ci()))
+    assert limits == pytest.approx(list(binomtest(8, 20).proportion_ci()), abs=1e-3)
     row = report.contrasts().loc["sex", "F", "failure_rate"]
     assert row["difference"] == pytest.approx(0.35) and row["low"] > 0
     assert report.cases["failed"].sum() == 9

@@ -39,9 +39,16 @@ class Question(NamedTuple):
 _PLAIN = Question()
 
 
-def family_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
+class Standardised(NamedTuple):
+    """Contrasts that a page shows beside the crude ones."""
+
+    covariates: list[str]
+    rows: list[Row]
+
+
+def family_rows(source: ReportBuilder, options: IntervalOptions, question: Question = _PLAIN) -> list[Row]:
     """Every contrast of a report under one adjustment: those of each class, and the headline's, whose class is None."""
-    return _with_adjusted_p(_rows(source, options, _PLAIN))
+    return _with_adjusted_p(_rows(source, options, question))
 
 
 def headline_rows(source: ReportBuilder, options: IntervalOptions, question: Question = _PLAIN) -> list[Row]:

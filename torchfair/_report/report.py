@@ -16,13 +16,14 @@ from torchfair._report.calibration import calibration_rows
 from torchfair._report.cases import case_table
 from torchfair._report.class_checks import class_check_rows
 from torchfair._report.compare import side_by_side
-from torchfair._report.contrasts import Question
+from torchfair._report.contrasts import Question, Standardised
 from torchfair._report.evidence import Evidence, saved_family
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.further_intervals import further_rows
 from torchfair._report.methods import Methods
 from torchfair._report.paper_table import paper_table
 from torchfair._report.plots.panels import Panels
+from torchfair._report.study import covariates
 from torchfair._report.verdicts import Checks, checks
 from torchfair._uncertainty import IntervalOptions
 
@@ -433,10 +434,18 @@ class FairnessReport:
         return kinds.plot(panels, kind, attribute, statistic, class_name, groups, max_groups)
 
     def to_html(
-        self, path: files.Location | None = None, *, bands: Bands | None = None, confidence: float | None = None
+        self,
+        path: files.Location | None = None,
+        *,
+        bands: Bands | None = None,
+        confidence: float | None = None,
+        adjust_for: str | Sequence[str] | None = None,
     ) -> str:
-        """One self-contained page, also written to `path` if one is given. The keywords are those of `verdicts`."""
-        document = self._html(bands, confidence, whole_page=True)
+        """One self-contained page, also written to `path` if one is given.
+
+        `bands` and `confidence` are those of `verdicts`. `adjust_for` adds a table of `contrasts` with that case mix.
+        """
+        document = self._html(bands, confidence, whole_page=True, adjust_for=adjust_for)
         if path is not None:
             files.write_atomically(path, document)
         return document
@@ -444,14 +453,30 @@ class FairnessReport:
     def _repr_html_(self) -> str:
         return self._html(None, None, whole_page=False)
 
-    def _html(self, bands: Bands | None, confidence: float | None, whole_page: bool) -> str:
+    def _html(
+        self,
+        bands: Bands | None,
+        confidence: float | None,
+        whole_page: bool,
+        adjust_for: str | Sequence[str] | None = None,
+    ) -> str:
         from torchfair._report.html import page
 
         judged = self._judged(bands, confidence)
         self._add_findings(None)
         if self._source is not None:
             self._add_group_intervals(confidence)
-        return page.render(Panels(self._aggregates(), self._source), *judged, whole_page)
+        standardised = self._standardised(adjust_for)
+        return page.render(Panels(self._aggregates(), self._source), *judged, whole_page, standardised)
+
+    def _standardised(self, adjust_for: str | Sequence[str] | None) -> Standardised | None:
+        if not adjust_for or not self._data["summary"]:
+            return None
+        source, question = self._samples(), Question(adjust_for=adjust_for)
+        options = IntervalOptions(**_given(*self._latest_options(None, "family")))
+        rows = contrasts.family_rows(source, options, question)
+        self._remember(question, [row for row in rows if row["reference"] is not None])
+        return Standardised(covariates(source.cohort, adjust_for), files.strict(rows))
 
     def to_markdown(self) -> str:
         """The summary, each attribute's groups and the warnings, as Markdown."""

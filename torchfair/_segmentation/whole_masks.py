@@ -104,7 +104,7 @@ class _Case:
         readings = list(range(len(self._masks.predicted)))
         if self._scores is None:
             return readings
-        score_type, low = self._settings.score_type, float(self._scores.low)
+        score_type, low = self._settings.score_type, self._scores.low.item()
         if score_type == "probability":
             return readings
         if score_type == "logit" or low < -OVERSHOOT:
@@ -116,7 +116,7 @@ class _Case:
     def _has_background_at_0(self) -> bool:
         """As masks and probabilities do, and logits that are never negative do only by chance."""
         assert self._scores is not None
-        low = float(self._scores.low)
+        low = self._scores.low.item()
         if self._ignored is not None:  # they were set to 0
             low = float(self._form.preds.min())
         return low == 0 or (0 < low < _NEARLY_0 and self._form.preds.numel() > _LARGE)

@@ -12,6 +12,7 @@ from torchfair._report import explanation, glossary, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ByMetric
 from torchfair._report.claims import Claims
+from torchfair._report.contrasts import Standardised
 from torchfair._report.evidence import Kind
 from torchfair._report.html.tables import Tables
 from torchfair._report.methods import Methods
@@ -57,7 +58,14 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html.j2")
 
 
-def render(source: Panels, intervals: ByMetric, verdicts: Checks, confidence: float, whole_page: bool) -> str:
+def render(
+    source: Panels,
+    intervals: ByMetric,
+    verdicts: Checks,
+    confidence: float,
+    whole_page: bool,
+    standardised: Standardised | None,
+) -> str:
     """Without `whole_page`, only the element that holds the report, for a notebook."""
     report, claims = source.report, Claims(source.evidence)
     classes = {attribute: _classes_by_interest(source, attribute) for attribute in report.attributes}
@@ -72,7 +80,10 @@ def render(source: Panels, intervals: ByMetric, verdicts: Checks, confidence: fl
         headline=claims.headline(),
         cards=[_card(claims, attribute, verdicts) for attribute in report.attributes],
         tally=explanation.tally(verdicts.values()),
-        sections=[_section(source, name, classes[name], pictures.get(name), intervals) for name in report.attributes],
+        sections=[
+            _section(source, name, classes[name], pictures.get(name), intervals, standardised)
+            for name in report.attributes
+        ],
         most_pictured=_MOST_CLASSES_PICTURED,
         class_nouns=text.class_noun(report.options),
         intervals=intervals,
@@ -127,7 +138,14 @@ def _pictures(source: Panels, classes: dict[str, list[str]]) -> Mapping[str, Any
     return pictures(source, classes)
 
 
-def _section(source: Panels, attribute: str, classes: list[str], drawn: Any, intervals: ByMetric) -> dict[str, Any]:
+def _section(
+    source: Panels,
+    attribute: str,
+    classes: list[str],
+    drawn: Any,
+    intervals: ByMetric,
+    standardised: Standardised | None,
+) -> dict[str, Any]:
     metrics = [metric for metric in source.report.data["findings"] if metric["attribute"] == attribute]
     rows = [intervals.get((attribute, metric["metric"])) for metric in metrics if not metric["reason"]]
     tables = Tables(source, attribute, classes)
@@ -136,6 +154,7 @@ def _section(source: Panels, attribute: str, classes: list[str], drawn: Any, int
         "pictures": drawn,
         "groups": tables.of_groups(),
         "contrasts": tables.of_contrasts(),
+        "standardised": standardised and tables.of_standardised(standardised),
         "further": tables.of_other_statistics(),
         "metrics": metrics,
         "no_interval": list(dict.fromkeys(row["reason"] for row in rows if row and row["low"] is None)),

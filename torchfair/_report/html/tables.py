@@ -5,6 +5,7 @@ from typing import NamedTuple, final
 
 from torchfair._report import text
 from torchfair._report.build import Row
+from torchfair._report.contrasts import Standardised
 from torchfair._report.evidence import Kind
 from torchfair._report.glossary import CASES
 from torchfair._report.plots.panels import Panels, reference_of
@@ -66,21 +67,29 @@ class Tables:
         return Table(self._caption("Further statistics of each group"), ["Group", *self._titles(names)], blocks)
 
     def of_contrasts(self) -> Table | None:
+        classes = dict.fromkeys([*self._evidence.classes, None])
+        rows = [row for name in classes for row in self._evidence.rows(self._attribute, name)]
+        return self._of_contrasts(rows, self._contrast, "Each")
+
+    def of_standardised(self, standardised: Standardised) -> Table | None:
+        rows = [row for row in standardised.rows if row["attribute"] == self._attribute]
+        covariates = text.joined(name for name in standardised.covariates if name != self._attribute)
+        return self._of_contrasts(rows, self._standardised, f"Standardised for {covariates}: each")
+
+    def _of_contrasts(self, contrasts: list[Row], cell: Callable[[Row], Cell], opening: str) -> Table | None:
         evidence, main, blocks = self._evidence, self._report.main, []
         for class_name in dict.fromkeys([*evidence.classes, None]):
             by_group: dict[str, dict[str, Row]] = {}
-            for row in evidence.rows(self._attribute, class_name):
-                if row["group"] not in self._hidden:
+            for row in contrasts:
+                if row["class"] == class_name and row["group"] not in self._hidden:
                     by_group.setdefault(row["group"], {})[row["statistic"]] = row
-            lines = [
-                Line([Cell(name), *(self._contrast(rows[each]) for each in main)]) for name, rows in by_group.items()
-            ]
+            lines = [Line([Cell(name), *(cell(rows[each]) for each in main)]) for name, rows in by_group.items()]
             if lines and class_name in self._kept:
                 blocks.append((self._heading(class_name, "Averaged over the"), lines))
         if not blocks:
             return None
         against = reference_of(evidence.rows(self._attribute, None))
-        caption = f"Each group minus {against}, with {text.percent(evidence.confidence)} intervals and adjusted p"
+        caption = f"{opening} group minus {against}, with {text.percent(evidence.confidence)} intervals and adjusted p"
         return Table(self._caption(caption), ["Group", *self._titles(main)], blocks)
 
     def _caption(self, words: str) -> str:
@@ -135,6 +144,16 @@ class Tables:
             small.append(f"p {text.p_value(row['adjusted_p'])}")
         is_worse = (row["group"], row["class"], row["statistic"]) in self._worse
         return Cell(text.number(row["difference"], decimals), small, is_worse)
+
+    def _standardised(self, row: Row) -> Cell:
+        """Findings are about the crude differences, so no cell is marked."""
+        cell, decimals = self._contrast(row), self._decimals[row["statistic"]]
+        small = [*cell.small, f"crude {text.number(row['crude_difference'], decimals)}"]
+        if row["left_out"]:
+            small.append(f"{row['left_out']:,} left out")
+        if row["difference"] is None:
+            small.append(row["reason"])
+        return Cell(cell.words, small)
 
 
 def _name(row: Row) -> Cell:
