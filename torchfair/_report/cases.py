@@ -10,7 +10,7 @@ import numpy as np
 from torchfair._core.samples import Cohort, Samples
 from torchfair._segmentation.classes import FOREGROUND
 from torchfair._table.host import HostTable
-from torchfair._table.table import CASE, name_key
+from torchfair._table.table import CASE, UNKNOWN, name_key
 from torchfair._uncertainty.sides import positions
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def _ids(table: HostTable) -> dict[str, np.ndarray]:
     ids = {name: as_given(column) for column, name in _IDS.items() if column in table.columns}
     case = ids.get("volume_id", ids.get("sample_id", np.arange(table.size)))
     if CASE in table.columns and "volume_id" not in ids:
-        case = np.where(table.columns[CASE] == 0, case, as_given(CASE))
+        case = np.where(table.columns[CASE] == UNKNOWN[CASE], case, as_given(CASE))
     return {CASE: case} | ids
 
 

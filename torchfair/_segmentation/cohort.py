@@ -15,9 +15,10 @@ from torchfair._segmentation.given_scores import ORGAN, organs
 from torchfair._segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.readings import Reading, chosen_reading
-from torchfair._segmentation.spacing import OVERRULED, SPACING, voxel_volumes
+from torchfair._segmentation.spacing import OVERRULED, voxel_volumes
 from torchfair._segmentation.whole_masks import MEASURED, NOT_MEASURED
 from torchfair._table.host import HostTable
+from torchfair._table.table import SPACING
 
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
@@ -217,7 +218,8 @@ def _whole_volumes(table: HostTable) -> HostTable:
     totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
     for name, total in totals.items():
         np.add.at(total, codes, table.columns[name])
-    finest = np.full_like(volumes.columns[SPACING], np.inf)  # the same whichever piece came last
-    with np.errstate(invalid="ignore"):
-        np.minimum.at(finest, codes, table.columns[SPACING])
-    return volumes.with_columns(**totals, spacing=finest)
+    if SPACING in table.columns:  # the finest, which is the same whichever piece came last
+        totals[SPACING] = np.full_like(volumes.columns[SPACING], np.inf)
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(totals[SPACING], codes, table.columns[SPACING])
+    return volumes.with_columns(**totals)

@@ -15,12 +15,12 @@ from torchfair._segmentation.overlap import count_overlaps
 from torchfair._segmentation.pairs import Pair, batch_pair, list_pairs
 from torchfair._segmentation.readings import require_readable
 from torchfair._segmentation.shapes import MaskForm, mask_form
-from torchfair._segmentation.spacing import SPACING, for_measuring, given_spacing, spacing_column
+from torchfair._segmentation.spacing import for_measuring, given_spacing, spacing_column
 from torchfair._segmentation.whole_masks import MEASURED, measure_whole_masks
 from torchfair._table.builder import TableBuilder
 from torchfair._table.device import move
 from torchfair._table.host import HostTable
-from torchfair._table.table import Table, TableInfo, join_tables, require_same_form
+from torchfair._table.table import SPACING, Table, TableInfo, join_tables, require_same_form
 
 
 def add_masks(
@@ -62,9 +62,10 @@ def _table(pair: Pair, given: Tensor | None, of_whole_masks: Sequence[str]) -> T
     columns = count_overlaps(form, pair.settings)
     if pair.from_files:
         require_readable(HostTable.of(Table(columns)).columns, pair.settings, not pair.preds.is_floating_point())
-    columns[SPACING] = spacing
+    if spacing is not None:
+        columns[SPACING] = spacing
     if of_whole_masks:
-        sizes, readings = for_measuring(spacing, form.target.ndim - 2), columns["overlap"].shape[1]
+        sizes, readings = for_measuring(spacing, form), columns["overlap"].shape[1]
         columns[MEASURED] = measure_whole_masks(form, pair.settings, of_whole_masks, sizes, readings)
     return Table(columns, TableInfo(form.width, flags=flags))
 

@@ -25,10 +25,8 @@ def add_texts_of_ids(builder: TableBuilder, data: Mapping[str, Any]) -> None:
 
 
 def add_case_names(builder: TableBuilder, data: Mapping[str, Any]) -> None:
-    """Every batch gets the column, with 0 where it has no names."""
-    first, names = next(iter(builder.columns.values())), _case_names(data)
-    if len(names) != len(first):
-        builder.columns[CASE] = first.new_zeros(len(first), dtype=torch.int64)
+    names = _case_names(data)
+    if not names:
         return
     numbers = [text_hash(str(name)) for name in names]
     builder.columns[CASE] = torch.tensor(numbers, dtype=torch.int64)

@@ -11,8 +11,8 @@ from torchfair._segmentation.shapes import MaskForm
 from torchfair._table.builder import as_array
 from torchfair._table.device import move, widest_float
 from torchfair._table.host import HostTable
+from torchfair._table.table import SPACING
 
-SPACING = "spacing"
 GIVEN = "spacing given"
 OVERRULED = "spacing given beside another"
 
@@ -65,11 +65,11 @@ def _as_rows(values: Tensor, size: int) -> Tensor:
     return values.T
 
 
-def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor, frozenset[str]]:
+def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor | None, frozenset[str]]:
     """(B, 3) with 1 for an axis that the masks lack, and the table's flags. It stays on the host if it came there."""
-    size, axes = len(form.target), form.target.ndim - 2
+    axes = form.target.ndim - 2
     if given is None and form.spacing is None:
-        return unknown_spacing(size, _CPU), frozenset()
+        return None, frozenset()
     if given is None:
         return _for_three_axes(torch.tensor(form.spacing)), frozenset()
     if given.ndim == 1:
@@ -84,10 +84,6 @@ def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor, frozen
     return _for_three_axes(given), frozenset([GIVEN])
 
 
-def unknown_spacing(size: int, device: torch.device) -> Tensor:
-    return torch.full((size, _AXES), torch.nan, dtype=widest_float(device), device=device)
-
-
 def _differs(header: np.ndarray | None, given: Tensor) -> bool:
     if header is None or not given.is_cpu:  # to look would wait for the device
         return False
@@ -99,11 +95,13 @@ def _for_three_axes(spacing: Tensor) -> Tensor:
     return torch.nn.functional.pad(spacing, (0, _AXES - spacing.shape[1]), value=1.0)
 
 
-def for_measuring(column: Tensor, axes: int) -> np.ndarray:
+def for_measuring(column: Tensor | None, form: MaskForm) -> np.ndarray:
     """(B, axes) on the host, with ones where it is unknown. A wrong one is left for `compute` to refuse."""
+    axes = form.target.ndim - 2
+    if column is None:
+        return np.ones((len(form.target), axes))
     spacing = move(column, _CPU).double().numpy()
-    usable = _is_usable(spacing)[:, None]
-    return np.pad(np.where(usable, spacing, 1), ((0, 0), (0, max(axes - _AXES, 0))), constant_values=1)[:, :axes]
+    return np.where(_is_usable(spacing)[:, None], spacing, 1)[:, :axes]
 
 
 def _is_usable(spacing: np.ndarray) -> np.ndarray:
@@ -112,6 +110,8 @@ def _is_usable(spacing: np.ndarray) -> np.ndarray:
 
 def voxel_volumes(table: HostTable, needs_one_unit: bool) -> np.ndarray | None:
     """The volume of each row's voxels; None unless all are known."""
+    if SPACING not in table.columns:
+        return None
     spacing = table.columns[SPACING].astype(np.float64, copy=False)
     known = _is_usable(spacing)
     if known.all():

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, final
 
-import torch
-
 from torchfair._core.comparison import Catalog
 from torchfair._core.evaluation import Evaluation
 from torchfair._core.samples import Cohort
@@ -24,11 +22,10 @@ from torchfair._segmentation.inputs import add_masks
 from torchfair._segmentation.measures import MEASURES, OF_WHOLE_MASKS
 from torchfair._segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.spacing import SPACING, unknown_spacing
 from torchfair._state.base import State
 from torchfair._table.builder import TableBuilder
 from torchfair._table.host import HostTable
-from torchfair._table.table import CASE, Table
+from torchfair._table.table import Table
 
 _ROWS_WITHOUT_FILES = "rows without files"
 _OF_SCORES = ("dice", FAILED)  # the columns that dice= can give
@@ -52,7 +49,6 @@ class Segmentation(Task):
         self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
         self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
         self._of_masks = sorted({*asked, *columns}.difference(_OF_SCORES))
-        self._names_scores = False
         if self._of_whole_masks:
             import_scipy()
         if "nsd" in asked and settings.nsd_tolerance is None:
@@ -67,10 +63,6 @@ class Segmentation(Task):
         if not self._of_whole_masks:
             return super().signature
         return super().signature | {"stored measures": self._of_whole_masks}
-
-    def read_all(self, data: Mapping[str, Any]) -> Table:
-        self._names_scores = True  # in a stream, some batches of scores might have names and others none
-        return self._read(data)
 
     def _read(self, arguments: Mapping[str, Any]) -> Table:
         arguments, has_spare_rows = paired_by_name(arguments)
@@ -90,8 +82,7 @@ class Segmentation(Task):
             self._require_whole_masks(data)
             width = add_masks(builder, data, self.settings, self._of_whole_masks, _size(grouping))
         builder.extend(grouping)
-        if "dice" not in data or self._names_scores:
-            add_case_names(builder, data)
+        add_case_names(builder, data)
         add_texts_of_ids(builder, data)
         return width
 
@@ -124,11 +115,7 @@ class Segmentation(Task):
         return read_scores(table, self.settings, cohort)
 
     def add(self, state: State, batch: Table) -> State:
-        if "overlap" in batch.columns and SPACING not in batch.columns:  # version 0.1 stored it
-            no_names = torch.zeros_like(batch.columns["voxels"])
-            batch = upgraded(batch, self.settings)
-            batch = batch.with_columns(**{SPACING: unknown_spacing(batch.size, batch.device), CASE: no_names})
-        return super().add(state, batch)
+        return super().add(state, upgraded(batch, self.settings))
 
     def classes_of(self, table: Table) -> list[str]:
         if table.info.width:

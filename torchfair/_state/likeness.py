@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._table.table import CASE, COUNT, GROUP, LANE, Table
+from torchfair._table.table import CASE, COUNT, GROUP, LANE, SPACING, Table
 
 PROOF = 1e-3  # rows are dropped only where chance would give their likeness less often than this
 ROUNDING = 1e-5  # of float32 arithmetic in another batch or on another device, in standard deviations of the outputs
@@ -22,7 +22,7 @@ _VOXEL_COUNT = 0.02
 COARSE = 0.3  # half precision or two decimals; far above the truth, so that it takes six values to prove anything
 
 _ABOUT_THE_READING = ("ranges", "tallies")  # of masks, such as a highest score, which saturates in many volumes
-_OFTEN_EQUAL = ("spacing", "measured", CASE)  # of masks too: different cases share distances on a grid
+_OFTEN_EQUAL = ("measured", SPACING, CASE)  # of masks too: different cases share distances on a grid
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 

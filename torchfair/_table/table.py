@@ -12,7 +12,11 @@ from torchfair._table.device import empty, move, widest_float
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
 LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
-CASE = "case"  # a hash of the case's name, or 0. It only labels a row
+CASE = "case"  # a hash of the case's name. It only labels a row
+SPACING = "spacing"  # the size of a mask's voxels along three axes
+
+UNKNOWN = {CASE: 0, SPACING: torch.nan}
+"""Columns that some batches may lack, and what their rows then hold."""
 
 FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
@@ -114,7 +118,7 @@ class Table(NamedTuple):
 
 def require_same_form(names: Sequence[str], width: int, table: Table) -> None:
     """Refuse a table that cannot continue the samples seen so far."""
-    bookkeeping = {COUNT, LANE}
+    bookkeeping = {COUNT, LANE, *UNKNOWN}
     before, now = set(names) - bookkeeping, table.columns.keys() - bookkeeping
     if before != now:
         raise ValueError(
@@ -161,8 +165,18 @@ def join_tables(tables: Sequence[Table]) -> Table:
     info = reduce(TableInfo.joined, (table.info for table in tables))
     if any(COUNT in table.columns for table in tables):
         tables = [with_counts(table) for table in tables]
+    optional = {name: table.columns[name] for table in tables for name in UNKNOWN if name in table.columns}
+    if optional:
+        tables = [_with_unknown(table, optional) for table in tables]
     names = tables[0].columns
     return Table({name: join_column(name, [table.columns[name] for table in tables], info) for name in names}, info)
+
+
+def _with_unknown(table: Table, like: Mapping[str, Tensor]) -> Table:
+    lacking = {name: column for name, column in like.items() if name not in table.columns}
+    return table.with_columns(
+        **{name: column.new_full((table.size, *column.shape[1:]), UNKNOWN[name]) for name, column in lacking.items()}
+    )
 
 
 def with_counts(table: Table) -> Table:

@@ -9,7 +9,8 @@ from typing import Any
 from torchfair._errors import counted, listed
 from torchfair._segmentation.files.formats import is_mask_file, stem
 from torchfair._segmentation.files.lists import is_path
-from torchfair._segmentation.spacing import SPACING, is_one_for_all
+from torchfair._segmentation.spacing import is_one_for_all
+from torchfair._table.table import SPACING
 
 _SIDES = ("preds", "target")
 _WORD = re.compile(r"[^\W_]+")
