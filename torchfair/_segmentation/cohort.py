@@ -149,8 +149,8 @@ def _by_sample(by_class: Columns, settings: SegmentationSettings) -> Columns:
         if MEASURES[name].is_overlap:
             means[np.isnan(means)] = settings.empty_score
     return columns | {
-        "empty": by_class["empty"].all(1),
-        "missed": by_class["missed"].any(1),
+        "empty": np.all(by_class["empty"], axis=1),
+        "missed": np.any(by_class["missed"], axis=1),
         "true_volume": _row_sums(by_class["true_volume"]),
     }
 

@@ -105,7 +105,7 @@ def for_measuring(column: Tensor | None, form: MaskForm) -> np.ndarray:
 
 
 def _is_usable(spacing: np.ndarray) -> np.ndarray:
-    return ((spacing > 0) & (spacing < np.inf)).all(1)
+    return np.all((spacing > 0) & (spacing < np.inf), axis=1)
 
 
 def voxel_volumes(table: HostTable, needs_one_unit: bool) -> np.ndarray | None:

@@ -154,7 +154,7 @@ class _Case:
         measures: Sequence[str],
         tolerances: list[float] | None,
     ) -> np.ndarray:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         if of_surfaces := [name for name in measures if name in SURFACE_MEASURES]:
             found |= surface_measures(predicted, true, labels, of_surfaces, self._spacing, tolerances)
         if of_lesions := [name for name in measures if name in LESION_MEASURES]:
