@@ -1,4 +1,4 @@
-"""The keyword options, as type checkers and LightningCLI see them. `settings.py` holds their defaults and checks."""
+"""The keyword options, as type checkers and LightningCLI see them. `_options.py` holds their defaults and checks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypedDict

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import torchfair as tf
 from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import ECG_LABELS, Population, real
 from benchmarks.simulation.trials import generator
-from torchfair._report.contrasts import family_rows
+from torchfair._report.contrasts import rows_for_findings
 from torchfair._uncertainty import IntervalOptions
 
 _SHARES = {"sex": [0.5, 0.5], "race": [0.6, 0.25, 0.12, 0.03], "age": [0.2, 0.5, 0.3]}
@@ -37,6 +37,15 @@ def _normal_scores(rng: np.random.Generator, size: int, labels: int, by_sex: flo
     if labels == 1:
         return tf.evaluate(preds[:, 0], target[:, 0], groups, intersectional=True)
     return tf.evaluate(preds, target, groups, num_labels=labels, intersectional=True)
+
+
+def _age_bands(rng: np.random.Generator) -> Any:
+    """A calibrated model with one AUC in every band. Pooled bands have a far higher one."""
+    age = rng.integers(3, size=3000)
+    prevalence = np.array([0.05, 0.15, 0.5])[age]
+    target = rng.random(3000) < prevalence
+    logits = rng.normal(size=3000) + target - 0.5 + logit(prevalence)
+    return tf.evaluate(logits, target, {"age": age}, metrics=["auc_gap"])
 
 
 def _ecg(rng: np.random.Generator) -> Any:
@@ -77,6 +86,7 @@ FAMILIES = [
         cost=2,
         same_prevalence=False,
     ),
+    Family("AUC alone, 3 age bands with prevalence 0.05 to 0.5", _age_bands),
     Family("COMPAS, 1,500 defendants", _compas, cost=2),
     Family("Boston, 506 regression errors", _boston),
     Family("chest X-rays, 100 patients", _Dice(of.chest_xrays, 100)),
@@ -89,7 +99,7 @@ def outcome(family: Family, runs: int) -> tuple[int, float, float]:
     """The mean number of tests, and the shares of reports with an adjusted and with an own p-value under 0.05."""
     rng, found = generator(family.name), []
     for _ in range(runs):
-        rows = family_rows(family.report(rng)._source, IntervalOptions())
+        rows = rows_for_findings(family.report(rng)._source, IntervalOptions())
         tests = len({row["test"] for row in rows} - {None})
         rows = [row for row in rows if family.same_prevalence or not row["follows_prevalence"]]
         found.append([tests, *(any(row[name] < 0.05 for row in rows) for name in ("adjusted_p", "p_value"))])

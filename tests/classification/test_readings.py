@@ -52,6 +52,7 @@ UNCLEAR = {
     "percentages with another code": changed(100 * PREDS, slice(100), -2),
     "deciles with two codes": changed(changed(DECILES, slice(100), -1), slice(50), -9),
     "a third with a fractional code": changed(PREDS, slice(200), -0.5),
+    "percentages with two codes": changed(changed(100 * PREDS, slice(30), -9), slice(30, 60), -888),
     "a third far below": changed(PREDS, slice(200), -99.9),
     "deciles": DECILES,
     "deciles, some not scored": changed(DECILES, slice(100), -1),

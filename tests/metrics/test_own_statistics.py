@@ -58,7 +58,10 @@ def test_its_test_keeps_its_level():
     assert 2 <= alarms <= 18  # the 0.1% and 99.4% points of a binomial(200, 0.05)
 
 
-@pytest.mark.parametrize("name", [name for name in STATISTICS if name != "ece" and not name.startswith("mean_")])
+OF_MASKS = ("mean_", "failure_rate")  # plain means, as MAE is
+
+
+@pytest.mark.parametrize("name", [name for name in STATISTICS if name != "ece" and not name.startswith(OF_MASKS)])
 def test_each_influence_function_is_the_slope_of_its_value(name):
     """Giving one sample a little more weight moves the value as its influence says."""
     preds, target, group = scored(60, 2, ties=True)

@@ -95,7 +95,7 @@ class TestMethods:
             'the reference, "M" for sex',
             "as a cluster",
             "Obuchowski NA",
-            'took "a" as the reference and was standardised for sex',
+            'took "a" for site as the reference and was standardised for sex',
             "Van Calster B",
         ):
             assert phrase in report.methods()
@@ -109,3 +109,49 @@ class TestMethods:
     def test_a_report_saved_without_tests_names_none(self):
         methods = FairnessReport.from_json(ROOT / "tests" / "formats" / "report_1.json").methods()
         assert "No contrasts between groups were saved" in methods and "Holm" not in methods
+
+
+@pytest.mark.parametrize("trials", [1, 5, 7, 60, 1000])
+def test_rates_have_the_exact_clopper_pearson_interval(trials):
+    hits = np.unique([0, 1, 2 * trials // 5, trials - 1, trials])
+    preds = (np.arange(trials) < hits[:, None]).ravel()
+    report = evaluate(preds, groups=np.arange(len(hits)).repeat(trials))
+    expected = np.transpose(proportion_confint(hits, trials, method="beta"))
+    assert report.group_intervals()[["low", "high"]].to_numpy() == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_table_names_its_level_and_the_methods_agree():
+    report = evaluate(PREDS, TARGET, SEX)
+    usual = report.table()
+    assert report.table(0.8).columns.name == "(80% interval)"
+    assert "own intervals are 80%" in report.methods()
+    assert report.table().equals(usual) and "80%" not in report.methods()
+
+
+def test_the_methods_give_a_cut_near_1_in_full():
+    for preds, words in (
+        ([0.1, 0.99998, 0.99999, 1], "a probability of 0.999985,"),
+        ([-3.0, 20, 22, 30], "a logit of 21,"),
+    ):
+        report = evaluate(preds * 2, [0, 0, 1, 1] * 2, list("FFFFMMMM"))
+        assert words in report.methods()
+
+
+def test_the_methods_name_a_reference_that_another_attribute_also_has():
+    report = evaluate(PREDS, TARGET, {"site": GROUP, "smoker": np.arange(300) % 2})
+    report.contrasts(reference={"site": 0})
+    assert 'took "0" for site as the reference' in report.methods()
+
+
+def test_a_favourable_negative_class_is_never_called_a_case_in_calibration():
+    data = real_data("compas.csv")
+    words = evaluate(data["decile_score"] / 10, data["two_year_recid"], data[["sex"]], favorable_outcome=0).explain()
+    assert 'expected unfavourable outcomes is 0.175 lower for "Female" (0.856, n=1,395)' in words
+    assert "The negative class is the favourable one" in words
+
+
+def test_the_worst_bias_is_the_furthest_from_0():
+    data = [3, 4, 0.5, 1.5], [1, 2, 1, 2], list("FFMM")
+    report = torchfair.evaluate_regression(*data)
+    assert report.compare(report).loc[("group", "bias_gap"), "self_worst_group"] == "F"
+    assert torchfair.Disparity("bias", "worst")(*data) == 2

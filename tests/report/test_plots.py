@@ -258,13 +258,17 @@ class TestDice:
 
 class TestContrasts:
     def test_the_forest_plot_is_the_table(self, report):
-        table = report.contrasts().xs(("site", "auc"), level=["attribute", "statistic"])
+        report.explain()
+        table = report.contrasts(within_groups=True).xs(("site", "auc"), level=["attribute", "statistic"])
         for each in (report, reloaded(report)):
             axes = each.plot("contrasts", attribute="site", statistic="auc")[1]
             drawn = np.array(axes.collections[0].get_segments())[..., 0]
             assert drawn == pytest.approx(table[["low", "high"]].to_numpy())
             assert dots(axes).tolist() == table["difference"][table["adjusted_p"] < 0.05].tolist() != []
-            assert "the other groups pooled" in axes.get_xlabel()
+            assert "the other groups' mean" in axes.get_xlabel()
+            assert (
+                "the other groups pooled" in each.plot("contrasts", attribute="site", statistic="tpr")[1].get_xlabel()
+            )
 
     def test_each_organ_has_a_panel(self):
         report = evaluate_segmentation(*label_maps(12), [0, 1] * 6, num_classes=3, privileged=0)

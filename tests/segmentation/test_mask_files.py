@@ -76,7 +76,7 @@ def noise(*channels):
 def save(tmp_path):
     def save(name, content, affine=AFFINE, **options):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
             path.write_bytes(content)
         elif isinstance(content, Image.Image):
@@ -645,6 +645,28 @@ class TestCaseNames:
         table.index = pd.Index([int(case[5:]) for case in table.index], name="patient")
         assert self.by_case(tmp_path / "p", tmp_path / "t", table["case"]) == pytest.approx(self.DICE)
         assert self.by_case(*files, table["case"]) == pytest.approx(self.DICE)
+
+    def test_opened_pictures_follow_the_index(self, files, table):
+        pictures = [Image.open(path) for path in files[1]]
+        preds = [np.load(path) for path in files[0]]
+        assert self.by_case(preds, pictures, table["case"]) == pytest.approx(self.DICE)
+
+    @pytest.mark.parametrize("form", ["images/{}.png", "{}.dcm", "{}_0000.png", "{}"])
+    def test_an_index_that_nearly_names_the_files_is_never_taken_by_position(self, files, table, form):
+        preds = [np.load(path) for path in files[0]]
+        renamed = table["case"].rename(lambda case: form.format(case).upper())
+        with pytest.raises(ValueError, match="seems to name the files"):
+            self.by_case(preds, files[1], renamed)
+        assert self.by_case(preds, files[1], renamed.sort_values()) == pytest.approx(self.DICE)
+
+    def test_a_number_in_a_file_s_name_does_not_outrank_its_folder(self, save):
+        sex = pd.Series(["F", "M"], pd.Index([2, 1], name="patient"))
+        slices = [save(f"patient{case}/slice{k}.npy", DISC) for case in (1, 2) for k in (1, 2)]
+        with pytest.raises(ValueError, match="point to different cases"):
+            self.by_case(slices, slices, sex)
+        for form in ("patient{0}/mask.npy", "fold_1/patient{0}.npy"):
+            preds = [save("p/" + form.format(case), mask) for case, mask in ((1, DISC), (2, EMPTY))]
+            assert self.by_case(preds, [DISC, DISC], sex) == {"F": 0, "M": 1}
 
     def test_what_cannot_be_paired_is_named(self, files, table, tmp_path):
         folders = tmp_path / "p", tmp_path / "t"

@@ -187,13 +187,15 @@ def test_forms_of_spacing():
     rows = torch.tensor([[1, 1], [1, 2], [1, 3], [1, 4]])
     for one in (2, (5, 2), np.array([5.0, 2.0]), torch.tensor([[5, 2]])):
         assert hd95(one) == [0, 2, 4, 6]
-    for each in (rows, rows.numpy(), rows.tolist(), list(rows), list(rows.T), pd.DataFrame(rows.numpy())):
+    for each in (rows, rows.numpy(), rows.tolist(), list(rows.T), pd.DataFrame(rows.numpy())):
         assert hd95(each) == hd95(each, list(SHIFTED)) == [0, 2, 6, 12]
-    for wrong in ((1, 1, 1), rows[:3], "fine"):
+    assert hd95(list(rows), list(SHIFTED)) == [0, 2, 6, 12]
+    for wrong in ((1, 1, 1), rows[:3], list(rows), "fine"):
         with pytest.raises((ValueError, TypeError), match="spacing"):
             hd95(wrong)
+    assert HD95Gap()(SHIFTED[:2], BOXES[:2], SEX[:2], spacing=list(rows[:2].T)) == 2  # as many samples as axes
     with pytest.raises(ValueError, match="samples or axes"):
-        HD95Gap().update(SHIFTED[:2], BOXES[:2], SEX[:2], spacing=list(rows[:2]))
+        HD95Gap().update(list(SHIFTED[:2]), list(BOXES[:2]), SEX[:2], spacing=list(rows[:2]))
     for wrong in ((1, 0), (-1, 1), (1, math.nan)):
         metric = HD95Gap()
         metric.update(SHIFTED, BOXES, SEX, spacing=wrong)
@@ -322,3 +324,20 @@ def test_wrong_options(options, message):
 def test_scores_cannot_give_other_measures():
     with pytest.raises(TypeError, match="HD95 needs masks"):
         evaluate_segmentation(dice=[0.5, 0.6], groups=["F", "M"], measures=["dice", "hd95"])
+
+
+@pytest.mark.parametrize(
+    ("of_affine", "zooms", "distance", "unit"),
+    [((1, 1, 1), (3, 1, 1), 3, "spacing"), ((3, 1, 1), (1, 1, 1), 3, "spacing"), ((3, 1, 1), (2, 1, 1), 1, "voxels")],
+)
+def test_a_header_whose_two_spacings_differ(tmp_path, of_affine, zooms, distance, unit):
+    for name, position in (("preds", 1), ("target", 2)):
+        mask = np.zeros((4, 3, 3), np.uint8)
+        mask[position, 1, 1] = 1
+        image = nibabel.Nifti1Image(mask, np.diag([*of_affine, 1.0]))
+        image.header.set_zooms(zooms)
+        nibabel.save(image, tmp_path / f"{name}.nii")
+    files = [[tmp_path / f"{name}.nii"] * 2 for name in ("preds", "target")]
+    report = evaluate_segmentation(*files, ["F", "M"], measures=["hd95"])
+    assert (report.overall["mean_hd95"], report.metadata["unit"]) == (distance, unit)
+    assert "diagonal" in report.methods() and ("is mm." in report.methods()) == (unit == "spacing")

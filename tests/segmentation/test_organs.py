@@ -190,3 +190,43 @@ def test_failure_rate():
     row = report.contrasts().loc["sex", "F", "failure_rate"]
     assert row["difference"] == pytest.approx(0.35) and row["low"] > 0
     assert report.cases["failed"].sum() == 9
+
+
+def test_a_case_s_mean_hides_no_failed_organ():
+    report = evaluate_segmentation(dice=TABLE, groups=PEOPLE, failure_below=0.5)
+    assert report.by_class["failure_rate"].tolist() == [0, 1, 0, 0.5]
+    assert report.by_group["failure_rate"].tolist() == [0.25, 0.25]
+
+
+def test_a_table_s_background_and_labels():
+    expected = evaluate_segmentation(dice=TABLE, groups=PEOPLE).by_class
+    for dice, options in (
+        (TABLE.assign(Background=1.0), {}),
+        (TABLE.assign(background=1.0), {"class_names": ["background", "liver", "tumour"]}),
+        (TABLE.set_axis([1, 4], axis=1), {"class_names": {1: "liver", 4: "tumour"}}),
+        (TABLE[["tumour", "liver"]], {"regions": {"liver": [1, 2], "tumour": [2]}}),
+    ):
+        assert evaluate_segmentation(dice=dice, groups=PEOPLE, **options).by_class.equals(expected)
+    with pytest.raises(ValueError, match="Rename the columns"):
+        evaluate_segmentation(dice=TABLE, groups=PEOPLE, class_names=ORGANS)
+
+
+def test_groups_whose_samples_hold_different_organs():
+    dice = np.random.default_rng(0).normal([0.95, 0.6], 0.01, (80, 2))
+    dice[:30, 1] = NAN  # the hard organ is outside most men's scans
+    report = evaluate_segmentation(dice=dice, groups={"sex": ["M"] * 40 + ["F"] * 40})
+    assert any("does not compare like with like" in note for note in report.warnings)
+    assert report.verdicts({"dice_gap": 0.05})["verdict"].tolist() == ["outside"]
+    assert not any("like with like" in note for note in evaluate_segmentation(*DATA, class_names=ORGANS).warnings)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [0, 1, 2, 4]])
+def test_channels_that_may_be_classes_or_regions_are_named(labels):
+    classes = torch.arange(len(labels)).repeat(2, 5, 2)
+    regions = {"all": labels[1:], "first": [1], "second": [2], "last": [4]}
+    regions = dict(list(regions.items())[: len(labels)])
+    data = torch.nn.functional.one_hot(classes).movedim(-1, 1) * 4.0 - 2, torch.tensor(labels)[classes], ["F", "M"]
+    with pytest.raises(ValueError, match="may be the regions or the classes"):
+        evaluate_segmentation(*data, regions=regions)
+    names = {label: str(label) for label in labels[1:]}
+    assert evaluate_segmentation(*data, regions=regions, class_names=names).overall["mean_dice"] == 1

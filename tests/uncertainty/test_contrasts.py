@@ -376,3 +376,50 @@ def test_thousands_of_groups_stay_within_memory():
 
 def test_every_method_has_its_references():
     assert {key for method in METHODS.values() for key in method.references} == set(REFERENCES)
+
+
+def age_bands(size, seed=0):
+    """A calibrated model whose AUC is 0.76 in each band."""
+    rng = np.random.default_rng(seed)
+    age = rng.integers(3, size=size)
+    prevalence = np.array([0.03, 0.15, 0.5])[age]
+    target = rng.random(size) < prevalence
+    return rng.normal(size=size) + target - 0.5 + np.log(prevalence / (1 - prevalence)), target, age
+
+
+def test_differences_in_risk_between_the_other_groups_accuse_nobody():
+    logits, target, age = age_bands(9000)
+    report = tf.evaluate(logits, target, {"age": age}, metrics=["auc_gap"])
+    assert (report.contrasts()["high"] < 0).all()  # each is below the others pooled
+    assert "no group was found to do worse" in report.explain()
+
+    aucs = np.array([sk.roc_auc_score(target[age == k], logits[age == k]) for k in range(3)])
+    cases = np.bincount(age, target)
+    expected = [np.average(np.delete(aucs, k), weights=np.delete(cases, k)) for k in range(3)]
+    assert report.contrasts(within_groups=True)["reference_value"].tolist() == pytest.approx(expected)
+    against_two = report.contrasts({"age": [1, 2]}, within_groups=True)
+    assert against_two["reference_value"].tolist() == pytest.approx(expected[:1])
+
+
+@pytest.mark.parametrize("images", [1, 3])
+def test_the_width_against_a_mean_of_groups_is_that_of_repeated_samples(images):
+    tables = []
+    for seed in range(120):
+        logits, target, age = (column.repeat(images) for column in age_bands(1500, seed))
+        logits += (age == 1) * target
+        patients = np.arange(1500).repeat(images)
+        report = tf.evaluate(logits, target, {"age": age}, metrics=["auc_gap"], subject_ids=patients)
+        tables.append(report.contrasts(within_groups=True).loc["age", "2", "auc"][["difference", "low", "high"]])
+    difference, low, high = np.array(tables, float).T
+    assert (high - low).mean() / 2 == pytest.approx(1.96 * difference.std(), rel=0.15)
+
+
+def test_references_and_covariates_in_any_container():
+    data = classified(300, 2)
+    code = data["groups"]["g"]
+    expected = tf.evaluate(**data).contrasts({"g": 0}, ["site"]).loc["g"].to_numpy()[:, :7].astype(float)
+    for column, options in ((code, {"group_names": {"g": ["F", "M"]}}), (code == 1, {})):
+        report = tf.evaluate(**data | {"groups": data["groups"] | {"g": column}}, **options)
+        for reference in (0, np.array([0]), torch.tensor(0)):
+            found = report.contrasts({"g": reference}, pd.Index(["site"])).loc["g"]
+            np.testing.assert_array_equal(found.to_numpy()[:, :7].astype(float), expected)

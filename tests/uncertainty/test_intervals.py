@@ -23,6 +23,8 @@ NAMED = [
     for kind in (getattr(tf, name) for name in tf.__all__)
     if isinstance(kind, type) and getattr(kind, "definition", None) in DEFINITIONS.values()
 ]
+NAMED = [kind for kind in NAMED if kind not in (tf.NSDGap, tf.HD95Gap)]
+NEED_MASKS = {name for name in STATISTICS if name.startswith("mean_") and name != "mean_dice"} | {"failure_rate"}
 
 
 def fed(metric, **data):
@@ -157,7 +159,7 @@ def every_metric():
         yield kind()
         if kind.definition.signed is not None:
             yield kind(privileged=0)
-    names = [name for name in STATISTICS if name not in ("mean_iou", "bias")]  # a bias has no ratio and no worst
+    names = [name for name in STATISTICS if name not in {*NEED_MASKS, "bias"}]  # a bias has no ratio and no worst
     for comparison in ("gap", "ratio", "worst", "std"):
         yield from (
             tf.Disparity(name, comparison) for name in names if comparison != "worst" or name != "observed_expected"
@@ -181,6 +183,20 @@ def test_every_metric_has_an_interval_around_its_value_or_a_reason(size, extra):
         assert size < 300 or "ece" in name or not np.isnan(found.low), (name, found)
         each = by_group(metric)
         assert [reason is None for reason in each.reasons] == list(each.low < each.high), (name, each)
+
+
+@pytest.mark.parametrize("size", [2, 5, 11, 300])
+def test_every_measure_of_masks_has_an_interval_around_its_value_or_a_reason(size):
+    rng = np.random.default_rng(size)
+    preds, target = np.arange(12) < rng.integers(8, size=(2, size, 1, 1))  # some are empty
+    measures = [name.removeprefix("mean_") for name in STATISTICS if name.startswith("mean_")]
+    report = tf.evaluate_segmentation(
+        preds, target, np.arange(size) % 2, measures=measures, nsd_tolerance=1, failure_below=0.5
+    )
+    for table in (report.intervals(), report.group_intervals()):
+        assert (table["low"].notna() | table["reason"].notna()).all()
+        assert size < 300 or table["low"].notna().all()
+        assert len(table.query("low <= value <= high and low < high")) == table["low"].count()
 
 
 @pytest.mark.parametrize(

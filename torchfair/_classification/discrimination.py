@@ -26,6 +26,7 @@ class OfRanks(Statistic):
     columns = ("score", "label")
     higher_is_better = True
     range = (0.0, 1.0)
+    compares_pairs = True
 
     def caveat(self, grouped: Grouped) -> str | None:
         bins = predictions_of(grouped).settings.score_bins

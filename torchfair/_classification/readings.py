@@ -4,6 +4,7 @@ Scores in [0, 1] are probabilities. Logits show themselves by their negative sco
 stray values never switch the reading of the rest. Every test here gives the same answer on a grid of counts.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ NEGATIVE_STEPS = (-90, -12, -5.5, -2.5, -1.25, -0.6, -0.3, -0.15)
 
 _STRAYS = 0.02  # the share of the scores that can be negative without being logits
 _FEWEST_CODES = 3
+_LARGE_CODE = re.compile(r"-(9.*|10+|(\d)\2+)")  # -99, -998, -100 and -888 often mean "not scored", as -1 does
 
 
 class ScoreReading(NamedTuple):
@@ -74,7 +76,11 @@ def _are_logits(table: HostTable, low: float, high: float) -> bool:
         return True  # the two sides of a margin
     # Where scores reach up towards 1, those a little under 0 may be the overshoot of probabilities.
     negative = preds < (-OVERSHOOT if high > 0.5 else -ROUNDING)
-    negative &= (preds != -1) & (preds > NEGATIVE_STEPS[0])  # -1, -99 and -999 often mean "not scored"
+    negative &= preds != -1
+    if low <= NEGATIVE_STEPS[0]:
+        far_below = preds <= NEGATIVE_STEPS[0]
+        if _LARGE_CODE.fullmatch(str(plain(preds[far_below].max()))):
+            negative &= ~far_below
     scored = table.share(preds != 0)  # the score of an ignored label has been set to 0
     return table.share(negative) > _STRAYS * scored and not _look_like_a_code(table, negative, high)
 

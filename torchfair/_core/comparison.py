@@ -131,9 +131,9 @@ class Definition:
         return self.combine(np.abs(signed_parts))
 
 
-def disparity(statistic: Statistic, comparison: str, name: str | None = None) -> Definition:
+def disparity(statistic: Statistic, comparison: str, name: str | None = None, title: str | None = None) -> Definition:
     """The metric that compares one statistic by "gap", "ratio", "worst" or "std"."""
-    statistics, title = (statistic,), statistic.title
+    statistics, title = (statistic,), title or statistic.title
     if comparison == "gap":
         return Definition(name or f"{statistic.name}_gap", f"{title} gap", statistics, gap, False)
     if comparison == "ratio":
@@ -142,9 +142,11 @@ def disparity(statistic: Statistic, comparison: str, name: str | None = None) ->
         return Definition(name or f"{statistic.name}_std", f"{title} deviation", statistics, std, False)
     if comparison != "worst":
         raise ValueError(f"comparison must be 'gap', 'ratio', 'worst' or 'std', but it is {comparison!r}.")
+    name = name or f"worst_group_{statistic.name}"
+    if statistic.best_at_zero:
+        return Definition(name, f"worst group's {title}, without its sign", statistics, furthest, False)
     if statistic.higher_is_better is None:
         raise ValueError("'worst' must know which way is worse. Pass higher_is_better=True or False.")
-    name = name or f"worst_group_{statistic.name}"
     return Definition(name, f"worst group's {title}", statistics, worst, statistic.higher_is_better)
 
 

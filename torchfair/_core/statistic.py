@@ -20,12 +20,15 @@ class Statistic(ABC):
         columns: The columns of the samples that it reads. A classifier has "score" (as passed), "probability", and
             the booleans "label" and "decision". Masks have their measures, such as "dice".
         higher_is_better: None where neither direction is.
+        best_at_zero: Whether it is a signed error, whose worst value is the furthest from 0.
         range: The lowest and the highest value that it can have.
         discrete: Whether it moves in steps, as a share of counted samples does.
         undefined_when: What a group lacks if it has samples and `value` gives NaN.
         biased_below: With fewer independent samples in a group, its bias would raise false alarms, so it has no test.
         no_interval: Why it has no valid interval at all, if so.
         follows_prevalence: Whether even a perfect model's value differs between groups whose prevalence does.
+        compares_pairs: Whether it compares samples with each other, as AUC does. Its value on pooled groups then also
+            reflects how they differ, so a finding takes the mean of the other groups' own values as its reference.
 
     >>> from torchfair import Disparity, Statistic
     >>> class MissRate(Statistic):
@@ -45,12 +48,14 @@ class Statistic(ABC):
     title: str = ""
     description: str = "A statistic that this report's author supplied, computed on each group."
     higher_is_better: bool | None = None
+    best_at_zero: bool = False
     range: tuple[float, float] = (-math.inf, math.inf)
     discrete: bool = False
     undefined_when: str = "no weight"
     biased_below: int = 0
     no_interval: str | None = None
     follows_prevalence: bool = False
+    compares_pairs: bool = False
 
     @abstractmethod
     def value(self, grouped: Grouped) -> np.ndarray:
@@ -93,6 +98,7 @@ class Mean(Statistic):
     description: str
     column: str
     higher_is_better: bool | None
+    best_at_zero: bool = False
     range: tuple[float, float] = (-math.inf, math.inf)
     undefined_when: str = "no weight"
 
@@ -125,4 +131,6 @@ class Count(Statistic):
 
 def _known(values: np.ndarray) -> np.ndarray | None:
     unknown = np.isnan(values)
-    return ~unknown if unknown.any() else None
+    if not unknown.any():
+        return None
+    return ~unknown

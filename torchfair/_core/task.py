@@ -79,6 +79,10 @@ class Task(ABC):
         """This task's own metadata and notes for a report of these statistics."""
         return {}, []
 
+    def conventions(self, cohort: Cohort) -> list[str]:
+        """What a paper must say about how these samples were measured."""
+        return []
+
     def add(self, state: State, batch: Table) -> State:
         return add_rows(state, batch)
 

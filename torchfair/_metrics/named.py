@@ -54,11 +54,11 @@ class AverageOddsDifference(ClassificationMetric, name="average_odds_difference"
 
 
 class StatisticalParityDifference(ClassificationMetric, name="statistical_parity_difference"):
-    """The gap in the rate of favourable decisions, at 0.5 by default. With `privileged`, the others minus them."""
+    """The gap in the rate of positive decisions, at 0.5 by default. With `privileged`, the others minus them."""
 
 
 class DisparateImpact(ClassificationMetric, name="disparate_impact"):
-    """The lowest rate of favourable decisions over the highest. With `privileged`, the others over them.
+    """The lowest rate of positive decisions over the highest. With `privileged`, the others over them.
 
     >>> DisparateImpact(privileged=0)([1, 0, 1, 1, 0], groups=[0, 0, 1, 1, 1])
     tensor(1.3333)

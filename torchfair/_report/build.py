@@ -138,6 +138,7 @@ class ReportBuilder:
             "subjects": subjects,
             "weighted": weighted,
             "unscored": unscored,
+            "conventions": self.task.conventions(cohort),
         }
 
     def _class_overall(self, name: str) -> Row:

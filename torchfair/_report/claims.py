@@ -135,7 +135,15 @@ class Claims:
 
     def claim(self, finding: Finding) -> str:
         direction = _direction(finding.difference)
-        return f"{self._subject(finding)} is {direction} for {_name(finding.subject)} than for {_name(finding.other)}"
+        subject, other = (self._name(finding, side) for side in (finding.subject, finding.other))
+        return f"{self._subject(finding)} is {direction} for {subject} than for {other}"
+
+    def _name(self, finding: Finding, side: Side) -> str:
+        if side.group is not None:
+            return f'"{side.group}"'
+        if self.report.glossary[finding.statistic].compares_pairs:
+            return "the other groups on average"
+        return "the other groups"
 
     def sentence(self, finding: Finding) -> str:
         """With its counts, its interval and its test."""
@@ -172,7 +180,7 @@ class Claims:
         figures = [text.number(side.value, decimals)]
         if finding.class_name is not None or len(self.evidence.classes) == 1:
             figures += self._counts(finding, side)
-        return f"{_name(side)} ({', '.join(figures)})"
+        return f"{self._name(finding, side)} ({', '.join(figures)})"
 
     def _counts(self, finding: Finding, side: Side) -> list[str]:
         if side.n is None:
@@ -184,7 +192,8 @@ class Claims:
             rows = [row for row in rows if row["group"] != finding.subject.group]
         else:
             rows = [row for row in rows if row["group"] == side.group]
-        if sum(row["n"] for row in rows) != side.n:
+        swapped = self.report.options.get("favorable_outcome") == 0  # and so is what counts as a case
+        if swapped or sum(row["n"] for row in rows) != side.n:
             return [f"n={side.n:,}"]
         return [f"n={side.n:,}", f"cases={sum(row[CASES] for row in rows):,}"]
 
@@ -310,9 +319,3 @@ def _direction(difference: float) -> str:
     if difference > 0:
         return "higher"
     return "lower"
-
-
-def _name(side: Side) -> str:
-    if side.group is None:
-        return "the other groups"
-    return f'"{side.group}"'

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchfair._report.build import ByMetric, Row
 from torchfair._report.frames import frame
+from torchfair._report.glossary import Entry, glossary_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,16 +37,25 @@ def _cells(data: Mapping[str, Any], side: str) -> ByMetric:
         for metric in data["metrics"]
         if metric in row
     }
+    glossary = glossary_of(data)
     for finding in data["findings"]:
-        worst = {f"{side}_worst_group": _worst_group(finding), f"{side}_worst_class": finding["class"]}
+        worst = {f"{side}_worst_group": _worst_group(finding, glossary), f"{side}_worst_class": finding["class"]}
         cells[finding["attribute"], finding["metric"]] |= worst
     return cells
 
 
-def _worst_group(finding: Row) -> str | None:
-    """In the statistic whose groups are furthest apart. None if the metric compares no groups, or they are equal."""
-    gaps = [(abs(ends["worst"]["value"] - ends["best"]["value"]), ends["worst"]) for ends in finding["extremes"]]
-    if not any(size for size, _ in gaps):
+def _worst_group(finding: Row, glossary: Mapping[str, Entry]) -> str | None:
+    """In the statistic whose groups are furthest apart. None where they are equal, or no direction is worse."""
+    ends = max(finding["extremes"], key=_gap, default=None)
+    if ends is None or not _gap(ends):
         return None
-    _, worst = max(gaps, key=lambda each: each[0])
-    return worst["group"]
+    entry = glossary[ends["statistic"]]
+    if entry.best_at_zero:
+        return max(ends["worst"], ends["best"], key=lambda end: abs(end["value"]))["group"]
+    if entry.higher_is_better is None:
+        return None
+    return ends["worst"]["group"]
+
+
+def _gap(ends: Row) -> float:
+    return abs(ends["worst"]["value"] - ends["best"]["value"])

@@ -36,7 +36,9 @@ class AttributeContrasts:
         statistics: list[Statistic],
         baselines: list[Model] | None,
         options: IntervalOptions,
+        within_groups: bool,
     ) -> None:
+        self._within_groups = within_groups
         self.source, self.reference, self.attribute = source, reference, reference.attribute
         self.statistics, self.baselines, self.options = statistics, baselines, options
         self.classes = study.compared_classes(source.cohort)
@@ -75,7 +77,7 @@ class AttributeContrasts:
         return rows
 
     def _columns(self, adjust_for: list[str]) -> Columns:
-        of_study = study.study(self.source, adjust_for, self.baselines)
+        of_study = study.study(self.source, adjust_for, self.baselines, self._within_groups)
         layout, groups = study.layout(self.source, of_study, self.reference)
         each = figures_of(layout, groups, self.statistics, self.options)
         figures = {name: np.full((2, *self.shape), np.nan) for name in each[0]}

@@ -22,18 +22,19 @@ COLUMNS = (
 """Those that users see, in order. Some come only with `adjust_for`, a `baseline` or several classes."""
 ALL_OTHERS = "all others"
 
-# The findings and both tables ask for the same rows. An entry goes when its report does.
+# Both tables ask for the same rows. An entry goes when its report does.
 _PLAIN_ROWS: WeakKeyDictionary[ReportBuilder, tuple[IntervalOptions, list[Row]]] = WeakKeyDictionary()
 
 
 class Question(NamedTuple):
     reference: Mapping[str, Any] | None = None
-    adjust_for: str | Sequence[str] | None = None
+    adjust_for: Sequence[str] = ()
     baseline: ReportBuilder | None = None
+    within_groups: bool = False
 
     @property
     def is_plain(self) -> bool:
-        return all(argument is None for argument in self)
+        return self.reference is None and not (self.adjust_for or self.baseline or self.within_groups)
 
 
 _PLAIN = Question()
@@ -51,6 +52,16 @@ def family_rows(source: ReportBuilder, options: IntervalOptions, question: Quest
     return _with_adjusted_p(_rows(source, options, question))
 
 
+def rows_for_findings(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
+    """`family_rows`, but an AUC is set against the mean of the other groups' AUCs.
+
+    That of their samples pooled rises with the differences in risk between them, so every group could be "behind".
+    """
+    if all(len(attribute.groups) <= 2 for attribute in source.cohort.attributes):
+        return family_rows(source, options)
+    return family_rows(source, options, Question(within_groups=True))
+
+
 def headline_rows(source: ReportBuilder, options: IntervalOptions, question: Question = _PLAIN) -> list[Row]:
     rows = [row for row in _rows(source, options, question) if row["class"] is None]
     return _shown(rows, ["attribute", "group", "statistic"], COLUMNS)
@@ -62,6 +73,13 @@ def class_rows(source: ReportBuilder, options: IntervalOptions, question: Questi
         rows = [row | {"class": name} for name in source.cohort.classes for row in rows]
     rows = [row for row in rows if row["class"] is not None]
     return _shown(rows, ["attribute", "group", "class", "statistic"], [name for name in COLUMNS if name != "n_classes"])
+
+
+def named_references(rows: Sequence[Row]) -> dict[str, str]:
+    """By attribute, where a reference was chosen. Such a group has no rows of its own."""
+    groups = {(row["attribute"], row["group"]) for row in rows}
+    chosen = [row for row in rows if row["reference"] not in (None, ALL_OTHERS)]
+    return {row["attribute"]: row["reference"] for row in chosen if (row["attribute"], row["reference"]) not in groups}
 
 
 def _shown(rows: list[Row], index: list[str], columns: Sequence[str]) -> list[Row]:
@@ -86,7 +104,9 @@ def _rows(source: ReportBuilder, options: IntervalOptions, question: Question) -
 
 
 def _answer(source: ReportBuilder, options: IntervalOptions, question: Question) -> list[Row]:
-    references = study.references(source.cohort, question.reference)
+    if question.within_groups and question.adjust_for:
+        raise ValueError("adjust_for pools the reference in each stratum, so it cannot be combined with within_groups.")
+    references = study.references(source.evaluation, question.reference)
     covariates = study.covariates(source.cohort, question.adjust_for)
     statistics, baselines = source.contents.statistics, None
     if question.baseline is not None:
@@ -101,7 +121,8 @@ def _answer(source: ReportBuilder, options: IntervalOptions, question: Question)
             others = [name for name in covariates if name != reference.attribute.name]
             if covariates and not others:
                 continue
-            rows += AttributeContrasts(source, reference, statistics, baselines, options).rows(others)
+            contrasts = AttributeContrasts(source, reference, statistics, baselines, options, question.within_groups)
+            rows += contrasts.rows(others)
     _number_tests(rows, two_classes=len(source.cohort.classes) == 2)
     return rows
 

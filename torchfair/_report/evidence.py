@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar, final
 
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.contrasts import family_rows
+from torchfair._report.contrasts import rows_for_findings
 from torchfair._uncertainty import IntervalOptions
 
 Item = TypeVar("Item")
@@ -75,7 +75,7 @@ class Margin(NamedTuple):
 
 
 def saved_family(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    return [{name: row[name] for name in _SAVED} for row in family_rows(source, options)]
+    return [{name: row[name] for name in _SAVED} for row in rows_for_findings(source, options)]
 
 
 @final

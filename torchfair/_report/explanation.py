@@ -37,7 +37,7 @@ def explain(report: Aggregates, intervals: ByMetric, checks: Checks, confidence:
             if metric["attribute"] == attribute and (_key(metric) in checks or not is_built_in(metric))
         ]
         lines += _listed(f"Metrics by {attribute}:", paragraphs)
-    lines += _listed("Keep in mind:", report.data["warnings"])
+    lines += _listed("Keep in mind:", [*text.favourable_class(report), *report.data["warnings"]])
     return "\n".join(map(text.printable, [*lines, tally(checks.values())]))
 
 

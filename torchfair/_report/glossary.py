@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from torchfair._catalog import COUNTS, DEFINITIONS, STATISTICS
+from torchfair._classification.calibration import ObservedOverExpected
 from torchfair._classification.catalog import AUC, CLASSIFICATION, SELECTION_RATE
 from torchfair._classification.rates import NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
 from torchfair._core import comparison
@@ -17,6 +18,10 @@ CONFUSION = Cells._fields
 
 _OF_A_DIAGNOSTIC_STUDY = (AUC, TPR, TNR, PRECISION, NPV)
 _METHODS: dict[Statistic, str] = {AUC: "auc"}
+_IF_NEGATIVE_IS_FAVOURABLE = {
+    SELECTION_RATE.name: "rate of favourable decisions",
+    ObservedOverExpected.name: "ratio of observed to expected unfavourable outcomes",
+}
 _COMPARED = {
     comparison.gap: "The highest group's {} minus the lowest group's. 0 is equal.",
     comparison.ratio: "The lowest group's {} over the highest group's. 1 is equal.",
@@ -46,12 +51,12 @@ class Entry:
     is_count: bool = False
     is_main: bool = True  # a paper's table has it
     follows_prevalence: bool = False
+    compares_pairs: bool = False
+    best_at_zero: bool = False
     reads_labels: bool = False
     reads_decisions: bool = False
     mean_of: str | None = None  # the samples' column, if it is a plain mean
-    counted: Sequence[Sequence[str]] | None = (
-        None  # for a rate, the columns that add up to its numerator and its denominator
-    )
+    counted: Sequence[Sequence[str]] | None = None  # the columns that add up to a rate's numerator and denominator
     method: str | None = None  # a topic of the methods paragraph
 
 
@@ -70,8 +75,8 @@ def entries(columns: Sequence[Statistic], counts: Sequence[Statistic], options: 
             entry = Entry(column.title, column.description, is_count=True, is_main=False)
         else:
             entry = _of_statistic(column, is_main=column in main)
-        if column == SELECTION_RATE and options.get("favorable_outcome") == 0:
-            entry = replace(entry, title="rate of favourable decisions")
+        if options.get("favorable_outcome") == 0:
+            entry = replace(entry, title=_IF_NEGATIVE_IS_FAVOURABLE.get(column.name, entry.title))
         result[column.name] = entry
     return result
 
@@ -88,6 +93,8 @@ def _of_statistic(statistic: Statistic, is_main: bool) -> Entry:
         statistic.higher_is_better,
         is_main=is_main,
         follows_prevalence=statistic.follows_prevalence,
+        compares_pairs=statistic.compares_pairs,
+        best_at_zero=statistic.best_at_zero,
         reads_labels=statistic.needs_labels,
         reads_decisions="decision" in statistic.columns,
         mean_of=mean_of,

@@ -6,6 +6,7 @@ from torchfair._errors import counted
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
+from torchfair._report.contrasts import named_references
 from torchfair._report.evidence import Evidence
 from torchfair._report.glossary import CASES
 from torchfair._uncertainty import METHODS, REFERENCES
@@ -87,14 +88,14 @@ class Methods:
             sentences.append(_READINGS[metadata["score_type"]])
         if "mask_reading" in metadata:
             sentences.append(f"Predicted masks were read as {metadata['mask_reading']}.")
-        sentences += self._threshold()
-        if report.options.get("favorable_outcome") == 0:
-            sentences.append("The negative class was the favourable outcome, and rates treat it as the positive one.")
+        if threshold := self._threshold():
+            sentences += threshold + text.second_threshold(metadata)
+        sentences += text.favourable_class(report)
         measured = f"The {text.joined(report.titles.values())} {text.was(len(report.titles))} computed for each group"
         if len(report.classes) > 1:
             nouns = text.class_noun(report.options)[1]
             measured += f", separately for {len(report.classes)} {nouns} ({text.joined(report.classes, 20)})"
-        sentences.append(f"{measured}.")
+        sentences += [f"{measured}.", *report.design.get("conventions", [])]
         if others := {name: value for name, value in report.options.items() if name not in _TOLD}:
             sentences.append(
                 f"Further settings were {text.joined(f'{name}={value!r}' for name, value in others.items())}."
@@ -149,17 +150,18 @@ class Methods:
             f"p-value was below {1 - evidence.confidence:g}; the {text.percent(evidence.confidence)} intervals are not "
             "adjusted."
         )
+        of_groups = report.table("groups")
+        if of_groups and of_groups["confidence"] != evidence.confidence:
+            sentences.append(f"The groups' own intervals are {text.percent(of_groups['confidence'])} intervals.")
         if report.table("calibration") is not None:
             self._cited |= _OF_CALIBRATION.keys()
             sentences.append(_CALIBRATION)
         return sentences + self._further_contrasts()
 
     def _references(self) -> str:
-        evidence, named = self._evidence, []
-        for attribute in self._report.attributes:
-            rows = evidence.rows(attribute, None)
-            references = {row["reference"] for row in rows} - {None, *(row["group"] for row in rows)}
-            named += [f'"{reference}" for {attribute}' for reference in sorted(references)]
+        evidence = self._evidence
+        rows = [row for attribute in self._report.attributes for row in evidence.rows(attribute, None)]
+        named = _for_each_attribute(named_references(rows))
         sentence = "Each group was compared with the other groups of its attribute pooled"
         if named and len(named) == len(self._report.attributes):
             sentence = f"Each group was compared with the reference, {text.joined(named)}"
@@ -167,6 +169,12 @@ class Methods:
             sentence += f", or with the reference, {text.joined(named)}"
         if len(evidence.classes) > 1:
             sentence += f", in each {text.class_noun(self._report.options)[0]} and in their mean"
+        of_pairs = [entry.title for entry in self._report.glossary.values() if entry.compares_pairs]
+        if of_pairs and any(len(self._report.rows(attribute)) > 2 for attribute in self._report.attributes):
+            sentence += (
+                f". For findings on the {text.joined(of_pairs)}, a reference of several groups was the mean of their "
+                "own values, weighted by their cases"
+            )
         return f"{sentence}."
 
     def _further_contrasts(self) -> list[str]:
@@ -175,9 +183,10 @@ class Methods:
         sentences = [
             f"A further table of contrasts {_question(each)}, with p-values adjusted on their own." for each in asked
         ]
-        return sentences + [
-            self._method(topic) for topic in ("adjust_for", "baseline") if any(each[topic] for each in asked)
-        ]
+        topics = [topic for topic in ("adjust_for", "baseline") if any(each[topic] for each in asked)]
+        if "adjust_for" in topics and any(entry.method == "auc" for entry in self._report.glossary.values()):
+            topics.insert(1, "adjusted auc")
+        return sentences + list(map(self._method, topics))
 
     def _method(self, topic: str) -> str:
         self._cited.update(METHODS[topic].references)
@@ -191,10 +200,14 @@ def _groups(report: Aggregates, attribute: str) -> str:
     return f"{attribute} ({', '.join(groups)})"
 
 
+def _for_each_attribute(references: dict[str, str]) -> list[str]:
+    return [f'"{reference}" for {attribute}' for attribute, reference in references.items()]
+
+
 def _question(asked: Row) -> str:
     clauses = []
     if asked["reference"]:
-        clauses.append(f"took {text.quoted(asked['reference'])} as the reference")
+        clauses.append(f"took {text.joined(_for_each_attribute(asked['reference']))} as the reference")
     if asked["adjust_for"]:
         clauses.append(f"was standardised for {text.joined(asked['adjust_for'])}")
     if asked["baseline"]:

@@ -42,7 +42,10 @@ def paper_table(report: Aggregates) -> pd.DataFrame:
         for row in rows
     ]
     names = [[row.get(level, _ALL) for row in rows] for level in index]
-    return pd.DataFrame(cells, pd.MultiIndex.from_arrays(names, names=index), headings, dtype=object)
+    columns = pd.Index(headings)
+    if intervals := report.table("groups"):
+        columns.name = f"({text.percent(intervals['confidence'])} interval)"
+    return pd.DataFrame(cells, pd.MultiIndex.from_arrays(names, names=index), columns, dtype=object)
 
 
 def _size_heading(report: Aggregates) -> str:

@@ -23,7 +23,7 @@ from torchfair._report.further_intervals import further_rows
 from torchfair._report.methods import Methods
 from torchfair._report.paper_table import paper_table
 from torchfair._report.plots.panels import Panels
-from torchfair._report.study import covariates
+from torchfair._report.study import as_names, covariates
 from torchfair._report.verdicts import Checks, checks
 from torchfair._uncertainty import IntervalOptions
 
@@ -101,8 +101,10 @@ class FairnessReport:
 
         Like the samples it is never saved, so a reloaded report has none.
         """
-        if self._source is None or not self._source.task.shows_each_class:
-            raise ValueError("cases needs the samples of a segmentation report. A saved report holds only aggregates.")
+        if self.task != "segmentation":
+            raise ValueError(f"Only a segmentation report lists its cases, and this is a {self.task} report.")
+        if self._source is None:
+            raise ValueError("cases needs the samples, and a saved report holds only aggregates.")
         return case_table(self._source.cohort)
 
     @property
@@ -183,6 +185,8 @@ class FairnessReport:
         It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled.
         A classifier has cases/n, AUC, sensitivity, specificity, PPV and NPV, or the statistics of the chosen `metrics`.
         """
+        if confidence is None and self._source is not None:
+            confidence = IntervalOptions().confidence
         self._add_group_intervals(confidence)
         return paper_table(self._aggregates())
 
@@ -202,6 +206,8 @@ class FairnessReport:
         confidence: float | None = None,
         resamples: int | None = None,
         seed: int | None = None,
+        *,
+        within_groups: bool = False,
     ) -> pd.DataFrame:
         """Each group against its reference, indexed by (attribute, group, statistic).
 
@@ -220,8 +226,10 @@ class FairnessReport:
             confidence: Of the intervals; by default 0.95.
             resamples: For a statistic that has no influence function; by default 1000.
             seed: Of those resamples; by default 0.
+            within_groups: For AUC and average precision, take the mean of the reference's groups, as `explain()` does.
+                Pooled, their AUC also reflects how the groups differ in risk, and can be above that of each.
         """
-        question = self._question(reference, adjust_for, baseline)
+        question = self._question(reference, adjust_for, baseline)._replace(within_groups=within_groups)
         rows = self._contrasts("contrasts", question, confidence, resamples, seed)
         return frame(rows, ["attribute", "group", "statistic"], contrasts.USUAL_COLUMNS)
 
@@ -233,9 +241,11 @@ class FairnessReport:
         confidence: float | None = None,
         resamples: int | None = None,
         seed: int | None = None,
+        *,
+        within_groups: bool = False,
     ) -> pd.DataFrame:
         """`contrasts` for each label, class or organ, indexed by (attribute, group, class, statistic)."""
-        question = self._question(reference, adjust_for, baseline)
+        question = self._question(reference, adjust_for, baseline)._replace(within_groups=within_groups)
         rows = self._contrasts("class_contrasts", question, confidence, resamples, seed)
         return frame(rows, ["attribute", "group", "class", "statistic"], contrasts.USUAL_COLUMNS)
 
@@ -243,10 +253,10 @@ class FairnessReport:
         self, reference: Mapping[str, Any] | None, adjust_for: str | Sequence[str] | None, baseline: Any
     ) -> Question:
         if baseline is None:
-            return Question(reference, adjust_for)
+            return Question(reference, as_names(adjust_for))
         if not isinstance(baseline, FairnessReport):
             raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
-        return Question(reference, adjust_for, baseline._samples())
+        return Question(reference, as_names(adjust_for), baseline._samples())
 
     def _contrasts(self, table: str, question: Question, *options: Any) -> list[dict[str, Any]]:
         if question.is_plain:
@@ -257,11 +267,8 @@ class FairnessReport:
 
     def _remember(self, question: Question, rows: list[dict[str, Any]]) -> None:
         """For the methods paragraph."""
-        references = {row["reference"] for row in rows} - {contrasts.ALL_OTHERS, *(row["group"] for row in rows)}
-        adjust_for = question.adjust_for or []
-        if isinstance(adjust_for, str):
-            adjust_for = [adjust_for]
-        asked = {"reference": sorted(references), "adjust_for": [*adjust_for], "baseline": bool(question.baseline)}
+        references = contrasts.named_references(rows)
+        asked = {"reference": references, "adjust_for": [*question.adjust_for], "baseline": bool(question.baseline)}
         if any(asked.values()) and asked not in self._data.get("further_contrasts", []):
             self._data.setdefault("further_contrasts", []).append(asked)
 
@@ -470,13 +477,14 @@ class FairnessReport:
         return page.render(Panels(self._aggregates(), self._source), *judged, whole_page, standardised)
 
     def _standardised(self, adjust_for: str | Sequence[str] | None) -> Standardised | None:
-        if not adjust_for or not self._data["summary"]:
+        question = Question(adjust_for=as_names(adjust_for))
+        if question.is_plain or not self._data["summary"]:
             return None
-        source, question = self._samples(), Question(adjust_for=adjust_for)
+        source = self._samples()
         options = IntervalOptions(**_given(*self._latest_options(None, "family")))
         rows = contrasts.family_rows(source, options, question)
-        self._remember(question, [row for row in rows if row["reference"] is not None])
-        return Standardised(covariates(source.cohort, adjust_for), files.strict(rows))
+        self._remember(question, rows)
+        return Standardised(covariates(source.cohort, question.adjust_for), files.strict(rows))
 
     def to_markdown(self) -> str:
         """The summary, each attribute's groups and the warnings, as Markdown."""

@@ -1,15 +1,16 @@
 """The arguments of `contrasts` -> who is compared with whom, in which strata, and against which model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchfair._core.evaluation import Evaluation
 from torchfair._core.samples import Cohort, Samples
 from torchfair._errors import listed
 from torchfair._groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder
-from torchfair._table.values import identity, plain
+from torchfair._table.values import as_number, identity, plain
 from torchfair._uncertainty.sides import Layout, Model, Part, Study, positions
 from torchfair._uncertainty.strata import crossed, quartiles
 
@@ -29,8 +30,9 @@ def compared_classes(cohort: Cohort) -> dict[str | None, Samples]:
     return {None: cohort.parts[0]}
 
 
-def references(cohort: Cohort, asked: Mapping[str, Any] | None) -> list[Reference]:
-    names = [attribute.name for attribute in cohort.attributes]
+def references(evaluation: Evaluation, asked: Mapping[str, Any] | None) -> list[Reference]:
+    attributes = evaluation.cohort.attributes
+    names = [attribute.name for attribute in attributes]
     if asked is None:
         asked = {}
     if not isinstance(asked, Mapping):
@@ -39,12 +41,17 @@ def references(cohort: Cohort, asked: Mapping[str, Any] | None) -> list[Referenc
         asked = {names[0]: asked}
     if unknown := [name for name in asked if name not in names]:
         raise ValueError(f"reference names {listed(unknown)}, but the report's attributes are {listed(names)}.")
-    return [_reference(attribute, asked.get(attribute.name)) for attribute in cohort.attributes]
+    found = []
+    for attribute in attributes:
+        if asked.get(attribute.name) is None:
+            found.append(_default_reference(attribute))
+        else:
+            codes = evaluation.settings.grouping(attribute.name).names or {}
+            found.append(Reference(attribute, _named(attribute, asked[attribute.name], codes), True))
+    return found
 
 
-def _reference(attribute: Attribute, asked: Any) -> Reference:
-    if asked is not None:
-        return Reference(attribute, _named(attribute, asked), True)
+def _default_reference(attribute: Attribute) -> Reference:
     if attribute.sides is None:
         return Reference(attribute, np.ones(len(attribute.groups), bool), False)
     privileged, others = (
@@ -56,11 +63,17 @@ def _reference(attribute: Attribute, asked: Any) -> Reference:
     return Reference(attribute, privileged, True)
 
 
-def _named(attribute: Attribute, asked: Any) -> np.ndarray:
+def _named(attribute: Attribute, asked: Any, codes: Mapping[int, str]) -> np.ndarray:
+    """A group goes by its name, by its code in `group_names`, and by 0 or 1 if it is a boolean."""
+    if hasattr(asked, "tolist"):
+        asked = asked.tolist()
     if not isinstance(asked, list | tuple | set | frozenset):
         asked = [asked]
     pool = np.zeros(len(attribute.groups), bool)
-    known = {identity(group): index for index, group in enumerate(attribute.groups)}
+    positions_of = {group: index for index, group in enumerate(attribute.groups)}
+    known = {identity(code): positions_of[name] for code, name in codes.items() if name in positions_of}
+    known |= {identity(as_number(group)): index for group, index in positions_of.items()}
+    known |= {identity(group): index for group, index in positions_of.items()}
     for group in asked:
         index = known.get(identity(str(group)), known.get(identity(plain(group))))
         if index is None:
@@ -73,11 +86,17 @@ def _named(attribute: Attribute, asked: Any) -> np.ndarray:
     return pool
 
 
-def covariates(cohort: Cohort, asked: str | Sequence[str] | None) -> list[str]:
+def as_names(asked: str | Iterable[str] | None) -> list[str]:
     if asked is None:
         return []
     if isinstance(asked, str):
-        asked = [asked]
+        return [asked]
+    return list(map(str, asked))
+
+
+def covariates(cohort: Cohort, asked: Sequence[str]) -> list[str]:
+    if not asked:
+        return []
     attributes = [attribute.name for attribute in cohort.attributes]
     numeric = [
         name
@@ -98,7 +117,7 @@ def covariates(cohort: Cohort, asked: str | Sequence[str] | None) -> list[str]:
     return names
 
 
-def study(source: ReportBuilder, adjust_for: list[str], baselines: list[Model] | None) -> Study:
+def study(source: ReportBuilder, adjust_for: list[str], baselines: list[Model] | None, within_groups: bool) -> Study:
     """`baselines` has a model for each of the `compared_classes`."""
     cohort, parts = source.cohort, []
     classes = list(compared_classes(cohort).values())
@@ -112,7 +131,7 @@ def study(source: ReportBuilder, adjust_for: list[str], baselines: list[Model] |
         parts.append(Part(models, strata))
     models = [model for part in parts for model in part.models]
     count = _of_table(cohort, models, "count")
-    return Study(parts, _of_table(cohort, models, "subjects"), count, joint=count is None)
+    return Study(parts, _of_table(cohort, models, "subjects"), count, joint=count is None, within_groups=within_groups)
 
 
 def _covariate(cohort: Cohort, samples: Samples, name: str) -> tuple[np.ndarray, int]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from torchfair._catalog import ALIASES, STATISTICS
 from torchfair._report.aggregates import Aggregates
 
@@ -106,8 +108,7 @@ def class_noun(options: Mapping[str, Any]) -> tuple[str, str]:
 def heading(report: Aggregates) -> list[str]:
     data = report.data
     lines = [f"Fairness report: {data['task']}, {data['overall']['n']:,} samples", *thresholds(data)]
-    if report.options.get("favorable_outcome") == 0:
-        lines.append("The negative class is the favourable one, so counts and rates treat it as the positive one.")
+    lines += favourable_class(report)
     nouns = class_noun(report.options)[1]
     if report.classes and not report.has_whole:
         combined = "worst"
@@ -117,6 +118,15 @@ def heading(report: Aggregates) -> list[str]:
     elif len(report.classes) > 1:
         lines.append(f"Figures for all {nouns} together average each sample's first, so opposite gaps can cancel.")
     return lines
+
+
+def favourable_class(report: Aggregates) -> list[str]:
+    if report.options.get("favorable_outcome") != 0:
+        return []
+    return [
+        "The negative class is the favourable one, so counts and rates treat it as the positive one. Scores, "
+        "calibration and any rule for the threshold are still about the other class."
+    ]
 
 
 def thresholds(data: Mapping[str, Any]) -> list[str]:
@@ -129,11 +139,15 @@ def thresholds(data: Mapping[str, Any]) -> list[str]:
     cut = cut_in_words(metadata)
     if cut is None:
         return []
-    lines = [f"A decision is positive above {cut}{_how_chosen(data)}."]
+    return [f"A decision is positive above {cut}{_how_chosen(data)}.", *second_threshold(metadata)]
+
+
+def second_threshold(metadata: Mapping[str, Any]) -> list[str]:
+    """Only a report of the first release has one."""
     selection = metadata.get("selection_threshold")
-    if selection not in (None, metadata["threshold"]):  # in a report of the first release
-        lines.append(f"Selection rate, statistical parity and disparate impact use {_cuts(selection, metadata)}.")
-    return lines
+    if selection in (None, metadata["threshold"]):
+        return []
+    return [f"Selection rate, statistical parity and disparate impact use {_cuts(selection, metadata)}."]
 
 
 def cut_in_words(metadata: Mapping[str, Any]) -> str | None:
@@ -143,14 +157,29 @@ def cut_in_words(metadata: Mapping[str, Any]) -> str | None:
         return None
     if metadata.get("score_type") in ("raw", "unclear"):
         return f"a score of {_cuts(cut, metadata)}"
+    if metadata.get("score_type") == "logit" and any(_is_nearly_1(each) for each in np.ravel(cut)):
+        return f"a logit of {_cuts(metadata['threshold_logit'], metadata)}"
     return f"a probability of {_cuts(cut, metadata)}"
+
+
+def _is_nearly_1(probability: float | None) -> bool:
+    return probability is not None and probability > 1 - 1e-6
+
+
+def _digits(cut: float) -> int:
+    """Four that tell: beyond the nines of a probability near 1, and beyond the point of a large score."""
+    if 0.9 < cut < 1:
+        return 4 + math.floor(-math.log10(1 - cut))
+    if 10 <= abs(cut) < math.inf:
+        return 4 + math.floor(math.log10(abs(cut)))
+    return 4
 
 
 def _cuts(cut: Any, metadata: Mapping[str, Any]) -> str:
     if cut is None:
         return "none"
     if not isinstance(cut, list):
-        return f"{cut:.4g}"
+        return f"{cut:.{_digits(cut)}g}"
     if len(set(cut)) == 1:
         return _cuts(cut[0], metadata)
     return ", ".join(f"{_cuts(each, metadata)} for {name}" for name, each in zip(metadata["classes"], cut, strict=True))

@@ -73,8 +73,13 @@ class _Judge:
             return Check(band, "undefined", doubt=Doubt.NO_VALUE, reason=finding["reason"])
         if not self._classes:
             return self._of_part(finding, None, band)
-        parts = [self._of_part(finding, name, band) for name in self._classes]
-        return _worst(parts, finding)
+        worst = _worst([self._of_part(finding, name, band) for name in self._classes], finding)
+        if worst.verdict == "within" and self._report.has_whole:
+            # Where the groups' samples hold different classes, the whole can be further apart than any class.
+            of_whole = self._of_part(finding, None, band)
+            if of_whole.verdict != "within":
+                return of_whole
+        return worst
 
     def _of_part(self, finding: Row, class_name: str | None, band: Band) -> Check:
         """Of one class, or with None of the whole."""
@@ -98,7 +103,7 @@ class _Judge:
         check = _judged(check, interval)
         # Any one class can make the verdict "outside", so that takes the wider interval. "Within" takes them all,
         # which needs no allowance: an intersection-union test (Berger, Technometrics 24, 1982).
-        if check.verdict == "outside" and len(self._classes) > 1:
+        if check.verdict == "outside" and class_name is not None and len(self._classes) > 1:
             return _judged(replace(check, joint=True), interval | interval["joint"])
         return check
 

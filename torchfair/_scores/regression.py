@@ -52,6 +52,7 @@ _BIAS = Mean(
     description="The mean of the prediction minus the target. Above 0, the model predicts too much.",
     column="error",
     higher_is_better=None,
+    best_at_zero=True,
 )
 
 REGRESSION = Catalog(

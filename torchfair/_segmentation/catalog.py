@@ -10,13 +10,11 @@ from torchfair._core.comparison import (
     Catalog,
     Definition,
     best,
+    disparity,
     equity_scaled_dice,
-    furthest,
-    gap,
     pooled_value,
     skewness,
     std,
-    worst,
 )
 from torchfair._core.samples import Grouped, Influence
 from torchfair._core.statistic import Count, Mean, Statistic
@@ -38,6 +36,7 @@ def _mean(measure: Measure) -> Mean:
         higher_is_better=measure.higher_is_better,
         range=measure.range,
         undefined_when=undefined_when,
+        best_at_zero=measure.higher_is_better is None,
     )
 
 
@@ -45,7 +44,10 @@ def _mean(measure: Measure) -> Mean:
 class FailureRate(Statistic):
     name = "failure_rate"
     title = "failure rate"
-    description = "The share of samples whose Dice is under the cut that failure_below gives."
+    description = (
+        "The share of samples whose Dice is under the cut that failure_below gives. For all classes together, the "
+        "share of each sample's classes."
+    )
     columns = (FAILED,)
     higher_is_better = False
     range = (0.0, 1.0)
@@ -82,11 +84,10 @@ _FURTHER_CONTEXT = {MEAN_DICE: [Definition("best_group_dice", "best group's Dice
 
 
 def _gap_and_worst(statistic: Statistic, name: str, title: str) -> list[Definition]:
-    of_gap = Definition(f"{name}_gap", f"{title} gap", (statistic,), gap, False)
-    name, title = f"worst_group_{name}", f"worst group's {title}"
-    if statistic.higher_is_better is None:
-        return [of_gap, Definition(name, f"{title}, without its sign", (statistic,), furthest, False)]
-    return [of_gap, Definition(name, title, (statistic,), worst, statistic.higher_is_better)]
+    return [
+        disparity(statistic, "gap", f"{name}_gap", title),
+        disparity(statistic, "worst", f"worst_group_{name}", title),
+    ]
 
 
 @cache

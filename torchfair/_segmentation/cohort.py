@@ -38,12 +38,12 @@ def read_scores(table: HostTable, settings: SegmentationSettings, cohort: Cohort
     dice = given.astype(np.float64)
     means, selector = _mean_of_known(dice), SampleSelector(table)
 
-    def samples(scores: np.ndarray) -> Samples:
-        columns = {"dice": scores} | _failures(scores, settings)
+    def samples(scores: np.ndarray, of_classes: np.ndarray) -> Samples:
+        columns = {"dice": scores} | _failures(of_classes, settings)
         return Samples(**selector.fields(~np.isnan(scores), columns), lacking=_ONLY_IN_MASKS)
 
-    cohort.everyone = samples(means)
-    cohort.classes = {name: samples(dice[:, k]) for k, name in enumerate(names)}
+    cohort.everyone = samples(means, dice)
+    cohort.classes = {name: samples(dice[:, k], dice[:, [k]]) for k, name in enumerate(names)}
     _choose_headline(cohort, settings)
     if np.isnan(means).any():  # as for an empty truth: a missed structure has a Dice of 0
         cohort.notes.append(f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
@@ -70,16 +70,15 @@ def read_masks(table: HostTable, settings: SegmentationSettings, measures: Seque
     ignored = table.columns["voxels"] == 0
     selector = SampleSelector(table)
 
-    def samples(columns: Columns, uninformative: str | None) -> Samples:
-        dice = columns["dice"]
-        fields = selector.fields(~np.isnan(dice) & ~ignored, columns | _failures(dice, settings))
+    def samples(columns: Columns, dice_of_classes: np.ndarray, uninformative: str | None) -> Samples:
+        fields = selector.fields(~np.isnan(columns["dice"]) & ~ignored, columns | _failures(dice_of_classes, settings))
         return Samples(**fields, uninformative=uninformative)
 
-    cohort.everyone = samples(by_sample, _no_evidence(overlap, highest_score))
+    cohort.everyone = samples(by_sample, by_class["dice"], _no_evidence(overlap, highest_score))
     if table.info.width:
         for k, name in enumerate(names.values()):
             columns = {column: values[:, k] for column, values in by_class.items()}
-            cohort.classes[name] = samples(columns, _no_evidence(overlap[:, k], 0))
+            cohort.classes[name] = samples(columns, columns["dice"][:, None], _no_evidence(overlap[:, k], 0))
     _choose_headline(cohort, settings)
 
     both_empty = np.isnan(by_sample["dice"]) & ~ignored
@@ -95,10 +94,16 @@ def _choose_headline(cohort: Cohort, settings: SegmentationSettings) -> None:
 
 
 def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
+    """From (samples, classes). With several, it is the share of a sample's classes that fail, which no mean hides."""
     if settings.failure_below is None:
         return {}
+    known = ~np.isnan(dice)
+    all_empty = ~known.any(1, keepdims=True)
     # In float32, a given 0.7 is not under a cut of 0.7.
-    return {FAILED: dice.astype(np.float32) < np.float32(settings.failure_below)}
+    failed = np.where(all_empty, settings.empty_score, dice).astype(np.float32) < np.float32(settings.failure_below)
+    if dice.shape[1] == 1:
+        return {FAILED: failed[:, 0]}
+    return {FAILED: _mean_of_known(np.where(known | all_empty, failed, np.nan))}
 
 
 def _with_one_reading(table: HostTable, reading: Reading) -> HostTable:

@@ -5,7 +5,7 @@ from typing import Any
 
 from torchfair._errors import counted, listed
 from torchfair._segmentation.classes import scored_classes
-from torchfair._segmentation.options import SegmentationSettings
+from torchfair._segmentation.options import SegmentationSettings, is_background
 from torchfair._table.builder import TableBuilder, named_columns
 from torchfair._table.values import require_number
 
@@ -15,7 +15,7 @@ ORGAN = "dice:"  # a column named "dice:liver" holds the liver's scores
 def add_scores(builder: TableBuilder, dice: Any, settings: SegmentationSettings) -> None:
     if _has_names(dice):
         _require_no_label(settings)
-        for name, scores in named_columns(dice, "dice", "").items():
+        for name, scores in _scored_columns(named_columns(dice, "dice", ""), settings).items():
             builder.add_numbers(ORGAN + name, scores)
         return
     scores = builder.read(dice, "dice", lambda value: require_number(value, "dice"))
@@ -43,6 +43,30 @@ def _has_names(dice: Any) -> bool:
     return len(names) > 1 and names != list(range(len(names)))
 
 
+def _scored_columns(columns: dict[str, Any], settings: SegmentationSettings) -> dict[str, Any]:
+    """A table's columns, by the names of the classes. Each may be headed by its class's name or by its label."""
+    if not settings.counts_class_0 and not settings.regions:
+        columns = {name: scores for name, scores in columns.items() if name != "0" and not is_background(name)}
+    if settings.class_names is None and not settings.regions:
+        return columns
+    scored = _scored(len(columns), settings)
+    for headings in (list(scored.values()), list(map(str, scored))):
+        if columns.keys() == set(headings):
+            return {name: columns[heading] for name, heading in zip(scored.values(), headings, strict=True)}
+    raise ValueError(
+        f"dice has the columns {listed(columns, 30)}, but the options give the classes {listed(scored.values(), 30)}. "
+        "Rename the columns, or leave out the options that name classes."
+    )
+
+
+def _scored(count: int, settings: SegmentationSettings) -> dict[int, str]:
+    return scored_classes(_labels(count, settings)[-1] + 1, settings)
+
+
+def _labels(count: int, settings: SegmentationSettings) -> tuple[int, ...]:
+    return settings.labels or tuple(range(count + (not settings.counts_class_0)))
+
+
 def _require_no_label(settings: SegmentationSettings) -> None:
     if settings.label is not None:
         raise ValueError("label chooses among masks. From a table of scores, pass just that column as dice.")
@@ -50,8 +74,7 @@ def _require_no_label(settings: SegmentationSettings) -> None:
 
 def _column_names(count: int, settings: SegmentationSettings) -> dict[int, str]:
     """By position. A table has a column for each class that is scored, or one for the background too."""
-    labels = settings.labels or tuple(range(count + (not settings.counts_class_0)))
-    scored = scored_classes(labels[-1] + 1, settings)
+    labels, scored = _labels(count, settings), _scored(count, settings)
     if count == len(scored):
         return dict(enumerate(scored.values()))
     if count == len(labels) and not settings.regions:

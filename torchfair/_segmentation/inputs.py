@@ -37,7 +37,7 @@ def add_masks(
     _require_a_mask_a_sample(preds, target, size)
     spacing = None
     if SPACING in data:
-        spacing = given_spacing(data[SPACING], len(target))
+        spacing = given_spacing(data[SPACING], len(target), isinstance(preds, Tensor))
     # Closed at once after an error, so that no reading thread or progress bar outlives it.
     with closing(_pairs(preds, target, settings)) as pairs:
         tables: list[Table] = []

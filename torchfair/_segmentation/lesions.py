@@ -68,6 +68,8 @@ def _components(runs: _Runs, row_steps: list[int]) -> tuple[int, np.ndarray]:
 
     Of two runs that meet, one is the first that the other meets in that row, so one link for each row is enough.
     """
+    if not row_steps:  # a signal has one row
+        return len(runs.first), np.arange(len(runs.first))
     sparse = import_scipy().sparse
     links = [
         _first_overlaps(_Runs(runs.first + step - 1, runs.last + step + 1), runs)  # one voxel wider, for the corners

@@ -166,7 +166,7 @@ class SegmentationSettings(Settings):
 
     @property
     def names_the_background(self) -> bool:
-        return str(self.class_names[0]).strip().lower() in _BACKGROUND_NAMES
+        return is_background(self.class_names[0])
 
     @cached_property
     def channel_counts(self) -> set[int]:
@@ -201,6 +201,10 @@ class SegmentationSettings(Settings):
         if self.named_labels and max(region) > max(self.named_labels):
             raise ValueError(f"{name} is {labels!r}, but class_names ends at the label {max(self.named_labels)}.")
         return region
+
+
+def is_background(name: Any) -> bool:
+    return str(name).strip().lower() in _BACKGROUND_NAMES
 
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:

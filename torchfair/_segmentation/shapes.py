@@ -115,8 +115,7 @@ def _binary_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) 
 
 def _region_form(preds: Tensor, target: Tensor, settings: SegmentationSettings, shapes: str) -> MaskForm:
     regions, channels = len(settings.merged), preds.shape[1]
-    too_few_for_classes = channels <= _highest_label(settings) and channels not in settings.channel_counts
-    if settings.multilabel or (channels == regions > 1 and too_few_for_classes):
+    if settings.multilabel or (channels == regions > 1 and _are_no_classes(channels, settings, shapes)):
         if channels != regions:
             raise ValueError(
                 f"With multilabel=True, preds needs a channel for each of {regions} regions, but {shapes}."
@@ -128,6 +127,18 @@ def _region_form(preds: Tensor, target: Tensor, settings: SegmentationSettings, 
     if len(labels) == 1:
         return MaskForm(preds, target, Scored.REGIONS, regions, scores_regions=regions == 1)
     return MaskForm(preds, target, Scored.REGIONS, regions, labels)
+
+
+def _are_no_classes(channels: int, settings: SegmentationSettings, shapes: str) -> bool:
+    """For as many channels as there are regions."""
+    if settings.labels:
+        return channels not in settings.channel_counts
+    if channels < len({0, *settings.asked_labels}):
+        return True
+    raise ValueError(
+        f"The {channels} channels may be the regions or the classes: {shapes}. Pass multilabel=True if each is a "
+        f"region. If each is a class, pass num_classes={channels}, or class_names as a dict from label to name."
+    )
 
 
 def _highest_label(settings: SegmentationSettings) -> int:

@@ -20,13 +20,13 @@ _AXES = 3
 _CPU = torch.device("cpu")
 
 
-def given_spacing(spacing: Any, size: int) -> Tensor:
-    """(size, axes), or (size,) where one number stands for every axis."""
+def given_spacing(spacing: Any, size: int, collated: bool) -> Tensor:
+    """(size, axes), or (size,) where one number stands for every axis. `collated` masks are one tensor, not a list."""
     if isinstance(spacing, int | float | np.number):
         spacing = torch.tensor(float(spacing), dtype=torch.float64)
     values = _numbers(spacing)
     if _is_list_of_vectors(spacing):
-        values = _as_rows(values, size)
+        values = _as_rows(values, size, collated)
     if values.ndim == 0:
         return values.expand(size)
     if values.ndim == 1:
@@ -53,16 +53,21 @@ def _is_list_of_vectors(spacing: Any) -> bool:
     return isinstance(spacing, list | tuple) and all(isinstance(item, Tensor) and item.ndim == 1 for item in spacing)
 
 
-def _as_rows(values: Tensor, size: int) -> Tensor:
-    """A DataLoader collates each sample's tuple into a tensor for each axis."""
-    if values.ndim != 2 or values.shape[1] != size:
+def _as_rows(values: Tensor, size: int, collated: bool) -> Tensor:
+    """A DataLoader collates each sample's tuple into a tensor for each axis.
+
+    Beside collated masks that is the only reading, so that a batch of 3 volumes is read as any other.
+    """
+    fits_axes, fits_samples = values.shape[1] == size, len(values) == size > 1
+    if fits_axes and (collated or not fits_samples):
+        return values.T
+    if not fits_axes and not collated:
         return values
-    if len(values) == size > 1:
-        raise ValueError(
-            f"spacing is a list of {size} tensors of {size} numbers, which may be samples or axes. Stack them with a "
-            "row for each sample. For a tuple that a DataLoader has collated, that is torch.stack(spacing, 1)."
-        )
-    return values.T
+    raise ValueError(
+        f"spacing is a list of {len(values)} tensors of {values.shape[1]} numbers, and such a list may be samples or "
+        "axes. Stack them with a row for each sample: torch.stack(spacing), or for a tuple that a DataLoader has "
+        "collated, torch.stack(spacing, 1)."
+    )
 
 
 def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor | None, frozenset[str]]:

@@ -11,6 +11,7 @@ from torchfair._core.task import Task
 from torchfair._errors import listed
 from torchfair._groups.inputs import add_groups
 from torchfair._segmentation.catalog import FAILED, catalog_of
+from torchfair._segmentation.class_mix import notes_on_class_mix
 from torchfair._segmentation.classes import scored_classes
 from torchfair._segmentation.cohort import read_masks, read_scores
 from torchfair._segmentation.edges import import_scipy
@@ -125,8 +126,18 @@ class Segmentation(Task):
     def catalog(self, columns: Collection[str]) -> Catalog:
         return catalog_of(self.measures, self.settings.failure_below is not None)
 
+    def conventions(self, cohort: Cohort) -> list[str]:
+        sentences = []
+        if any(MEASURES[name].has_unit for name in self.measures) and cohort.metadata.get("unit") == "spacing":
+            sentences.append("Distances are in the unit of the voxel spacing, which for a scan's header is mm.")
+        if {"hd95", "assd"} & set(self.measures):
+            sentences.append(
+                "A structure in only one of the two masks was given the volume's diagonal as its distance."
+            )
+        return sentences
+
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
-        return {}, notes_on_empty_masks(evaluation, statistics)
+        return {}, notes_on_empty_masks(evaluation, statistics) + notes_on_class_mix(evaluation, statistics)
 
 
 def _size(grouping: TableBuilder) -> int | None:

@@ -55,7 +55,10 @@ def _tolerances(given: float | list[float] | dict[str | int, float], names: dict
         found = given
     else:
         by_name = {str(name): tolerance for name, tolerance in given.items()}
-        found = [by_name[name] for name in names.values() if name in by_name]
+        keys = list(names.values())
+        if not by_name.keys() & set(keys):
+            keys = list(map(str, names))  # the labels
+        found = [by_name[key] for key in keys if key in by_name]
     if not len(found) == len(given) == len(names):
         raise ValueError(
             f"nsd_tolerance must be one number, or one for each class that is scored: {listed(names.values(), 30)}. "

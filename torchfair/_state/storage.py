@@ -11,7 +11,7 @@ from torch import Tensor
 
 from torchfair._table.table import COUNT, Table, TableInfo
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "header"
 _KEY = re.compile(rf"{_HEADER}|column_\d+")
 _FIELDS = {"version": int, "signature": dict, "columns": list, "width": int, "texts": list, "flags": list}

@@ -33,8 +33,9 @@ def _figures_of(
 ) -> list[Figures]:
     if len(groups) == 2 and layout.pool[groups].all():
         return [_both_ways(figures) for figures in _figures_of(layout, groups[:1], statistics, options)]
-    one_by_one = len(groups) == 1 or any(part.strata is not None for part in layout.study.parts)
-    if one_by_one:
+    several_in_reference = layout.pool.sum() - layout.pool[groups[0]] > 1
+    can_be_pooled = not (several_in_reference and any(map(layout.averages, statistics)))
+    if (len(groups) == 1 and can_be_pooled) or any(part.strata is not None for part in layout.study.parts):
         each = [_alone(layout.only(group), statistics, options, len(groups)) for group in groups]
         return [_joined(of_statistic) for of_statistic in zip(*each, strict=True)]
 

@@ -4,6 +4,7 @@ Every value is treated as a share of an effective number of trials (Korn and Gra
 """
 
 import math
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 EXACT, JEFFREYS = 0.0, 0.5  # the trials that a limit adds in its own favour: Clopper and Pearson's, and Jeffreys's
 _LARGEST_Z = 38.0  # beyond it a p-value underflows
+_MOST_TO_SUM = 1000  # trials; beyond them the closed form is right to four decimals
 _Z_BITS = 24
 _STEPS = np.linspace(-1, 1, 7)
 
@@ -55,7 +57,13 @@ class Shares(NamedTuple):
     def limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
         """Each value's own. For a plain rate they are Clopper and Pearson's."""
         z = student(normal_quantile(tail), self.own_noise)
-        return self.lower(z, EXACT), self.upper(z, EXACT)
+        low, high, hits = self.lower(z, EXACT), self.upper(z, EXACT), self.value * self.trials
+        counted = (self.own_noise == 0) & (self.floor == 0) & (self.ceiling == 1) & (self.trials <= _MOST_TO_SUM)
+        counted &= _is_whole(hits) & _is_whole(self.trials)
+        counts = np.rint([hits[counted], self.trials[counted]]).astype(int).T.tolist()
+        low[counted] = [_exact_lower(count, trials, tail) for count, trials in counts]
+        high[counted] = [1 - _exact_lower(trials - count, trials, tail) for count, trials in counts]
+        return low, high
 
 
 class Pair(NamedTuple):
@@ -131,6 +139,28 @@ def student(z: np.ndarray | float, noise: np.ndarray) -> np.ndarray:
     """
     noise = noise.clip(1e-12, 1)
     return np.sqrt(np.expm1(np.minimum(np.square(z) * noise / (1 - noise / 2), 100)) / noise)
+
+
+def _is_whole(values: np.ndarray) -> np.ndarray:
+    return np.abs(values - np.rint(values)) < 1e-9
+
+
+@lru_cache(maxsize=2**14)
+def _exact_lower(hits: int, trials: int, tail: float) -> float:
+    """The rate at which so many hits or more have the chance `tail` (Clopper and Pearson, Biometrika 26:404, 1934)."""
+    if not hits:
+        return 0.0
+    more = np.arange(hits, trials)
+    log_ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
+    rate = hits / (trials + 1)
+    for _ in range(50):  # Newton's method on the logarithms, where the function is concave
+        over_first = 1 + np.cumprod((trials - more) / (more + 1) * (rate / (1 - rate))).sum()
+        log_chance = log_ways + hits * math.log(rate) + (trials - hits) * math.log1p(-rate) + math.log(over_first)
+        step = (math.log(tail) - log_chance) * over_first / hits
+        rate *= math.exp(min(step, 0.5 * -math.log(rate)))  # never as far as 1
+        if abs(step) < 1e-10:
+            break
+    return rate
 
 
 def _beta_odds(a: np.ndarray, b: np.ndarray, z: np.ndarray | float) -> np.ndarray:

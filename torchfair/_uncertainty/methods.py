@@ -36,8 +36,12 @@ METHODS = {
         ("Holm 1979",),
     ),
     "adjust_for": Method(
-        "Adjusted differences were directly standardised to both sides' joint mix of strata; the adjusted AUC is the "
-        "mean of the strata's AUCs, weighted by their cases (Janes and Pepe 2009).",
+        "Adjusted differences were directly standardised to both sides' joint mix of strata, which for a number of the "
+        "samples were its quartiles.",
+        (),
+    ),
+    "adjusted auc": Method(
+        "The adjusted AUC is the mean of the strata's AUCs, weighted by their cases (Janes and Pepe 2009).",
         ("Janes 2009",),
     ),
     "baseline": Method("Models were compared on the same samples, by the difference of their influences.", ()),

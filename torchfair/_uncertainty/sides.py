@@ -46,6 +46,7 @@ class Study:
     subjects: np.ndarray | None  # of the table's rows
     count: np.ndarray | None
     joint: bool  # False where each class has rows of its own, so that nothing says how the classes go together
+    within_groups: bool = False  # for a statistic that compares pairs, a reference is the mean of its groups' values
 
 
 class _Term(NamedTuple):
@@ -125,6 +126,8 @@ class Layout:
         if self.pool.sum() == 1:
             reference = Support(*np.array(support)[:, self.pool].repeat(self.size, 1))
             terms = [_Term(own.by_visit * self._visits_in_pool, own.factor)]
+        elif self.averages(statistic):
+            reference, terms = self._mean_of_rest(groups, model)
         else:
             everyone = Expansion(statistic, self.grouped(part, model, pooled=True))
             reference, terms, rough = self._rest_of_pool(groups, everyone, model)
@@ -132,6 +135,23 @@ class Layout:
         if not groups.has_influence:
             return _Sides(both, both.value, [], [], rough, has_influence=False)
         return _Sides(both, both.value, [own], terms, rough)
+
+    def averages(self, statistic: Statistic) -> bool:
+        """Whether a reference of several groups is the mean of their values, and not their samples pooled."""
+        return self.study.within_groups and statistic.compares_pairs
+
+    def _mean_of_rest(self, groups: Expansion, model: Model) -> tuple[Support, list[_Term]]:
+        """The mean of the other groups in the pool, weighted as strata are: by their cases, for AUC."""
+        known = self.pool & ~np.isnan(groups.value)
+        sizes = Sizes(*sum_of_others(np.where(known, groups.sizes, 0)))
+        weight, own_value = np.where(known, groups.sizes.total[0], 0), np.where(known, groups.value, 0)
+        total = np.where(sizes.total[0] > 0, sizes.total[0], np.nan)
+        value = (sum_of_others(weight * own_value) / total).clip(*groups.statistic.range)
+        # The weights are estimates too, which matters where the groups' values are unlike.
+        base = groups.weighted(groups.terms[0].base) * groups.grouped.for_each_sample(known)
+        moved = groups.influence(weight) + base * groups.grouped.for_each_sample(own_value)
+        terms = [_Term(self._by_visit(moved, model), 1 / total), _Term(self._by_visit(base, model), -value / total)]
+        return groups.support(value, sizes), terms
 
     @cached_property
     def _visits_in_pool(self) -> np.ndarray:

@@ -69,12 +69,17 @@ class Tables:
     def of_contrasts(self) -> Table | None:
         classes = dict.fromkeys([*self._evidence.classes, None])
         rows = [row for name in classes for row in self._evidence.rows(self._attribute, name)]
-        return self._of_contrasts(rows, self._contrast, "Each")
+        against = reference_of(rows)
+        averaged = [name for name in self._report.main if self._report.glossary[name].compares_pairs]
+        if averaged and any(row["reference"] is None for row in rows):
+            against += f" (for the {text.joined(self._report.titles[name] for name in averaged)}, their mean)"
+        return self._of_contrasts(rows, self._contrast, f"Each group minus {against}")
 
     def of_standardised(self, standardised: Standardised) -> Table | None:
         rows = [row for row in standardised.rows if row["attribute"] == self._attribute]
         covariates = text.joined(name for name in standardised.covariates if name != self._attribute)
-        return self._of_contrasts(rows, self._standardised, f"Standardised for {covariates}: each")
+        opening = f"Standardised for {covariates}: each group minus {reference_of(rows)}"
+        return self._of_contrasts(rows, self._standardised, opening)
 
     def _of_contrasts(self, contrasts: list[Row], cell: Callable[[Row], Cell], opening: str) -> Table | None:
         evidence, main, blocks = self._evidence, self._report.main, []
@@ -88,8 +93,7 @@ class Tables:
                 blocks.append((self._heading(class_name, "Averaged over the"), lines))
         if not blocks:
             return None
-        against = reference_of(evidence.rows(self._attribute, None))
-        caption = f"{opening} group minus {against}, with {text.percent(evidence.confidence)} intervals and adjusted p"
+        caption = f"{opening}, with {text.percent(evidence.confidence)} intervals and adjusted p"
         return Table(self._caption(caption), ["Group", *self._titles(main)], blocks)
 
     def _caption(self, words: str) -> str:

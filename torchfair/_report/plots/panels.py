@@ -119,9 +119,11 @@ def measured_points(
     ]
 
 
-def reference_of(contrasts: Sequence[Row]) -> str:
-    """What these contrasts of one attribute are against."""
+def reference_of(contrasts: Sequence[Row], averaged: bool = False) -> str:
+    """What these contrasts of one attribute are against. `averaged` is for a statistic that compares pairs."""
     references = {row["reference"] for row in contrasts} - {None}
+    if not references and averaged:
+        return "the other groups' mean"
     if not references:
         return "the other groups pooled"
     if len(references) > 1:
@@ -174,7 +176,8 @@ class Panels:
             for point, row in zip(points, rows, strict=True)
         ]
         title = self.report.titles[statistic]
-        return Panel(attribute, class_name, title, points, None, evidence.confidence, against=reference_of(rows))
+        against = reference_of(rows, self.report.glossary[statistic].compares_pairs)
+        return Panel(attribute, class_name, title, points, None, evidence.confidence, against=against)
 
     def measured(self, attribute: str, class_name: str | None, statistic: Statistic) -> Panel:
         """From the samples, for a statistic that need not be among the report's columns."""

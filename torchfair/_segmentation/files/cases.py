@@ -15,6 +15,7 @@ from torchfair._table.table import SPACING
 _SIDES = ("preds", "target")
 _WORD = re.compile(r"[^\W_]+")
 _INDEX_BY_NAME = "a DataFrame whose index holds the case names, as metadata.set_index('case') gives"
+_AS_A_COLUMN = "To pair them yourself, pass the paths as columns of the same table as groups."
 
 
 def paired_by_name(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
@@ -63,23 +64,75 @@ def _rows_by_name(index: Any) -> dict[str, int]:
     return stems | rows
 
 
-def _row(path: Path, rows: Mapping[str, int], numbered: bool) -> int | None:
-    """The case that a file belongs to: its name, the longest part of that, or the name of its folder."""
-    name = stem(path)
+def _parts(name: str) -> list[str]:
+    """Each run of whole words, the longest first."""
     words = list(_WORD.finditer(name))
     parts = [name[first.start() : last.end()] for start, first in enumerate(words) for last in words[start:]]
-    if numbered:  # 7 is "patient007", but not one of two numbers in a name
-        numbers = re.findall(r"\d+", name)
-        parts = [str(int(number)) for number in numbers if len(numbers) == 1]
-    for candidate in (str(path), path.name, name, *sorted(parts, key=len, reverse=True), path.parent.name):
-        if candidate in rows:
-            return rows[candidate]
-    return None
+    return sorted(parts, key=len, reverse=True)
+
+
+def _numbers(name: str) -> list[str]:
+    return [str(int(number)) for number in re.findall(r"\d+", name)]
+
+
+def _row(name: str, rows: Mapping[str, int], numbered: bool) -> int | None:
+    """The case in a name: all of it, or its longest part. 7 is in "patient007", but not in a name with two numbers."""
+    parts = _parts(name)
+    if numbered and len(_numbers(name)) == 1:
+        parts = _numbers(name)
+    elif numbered:
+        parts = []
+    return next((rows[candidate] for candidate in (name, *parts) if candidate in rows), None)
 
 
 def _rows(paths: list[Path], index: Any) -> list[int | None]:
-    rows = _rows_by_name(index)
-    return [_row(path, rows, index.dtype.kind in "iu") for path in paths]
+    """The case that each file belongs to, by its own name or else by its folder's."""
+    rows, numbered = _rows_by_name(index), index.dtype.kind in "iu"
+    if all(str(path) in rows for path in paths):
+        return [rows[str(path)] for path in paths]
+    by_name = [rows.get(path.name, _row(stem(path), rows, numbered)) for path in paths]
+    if len({path.parent for path in paths}) == 1 and None not in by_name:
+        return by_name
+    by_folder = [_row(path.parent.name, rows, numbered) for path in paths]
+    if _one_each(by_name) and not _one_each(by_folder):  # the folders are folds or sites
+        return by_name
+    return [_agreed(*each, numbered) for each in zip(paths, by_name, by_folder, strict=True)]
+
+
+def _one_each(rows: list[int | None]) -> bool:
+    return None not in rows and len(set(rows)) == len(rows)
+
+
+def _agreed(path: Path, by_name: int | None, by_folder: int | None, numbered: bool) -> int | None:
+    if by_folder in (None, by_name):
+        return by_name
+    has_a_number_of_its_own = numbered and _numbers(stem(path)) and not path.parent.name.isdecimal()
+    if by_name is None and not has_a_number_of_its_own:
+        return by_folder
+    raise ValueError(
+        f"The name of {path.name!r} and that of its folder, {path.parent.name!r}, point to different cases of groups. "
+        f"{_AS_A_COLUMN}"
+    )
+
+
+def _require_no_other_order(side: str, paths: list[Path], index: Any) -> None:
+    """An index can hold the files' names in a form that pairs nothing, such as "images/Case_7_0000.dcm"."""
+    if index.dtype.kind in "iu":
+        in_files = [set(_numbers(f"{path.parent.name} {stem(path)}")) for path in paths]
+    else:
+        in_files = [{stem(path).casefold(), path.parent.name.casefold()} for path in paths]
+    in_rows = [set(_parts(str(entry).casefold())) for entry in index]
+    anywhere = set().union(*in_rows)
+    in_all = set.intersection(*in_files)  # such as a year or a folder, which tells no case from another
+    in_files = [names - in_all for names in in_files]
+    if not all(names & anywhere for names in in_files):
+        return
+    if len(paths) != len(index) or not all(names & own for names, own in zip(in_files, in_rows, strict=True)):
+        raise ValueError(
+            f"The index of groups seems to name the files in {side}, but in another order and not exactly: it holds "
+            f"{listed(index.tolist(), 2)}, and the files are {listed((path.name for path in paths), 2)}. Index it by "
+            f"the files' names. {_AS_A_COLUMN}"
+        )
 
 
 def _require_rows(side: str, paths: list[Path], rows: list[int | None], index: Any) -> None:
@@ -158,9 +211,15 @@ def _targets(preds: list[Path], target: list[Path], index: Any) -> list[Path]:
 
 def paths_of(masks: Any) -> list[Path] | None:
     is_list = isinstance(masks, list | tuple) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
-    if is_list and len(masks) and all(is_path(item) and is_mask_file(Path(item)) for item in masks):
-        return [Path(item) for item in masks]
-    return None
+    if not is_list or not len(masks):
+        return None
+    paths = []
+    for item in masks:
+        name = getattr(item, "filename", item)  # a Pillow image knows its file
+        if not is_path(name) or not is_mask_file(Path(name)):
+            return None
+        paths.append(Path(name))
+    return paths
 
 
 def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
@@ -171,7 +230,7 @@ def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
         if _is_pandas(masks) and _is_column_of(masks.index, index):
             return arguments  # which is paired by its own index
         if paths := paths_of(masks):
-            lists[side] = paths
+            lists[side] = list(masks)
             if found := _named_rows(side, paths, index):
                 rows[side] = found
     if not rows:
@@ -191,11 +250,14 @@ def _is_column_of(own: Any, index: Any) -> bool:
 
 def _named_rows(side: str, paths: list[Path], index: Any) -> list[int | None]:
     """Each file's row; or nothing, where the index does not name the files."""
-    rows = _rows(paths, index)
     may_be_row_numbers = _holds_row_numbers(index)
-    if may_be_row_numbers and (None in rows or not all(stem(path).isdecimal() for path in paths)):
+    if may_be_row_numbers and not all(stem(path).isdecimal() for path in paths):
+        return []
+    rows = _rows(paths, index)
+    if may_be_row_numbers and None in rows:
         return []
     if all(row is None for row in rows):
+        _require_no_other_order(side, paths, index)
         return []
     _require_rows(side, paths, rows, index)
     if index.is_unique and not (may_be_row_numbers and sorted(index) == list(range(len(index)))):

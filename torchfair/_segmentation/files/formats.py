@@ -167,10 +167,23 @@ def _read_nifti(path: Path, side: str, settings: SegmentationSettings) -> Stored
         values = np.moveaxis(values, 3, 0)
     affine = header.get_best_affine()
     unit = nibabel.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8)
-    mask = StoredMask(values, 3, spacing=spacing_of(affine) * _MILLIMETRES.get(unit, 1))
+    mask = StoredMask(values, 3, spacing=_agreed_spacing(header, affine) * _MILLIMETRES.get(unit, 1))
     if header["sform_code"] or header["qform_code"]:
         return mask._replace(affine=affine)
     return mask
+
+
+def _agreed_spacing(header: Any, affine: np.ndarray) -> np.ndarray:
+    """A header holds it twice, and one of the two is often left at its default of 1. NaN if they truly differ."""
+    of_affine = spacing_of(affine)
+    zooms = of_affine.copy()
+    given = header.get_zooms()[:3]
+    zooms[: len(given)] = given
+    if np.allclose(zooms, of_affine, rtol=1e-3) or (zooms == 1).all():
+        return of_affine
+    if (of_affine == 1).all():
+        return zooms
+    return np.full(3, np.nan)
 
 
 def _read_into(values: np.ndarray, file: Any) -> None:
