@@ -25,8 +25,9 @@ def metrics():
     )
 
 
-def test_state_version_1():
-    stored, loaded = json.loads((FORMATS / "state_1.json").read_text()), metrics()
+@pytest.mark.parametrize("version", [1, 2])
+def test_state(version):
+    stored, loaded = json.loads((FORMATS / f"state_{version}.json").read_text()), metrics()
     loaded.load_state_dict(
         {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
     )
@@ -36,6 +37,28 @@ def test_state_version_1():
     loaded.counts.update(*DATA)
     loaded.masks.update(*MASKS)
     assert {name: float(metric.compute()) for name, metric in loaded.items()} == pytest.approx(values)
+
+
+def test_state_with_measures():
+    stored, loaded = json.loads((FORMATS / "state_2_measures.json").read_text()), with_measures()
+    loaded.load_state_dict(
+        {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
+    )
+    cases = loaded.report().cases
+    assert cases["case"].tolist() == ["a", "a", "b", "b"]
+    assert cases["hd95"].tolist() == pytest.approx([0, 0, 0.95 * 3, 2 * 3])  # the last is the diagonal
+
+
+def with_measures():
+    """It was given MASKS with `spacing=3` and `sample_ids=["a", "b"]`."""
+    return torchfair.SegmentationFairness(num_classes=3, measures=["dice", "hd95"])
+
+
+def test_report_with_contrasts():
+    report = torchfair.FairnessReport.from_json(FORMATS / "report_1_contrasts.json")
+    assert report.contrasts().loc[("sex", "F", "auc"), "difference"] == -0.25
+    assert report.table().loc[("sex", "F"), "Cases/n"] == "2/4"
+    assert "no group was found to do worse" in report.explain() and "Holm" in report.methods()
 
 
 def test_report_version_1():

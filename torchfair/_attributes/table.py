@@ -41,7 +41,9 @@ class AttributeTable:
 
     def __init__(self, source: Any, id_column: str = "patient_id", columns: str | Sequence[str] | None = None) -> None:
         self._id_column = id_column
-        self._names = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
+        if isinstance(columns, str):
+            columns = [columns]
+        self._names = [] if columns is None else list(columns)
         if columns is not None and not self._names:
             raise ValueError("columns is empty. Name the attributes, or leave it out to take them all.")
         self._rows: dict[str, _Row] = {}
@@ -133,7 +135,9 @@ class AttributeTable:
 
 def _read_ids(ids: Data, name: str) -> list[Value]:
     """Ids whose text is equal are one id: 7, 7.0 and "7", but not "007"."""
-    values = as_array([ids] if isinstance(ids, str | bytes) or not isinstance(ids, Iterable) else ids, name)
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        ids = [ids]
+    values = as_array(ids, name)
     if values.ndim > 1 and tuple(values.shape[1:]) != (1,):
         raise ValueError(f"{name} must have one id for each sample, but its shape is {tuple(values.shape)}.")
     rounded = isinstance(values, Tensor) and values.is_floating_point()

@@ -11,9 +11,8 @@ from torchfair._classification.options import OVERSHOOT, ClassificationSettings,
 from torchfair._classification.readings import NEGATIVE_STEPS
 from torchfair._groups.grouping import Grouping
 from torchfair._options import ROUNDING
-from torchfair._state.base import State
 from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
-from torchfair._state.rows import Rows
+from torchfair._state.rows import Rows, State
 from torchfair._table.builder import HALF_PRECISION, half_precision_flag
 from torchfair._table.table import COUNT, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Table, TableInfo
 from torchfair._table.values import MISSING, text_code

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, final
 
 import numpy as np
+from torchmetrics.utilities import rank_zero_warn
 
 from torchfair._core.comparison import (
     Comparison,
@@ -17,7 +18,7 @@ from torchfair._core.comparison import (
 )
 from torchfair._core.samples import Cohort, Grouped, Samples
 from torchfair._core.statistic import Statistic
-from torchfair._errors import listed
+from torchfair._errors import FairnessWarning, listed
 from torchfair._groups.attributes import Attribute
 from torchfair._options import Settings
 
@@ -242,3 +243,24 @@ def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:
     for index, reason in reasons.items():
         by_reason.setdefault(reason, []).append(attribute.groups[index])
     return "; ".join(f"{listed(groups, 20)} ({reason})" for reason, groups in by_reason.items())
+
+
+def announce(undefined: list[str], caveats: list[str], on_undefined: str) -> None:
+    """Raise, or give at most one warning."""
+    if undefined and on_undefined == "raise":
+        raise ValueError(" ".join([*undefined, "Pass undefined='nan' to get NaN instead."]))
+    if undefined or caveats:
+        rank_zero_warn(" ".join([*undefined, *caveats]), FairnessWarning)
+
+
+def measure(definition: Definition, evaluation: Evaluation, quietly: bool = False) -> Result:
+    """A single metric, which compares the combinations of all the attributes."""
+    attribute = next(iter(evaluation.cohort.attributes), None)
+    result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
+    if attribute is None and (classes := getattr(evaluation.settings, "separate_classes", None)):
+        result.value = np.full(len(classes), np.nan)
+    if not quietly:
+        undefined = [f"{definition.name} is undefined: {result.reason}."] if result.reason else []
+        caveats = [f"{definition.name}: {caveat}" for caveat in result.caveats]
+        announce(undefined, [*caveats, *evaluation.cohort.alerts], evaluation.settings.undefined)
+    return result

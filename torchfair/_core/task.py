@@ -16,13 +16,23 @@ from torchfair._groups.attributes import Attribute, read_attribute
 from torchfair._groups.doubts import absent_from_combinations, doubts
 from torchfair._groups.intersections import Crossings, intersection
 from torchfair._options import Settings
-from torchfair._state.base import State
-from torchfair._state.remarks import rank_alerts
-from torchfair._state.rows import add_rows
+from torchfair._state.rows import State, add_rows
 from torchfair._table.alignment import aligned
 from torchfair._table.builder import TableBuilder, plain_vectors, same_memory
 from torchfair._table.host import HostTable
-from torchfair._table.table import PAIRED_BY_LABEL, Table, TableInfo
+from torchfair._table.table import PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Table, TableInfo
+
+_ABOUT_RANKS = {
+    PADDING_KEPT: (
+        "A distributed sampler repeats a few samples to even out the ranks, and some may be counted twice here: the "
+        "scores do not prove which rows are repeats, so those were kept. Pass sample_ids to count each sample once."
+    ),
+    SAME_ON_EVERY_RANK: (
+        "Several ranks seem to hold the same samples, but the scores do not prove it, so all were kept. If they are "
+        "the same, n is too large and intervals are too narrow. Split the data among the ranks, or pass sample_ids or "
+        "sync_on_compute=False."
+    ),
+}
 
 
 class Task(ABC):
@@ -120,7 +130,9 @@ class Task(ABC):
             attributes = self._read_attributes(cohort.table, cohort)
             if crossings is not None:
                 cohort.attributes = attributes + crossings.of(attributes)
-            elif attributes:
+            elif len(attributes) < 2:
+                cohort.attributes = attributes
+            else:
                 cohort.attributes = [intersection(attributes)]
                 cohort.alerts += absent_from_combinations(attributes)
         return Evaluation(cohort, self.settings)
@@ -133,3 +145,8 @@ class Task(ABC):
             cohort.alerts += doubts(attributes[-1], grouping, table, cohort.ignored)
         cohort.alerts += [unscored.sentence(attributes) for unscored in cohort.unscored]
         return attributes
+
+
+def rank_alerts(info: TableInfo) -> list[str]:
+    """What a result must say about how the ranks' samples were put together."""
+    return [alert for flag, alert in _ABOUT_RANKS.items() if flag in info.flags]

@@ -39,8 +39,6 @@ def doubts(attribute: Attribute, grouping: Grouping, table: HostTable, ignored: 
 
 def absent_from_combinations(attributes: list[Attribute]) -> list[str]:
     """A declared group with no samples is in no combination, so only this can name it."""
-    if len(attributes) < 2:
-        return []
     found = []
     for attribute in attributes:
         sizes = np.bincount(attribute.codes, minlength=len(attribute.groups)).tolist()

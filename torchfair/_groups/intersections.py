@@ -56,8 +56,6 @@ def _is_combination(names: Any) -> bool:
 
 def intersection(attributes: list[Attribute]) -> Attribute:
     """The combinations that occur. A sample is privileged if it is so in every attribute that says who is."""
-    if len(attributes) == 1:
-        return attributes[0]
     name = joined([attribute.name for attribute in attributes])
     absent = np.any([attribute.codes == len(attribute.groups) for attribute in attributes], 0)
     combinations: list[list[str]] = [[]]

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from torchfair._classification.kept_cuts import KeptCuts
-from torchfair._core.outcome import as_tensor
 from torchfair._errors import BadValuesError, UnsettledError
 from torchfair._lightning.arguments import update_arguments
 from torchfair._lightning.handover import Handover
@@ -27,6 +26,7 @@ from torchfair._lightning.weights import fingerprint, sample_weights
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
 from torchfair._report import text
 from torchfair._report.report import FairnessReport
+from torchfair._table.host import as_tensor
 
 _IN_CHECKPOINT = "torchfair_thresholds"
 _VALIDATE_FIRST = "Run trainer.validate on the tested weights first, with this callback."

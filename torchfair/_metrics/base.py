@@ -31,7 +31,7 @@ from torchfair._metrics.bootstrapper import is_being_copied_by_bootstrapper, req
 from torchfair._metrics.fixed import FixedOptions, is_ours
 from torchfair._metrics.plain_states import as_state, histories_kept, tensors_to
 from torchfair._state import run
-from torchfair._state.base import State, moved
+from torchfair._state.rows import State, moved
 from torchfair._state.storage import is_packed_key, pack, require_same_signature, unpack
 from torchfair._state.sync import gather, own_rank, require_one_rank
 from torchfair._state.trail import Trail

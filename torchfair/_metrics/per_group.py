@@ -11,8 +11,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from torchfair._core.comparison import disparity
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import announce, as_tensor, measure
+from torchfair._core.evaluation import Evaluation, announce, measure
 from torchfair._core.samples import Cohort, Grouped, Samples
 from torchfair._core.statistic import Statistic
 from torchfair._core.task import Task
@@ -24,7 +23,7 @@ from torchfair._metrics.wrapped import Wrapped
 from torchfair._options import Settings
 from torchfair._signatures import spelt_out
 from torchfair._table.builder import TableBuilder
-from torchfair._table.host import HostTable
+from torchfair._table.host import HostTable, as_tensor
 from torchfair._table.table import Table
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from torchfair._state.base import State
+from torchfair._state.rows import State
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from torchfair._classification.kept_cuts import KeptCuts
 from torchfair._classification.options import ClassificationSettings
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import announce, as_tensor
+from torchfair._core.evaluation import Evaluation, announce
 from torchfair._keywords import (
     ClassificationMetricOptions,
     Data,
@@ -27,6 +26,7 @@ from torchfair._scores.named import NamedScores, ScoreSettings
 from torchfair._scores.regression import Regression
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
+from torchfair._table.host import as_tensor
 from torchfair._table.table import Table
 
 

@@ -9,13 +9,13 @@ from torch import Tensor
 from torchfair._catalog import DEFINITIONS, task_for
 from torchfair._classification.options import ClassificationSettings
 from torchfair._core.comparison import Definition
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import announce, as_tensor, measure
+from torchfair._core.evaluation import Evaluation, announce, measure
 from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
+from torchfair._table.host import as_tensor
 from torchfair._table.table import Table
 from torchfair._uncertainty import Interval, IntervalOptions, metric_interval
 

@@ -8,8 +8,7 @@ from typing import Any, final
 from torchfair._classification.catalog import CLASSIFICATION
 from torchfair._classification.kept_cuts import KeptCuts
 from torchfair._classification.task import Classification
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import announce
+from torchfair._core.evaluation import Evaluation, announce
 from torchfair._core.task import Task
 from torchfair._groups.intersections import Crossings, joined
 from torchfair._report.build import ReportBuilder

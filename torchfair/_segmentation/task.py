@@ -23,7 +23,7 @@ from torchfair._segmentation.inputs import add_masks
 from torchfair._segmentation.measures import MEASURES, OF_WHOLE_MASKS
 from torchfair._segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._state.base import State
+from torchfair._state.rows import State
 from torchfair._table.builder import TableBuilder
 from torchfair._table.host import HostTable
 from torchfair._table.table import Table

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._state.base import State
+from torchfair._state.rows import State
 from torchfair._state.tray import Tray
 from torchfair._table.device import Edges, add_at, move
 from torchfair._table.table import COUNT, LANE, Table, TableInfo, common_dtype, require_same_form

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfair._errors import BadValuesError, counted, listed
+from torchfair._table.device import move
 from torchfair._table.sums import group_sums
 from torchfair._table.table import COUNT, GROUP, LANE, Table, TableInfo
 from torchfair._table.values import Value, decoded
@@ -96,6 +97,11 @@ class HostTable(NamedTuple):
         shown = [math.nan if value == "" else value for value in found]
         number = self.count(wrong)
         raise BadValuesError(f"{what} for {counted(number, 'sample')} (found {listed(shown)}). {advice}")
+
+
+def as_tensor(value: float | np.ndarray | list[float], device: torch.device) -> Tensor:
+    """A result, on its way back."""
+    return move(torch.from_numpy(np.array(value, np.float32)), device)
 
 
 def equal_to_any(column: np.ndarray, values: tuple[float, ...] | list[float]) -> np.ndarray:

@@ -13,8 +13,7 @@ from torchfair._classification.options import ClassificationSettings
 from torchfair._classification.predictions import NEEDS_LOGIT, BinaryPredictions
 from torchfair._classification.rates import CONFUSION_COUNTS
 from torchfair._classification.task import Classification
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.outcome import announce, as_tensor
+from torchfair._core.evaluation import Evaluation, announce
 from torchfair._core.samples import Samples
 from torchfair._core.statistic import Statistic
 from torchfair._groups.inputs import NO_GROUPS
@@ -22,6 +21,7 @@ from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
 from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.task import Segmentation
 from torchfair._signatures import spelt_out
+from torchfair._table.host import as_tensor
 from torchfair._uncertainty.sides import positions
 
 
