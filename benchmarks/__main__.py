@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from benchmarks import classification, counts, features, scaling, segmentation, surfaces
+from benchmarks import analyses, classification, counts, features, scaling, segmentation, surfaces
 from benchmarks.harness import Limit, Race, as_numbers, side_by_side
 
 SECTIONS = {
@@ -24,6 +24,7 @@ SECTIONS = {
         features.streams,
         features.saved,
         classification.intervals,
+        analyses.analyses,
         scaling.callback,
         scaling.time_ratios,
         scaling.memory,
