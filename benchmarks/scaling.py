@@ -118,7 +118,9 @@ def memory(device: torch.device) -> Iterator[Limit]:
         return sum(tensor.nbytes for state in metric.metric_state.values() for tensor in state) / 100_000
 
     yield Limit("State of `AUCGap`, float32 scores", bytes_a_sample, "bytes a sample", 16)
-    start = "import time, torchmetrics; t = time.time(); from torchfair import AUCGap; print(time.time() - t)"
+    # torch's own import leaves a full garbage collection due, which would fall on whatever is imported next.
+    start = "import gc, time, torchmetrics; gc.collect(); t = time.time(); from torchfair import AUCGap; "
+    start += "print(time.time() - t)"
     yield Limit(
         "`from torchfair import AUCGap` after `import torchmetrics`",
         lambda: 1000 * median(printed(start) for _ in range(3)),

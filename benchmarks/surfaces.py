@@ -21,7 +21,9 @@ WHOLE_BODY = (512, 512, 300), 104, (0.03, 0.1)
 def hd95_and_nsd(preds, target, classes, spacing):
     """Both measures for each case and organ of (cases, 1, *shape) label maps, as (2, cases, organs)."""
     measures, groups = ["hd95", "nsd"], torch.arange(len(target)) % 2
-    options = {"measures": measures, "nsd_tolerance": TOLERANCE, "num_classes": classes, "spacing": spacing}
+    options = {"measures": measures, "nsd_tolerance": TOLERANCE, "spacing": spacing}
+    if classes > 2:
+        options["num_classes"] = classes
     cases = evaluate_segmentation(preds, target, groups, **options).cases
     return cases[measures].to_numpy().T.reshape(2, len(target), -1)
 
@@ -51,7 +53,7 @@ def ms_lesions():
 
     masks = [np.asarray(nibabel.load(path).dataobj) > 0 for path in sorted(LESIONS.glob("*.nii.gz"))[4::5]]
     sides = [binary_erosion(mask) for mask in masks], masks
-    return [torch.from_numpy(np.stack(side).astype(np.uint8))[:, None] for side in sides]
+    return [torch.from_numpy(np.stack(side).astype(np.uint8, order="C"))[:, None] for side in sides]
 
 
 def inputs():

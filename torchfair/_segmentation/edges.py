@@ -58,7 +58,9 @@ class Canvas:
     def flatten(self, labels: np.ndarray) -> np.ndarray:
         """One of the two maps as a vector, in the narrowest dtype that holds it."""
         cropped = labels.transpose(self._axes)[self._box]
-        extremes = int(cropped.min(initial=0)), int(cropped.max(initial=0)), self._blank
+        extremes = [self._blank]
+        if cropped.dtype not in (np.bool_, np.uint8):
+            extremes += [int(cropped.min(initial=0)), int(cropped.max(initial=0))]
         flat = np.full(self._shape, self._blank, np.result_type(*map(np.min_scalar_type, extremes)))
         flat[tuple(slice(width, -width) for width in self._margin)] = cropped
         return flat.ravel()

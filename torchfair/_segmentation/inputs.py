@@ -14,7 +14,7 @@ from torchfair._segmentation.options import SegmentationSettings
 from torchfair._segmentation.overlap import count_overlaps
 from torchfair._segmentation.pairs import Pair, batch_pair, list_pairs
 from torchfair._segmentation.readings import require_readable
-from torchfair._segmentation.shapes import MaskForm, mask_form
+from torchfair._segmentation.shapes import MaskForm, in_one_order, mask_form
 from torchfair._segmentation.spacing import for_measuring, given_spacing, spacing_column
 from torchfair._segmentation.whole_masks import MEASURED, measure_whole_masks
 from torchfair._table.builder import TableBuilder
@@ -74,7 +74,7 @@ def _form(pair: Pair) -> MaskForm:
     target = pair.target
     if target.device != pair.preds.device:
         target = move(target, pair.preds.device)
-    form = mask_form(pair.preds, target, pair.settings)
+    form = in_one_order(mask_form(pair.preds, target, pair.settings))
     spatial_axes = form.target.ndim - 2
     if spatial_axes <= pair.spacing.shape[1] and not np.isnan(pair.spacing).all():
         form = form._replace(spacing=pair.spacing[:, :spatial_axes])

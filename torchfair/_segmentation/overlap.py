@@ -13,7 +13,7 @@ from torchfair._segmentation.figures import Figures, as_column, for_each_sample,
 from torchfair._segmentation.layout import layout_evidence
 from torchfair._segmentation.masks import Masks, Piece, masks_of, piece_of, spans_of
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.shapes import MaskForm, Scored
+from torchfair._segmentation.shapes import MaskForm, Scored, spatial_order
 from torchfair._segmentation.voxels import Marks, Span, compare, count_true, histograms, voxels_per_pass, within
 
 _FEW_CHANNELS = 4
@@ -65,8 +65,8 @@ def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict
 
 def _pieces(form: MaskForm, settings: SegmentationSettings, limit: int) -> Iterator[Piece]:
     preds, target = form.preds, form.target
-    if not preds.is_contiguous():  # NIfTI volumes are column-major: walk them in memory order
-        axes = sorted(range(2, preds.ndim), key=preds.stride, reverse=True)
+    if not preds.is_contiguous():
+        axes = spatial_order(preds)
         preds, target = preds.permute(0, 1, *axes), target.permute(0, 1, *axes)
     slices = max(1, limit * target.shape[2] // _voxels_a_sample(form))
     if slices >= target.shape[2]:

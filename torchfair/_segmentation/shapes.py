@@ -53,6 +53,23 @@ def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> 
     return form._replace(doubtful_axis=doubtful_axis)
 
 
+def spatial_order(masks: Tensor) -> list[int]:
+    """The spatial axes of (B, channels, *spatial), from the outermost in memory. NIfTI volumes are column-major."""
+    return sorted(range(2, masks.ndim), key=masks.stride, reverse=True)
+
+
+def in_one_order(form: MaskForm) -> MaskForm:
+    """With the target laid out in memory as `preds` is, so that each later pass need not transpose it again."""
+    if form.preds.is_contiguous() and form.target.is_contiguous():
+        return form
+    axes = [0, 1, *spatial_order(form.preds)]
+    walked = form.target.permute(axes)
+    strides = [stride for stride, size in zip(walked.stride()[2:], walked.shape[2:], strict=True) if size > 1]
+    if strides == sorted(strides, reverse=True):
+        return form
+    return form._replace(target=walked.contiguous().permute(np.argsort(axes).tolist()))
+
+
 def _require_same_space(preds: Tensor, target: Tensor, settings: SegmentationSettings, shapes: str) -> None:
     has_space = min(preds.ndim, target.ndim) > 2
     if not has_space or (len(preds), preds.shape[2:]) != (len(target), target.shape[2:]) or _clash(preds, target):

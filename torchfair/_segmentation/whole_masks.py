@@ -17,7 +17,7 @@ from torchfair._segmentation.evidence import AS_LOGITS, OVERSHOOT
 from torchfair._segmentation.lesions import LESION_MEASURES, lesion_counts
 from torchfair._segmentation.masks import masks_of, piece_of, spans_of
 from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.shapes import MaskForm, Scored
+from torchfair._segmentation.shapes import MaskForm, Scored, spatial_order
 from torchfair._segmentation.surfaces import SURFACE_MEASURES, surface_measures
 from torchfair._segmentation.voxels import Span
 
@@ -37,8 +37,7 @@ def measure_whole_masks(
     tolerances = None
     if "nsd" in measures:
         tolerances = _tolerances(settings.nsd_tolerance, names)
-    # NIfTI volumes are column-major, and flattening them in another order would copy them.
-    axes = sorted(range(2, form.preds.ndim), key=form.preds.stride, reverse=True)
+    axes = spatial_order(form.preds)  # flattening them in another order would copy them
     cases = zip(form.preds.permute(0, 1, *axes), form.target.permute(0, 1, *axes), spacing, strict=True)
     rows = []
     for preds, target, sizes in cases:
