@@ -90,33 +90,36 @@ def _absent_values(name: str, grouping: Grouping, values: list[Value], dtype: np
 def _declared(table: HostTable, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     names = grouping.names or {}
     position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
-    position = {number: position[code] for number, code in grouping.numeric_names.items()} | position
-    groups = list(names.values())
-    if grouping.named:
-        declaration, as_passed = f"group_names {names}", list[Any](groups)
-    else:
-        declaration, as_passed = f"num_groups={len(names)}, which allows 0 to {len(names) - 1}", list(names)
-    if any(value not in position for value in values):
+    for number, code in grouping.numeric_names.items():
+        position.setdefault(number, position[code])
+    if not position.keys() >= set(values):
+        declaration = f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
+        if grouping.named:
+            declaration = f"group_names {names}"
         table.refuse(
             found.lookup([value not in position for value in values]).astype(bool),
             table.columns[GROUP + name],
             f"The attribute {name!r} has an unknown group",
             f"It is declared by {declaration:.200}. Declare every group, or mark the value with -1 or missing=[...].",
         )
-    codes = found.lookup([position[value] for value in values])
+    groups, codes = list(names.values()), found.lookup([position[value] for value in values])
+    as_passed = list[Any](names)
+    if grouping.named:
+        as_passed = groups
     return _with_sides(Attribute(name, groups, codes, grouping.min_size), grouping, as_passed)
 
 
 def _discovered(table: HostTable, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
-    numbers = sum(not isinstance(as_number(value), str) for value in values)
-    if str in map(type, values) and grouping.privileged is None:
-        numbers += sum(isinstance(value, str) and age_in_years(value) is not None for value in values)
+    texts = [value for value in values if isinstance(value, str)]
+    numbers = len(values) - sum(isinstance(as_number(text), str) for text in texts)
+    if grouping.privileged is None:
+        numbers += sum(age_in_years(text) is not None for text in texts)
     boolean = BOOLEAN + GROUP + name in table.info.flags and set(values) <= {0, 1, ""}
     asks_of_numbers = numbers > 0 and callable(grouping.privileged) and not boolean
     if numbers > MAX_UNDECLARED_NUMBERS or asks_of_numbers:
         return _split_by_privilege(name, grouping, found, values, numbers)
 
-    if str in map(type, values):
+    if texts:
         as_passed, codes = _by_spelling(name, found, values)
         if not grouping.sized:
             _require_groups_not_ids(table, name, codes, len(as_passed))
