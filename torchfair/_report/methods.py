@@ -44,6 +44,7 @@ _TOLD = frozenset(
         "num_groups",
         "group_names",
         "average",
+        "measures",
         "bins",
         "higher_is_better",
     ]

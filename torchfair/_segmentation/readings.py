@@ -56,7 +56,7 @@ class Reading(NamedTuple):
 
 
 _MASKS = Reading(AS_PROBABILITIES, "labels")
-_PROBABILITIES = Reading(AS_PROBABILITIES, "probabilities")
+_PROBABILITIES = Reading(AS_PROBABILITIES, "probabilities or binary masks")
 _CLASS_SCORES = Reading(AS_PROBABILITIES, "a score for each class, of which the highest is taken")
 _LOGITS = Reading(AS_LOGITS, "logits")
 _SHADES = Reading(AS_SHADES, "probabilities from black to white")
