@@ -116,7 +116,8 @@ class Grouped:
         """The positions of each group's samples, in the given order of all positions or else in their own."""
         if order is None:
             order = np.arange(len(self.codes))
-        order = order[self.codes[order].argsort(kind="stable")]
+        codes = self.codes[order].astype(np.min_scalar_type(self.size))  # narrow ones sort in linear time
+        order = order[codes.argsort(kind="stable")]
         return np.split(order, self._sums(None).cumsum())[: self.size]
 
     def derived(self, function: Callable[["Grouped"], Derived]) -> Derived:
