@@ -23,7 +23,7 @@ OLDEST_TESTS := project/test_upstream.py metrics classification/test_scores.py c
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable ".[plot]" \
-		hypothesis polars pytest pytest-timeout pytest-xdist scikit-learn
+		accelerate hypothesis "jsonargparse[signatures]<5" polars pytest pytest-timeout pytest-xdist scikit-learn
 	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/%)
 
 # A wheel, and then the last commit, each installed with no extras and used outside the checkout.
