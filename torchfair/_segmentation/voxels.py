@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torchfair._segmentation.figures import Figures
-from torchfair._table.device import IN_CACHE
+from torchfair._table.device import IN_CACHE, known_within
 
 # Neighbouring threads add to different copies of a histogram, so their atomics do not queue on a few bins.
 _HISTOGRAM_COPIES = 256
@@ -243,7 +243,7 @@ def first_largest(scores: Tensor) -> tuple[Figures, Tensor]:
 def _parts_in_cache(values: Tensor) -> Iterator[tuple[slice, np.ndarray]]:
     """(B, C, V) -> some of the voxels at a time, and their values as (C, B, v)."""
     if values.stride(2) == 1 and values.dtype not in _HALVES:
-        step = max(_LONG_ROW // 8, IN_CACHE // len(values))
+        step = max(_LONG_ROW // 8, IN_CACHE // 4 // len(values))  # a channel and the running results share the cache
         array = _on_host(values).swapaxes(0, 1)
         for start in range(0, values.shape[2], step):
             yield slice(start, start + step), array[..., start : start + step]
@@ -288,7 +288,7 @@ def known_labels(values: Tensor, last: int, dtype: torch.dtype) -> Tensor | None
         piece = given[start : start + IN_CACHE]
         labels = result[start : start + IN_CACHE].copy_(piece)
         if not values.is_floating_point():
-            is_valid = _is_within(piece.numpy(), last)
+            is_valid = known_within(piece, 0, last)
         else:
             is_valid = _is_within(labels.numpy(), last) and np.array_equal(labels.numpy(), _on_host(piece))
         if not is_valid:
