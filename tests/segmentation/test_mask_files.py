@@ -668,6 +668,24 @@ class TestCaseNames:
             preds = [save("p/" + form.format(case), mask) for case, mask in ((1, DISC), (2, EMPTY))]
             assert self.by_case(preds, [DISC, DISC], sex) == {"F": 0, "M": 1}
 
+    def test_a_folder_that_files_share_is_no_case(self, save, tmp_path):
+        sex, masks = pd.Series(list("FMFM"), pd.Index([1, 2, 3, 4], name="patient")), [DISC, EMPTY] * 2
+
+        def by_sex(*names):
+            return self.by_case([save(f"{n}.npy", mask) for n, mask in zip(names, masks, strict=True)], [DISC] * 4, sex)
+
+        assert by_sex(*(f"run_2/{name}" for name in "abcd")) == {"F": 1, "M": 0}
+        with pytest.raises(ValueError, match="seems to name the files"):
+            by_sex("site_1/a", "site_1/b", "site_2/c", "site_2/d")
+        with pytest.raises(ValueError, match="point to different cases"):
+            by_sex(*(f"2/slice{k}" for k in sex.index))
+
+        for case, mask in zip(sex.index, masks, strict=True):
+            save(f"1/patient{case}.npy", mask)
+        for case in (*sex.index, 9):
+            save(f"labels_2/patient{case}.npy", DISC)
+        assert self.by_case(tmp_path / "1", tmp_path / "labels_2", sex) == {"F": 1, "M": 0}
+
     def test_what_cannot_be_paired_is_named(self, files, table, tmp_path):
         folders = tmp_path / "p", tmp_path / "t"
         with pytest.raises(ValueError, match="order of sample_weight is unclear"):

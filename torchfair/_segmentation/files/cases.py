@@ -86,33 +86,42 @@ def _row(name: str, rows: Mapping[str, int], numbered: bool) -> int | None:
 
 
 def _rows(paths: list[Path], index: Any) -> list[int | None]:
-    """The case that each file belongs to, by its own name or else by its folder's."""
+    """The case that each file's path or name gives."""
     rows, numbered = _rows_by_name(index), index.dtype.kind in "iu"
+    return [rows.get(str(path), rows.get(path.name, _row(stem(path), rows, numbered))) for path in paths]
+
+
+def _rows_of_listed(paths: list[Path], index: Any) -> list[int | None]:
+    """In a list, a file's folder can give its case too. A folder that files share may be a fold or a site instead."""
+    by_name, rows, numbered = _rows(paths, index), _rows_by_name(index), index.dtype.kind in "iu"
     if all(str(path) in rows for path in paths):
-        return [rows[str(path)] for path in paths]
-    by_name = [rows.get(path.name, _row(stem(path), rows, numbered)) for path in paths]
-    if len({path.parent for path in paths}) == 1 and None not in by_name:
         return by_name
-    by_folder = [_row(path.parent.name, rows, numbered) for path in paths]
-    if _one_each(by_name) and not _one_each(by_folder):  # the folders are folds or sites
-        return by_name
-    return [_agreed(*each, numbered) for each in zip(paths, by_name, by_folder, strict=True)]
+    in_folder_name = [_row(path.parent.name, rows, numbered) for path in paths]
+    if len(paths) > 1 and _one_each(in_folder_name):
+        _require_agreement(paths, by_name, in_folder_name, numbered)
+        return in_folder_name
+    if len({path.parent for path in paths}) > 1 and not _one_each(by_name):  # the names may number slices
+        _require_agreement(paths, by_name, in_folder_name, numbered)
+    by_folder = [rows.get(path.parent.name) for path in paths]
+    _require_agreement(paths, by_name, by_folder, numbered)
+    return [of_folder if own is None else own for own, of_folder in zip(by_name, by_folder, strict=True)]
 
 
 def _one_each(rows: list[int | None]) -> bool:
     return None not in rows and len(set(rows)) == len(rows)
 
 
-def _agreed(path: Path, by_name: int | None, by_folder: int | None, numbered: bool) -> int | None:
-    if by_folder in (None, by_name):
-        return by_name
-    has_a_number_of_its_own = numbered and _numbers(stem(path)) and not path.parent.name.isdecimal()
-    if by_name is None and not has_a_number_of_its_own:
-        return by_folder
-    raise ValueError(
-        f"The name of {path.name!r} and that of its folder, {path.parent.name!r}, point to different cases of groups. "
-        f"{_AS_A_COLUMN}"
-    )
+def _require_agreement(
+    paths: list[Path], by_name: list[int | None], by_folder: list[int | None], numbered: bool
+) -> None:
+    for path, own, of_folder in zip(paths, by_name, by_folder, strict=True):
+        has_a_number_of_its_own = numbered and _numbers(stem(path)) and not path.parent.name.isdecimal()
+        names_a_case = own is not None or has_a_number_of_its_own
+        if names_a_case and of_folder not in (None, own):
+            raise ValueError(
+                f"The name of {path.name!r} and that of its folder, {path.parent.name!r}, point to different cases of "
+                f"groups. {_AS_A_COLUMN}"
+            )
 
 
 def _require_no_other_order(side: str, paths: list[Path], index: Any) -> None:
@@ -253,7 +262,7 @@ def _named_rows(side: str, paths: list[Path], index: Any) -> list[int | None]:
     may_be_row_numbers = _holds_row_numbers(index)
     if may_be_row_numbers and not all(stem(path).isdecimal() for path in paths):
         return []
-    rows = _rows(paths, index)
+    rows = _rows_of_listed(paths, index)
     if may_be_row_numbers and None in rows:
         return []
     if all(row is None for row in rows):
