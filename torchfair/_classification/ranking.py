@@ -9,7 +9,6 @@ import numpy as np
 from torchfair._table.sums import group_sums
 
 _GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
-_ZERO = np.zeros(1, np.int64)
 _PIECE = 2**15  # rows whose keys are put together at once, so that each step finds them in the cache
 
 
@@ -114,7 +113,7 @@ class Ranking:
 
     def mean_over_positives(self, values: np.ndarray) -> np.ndarray:
         if self.weight is None and values.dtype.kind == "i":  # positives are in the order of their groups
-            totals = np.add.reduceat(np.concatenate([values, _ZERO]), self.positive_bounds)[:-2]
+            totals = np.add.reduceat(np.append(values, 0), self.positive_bounds)[:-2]
             return np.where(self.positives > 0, totals, 0) / self.positives
         if self.weight is not None:  # as floats, because a product of two weights overflows int64
             values = np.nan_to_num(values.astype(np.float64) * self.weight)

@@ -50,6 +50,15 @@ def _given(confidence: float | None, resamples: int | None, seed: int | None) ->
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _of_same_groups(rows: list[dict[str, Any]], like: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of the groups that `like` has, in its order."""
+    by_group: dict[tuple[str, str], list[dict[str, Any]]] = {(row["attribute"], row["group"]): [] for row in like}
+    for row in rows:
+        if (place := (row["attribute"], row["group"])) in by_group:
+            by_group[place].append(row)
+    return [row for of_group in by_group.values() for row in of_group]
+
+
 def _by_group_and_statistic(rows: list[dict[str, Any]]) -> pd.DataFrame:
     if rows and "class" in rows[0]:
         return frame(rows, ["attribute", "group", "class", "statistic"])
@@ -165,9 +174,7 @@ class FairnessReport:
         """
         rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
         if by_class and self._data["class_summary"] and self._aggregates().has_whole:
-            further = self._uncertainty("further", confidence, resamples, seed)["rows"]
-            places = dict.fromkeys((row["attribute"], row["group"]) for row in rows)
-            rows = [row for place in places for row in further if (row["attribute"], row["group"]) == place]
+            rows = _of_same_groups(self._uncertainty("further", confidence, resamples, seed)["rows"], rows)
         return _by_group_and_statistic(rows)
 
     def calibration(self, confidence: float | None = None) -> pd.DataFrame:
@@ -229,7 +236,7 @@ class FairnessReport:
             within_groups: For AUC and average precision, take the mean of the reference's groups, as `explain()` does.
                 Pooled, their AUC also reflects how the groups differ in risk, and can be above that of each.
         """
-        question = self._question(reference, adjust_for, baseline)._replace(within_groups=within_groups)
+        question = self._question(reference, adjust_for, baseline, within_groups)
         rows = self._contrasts("contrasts", question, confidence, resamples, seed)
         return frame(rows, ["attribute", "group", "statistic"], contrasts.USUAL_COLUMNS)
 
@@ -245,18 +252,22 @@ class FairnessReport:
         within_groups: bool = False,
     ) -> pd.DataFrame:
         """`contrasts` for each label, class or organ, indexed by (attribute, group, class, statistic)."""
-        question = self._question(reference, adjust_for, baseline)._replace(within_groups=within_groups)
+        question = self._question(reference, adjust_for, baseline, within_groups)
         rows = self._contrasts("class_contrasts", question, confidence, resamples, seed)
         return frame(rows, ["attribute", "group", "class", "statistic"], contrasts.USUAL_COLUMNS)
 
     def _question(
-        self, reference: Mapping[str, Any] | None, adjust_for: str | Sequence[str] | None, baseline: Any
+        self,
+        reference: Mapping[str, Any] | None,
+        adjust_for: str | Sequence[str] | None,
+        baseline: Any,
+        within_groups: bool,
     ) -> Question:
         if baseline is None:
-            return Question(reference, as_names(adjust_for))
+            return Question(reference, as_names(adjust_for), None, within_groups)
         if not isinstance(baseline, FairnessReport):
             raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
-        return Question(reference, as_names(adjust_for), baseline._samples())
+        return Question(reference, as_names(adjust_for), baseline._samples(), within_groups)
 
     def _contrasts(self, table: str, question: Question, *options: Any) -> list[dict[str, Any]]:
         if question.is_plain:
