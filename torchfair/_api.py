@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 import torchfair.functional as functional
 from torchfair._attributes.proxies import find_proxies
 from torchfair._attributes.table import AttributeTable
-from torchfair._core.samples import Grouped, Influence
-from torchfair._core.statistic import Statistic
 from torchfair._errors import FairnessWarning
 from torchfair._evaluate import evaluate, evaluate_regression, evaluate_scores, evaluate_segmentation
 from torchfair._metrics.custom import Disparity, ScoreGap
@@ -36,7 +34,9 @@ from torchfair._metrics.named import (
 from torchfair._metrics.per_group import PerGroup
 from torchfair._metrics.reports import ClassificationFairness, RegressionFairness, ScoreFairness, SegmentationFairness
 from torchfair._report.report import FairnessReport
-from torchfair._uncertainty import Interval
+from torchfair._stats.results import Interval
+from torchfair._stats.samples import Grouped, Influence
+from torchfair._stats.statistic import Statistic
 
 if TYPE_CHECKING:
     from torchfair._lightning.callback import FairnessCallback

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from torchfair._catalog import split_keywords
-from torchfair._classification.options import ClassificationSettings
 from torchfair._keywords import Data, GroupKeywords, Intersectional, MaskKeywords, ScoreKeywords
 from torchfair._options import Settings
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
-from torchfair._scores.named import NamedScores, ScoreSettings
-from torchfair._scores.regression import Regression
-from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
+from torchfair._tasks.catalog import split_keywords
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.regression import Regression
+from torchfair._tasks.scores import NamedScores, ScoreSettings
+from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
 @spelt_out(ClassificationSettings)

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
+from torchfair._data.values import identity
 from torchfair._errors import listed
-from torchfair._groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
-from torchfair._table.values import identity
 
 MAX_CLASSES = 10_000
 ROUNDING = 1e-6

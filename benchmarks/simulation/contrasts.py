@@ -14,7 +14,7 @@ from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import Population, twins
 from benchmarks.simulation.trials import generator
 from torchfair._report.contrasts import family_rows
-from torchfair._uncertainty import IntervalOptions
+from torchfair._stats.results import IntervalOptions
 
 Sample = dict[str, np.ndarray]
 

@@ -12,7 +12,7 @@ from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import ECG_LABELS, Population, real
 from benchmarks.simulation.trials import generator
 from torchfair._report.contrasts import rows_for_findings
-from torchfair._uncertainty import IntervalOptions
+from torchfair._stats.results import IntervalOptions
 
 _SHARES = {"sex": [0.5, 0.5], "race": [0.6, 0.25, 0.12, 0.03], "age": [0.2, 0.5, 0.3]}
 

@@ -10,11 +10,11 @@ from support import feed, label_maps, real_data, scored
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 from torchfair import AUCGap, DiceGap, DisparateImpact
-from torchfair._core.task import rank_alerts
 from torchfair._lightning.sampling import Epoch, sampling_of
 from torchfair._state import run
 from torchfair._state.pooling import pooled
 from torchfair._state.shares import share_of
+from torchfair._tasks.task import rank_alerts
 
 SYNCED = {"distributed_available_fn": lambda: True}
 STATES = {"rows": lambda: AUCGap(**SYNCED), "counts": lambda: DisparateImpact(num_groups=2, **SYNCED)}

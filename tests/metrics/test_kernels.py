@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from torchfair._table import device as _kernels
-from torchfair._table.sums import group_sums
+from torchfair._data import device as _kernels
+from torchfair._data.sums import group_sums
 
 
 @pytest.mark.parametrize(

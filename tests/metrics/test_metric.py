@@ -328,9 +328,9 @@ def test_typed_options_are_the_real_ones():
     from dataclasses import fields
 
     from torchfair import _keywords as options
-    from torchfair._classification.options import ClassificationSettings
     from torchfair._options import Settings
-    from torchfair._segmentation.options import SegmentationSettings
+    from torchfair._tasks.classification.options import ClassificationSettings
+    from torchfair._tasks.segmentation.options import SegmentationSettings
 
     for typed, real in (
         (options.GroupOptions, Settings),

@@ -11,7 +11,7 @@ from torchmetrics import MetricCollection
 
 import torchfair
 from torchfair import Disparity, Grouped, Statistic
-from torchfair._catalog import STATISTICS
+from torchfair._tasks.catalog import STATISTICS
 
 
 class ResampledYouden(Statistic):

@@ -5,15 +5,15 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "_errors", "_table", "_keywords", "_groups.grouping", "_options", "_signatures", "_groups", "_state", "_core",
-    "_classification", "_segmentation", "_scores", "_catalog", "_uncertainty", "_report", "_metrics", "functional",
-    "_evaluate", "_attributes", "_lightning", "_api", "__init__",
+    "_errors", "_data", "_keywords", "_data.groups.grouping", "_options", "_signatures", "_data.groups", "_state",
+    "_stats", "_tasks", "_report", "_metrics", "functional", "_evaluate", "_attributes", "_lightning", "_api",
+    "__init__",
 ]  # fmt: skip
 
 
 def layer(module):
-    """The position of a module, such as "_core.samples"."""
-    return LAYERS.index(module if module in LAYERS else module.split(".")[0])
+    """The position of a module, such as "_stats.samples": that of the longest entry which holds it."""
+    return LAYERS.index(max((name for name in LAYERS if f"{module}.".startswith(f"{name}.")), key=len))
 
 
 def test_no_layer_imports_a_later_one():

@@ -21,8 +21,8 @@ from torchfair import (
     evaluate_scores,
     evaluate_segmentation,
 )
-from torchfair._catalog import DEFINITIONS, STATISTICS
 from torchfair._report.glossary import meaning
+from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

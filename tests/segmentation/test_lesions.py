@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from support import ROOT
 
-from torchfair._segmentation.lesions import LESION_MEASURES, lesion_counts
+from torchfair._tasks.segmentation.lesions import LESION_MEASURES, lesion_counts
 
 
 def counted(pred, true, classes=(1,), measures=LESION_MEASURES):

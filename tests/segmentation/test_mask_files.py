@@ -21,7 +21,7 @@ import torch
 from PIL import Image
 
 import torchfair
-from torchfair._segmentation import inputs
+from torchfair._tasks.segmentation import inputs
 from torchfair.functional import dice_gap, dice_per_sample
 
 LESIONS = Path(__file__).parents[3] / "shared" / "data" / "ms_lesions"

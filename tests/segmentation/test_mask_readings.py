@@ -15,7 +15,7 @@ from torch.nn.functional import interpolate, one_hot
 import torchfair
 from torchfair import DiceGap, FairnessWarning
 from torchfair import functional as F
-from torchfair._segmentation import inputs
+from torchfair._tasks.segmentation import inputs
 
 ROWS, COLUMNS = np.mgrid[:32, :32]
 

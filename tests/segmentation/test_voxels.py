@@ -6,7 +6,7 @@ import operator
 import pytest
 import torch
 
-from torchfair._segmentation import voxels as _voxels
+from torchfair._tasks.segmentation import voxels as _voxels
 
 
 @pytest.mark.parametrize(

@@ -207,7 +207,7 @@ def test_the_entry_point_imports_little_for_other_jobs():
     program = (
         "import sys, lightning; trainer = lightning.Trainer(logger=False)\n"
         "print([type(c).__name__ for c in trainer.callbacks].count('SamplerPadding'), "
-        "{'pytorch_lightning', 'pandas', 'torchfair._api', 'torchfair._core.task'} & set(sys.modules))"
+        "{'pytorch_lightning', 'pandas', 'torchfair._api', 'torchfair._tasks.task'} & set(sys.modules))"
     )
     assert run_python("-c", program).splitlines()[-1] == "1 set()"
 

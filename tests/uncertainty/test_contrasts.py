@@ -15,7 +15,8 @@ from support import real_data
 import torchfair as tf
 from benchmarks.simulation import references
 from torchfair._report.contrasts import family_rows
-from torchfair._uncertainty import METHODS, REFERENCES, IntervalOptions
+from torchfair._stats.methods import METHODS, REFERENCES
+from torchfair._stats.results import IntervalOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 

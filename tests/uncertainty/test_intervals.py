@@ -12,8 +12,9 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
-from torchfair._catalog import DEFINITIONS, STATISTICS
-from torchfair._uncertainty import IntervalOptions, group_intervals
+from torchfair._stats.intervals import group_intervals
+from torchfair._stats.results import IntervalOptions
+from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 

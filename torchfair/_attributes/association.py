@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS
+from torchfair._data.groups.markers import MAX_UNDECLARED_NUMBERS
 
 _ROWS_THAT_OUTWEIGH_CHANCE = 100  # for each category
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from torchfair._attributes.association import Variable, association
+from torchfair._data.batch import BOOLEAN
+from torchfair._data.builder import BatchBuilder
+from torchfair._data.groups.grouping import Grouping
+from torchfair._data.groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
+from torchfair._data.groups.spellings import alike_names
+from torchfair._data.values import Value, as_number, decoded, identity
 from torchfair._errors import FairnessWarning, listed
-from torchfair._groups.grouping import Grouping
-from torchfair._groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
-from torchfair._groups.spellings import alike_names
-from torchfair._table.builder import TableBuilder
-from torchfair._table.table import BOOLEAN
-from torchfair._table.values import Value, as_number, decoded, identity
 
 
 def find_proxies(
@@ -95,7 +95,7 @@ def _doubt(name: str, attribute: Variable, weak: dict[str, Variable], threshold:
 def _read_column(data: Any, name: str, coded: bool, absent: Grouping, protected: bool) -> Variable:
     if (array := np.asarray(data)).dtype.kind in "mM":
         return Variable(np.where(np.isnat(array), np.nan, array.view(np.int64)), coded)
-    builder = TableBuilder()
+    builder = BatchBuilder()
     try:
         builder.add_vector(f"The column {name!r}", data)
     except (TypeError, ValueError) as error:

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchfair._data.builder import as_array
+from torchfair._data.values import Value, as_number, identity, plain
 from torchfair._errors import listed
 from torchfair._keywords import Data
-from torchfair._table.builder import as_array
-from torchfair._table.values import Value, as_number, identity, plain
 
 _Row = tuple[Value | None, ...]
 

@@ -12,7 +12,7 @@ import pytorch_lightning
 import torch
 from torch import Tensor
 
-from torchfair._classification.kept_cuts import KeptCuts
+from torchfair._data.host import as_tensor
 from torchfair._errors import BadValuesError, UnsettledError
 from torchfair._lightning.arguments import update_arguments
 from torchfair._lightning.handover import Handover
@@ -26,7 +26,7 @@ from torchfair._lightning.weights import fingerprint, sample_weights
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
 from torchfair._report import text
 from torchfair._report.report import FairnessReport
-from torchfair._table.host import as_tensor
+from torchfair._tasks.classification.kept_cuts import KeptCuts
 
 _IN_CHECKPOINT = "torchfair_thresholds"
 _VALIDATE_FIRST = "Run trainer.validate on the tested weights first, with this callback."

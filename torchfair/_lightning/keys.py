@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, final
 
+from torchfair._data.values import text_hash
 from torchfair._report.frames import nan_for_none
-from torchfair._table.values import text_hash
 
 Scalars = dict[tuple[str, ...], float]
 

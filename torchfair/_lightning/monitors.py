@@ -6,7 +6,7 @@ from typing import Any, final
 import torch
 from torch import Tensor
 
-from torchfair._table.host import as_tensor
+from torchfair._data.host import as_tensor
 
 
 @final

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, final
 
-from torchfair._classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.kept_cuts import KeptCuts
 
 
 @final

@@ -23,8 +23,7 @@ from torchmetrics.utilities import rank_zero_warn
 from torchmetrics.utilities.distributed import gather_all_tensors
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.task import Task
+from torchfair._data.batch import COUNT, Batch, join_tables
 from torchfair._errors import BadValuesError, FairnessWarning, require_matplotlib
 from torchfair._keywords import MetricOptions
 from torchfair._metrics.bootstrapper import is_being_copied_by_bootstrapper, require_resampled
@@ -35,7 +34,8 @@ from torchfair._state.rows import State, moved
 from torchfair._state.storage import is_packed_key, pack, require_same_signature, unpack
 from torchfair._state.sync import gather, own_rank, require_one_rank
 from torchfair._state.trail import Trail
-from torchfair._table.table import COUNT, Table, join_tables
+from torchfair._stats.evaluation import Evaluation
+from torchfair._tasks.task import Task
 
 _CPU = torch.device("cpu")
 _ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock for each metric is not enough
@@ -52,7 +52,7 @@ class _Cache:
     """What has been gathered and computed since the last update. All of it is on the host."""
 
     key: tuple[bytes | None, int]
-    gathered: Table | None = None  # every rank's samples
+    gathered: Batch | None = None  # every rank's samples
     added_states: Mapping[str, Any] | None = None  # every rank's states that a subclass added
     evaluation: Evaluation | None = None
 
@@ -83,8 +83,8 @@ class SampleMetric(FixedOptions):
         self.add_state(self._state_name, [])
         self._lock = threading.RLock()
         self._known: _Cache | None = None
-        self._batches: list[Table] | None = None  # what the latest update added, while `forward` runs
-        self._batch: Table | None = None  # those as one table, from all ranks with `dist_sync_on_step`
+        self._batches: list[Batch] | None = None  # what the latest update added, while `forward` runs
+        self._batch: Batch | None = None  # those as one table, from all ranks with `dist_sync_on_step`
         self._is_resampled = False
 
     @property
@@ -93,11 +93,11 @@ class SampleMetric(FixedOptions):
         annotated = [name for base in type(self).__mro__ if is_ours(base) for name in inspect.get_annotations(base)]
         return ["device", *annotated, *(name for name, value in vars(self).items() if is_ours(type(value)))]
 
-    def _analyse(self, table: Table) -> Evaluation:
+    def _analyse(self, table: Batch) -> Evaluation:
         return self._task.evaluate(table)
 
     @abstractmethod
-    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Any:
+    def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Any:
         """What `forward` returns, with no warning. `evaluation` is None for a batch with bad values."""
 
     @property
@@ -161,7 +161,7 @@ class SampleMetric(FixedOptions):
         if fields["_batches"] is not None:
             fields["_batches"].append(batch)
 
-    def _append(self, table: Table) -> None:
+    def _append(self, table: Batch) -> None:
         """Add samples. The state follows them to their device."""
         first = next(iter(table.columns.values()), None)
         if first is None or not first.shape[0]:
@@ -178,7 +178,7 @@ class SampleMetric(FixedOptions):
             grown.trail = self._trail_after(state.trail or Trail(), table)
         fields[self._state_name], fields["_device"] = grown, device
 
-    def _trail_after(self, trail: Trail, table: Table) -> Trail:
+    def _trail_after(self, trail: Trail, table: Batch) -> Trail:
         if COUNT in table.columns or "sample_ids" in table.columns or not self.distributed_available_fn():
             return trail._replace(rows=trail.rows + table.size)
         return trail.extended(table, run.current.sampling())
@@ -216,7 +216,7 @@ class SampleMetric(FixedOptions):
             self._append(batch)
         return value
 
-    def _latest_batch(self) -> Table:
+    def _latest_batch(self) -> Batch:
         if self._batch is not None:
             return self._batch
         batch = join_tables(self._batches or ())
@@ -263,13 +263,13 @@ class SampleMetric(FixedOptions):
                 try:
                     return self._analyse(self._latest_batch())
                 except BadValuesError:
-                    return self._analyse(Table({}))
+                    return self._analyse(Batch({}))
             known = self._gathered()
             if known.evaluation is None:
                 known.evaluation = self._analyse(self._table_of(known))
             return known.evaluation
 
-    def _table_of(self, known: _Cache) -> Table:
+    def _table_of(self, known: _Cache) -> Batch:
         if known.gathered is None:
             return self._state.table()
         return known.gathered
@@ -301,12 +301,12 @@ class SampleMetric(FixedOptions):
 
     # Ranks
 
-    def _gather(self, table: Table, trail: Trail | None, gather_tensors: Any, group: Any) -> Table:
+    def _gather(self, table: Batch, trail: Trail | None, gather_tensors: Any, group: Any) -> Batch:
         if gather_tensors is gather_all_tensors:  # torchmetrics' default, which takes a collective more
             gather_tensors = None
         return gather(table, trail, self._task.signature, self._recounted, self._device, group, gather_tensors)
 
-    def _recounted(self, table: Table) -> Table:
+    def _recounted(self, table: Batch) -> Batch:
         return self._task.add(State(), table).table()
 
     def _gather_added_states(self, gather_tensors: Any, group: Any) -> dict[str, Any]:
@@ -423,7 +423,7 @@ class SampleMetric(FixedOptions):
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
         self._known = None
 
-    def _load_samples(self, table: Table, origin: str | None) -> None:
+    def _load_samples(self, table: Batch, origin: str | None) -> None:
         self.__dict__.update({self._state_name: State(), "_cache": None, "_is_synced": False})
         self._append(table.to(self._device))
         self._update_count = int(table.size > 0)

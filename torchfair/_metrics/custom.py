@@ -5,16 +5,16 @@ from typing import Any, Literal, Unpack, final
 
 from torch import Tensor
 
-from torchfair._catalog import ALIASES, STATISTICS
-from torchfair._classification.custom import OfEachGroup
-from torchfair._core.comparison import disparity
-from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
 from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.single import SingleMetric
 from torchfair._options import Settings
-from torchfair._scores.named import mean_score
 from torchfair._signatures import spelt_out
+from torchfair._stats.comparison import disparity
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.catalog import ALIASES, STATISTICS
+from torchfair._tasks.classification.custom import OfEachGroup
+from torchfair._tasks.scores import mean_score
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]
 

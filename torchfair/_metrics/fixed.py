@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from torch.nn import Module
 from torchmetrics import Metric
 
-from torchfair._core.task import Task
+from torchfair._tasks.task import Task
 
 _OF_EVERY_METRIC = frozenset(
     [

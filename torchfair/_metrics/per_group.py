@@ -10,21 +10,21 @@ from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torchmetrics import Metric
 
-from torchfair._core.comparison import disparity
-from torchfair._core.evaluation import Evaluation, announce, measure
-from torchfair._core.samples import Cohort, Grouped, Samples
-from torchfair._core.statistic import Statistic
-from torchfair._core.task import Task
-from torchfair._groups.inputs import add_groups
+from torchfair._data.batch import Batch
+from torchfair._data.builder import BatchBuilder
+from torchfair._data.groups.inputs import add_groups
+from torchfair._data.host import HostBatch, as_tensor
 from torchfair._keywords import Data, GroupMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
 from torchfair._metrics.wrapped import Wrapped
 from torchfair._options import Settings
 from torchfair._signatures import spelt_out
-from torchfair._table.builder import TableBuilder
-from torchfair._table.host import HostTable, as_tensor
-from torchfair._table.table import Table
+from torchfair._stats.comparison import disparity
+from torchfair._stats.evaluation import Evaluation, announce, measure
+from torchfair._stats.samples import Cohort, Grouped, Samples
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.task import Task
 
 
 @final
@@ -41,12 +41,12 @@ class _ForeignInputs(Task):
     def signature(self) -> dict[str, Any]:
         return super().signature | {"metric": self._metric}
 
-    def _read_outputs(self, builder: TableBuilder, data: Mapping[str, Any]) -> int:
+    def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         builder.columns.update(data["inputs"])
         add_groups(builder, data.get("groups"), self.settings)
         return sum(column.shape[1:].numel() for column in data["inputs"].values())
 
-    def _read_samples(self, table: HostTable, cohort: Cohort) -> HostTable:
+    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
         columns = {name: column for name, column in table.columns.items() if name.startswith(("argument:", "state:"))}
         cohort.everyone = cohort.whole = Samples(size=table.size, columns=columns)
         return table
@@ -148,8 +148,8 @@ class PerGroup(SampleMetric):
                 flat[group] = result
         return flat
 
-    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor | dict[str, Tensor]:
-        return self._value(evaluation or self._analyse(Table({})), quietly=True)
+    def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor | dict[str, Tensor]:
+        return self._value(evaluation or self._analyse(Batch({})), quietly=True)
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         """A dict by group ("<group>/<key>" for a metric that gives a dict), or the one number of `comparison`."""

@@ -6,9 +6,8 @@ from typing import Any, Self, Unpack, final
 
 from torch import Tensor
 
-from torchfair._classification.kept_cuts import KeptCuts
-from torchfair._classification.options import ClassificationSettings
-from torchfair._core.evaluation import Evaluation, announce
+from torchfair._data.batch import Batch
+from torchfair._data.host import as_tensor
 from torchfair._keywords import (
     ClassificationMetricOptions,
     Data,
@@ -22,12 +21,13 @@ from torchfair._options import Settings
 from torchfair._report.build import key_places
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
-from torchfair._scores.named import NamedScores, ScoreSettings
-from torchfair._scores.regression import Regression
-from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
-from torchfair._table.host import as_tensor
-from torchfair._table.table import Table
+from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.regression import Regression
+from torchfair._tasks.scores import NamedScores, ScoreSettings
+from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
 class ReportMetric(SampleMetric):
@@ -45,13 +45,13 @@ class ReportMetric(SampleMetric):
         """Whether any of the report's columns is made from `target`."""
         return "target" in self.arguments
 
-    def _analyse(self, table: Table) -> Evaluation:
+    def _analyse(self, table: Batch) -> Evaluation:
         return self._maker.evaluate(table)
 
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
         return dict(zip(scalars, as_tensor(list(scalars.values()), self.device), strict=True))
 
-    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> dict[str, Tensor]:
+    def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> dict[str, Tensor]:
         if evaluation is not None and evaluation.cohort.attributes:
             return self._tensors(self._maker.builder(evaluation).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.

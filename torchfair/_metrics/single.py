@@ -6,18 +6,19 @@ from typing import Any, Unpack
 import numpy as np
 from torch import Tensor
 
-from torchfair._catalog import DEFINITIONS, task_for
-from torchfair._classification.options import ClassificationSettings
-from torchfair._core.comparison import Definition
-from torchfair._core.evaluation import Evaluation, announce, measure
+from torchfair._data.batch import Batch
+from torchfair._data.host import as_tensor
 from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
-from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
-from torchfair._table.host import as_tensor
-from torchfair._table.table import Table
-from torchfair._uncertainty import Interval, IntervalOptions, metric_interval
+from torchfair._stats.comparison import Definition
+from torchfair._stats.evaluation import Evaluation, announce, measure
+from torchfair._stats.intervals import metric_interval
+from torchfair._stats.results import Interval, IntervalOptions
+from torchfair._tasks.catalog import DEFINITIONS, task_for
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
 class SingleMetric(SampleMetric):
@@ -46,8 +47,8 @@ class SingleMetric(SampleMetric):
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
-    def _batch_value(self, evaluation: Evaluation | None, batch: Table) -> Tensor:
-        value = measure(self.definition, evaluation or self._analyse(Table({})), quietly=True).value
+    def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor:
+        value = measure(self.definition, evaluation or self._analyse(Batch({})), quietly=True).value
         classes = self._task.classes_of(batch)
         if evaluation is None and classes and getattr(self._task.settings, "average", "macro") is None:
             value = np.full(len(classes), np.nan)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from torchfair._table.builder import bare
+from torchfair._data.builder import bare
 
 _ARGUMENT, _STATE = "argument:", "state:"
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, final
 
-from torchfair._catalog import ALIASES
 from torchfair._errors import listed
 from torchfair._report.build import Row
 from torchfair._report.glossary import CASES, CONFUSION, glossary_of
+from torchfair._tasks.catalog import ALIASES
 
 Limits = tuple[float | None, float | None]
 

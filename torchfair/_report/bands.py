@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._catalog import DEFINITIONS
 from torchfair._errors import listed
 from torchfair._report.glossary import glossary_of, is_built_in
+from torchfair._tasks.catalog import DEFINITIONS
 
 Bands = Mapping[str, float | Sequence[float] | None]
 

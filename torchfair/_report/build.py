@@ -6,16 +6,16 @@ from typing import Any, final
 import numpy as np
 
 from torchfair import __version__
-from torchfair._core.comparison import Definition, over_classes, pooled
-from torchfair._core.evaluation import Evaluation, Result, what_is_compared
-from torchfair._core.samples import Samples
-from torchfair._core.statistic import Statistic
-from torchfair._core.task import Task
+from torchfair._data.groups.attributes import Attribute
+from torchfair._data.values import looks_missing
 from torchfair._errors import counted, listed
-from torchfair._groups.attributes import Attribute
 from torchfair._report import glossary
 from torchfair._report.contents import Contents
-from torchfair._table.values import looks_missing
+from torchfair._stats.comparison import Definition, over_classes, pooled
+from torchfair._stats.evaluation import Evaluation, Result, what_is_compared
+from torchfair._stats.samples import Samples
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.task import Task
 
 SCHEMA_VERSION = 1
 

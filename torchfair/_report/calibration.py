@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from torchfair._classification import recalibration
-from torchfair._classification.catalog import OBSERVED_EXPECTED
-from torchfair._classification.predictions import BinaryPredictions
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Samples
-from torchfair._groups.attributes import Attribute
+from torchfair._data.groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.further_intervals import estimates
-from torchfair._uncertainty import IntervalOptions
-from torchfair._uncertainty.limits import normal_quantile, student
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.limits import normal_quantile, student
+from torchfair._stats.results import IntervalOptions
+from torchfair._stats.samples import Samples
+from torchfair._tasks.classification import recalibration
+from torchfair._tasks.classification.catalog import OBSERVED_EXPECTED
+from torchfair._tasks.classification.predictions import BinaryPredictions
 
 _COEFFICIENTS = {"intercept": recalibration.intercept, "slope": recalibration.slope}
 

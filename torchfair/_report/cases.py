@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torchfair._core.samples import Cohort, Samples
-from torchfair._segmentation.classes import FOREGROUND
-from torchfair._table.host import HostTable
-from torchfair._table.table import CASE, UNKNOWN, name_key
-from torchfair._uncertainty.sides import positions
+from torchfair._data.batch import CASE, UNKNOWN, name_key
+from torchfair._data.host import HostBatch
+from torchfair._stats.samples import Cohort, Samples
+from torchfair._stats.sides import positions
+from torchfair._tasks.segmentation.classes import FOREGROUND
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ def _free_name(attribute: str, taken: set[str]) -> str:
     return attribute
 
 
-def _ids(table: HostTable) -> dict[str, np.ndarray]:
+def _ids(table: HostBatch) -> dict[str, np.ndarray]:
     """`case` is the case's name, or else its id, or else its position."""
     names = ChainMap(*map(dict, table.info.names))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.intervals import class_rows
-from torchfair._uncertainty import IntervalOptions
+from torchfair._stats.results import IntervalOptions
 
 _ENDS = ("low", "high", "size_low", "size_high")
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, final
 
-from torchfair._core.comparison import Catalog, Definition
-from torchfair._core.statistic import Statistic
 from torchfair._errors import listed
+from torchfair._stats.comparison import Catalog, Definition
+from torchfair._stats.statistic import Statistic
 
 
 @final

@@ -5,17 +5,17 @@ from typing import final
 
 import numpy as np
 
-from torchfair._core.samples import Samples
-from torchfair._core.statistic import Statistic
 from torchfair._errors import counted
 from torchfair._report import study
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._uncertainty import IntervalOptions
-from torchfair._uncertainty.contrasts import TEST_COLUMNS, difference, figures_of, tests
-from torchfair._uncertainty.estimates import MAX_PAIRED_GROUPS
-from torchfair._uncertainty.influence import NO_RANGE
-from torchfair._uncertainty.intervals import too_few_for
-from torchfair._uncertainty.sides import Model
+from torchfair._stats.contrasts import TEST_COLUMNS, difference, figures_of, tests
+from torchfair._stats.estimates import MAX_PAIRED_GROUPS
+from torchfair._stats.influence import NO_RANGE
+from torchfair._stats.intervals import too_few_for
+from torchfair._stats.results import IntervalOptions
+from torchfair._stats.samples import Samples
+from torchfair._stats.sides import Model
+from torchfair._stats.statistic import Statistic
 
 Columns = dict[str, np.ndarray]  # each as (groups, classes, statistics)
 

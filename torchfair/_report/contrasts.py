@@ -11,7 +11,8 @@ from torchfair._report import study
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.contrast_rows import AttributeContrasts
 from torchfair._report.pairing import paired
-from torchfair._uncertainty import IntervalOptions, multiplicity
+from torchfair._stats import multiplicity
+from torchfair._stats.results import IntervalOptions
 
 USUAL_COLUMNS = ("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p")
 COLUMNS = (

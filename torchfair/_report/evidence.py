@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar, final
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.contrasts import rows_for_findings
-from torchfair._uncertainty import IntervalOptions
+from torchfair._stats.results import IntervalOptions
 
 Item = TypeVar("Item")
 

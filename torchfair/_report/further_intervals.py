@@ -1,12 +1,13 @@
 """The intervals that tables and pictures show beside `group_intervals`: of all groups pooled, and of each organ."""
 
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Samples
-from torchfair._core.statistic import Statistic
-from torchfair._groups.attributes import Attribute
+from torchfair._data.groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.glossary import main_statistics
-from torchfair._uncertainty import IntervalOptions, group_intervals
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.intervals import group_intervals
+from torchfair._stats.results import IntervalOptions
+from torchfair._stats.samples import Samples
+from torchfair._stats.statistic import Statistic
 
 
 def estimates(

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from torchfair._catalog import COUNTS, DEFINITIONS, STATISTICS
-from torchfair._classification.calibration import ObservedOverExpected
-from torchfair._classification.catalog import AUC, CLASSIFICATION, SELECTION_RATE
-from torchfair._classification.rates import NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
-from torchfair._core import comparison
-from torchfair._core.comparison import Definition
-from torchfair._core.statistic import Mean, Statistic
+from torchfair._stats import comparison
+from torchfair._stats.comparison import Definition
+from torchfair._stats.statistic import Mean, Statistic
+from torchfair._tasks.catalog import COUNTS, DEFINITIONS, STATISTICS
+from torchfair._tasks.classification.calibration import ObservedOverExpected
+from torchfair._tasks.classification.catalog import AUC, CLASSIFICATION, SELECTION_RATE
+from torchfair._tasks.classification.rates import NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
 
 CASES = Positives.name
 """The column that counts a group's positive labels."""

@@ -4,7 +4,8 @@ from dataclasses import asdict
 
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.further_intervals import estimates
-from torchfair._uncertainty import IntervalOptions, class_interval, metric_interval
+from torchfair._stats.intervals import class_interval, metric_interval
+from torchfair._stats.results import IntervalOptions
 
 
 def metric_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:

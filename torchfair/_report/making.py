@@ -5,19 +5,19 @@ from copy import copy
 from dataclasses import fields
 from typing import Any, final
 
-from torchfair._classification.catalog import CLASSIFICATION
-from torchfair._classification.kept_cuts import KeptCuts
-from torchfair._classification.task import Classification
-from torchfair._core.evaluation import Evaluation, announce
-from torchfair._core.task import Task
-from torchfair._groups.intersections import Crossings, joined
+from torchfair._data.batch import Batch
+from torchfair._data.groups.intersections import Crossings, joined
 from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
 from torchfair._report.report import FairnessReport
-from torchfair._segmentation.catalog import SEGMENTATION
-from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.task import Segmentation
-from torchfair._table.table import Table
+from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._tasks.classification.catalog import CLASSIFICATION
+from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.task import Classification
+from torchfair._tasks.segmentation.catalog import SEGMENTATION
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.task import Segmentation
+from torchfair._tasks.task import Task
 
 
 @final
@@ -67,13 +67,13 @@ class ReportMaker:
             return Contents.of(self.task.catalog(columns), None, {})
         return Contents.of(self.task.catalog(columns), self._chosen, self.task.settings.chosen())
 
-    def attribute_names(self, table: Table) -> list[str]:
+    def attribute_names(self, table: Batch) -> list[str]:
         """The rows of the summary, which do not depend on the table's values."""
         if not table.attributes:
             return []
         return [*table.attributes, *map(joined, self._crossings.names(table.attributes))]
 
-    def evaluate(self, table: Table) -> Evaluation:
+    def evaluate(self, table: Batch) -> Evaluation:
         evaluation = self.task.evaluate(table, self._crossings)
         if self._kept is not None:
             self._kept.impose(evaluation.cohort)
@@ -93,7 +93,7 @@ class ReportMaker:
 
     def blank_report(self, reason: str) -> FairnessReport:
         """A report with no figures, for samples that cannot be read."""
-        builder = self.builder(self.evaluate(Table({})))
+        builder = self.builder(self.evaluate(Batch({})))
         return FairnessReport(builder.data() | {"warnings": [reason]}, builder)
 
 

@@ -9,7 +9,7 @@ from torchfair._report.build import Row
 from torchfair._report.contrasts import named_references
 from torchfair._report.evidence import Evidence
 from torchfair._report.glossary import CASES
-from torchfair._uncertainty import METHODS, REFERENCES
+from torchfair._stats.methods import METHODS, REFERENCES
 
 _READINGS = {
     "probability": "Scores were read as probabilities.",

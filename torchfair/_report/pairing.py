@@ -4,12 +4,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from torchfair._core.samples import Cohort
+from torchfair._data.values import identity
 from torchfair._errors import counted, listed
 from torchfair._report.build import ReportBuilder
 from torchfair._report.study import compared_classes, table_size
-from torchfair._table.values import identity
-from torchfair._uncertainty.sides import Model, positions
+from torchfair._stats.samples import Cohort
+from torchfair._stats.sides import Model, positions
 
 _TRUTH = ("label", "target", "true_volume")  # the columns that no model can change
 _BY_ID = "Evaluate both models on the same samples, in the same order or with the same sample_ids."

@@ -25,7 +25,7 @@ from torchfair._report.paper_table import paper_table
 from torchfair._report.plots.panels import Panels
 from torchfair._report.study import as_names, covariates
 from torchfair._report.verdicts import Checks, checks
-from torchfair._uncertainty import IntervalOptions
+from torchfair._stats.results import IntervalOptions
 
 if TYPE_CHECKING:
     import pandas as pd

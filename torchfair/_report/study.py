@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Cohort, Samples
+from torchfair._data.groups.attributes import Attribute
+from torchfair._data.values import as_number, identity, plain
 from torchfair._errors import listed
-from torchfair._groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder
-from torchfair._table.values import as_number, identity, plain
-from torchfair._uncertainty.sides import Layout, Model, Part, Study, positions
-from torchfair._uncertainty.strata import crossed, quartiles
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.samples import Cohort, Samples
+from torchfair._stats.sides import Layout, Model, Part, Study, positions
+from torchfair._stats.strata import crossed, quartiles
 
 
 class Reference(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from torchfair._catalog import ALIASES, STATISTICS
 from torchfair._report.aggregates import Aggregates
+from torchfair._tasks.catalog import ALIASES, STATISTICS
 
 _ROUNDING = 1e-12
 

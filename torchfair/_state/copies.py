@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torchfair._data.batch import COUNT, LANE, Batch, join_tables
 from torchfair._state.likeness import COARSE, LOW_PRECISION, PROOF, ROUNDING, Prints, isolation, keys, prints
 from torchfair._state.run import LapNumber
 from torchfair._state.shares import Share
-from torchfair._table.table import COUNT, LANE, Table, join_tables
 
 _SUSPICIOUS = 0.05  # alike tables get a warning where chance would give them less often than this
 _CLOSE_LARGEST_SCORE = 0.02  # the chance that is allowed for it, where all counts are equal too
@@ -90,7 +90,7 @@ def _likeness_of_shares(one: Share, other: Share) -> Likeness:
     return likeness
 
 
-def _likeness(one: Table, other: Table) -> Likeness:
+def _likeness(one: Batch, other: Batch) -> Likeness:
     both = prints(join_tables([one, other]))
     ours, theirs = _sorted(both.take(slice(one.size))), _sorted(both.take(slice(one.size, None)))
     gaps = np.abs(ours.output - theirs.output)
@@ -114,7 +114,7 @@ def _sorted(rows: Prints) -> Prints:
     return rows.take(np.lexsort([rows.output, rows.key]))
 
 
-def _chance_of_equal_counts(table: Table) -> float:
+def _chance_of_equal_counts(table: Batch) -> float:
     """That as many other samples, drawn at this table's own frequencies, fill each of its cells equally."""
     if LANE in table.columns:
         table = table.take(table.columns[LANE] == 0)

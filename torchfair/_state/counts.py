@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchfair._data.batch import COUNT, LANE, Batch, BatchInfo, common_dtype, require_same_form
+from torchfair._data.device import Edges, add_at, move
 from torchfair._state.rows import State
 from torchfair._state.tray import Tray
-from torchfair._table.device import Edges, add_at, move
-from torchfair._table.table import COUNT, LANE, Table, TableInfo, common_dtype, require_same_form
 
 MAX_CELLS = 2**22
 _LARGEST_INTEGER = 2**62
@@ -73,7 +73,7 @@ class Grid:
         # Counting copies the grid, so a large grid waits for more rows.
         self.tray_rows = max(_TRAY_ROWS, self.cells // 16) // max(lanes, 1) + 1
 
-    def empty(self, like: Table) -> list[Tensor]:
+    def empty(self, like: Batch) -> list[Tensor]:
         """The flat grid of counts, then for each column the largest value in each of its slots."""
         tally = [torch.zeros(self.cells, dtype=torch.int64, device=like.device)]
         for name, axis in self.axes.items():
@@ -81,7 +81,7 @@ class Grid:
             tally.append(values.new_full((axis.size,), -math.inf if values.is_floating_point() else -(2**63)))
         return tally
 
-    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], info: TableInfo) -> list[Tensor]:
+    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], info: BatchInfo) -> list[Tensor]:
         if self.lanes and LANE not in columns:
             columns = _one_row_a_lane(columns, self.lanes)
         index, updated = columns.get(LANE), []
@@ -116,7 +116,7 @@ class Counts(State):
     waiting: int  # how many of the tray's rows belong to this state
 
     @classmethod
-    def of(cls, grid: Grid, tally: list[Tensor], info: TableInfo, tray: Tray | None, waiting: int = 0) -> "Counts":
+    def of(cls, grid: Grid, tally: list[Tensor], info: BatchInfo, tray: Tray | None, waiting: int = 0) -> "Counts":
         counts = cls([*tally, *(tray.columns.values() if tray else ())], tuple(grid.axes), info)
         counts.grid, counts.tray, counts.waiting = grid, tray, waiting
         return counts
@@ -126,8 +126,8 @@ class Counts(State):
         tally = self[: 1 + len(self.names)]
         return self.grid.add(tally, self.tray.first(self.waiting), self.info) if self.tray and self.waiting else tally
 
-    def table(self) -> Table:
-        return Table(self.grid.rows(self.tally()), self.info)
+    def table(self) -> Batch:
+        return Batch(self.grid.rows(self.tally()), self.info)
 
     def to(self, device: torch.device) -> "Counts":
         return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.info, None)
@@ -137,7 +137,7 @@ class Counts(State):
         return Counts.of, (self.grid, self.tally(), self.info, None)
 
 
-def add_counts(state: State, batch: Table, grid: Grid) -> Counts:
+def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
     """`state`, which is empty or counts, with the batch added."""
     if not isinstance(state, Counts):
         state = Counts.of(grid, grid.empty(batch), batch.info, None)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._table.table import CASE, COUNT, GROUP, LANE, SPACING, Table
+from torchfair._data.batch import CASE, COUNT, GROUP, LANE, SPACING, Batch
 
 PROOF = 1e-3  # rows are dropped only where chance would give their likeness less often than this
 ROUNDING = 1e-5  # of float32 arithmetic in another batch or on another device, in standard deviations of the outputs
@@ -49,7 +49,7 @@ def _is_output(name: str) -> bool:
     return not _describes_the_sample(name) and name not in _ABOUT_THE_READING + _OFTEN_EQUAL
 
 
-def keys(table: Table) -> np.ndarray:
+def keys(table: Batch) -> np.ndarray:
     key = np.zeros(table.size, np.uint64)
     for name in sorted(table.columns):
         if _describes_the_sample(name):
@@ -58,7 +58,7 @@ def keys(table: Table) -> np.ndarray:
     return key
 
 
-def prints(table: Table) -> Prints:
+def prints(table: Batch) -> Prints:
     output, rarity, blended = np.zeros(table.size), np.ones(table.size), 0
     for name in sorted(filter(_is_output, table.columns)):
         column = table.columns[name]

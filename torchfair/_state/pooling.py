@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
+from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_tables, require_same_form
 from torchfair._state.copies import find_copies
 from torchfair._state.padding import find_repeats
 from torchfair._state.shares import Share
-from torchfair._table.table import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Table, join_tables, require_same_form
 
-Recount = Callable[[Table], Table]
+Recount = Callable[[Batch], Batch]
 
 
-def pooled(shares: Sequence[Share], recounted: Recount) -> Table:
+def pooled(shares: Sequence[Share], recounted: Recount) -> Batch:
     """`recounted` puts a table on the metric's grid of counts, which adds up the cells that are alike."""
     filled = [share for share in shares if share.table.size]
     if not filled:
@@ -38,17 +38,17 @@ def pooled(shares: Sequence[Share], recounted: Recount) -> Table:
         info = info.flagged(SAME_ON_EVERY_RANK)
     elif suspected:
         info = info.flagged(PADDING_KEPT)
-    return Table(table.columns, info)
+    return Batch(table.columns, info)
 
 
-def _joined(tables: Sequence[Table], recounted: Recount) -> Table:
+def _joined(tables: Sequence[Batch], recounted: Recount) -> Batch:
     table = join_tables([table for table in tables if table.size])
     if COUNT in table.columns:  # each rank names a slot by the largest value that it saw there
         return recounted(table)
     return table
 
 
-def _checkpoints_apart(shares: Sequence[Share], recounted: Recount) -> tuple[list[Table], list[Share]]:
+def _checkpoints_apart(shares: Sequence[Share], recounted: Recount) -> tuple[list[Batch], list[Share]]:
     """Each saved state that several ranks loaded, once; and the shares without those."""
     origins = [share.loaded.origin for share in shares if share.loaded is not None]
     checkpoints, rest = {}, []
@@ -66,7 +66,7 @@ def _checkpoints_apart(shares: Sequence[Share], recounted: Recount) -> tuple[lis
     return list(checkpoints.values()), rest
 
 
-def _without_repeats(shares: Sequence[Share], recounted: Recount) -> tuple[list[Table], int, bool]:
+def _without_repeats(shares: Sequence[Share], recounted: Recount) -> tuple[list[Batch], int, bool]:
     """Tables that add up to the shares without their repeats; how many those were; and whether there may be others."""
     tables, rows = [], [list[np.ndarray]() for _ in shares]
     total, suspected = 0, False
@@ -89,5 +89,5 @@ def _without_repeats(shares: Sequence[Share], recounted: Recount) -> tuple[list[
     return tables, total, suspected
 
 
-def _negated(counts: Table) -> Table:
+def _negated(counts: Batch) -> Batch:
     return counts.with_columns(count=-counts.columns[COUNT])

@@ -6,11 +6,11 @@ from typing import Any, Self, final
 import torch
 from torch import Tensor
 
+from torchfair._data.batch import Batch, BatchInfo, join_column, join_tables, require_same_form
+from torchfair._data.device import move
 from torchfair._state.trail import Trail
-from torchfair._table.device import move
-from torchfair._table.table import Table, TableInfo, join_column, join_tables, require_same_form
 
-_NO_INFO = TableInfo()
+_NO_INFO = BatchInfo()
 _FAN_IN = 32
 
 
@@ -23,16 +23,16 @@ class State(list[Tensor]):
 
     __slots__ = ("info", "names", "stamp", "trail")
 
-    def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), info: TableInfo = _NO_INFO) -> None:
+    def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), info: BatchInfo = _NO_INFO) -> None:
         self += tensors
         self.names = names
         self.info = info
         self.stamp: bytes | None = None  # names these samples in a cache, on whichever device they are
         self.trail: Trail | None = None  # how the samples arrived, which matters on several ranks
 
-    def table(self) -> Table:
+    def table(self) -> Batch:
         """All the samples."""
-        return Table({}, self.info)
+        return Batch({}, self.info)
 
     def to(self, device: torch.device) -> "State":
         return self
@@ -60,10 +60,10 @@ class Rows(State):
     __slots__ = ("batches",)
     batches: int
 
-    def table(self) -> Table:
+    def table(self) -> Batch:
         step = len(self.names)
         columns = {name: join_column(name, self[index::step], self.info) for index, name in enumerate(self.names)}
-        return Table(columns, self.info)
+        return Batch(columns, self.info)
 
     def to(self, device: torch.device) -> "Rows":
         moved = Rows((move(tensor, device) for tensor in self), self.names, self.info)
@@ -71,7 +71,7 @@ class Rows(State):
         return moved
 
 
-def add_rows(state: State, batch: Table, narrow: str | None = None) -> Rows:
+def add_rows(state: State, batch: Batch, narrow: str | None = None) -> Rows:
     """`state` with copies of the batch's rows, so that the caller may reuse its buffers.
 
     The column called `narrow` is kept as float32.

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torchfair._data.batch import Batch, join_tables
 from torchfair._state.run import LapNumber, Sampling
 from torchfair._state.trail import Lap, Loaded, Trail
-from torchfair._table.table import Table, join_tables
 
 
 class Ends(NamedTuple):
     """The first and last rows of one rank's pass over a loader."""
 
-    table: Table
+    table: Batch
     places: np.ndarray  # of each row, in the pass
     rows: np.ndarray  # of each row, in the rank's whole table, unless that holds counts
     size: int  # of the whole pass
@@ -23,12 +23,12 @@ class Ends(NamedTuple):
 
 
 class Share(NamedTuple):
-    table: Table
+    table: Batch
     laps: Mapping[LapNumber, Ends]
     loaded: Loaded | None
 
 
-def share_of(table: Table, trail: Trail | None) -> Share:
+def share_of(table: Batch, trail: Trail | None) -> Share:
     if trail is None:
         return Share(table, {}, None)
     return Share(table, {number: _ends(lap) for number, lap in trail.laps.items()}, trail.loaded)

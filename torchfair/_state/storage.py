@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from torchfair._table.table import COUNT, Table, TableInfo
+from torchfair._data.batch import COUNT, Batch, BatchInfo
 
 FORMAT_VERSION = 2
 _HEADER = "header"
@@ -21,7 +21,7 @@ def is_packed_key(key: str) -> bool:
     return _KEY.fullmatch(key) is not None
 
 
-def pack(table: Table, signature: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
+def pack(table: Batch, signature: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
     """`signature` is the settings under which the samples were read, and `rank` is whose they are."""
     header = {
         "version": FORMAT_VERSION,
@@ -41,18 +41,18 @@ def pack(table: Table, signature: Mapping[str, Any], rank: int) -> dict[str, Ten
     return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
 
-def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str) -> tuple[Table, str | None]:
+def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str) -> tuple[Batch, str | None]:
     """The table, and a name that only copies of this saved state have. Version 0.1.0 wrote no such name."""
     header = _read_header(packed, source)
     require_same_signature(header["signature"], signature, source)
     try:
         left_out = int(header.get("repeats", 0)), int(header.get("copies", 0))
-        info = TableInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
+        info = BatchInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
         if "names" in header:
             info = info._replace(names=(dict(header["names"]),))
     except (TypeError, ValueError):
         _refuse(source, "its header cannot be read")
-    table = Table(_read_columns(packed, header["columns"], source), info)
+    table = Batch(_read_columns(packed, header["columns"], source), info)
     if "checksum" not in header:
         return table, None
     if header["checksum"] != _checksum(table):
@@ -92,7 +92,7 @@ def _read_columns(packed: Mapping[str, Any], names: list[Any], source: str) -> d
     return columns
 
 
-def _checksum(table: Table) -> int:
+def _checksum(table: Batch) -> int:
     total = zlib.crc32(json.dumps([list(table.columns), table.info.width, sorted(table.info.texts.items())]).encode())
     for column in table.columns.values():
         total = zlib.crc32(f"{column.dtype}{tuple(column.shape)}".encode(), total)

@@ -11,23 +11,23 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from torchfair._data.batch import Batch
 from torchfair._state import run
 from torchfair._state.pooling import pooled
 from torchfair._state.shares import Share, share_of
 from torchfair._state.storage import require_same_signature
 from torchfair._state.trail import Trail
-from torchfair._table.table import Table
 
 
 def gather(
-    table: Table,
+    table: Batch,
     trail: Trail | None,
     signature: Mapping[str, Any],
-    recounted: Callable[[Table], Table],
+    recounted: Callable[[Batch], Batch],
     device: torch.device,
     group: Any = None,
     gather_tensors: Callable[..., list[Tensor]] | None = None,
-) -> Table:
+) -> Batch:
     """All ranks' samples, each once, on the host. Any error comes after the collectives, so no rank is left waiting.
 
     `recounted` puts a table on the metric's grid of counts. `gather_tensors` is a user's `dist_sync_fn`, which is

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import torch
 
+from torchfair._data.batch import COUNT, Batch
 from torchfair._state.run import LapNumber, Sampling
-from torchfair._table.table import COUNT, Table
 
 ROWS_AT_EACH_END = 1024  # repeats fill at most one batch
 _UNNUMBERED = (-1, -1)
@@ -18,7 +18,7 @@ _UNNUMBERED = (-1, -1)
 class Piece(NamedTuple):
     place: int  # of its first row, in the pass
     row: int  # of its first row, in the state
-    table: Table
+    table: Batch
 
 
 class Lap(NamedTuple):
@@ -31,7 +31,7 @@ class Lap(NamedTuple):
     head: tuple[Piece, ...] = ()
     tail: tuple[Piece, ...] = ()
 
-    def extended(self, batch: Table, row: int, sampling: Sampling | None) -> "Lap":
+    def extended(self, batch: Batch, row: int, sampling: Sampling | None) -> "Lap":
         size, head, tail = batch.size, self.head, self.tail
         for_head = min(max(ROWS_AT_EACH_END - self.size, 0), size)
         if for_head:
@@ -52,7 +52,7 @@ class Loaded(NamedTuple):
 
     origin: str  # equal only for the same saved state
     rows: int  # they are the state's first
-    counts: Table | None  # or, where the state is counts, these
+    counts: Batch | None  # or, where the state is counts, these
 
 
 class Trail(NamedTuple):
@@ -61,7 +61,7 @@ class Trail(NamedTuple):
     loaded: Loaded | None = None
 
     @classmethod
-    def of_checkpoint(cls, table: Table, origin: str | None) -> "Trail":
+    def of_checkpoint(cls, table: Batch, origin: str | None) -> "Trail":
         if origin is None:
             return cls(table.size)
         counts = None
@@ -69,7 +69,7 @@ class Trail(NamedTuple):
             counts = _copy(table.to(torch.device("cpu")), 0, table.size)
         return cls(table.size, {}, Loaded(origin, table.size, counts))
 
-    def extended(self, batch: Table, sampling: Sampling | None) -> "Trail":
+    def extended(self, batch: Batch, sampling: Sampling | None) -> "Trail":
         number = _UNNUMBERED
         if sampling is not None:
             number = sampling.lap
@@ -80,11 +80,11 @@ class Trail(NamedTuple):
         return self._replace(laps={number: lap.to(device) for number, lap in self.laps.items()})
 
 
-def _copy(batch: Table, start: int, stop: int) -> Table:
+def _copy(batch: Batch, start: int, stop: int) -> Batch:
     """The caller may reuse its buffers."""
     if stop - start < batch.size:
         batch = batch.take(slice(start, stop))
-    return Table({name: column.clone() for name, column in batch.columns.items()}, batch.info)
+    return Batch({name: column.clone() for name, column in batch.columns.items()}, batch.info)
 
 
 def _moved(pieces: tuple[Piece, ...], device: torch.device) -> tuple[Piece, ...]:

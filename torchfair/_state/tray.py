@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor
 
-from torchfair._table.device import row_writer
+from torchfair._data.device import row_writer
 
 
 @final

@@ -8,21 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._catalog import STATISTICS, split_keywords
-from torchfair._classification.options import ClassificationSettings
-from torchfair._classification.predictions import NEEDS_LOGIT, BinaryPredictions
-from torchfair._classification.rates import CONFUSION_COUNTS
-from torchfair._classification.task import Classification
-from torchfair._core.evaluation import Evaluation, announce
-from torchfair._core.samples import Samples
-from torchfair._core.statistic import Statistic
-from torchfair._groups.inputs import NO_GROUPS
+from torchfair._data.groups.inputs import NO_GROUPS
+from torchfair._data.host import as_tensor
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._segmentation.options import SegmentationSettings
-from torchfair._segmentation.task import Segmentation
 from torchfair._signatures import spelt_out
-from torchfair._table.host import as_tensor
-from torchfair._uncertainty.sides import positions
+from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._stats.samples import Samples
+from torchfair._stats.sides import positions
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.catalog import STATISTICS, split_keywords
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.classification.predictions import NEEDS_LOGIT, BinaryPredictions
+from torchfair._tasks.classification.rates import CONFUSION_COUNTS
+from torchfair._tasks.classification.task import Classification
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.task import Segmentation
 
 
 def _evaluate(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:

@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 from torch import Tensor
 
-from torchfair._catalog import DEFINITIONS, split_keywords, task_for
-from torchfair._classification.options import ClassificationSettings
-from torchfair._core.evaluation import measure
-from torchfair._core.task import Task
+from torchfair._data.host import as_tensor
 from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._segmentation.options import SegmentationSettings
 from torchfair._signatures import spelt_out
-from torchfair._table.host import as_tensor
+from torchfair._stats.evaluation import measure
+from torchfair._tasks.catalog import DEFINITIONS, split_keywords, task_for
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.task import Task
 
 _of_scores = spelt_out(ClassificationSettings, undefined="raise")
 _of_masks = spelt_out(SegmentationSettings, undefined="raise")

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._classification.predictions import predictions_of
-from torchfair._core.samples import Grouped
-from torchfair._table.sums import group_sums
-from torchfair._uncertainty.limits import normal_quantile
+from torchfair._data.sums import group_sums
+from torchfair._stats.limits import normal_quantile
+from torchfair._stats.samples import Grouped
+from torchfair._tasks.classification.predictions import predictions_of
 
 RECALLS = np.linspace(0, 1, 51)[1:]
 BARS = 0.95  # the confidence of a calibration point's interval

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
-from torchfair._catalog import COUNTS
-from torchfair._core.evaluation import Evaluation
-from torchfair._groups.attributes import Attribute
-from torchfair._groups.intersections import intersection, joined
+from torchfair._data.groups.attributes import Attribute
+from torchfair._data.groups.intersections import intersection, joined
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots.figures import CHARACTER, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import width
 from torchfair._report.plots.panels import Panel, Panels, Point, measured_points
 from torchfair._report.text import figure
+from torchfair._stats.evaluation import Evaluation
+from torchfair._tasks.catalog import COUNTS
 
 _CELL_WIDTH, _CELL_HEIGHT = 1.0, 0.5  # inches
 

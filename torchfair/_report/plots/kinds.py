@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from torchfair._classification.catalog import AUC, OBSERVED_EXPECTED
-from torchfair._core.statistic import Statistic
-from torchfair._groups.grouping import require_integer
+from torchfair._data.groups.grouping import require_integer
 from torchfair._report.calibration import why_no_scores
 from torchfair._report.plots import lines, rows
 from torchfair._report.plots.figures import COLOURS, Plot, Sheet
 from torchfair._report.plots.heatmap import crossed, draw_heatmap
 from torchfair._report.plots.panels import Panel, Panels, chosen
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.classification.catalog import AUC, OBSERVED_EXPECTED
 
 _MOST_ROWS, _MOST_CELLS_ON_A_SIDE, _MOST_CLASSES = 40, 15, 12
 

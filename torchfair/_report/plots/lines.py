@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from torchfair._classification.predictions import predictions_of
-from torchfair._classification.rates import FPR, PRECISION, TPR
-from torchfair._core.statistic import Statistic
 from torchfair._report.plots import curves
 from torchfair._report.plots.figures import COLOURS, FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.panels import Panel, Panels, Point
 from torchfair._report.text import number, percent
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.classification.predictions import predictions_of
+from torchfair._tasks.classification.rates import FPR, PRECISION, TPR
 
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vPX"

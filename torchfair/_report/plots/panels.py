@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, final
 
 import numpy as np
 
-from torchfair._core.evaluation import Evaluation
-from torchfair._core.samples import Grouped, Samples
-from torchfair._core.statistic import Statistic
+from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
-from torchfair._groups.attributes import Attribute
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.evidence import Evidence
 from torchfair._report.text import capitalised, quoted
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.samples import Grouped, Samples
+from torchfair._stats.statistic import Statistic
 
 _MOST_IN_OWN_ORDER = 12
 

@@ -1,1 +1,0 @@
-"""Samples, statistics and comparisons: what every task shares."""

@@ -1,0 +1,185 @@
+"""The one shape that samples have between `update` and `compute`."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchfair._data.device import empty, move, widest_float
+
+GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
+COUNT = "count"  # how many samples a row stands for, where that is not 1
+LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
+CASE = "case"  # a hash of the case's name. It only labels a row
+SPACING = "spacing"  # the size of a mask's voxels along three axes
+
+UNKNOWN = {CASE: 0, SPACING: torch.nan}
+"""Columns that some batches may lack, and what their rows then hold."""
+
+FLOAT_PREDS = "float preds"
+BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
+TYPED = "text "  # followed by the name of a column that came as text
+TWO_READINGS = "two readings"
+PAIRED_BY_LABEL = "paired by label"
+SAME_ON_EVERY_RANK = "same on every rank"
+PADDING_KEPT = "padding kept"
+TOO_MANY_TEXTS = "too many texts"
+
+_MAX_TEXTS = 100_000
+
+
+Names = Mapping[str, str | int]
+"""What hashed ids were given as, by `name_key`."""
+
+
+def name_key(column: str, number: float) -> str:
+    return f"{column} {number}"
+
+
+def _joined_names(first: tuple[Names, ...], second: tuple[Names, ...]) -> tuple[Names, ...]:
+    """Parts merge like the digits of a counter, so that a batch does not copy all the names before it."""
+    parts = list(first)
+    for part in second:
+        while parts and len(parts[-1]) <= 2 * len(part):
+            part = {**parts.pop(), **part}
+        parts.append(part)
+    return tuple(parts)
+
+
+class BatchInfo(NamedTuple):
+    """What the host knows about a table, beside its tensors."""
+
+    width: int = 0  # columns of `preds`, or classes of a mask; 0 for a vector
+    texts: Mapping[int, str] = {}  # the text that each text code stands for
+    flags: frozenset[str] = frozenset()
+    repeats: int = 0  # samples that a sync left out, because a sampler repeated them
+    copies: int = 0  # likewise, because another rank held them too
+    names: tuple[Names, ...] = ()  # kept only for masks, whose report lists its cases
+
+    def flagged(self, flag: str) -> "BatchInfo":
+        return self._replace(flags=self.flags | {flag})
+
+    def joined(self, other: "BatchInfo") -> "BatchInfo":
+        if other is self:
+            return self
+        if other.names:
+            both = self._replace(names=_joined_names(self.names, other.names))
+            return both.joined(other._replace(names=()))
+        if other.repeats or other.copies:
+            both = self._replace(repeats=self.repeats + other.repeats, copies=self.copies + other.copies)
+            return both.joined(other._replace(repeats=0, copies=0))
+        if other.flags <= self.flags and other.texts.keys() <= self.texts.keys():
+            return self
+        joined = self._replace(flags=self.flags | other.flags)
+        if len(self.texts) > _MAX_TEXTS:
+            return joined.flagged(TOO_MANY_TEXTS)
+        return joined._replace(texts={**self.texts, **other.texts})
+
+
+class Batch(NamedTuple):
+    """Columns of equal length on one device. A table is never changed in place."""
+
+    columns: Mapping[str, Tensor]
+    info: BatchInfo = BatchInfo()
+
+    @property
+    def size(self) -> int:
+        for column in self.columns.values():
+            return column.shape[0]
+        return 0
+
+    @property
+    def device(self) -> torch.device:
+        return next(iter(self.columns.values())).device
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name.removeprefix(GROUP) for name in self.columns if name.startswith(GROUP)]
+
+    def take(self, rows: Tensor | slice) -> "Batch":
+        return Batch({name: column[rows] for name, column in self.columns.items()}, self.info)
+
+    def with_columns(self, **columns: Tensor) -> "Batch":
+        return Batch({**self.columns, **columns}, self.info)
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch({name: move(column, device) for name, column in self.columns.items()}, self.info)
+
+    def samples(self) -> int:
+        """How many samples all the rows stand for."""
+        if COUNT not in self.columns:
+            return self.size
+        if LANE in self.columns:
+            return int(self.columns[COUNT][self.columns[LANE] == 0].sum())
+        return int(self.columns[COUNT].sum())
+
+
+def require_same_form(names: Sequence[str], width: int, table: Batch) -> None:
+    """Refuse a table that cannot continue the samples seen so far."""
+    bookkeeping = {COUNT, LANE, *UNKNOWN}
+    before, now = set(names) - bookkeeping, table.columns.keys() - bookkeeping
+    if before != now:
+        raise ValueError(
+            f"Every batch, on every rank, must pass the same arguments and attributes, but some hold {sorted(before)} "
+            f"and others {sorted(now)}. Pass the same ones, or use a metric for each kind of batch."
+        )
+    if width != table.info.width:
+        raise ValueError(
+            f"Every batch, on every rank, must have the same number of classes or columns, but some have {width or 1} "
+            f"and others {table.info.width or 1}. Pass the inputs in one form throughout."
+        )
+
+
+def common_dtype(name: str, dtypes: set[torch.dtype], info: BatchInfo, device: torch.device) -> torch.dtype:
+    """The dtype of a column whose batches came in several."""
+    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith(GROUP)
+    if dtype.is_floating_point and (name.endswith("_ids") or (info.texts and (grouping or name == "target"))):
+        return widest_float(device)  # ids and text codes need 53 bits
+    if torch.float32 in dtypes and (grouping or name == "preds"):
+        return torch.float32  # widened, a float32 0.3 would be above a threshold of 0.3, and no tie with a float64 one
+    return dtype
+
+
+def join_column(name: str, parts: Sequence[Tensor], info: BatchInfo) -> Tensor:
+    dtypes = {part.dtype for part in parts}
+    if len(dtypes) > 1:
+        dtype = common_dtype(name, dtypes, info, parts[0].device)
+        parts = [part.to(dtype) for part in parts]
+    if len(parts) == 1:
+        return parts[0]
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    return torch.cat(list(parts), out=empty(shape, parts[0].dtype, parts[0].device))
+
+
+def join_tables(tables: Sequence[Batch]) -> Batch:
+    tables = [table for table in tables if table.columns]
+    if not tables:
+        return Batch({})
+    if len(tables) == 1:
+        return tables[0]
+    first = tables[0]
+    for table in tables[1:]:
+        require_same_form(list(first.columns), first.info.width, table)
+    info = reduce(BatchInfo.joined, (table.info for table in tables))
+    if any(COUNT in table.columns for table in tables):
+        tables = [with_counts(table) for table in tables]
+    optional = {name: table.columns[name] for table in tables for name in UNKNOWN if name in table.columns}
+    if optional:
+        tables = [_with_unknown(table, optional) for table in tables]
+    names = tables[0].columns
+    return Batch({name: join_column(name, [table.columns[name] for table in tables], info) for name in names}, info)
+
+
+def _with_unknown(table: Batch, like: Mapping[str, Tensor]) -> Batch:
+    lacking = {name: column for name, column in like.items() if name not in table.columns}
+    return table.with_columns(
+        **{name: column.new_full((table.size, *column.shape[1:]), UNKNOWN[name]) for name, column in lacking.items()}
+    )
+
+
+def with_counts(table: Batch) -> Batch:
+    if COUNT in table.columns:
+        return table
+    return table.with_columns(count=torch.ones(table.size, dtype=torch.int64, device=table.device))

@@ -1,0 +1,90 @@
+"""Several attributes -> their combinations."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, final
+
+import numpy as np
+
+from torchfair._data.groups.attributes import SIDES, Attribute, too_many_groups
+from torchfair._data.groups.grouping import MAX_GROUPS
+from torchfair._data.host import HostBatch
+from torchfair._errors import listed
+
+_JOINT = " & "
+
+
+@final
+class Crossings:
+    """The option `intersectional`: which attributes a report also combines."""
+
+    def __init__(self, option: Any) -> None:
+        self._all = False
+        self._chosen: list[list[str]] = []
+        if isinstance(option, bool | int | np.bool_ | None):
+            self._all = bool(option)
+            return
+        if isinstance(option, Iterable) and not isinstance(option, str | Mapping):
+            option = list(option)
+            combinations = [option] if option and all(isinstance(name, str) for name in option) else option
+            if all(map(_is_combination, combinations)):
+                self._chosen = [list(names) for names in dict.fromkeys(map(tuple, combinations))]
+                return
+        raise ValueError(
+            "intersectional must be True, False, or combinations of two or more attributes such as "
+            f"[('sex', 'race')], but it is {option!r}."
+        )
+
+    def names(self, attributes: list[str]) -> list[list[str]]:
+        if unknown := sorted({name for names in self._chosen for name in names} - set(attributes)):
+            raise ValueError(f"intersectional names {listed(unknown)}, but groups holds {listed(attributes)}.")
+        if self._all and len(attributes) > 1:
+            return [attributes]
+        return self._chosen
+
+    def of(self, attributes: list[Attribute]) -> list[Attribute]:
+        by_name = {attribute.name: attribute for attribute in attributes}
+        return [intersection([by_name[name] for name in names]) for names in self.names(list(by_name))]
+
+
+def _is_combination(names: Any) -> bool:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return False
+    names = list(names)
+    return all(isinstance(name, str) for name in names) and len(set(names)) == len(names) > 1
+
+
+def intersection(attributes: list[Attribute]) -> Attribute:
+    """The combinations that occur. A sample is privileged if it is so in every attribute that says who is."""
+    name = joined([attribute.name for attribute in attributes])
+    absent = np.any([attribute.codes == len(attribute.groups) for attribute in attributes], 0)
+    combinations: list[list[str]] = [[]]
+    codes = np.zeros(len(absent), np.int64)
+    for attribute in attributes:
+        size = len(attribute.groups)
+        found = HostBatch({name: np.where(absent, -1, codes * size + attribute.codes)}).distinct(name)
+        cells = [cell for cell in found.numbers.tolist() if cell != -1]
+        if len(cells) > MAX_GROUPS:
+            raise too_many_groups(f"The combination of {listed(part.name for part in attributes)}")
+        combinations = [[*combinations[cell // size], attribute.groups[cell % size]] for cell in cells]
+        positions = list(range(len(cells)))
+        if absent.any():  # -1 sorts first
+            positions.insert(0, len(cells))
+        codes = found.lookup(positions)
+
+    min_size = max(attribute.min_size for attribute in attributes)
+    sides = None
+    if known := [attribute.sides.codes for attribute in attributes if attribute.sides is not None]:
+        sides = Attribute(name, SIDES, np.where(absent, len(SIDES), np.max(known, 0)), min_size)
+    return Attribute(name, list(map(joined, combinations)), codes, min_size, sides)
+
+
+def joined(parts: list[str]) -> str:
+    """The name of a combination. No two share one."""
+    return _JOINT.join(map(_quoted_if_confusing, parts))
+
+
+def _quoted_if_confusing(part: str) -> str:
+    if _JOINT in f" {part} " or part.startswith('"'):
+        return json.dumps(part, ensure_ascii=False)
+    return part

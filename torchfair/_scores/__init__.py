@@ -1,1 +1,0 @@
-"""Numbers that each sample has: scores computed elsewhere, and a regression's errors."""

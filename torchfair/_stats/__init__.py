@@ -1,0 +1,1 @@
+"""From samples to estimates: statistics, comparisons, variances, intervals and tests."""

@@ -1,0 +1,182 @@
+"""Group values -> one number. Each metric is a `Definition`: statistics, and how their groups are compared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from torchfair._stats.statistic import Statistic
+
+
+class Context(NamedTuple):
+    """What a comparison may need beside the groups' values."""
+
+    pooled: Callable[[], Any]  # the statistic on all the attribute's samples
+    higher_is_better: bool | None
+    settings: Any
+
+
+Comparison = Callable[[np.ndarray, Context], np.ndarray]
+"""Reduces the last axis, which runs over groups. NaN or infinity where a denominator is zero."""
+
+
+def gap(values: np.ndarray, context: Context) -> np.ndarray:
+    return values.max(-1) - values.min(-1)
+
+
+def ratio(values: np.ndarray, context: Context) -> np.ndarray:
+    lowest = values.min(-1)
+    return np.where(lowest < 0, np.nan, lowest / values.max(-1))
+
+
+def worst(values: np.ndarray, context: Context) -> np.ndarray:
+    if context.higher_is_better:
+        return values.min(-1)
+    return values.max(-1)
+
+
+def best(values: np.ndarray, context: Context) -> np.ndarray:
+    if context.higher_is_better:
+        return values.max(-1)
+    return values.min(-1)
+
+
+def furthest(values: np.ndarray, context: Context) -> np.ndarray:
+    """The worst of a signed error, without its sign."""
+    return np.abs(values).max(-1)
+
+
+def std(values: np.ndarray, context: Context) -> np.ndarray:
+    return values.std(-1)
+
+
+def skewness(values: np.ndarray, context: Context) -> np.ndarray:
+    return (1 - values.min(-1)) / (1 - values.max(-1))
+
+
+def pooled(values: np.ndarray, context: Context) -> np.ndarray:
+    return np.asarray(context.pooled())
+
+
+def equity_scaled(values: np.ndarray, context: Context) -> np.ndarray:
+    overall = pooled(values, context)
+    return overall / (1 + np.abs(values - overall[..., None]).sum(-1))
+
+
+def equity_scaled_dice(values: np.ndarray, context: Context) -> np.ndarray:
+    if context.settings.variant == "fairseg":
+        return equity_scaled(values, context)
+    return pooled(values, context) / (1 + std(values, context))
+
+
+def signed_difference(sides: np.ndarray, context: Context) -> np.ndarray:
+    """Everyone else minus the privileged."""
+    return sides[..., 1] - sides[..., 0]
+
+
+def signed_ratio(sides: np.ndarray, context: Context) -> np.ndarray:
+    """Everyone else over the privileged."""
+    epsilon = getattr(context.settings, "epsilon", None) or 0.0
+    return sides[..., 1] / np.where(sides[..., 0] == 0, epsilon, sides[..., 0])
+
+
+def mean_of(parts: np.ndarray) -> np.ndarray:
+    return parts.sum(0) / len(parts)
+
+
+def largest_of(parts: np.ndarray) -> np.ndarray:
+    return parts.max(0)
+
+
+def one_minus_mean_of(parts: np.ndarray) -> np.ndarray:
+    return 1 - parts.mean(0)
+
+
+def over_classes(sizes: Any, average: str | None, higher_is_better: bool | None) -> np.ndarray:
+    """One value for all classes, which run along the first axis: the worst, or else the mean."""
+    if average != "worst":
+        return np.mean(sizes, 0)
+    if higher_is_better:
+        return np.min(sizes, 0)
+    return np.max(sizes, 0)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A metric: statistics, and how their groups are compared."""
+
+    name: str
+    title: str
+    statistics: tuple[Statistic, ...]
+    comparison: Comparison
+    higher_is_better: bool | None
+    signed: Comparison | None = None  # takes over with `privileged`
+    combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
+
+    @cached_property
+    def columns(self) -> set[str]:
+        """Those of the samples that it reads."""
+        return {column for statistic in self.statistics for column in statistic.columns}
+
+    @property
+    def needs_labels(self) -> bool:
+        return any(statistic.needs_labels for statistic in self.statistics)
+
+    def size_of(self, signed_parts: np.ndarray) -> np.ndarray:
+        """A signed result without its direction, so that opposite differences cannot cancel."""
+        if self.signed is signed_ratio:
+            return self.combine(np.minimum(signed_parts, 1 / signed_parts))
+        return self.combine(np.abs(signed_parts))
+
+
+def disparity(statistic: Statistic, comparison: str, name: str | None = None, title: str | None = None) -> Definition:
+    """The metric that compares one statistic by "gap", "ratio", "worst" or "std"."""
+    statistics, title = (statistic,), title or statistic.title
+    if comparison == "gap":
+        return Definition(name or f"{statistic.name}_gap", f"{title} gap", statistics, gap, False)
+    if comparison == "ratio":
+        return Definition(name or f"{statistic.name}_ratio", f"{title} ratio", statistics, ratio, True)
+    if comparison == "std":
+        return Definition(name or f"{statistic.name}_std", f"{title} deviation", statistics, std, False)
+    if comparison != "worst":
+        raise ValueError(f"comparison must be 'gap', 'ratio', 'worst' or 'std', but it is {comparison!r}.")
+    name = name or f"worst_group_{statistic.name}"
+    if statistic.best_at_zero:
+        return Definition(name, f"worst group's {title}, without its sign", statistics, furthest, False)
+    if statistic.higher_is_better is None:
+        raise ValueError("'worst' must know which way is worse. Pass higher_is_better=True or False.")
+    return Definition(name, f"worst group's {title}", statistics, worst, statistic.higher_is_better)
+
+
+def pooled_value(statistic: Statistic) -> Definition:
+    """The statistic on all groups together."""
+    return Definition(statistic.name, statistic.title, (statistic,), pooled, statistic.higher_is_better)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Catalog:
+    """What a task can measure."""
+
+    task: str
+    columns: frozenset[str]  # of its samples
+    metrics: Sequence[Definition]  # a report's summary
+    context: Sequence[Definition]  # further columns of the summary, which set the scene and are no fairness metrics
+    by_group: Sequence[Statistic]  # a report's columns for each group
+    counts: Sequence[Statistic] = ()  # shown before those
+    later_counts: Sequence[Statistic] = ()  # shown after them
+    others: Sequence[Statistic] = ()  # that `Disparity` knows by name
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names of statistics
+
+    def without_labels(self) -> "Catalog":
+        def kept(columns: Sequence[Any]) -> list[Any]:
+            return [column for column in columns if not column.needs_labels]
+
+        return replace(
+            self,
+            metrics=kept(self.metrics),
+            context=kept(self.context),
+            by_group=kept(self.by_group),
+            counts=kept(self.counts),
+        )

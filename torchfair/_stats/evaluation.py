@@ -1,0 +1,266 @@
+"""A cohort, asked for metrics: which groups can be compared, what comes out, and what was left out."""
+
+from dataclasses import dataclass, field
+from typing import Any, final
+
+import numpy as np
+from torchmetrics.utilities import rank_zero_warn
+
+from torchfair._data.groups.attributes import Attribute
+from torchfair._errors import FairnessWarning, listed
+from torchfair._options import Settings
+from torchfair._stats.comparison import (
+    Comparison,
+    Context,
+    Definition,
+    over_classes,
+    pooled,
+    ratio,
+    signed_ratio,
+    skewness,
+)
+from torchfair._stats.samples import Cohort, Grouped, Samples
+from torchfair._stats.statistic import Statistic
+
+_ZERO_DENOMINATOR: dict[Comparison, str] = {
+    ratio: "the highest {} is 0, or one is negative",
+    signed_ratio: "the privileged group's {} is 0 (epsilon can stand in for it)",
+    skewness: "the best group's {} is 1",
+}
+
+
+@dataclass
+class Result:
+    value: Any = np.nan  # a float; with average=None, an array with one for each class
+    size: float = np.nan  # the value without its direction, which is what averages and verdicts use
+    reason: str | None = None  # why it is undefined
+    caveats: list[str] = field(default_factory=list)  # what was left out, or makes the value misleading
+    uninformative: bool = False  # the groups could not have differed, as when everyone got the same decision
+
+
+class _UndefinedError(Exception):
+    """Its message is a `Result`'s reason."""
+
+
+@final
+class Evaluation:
+    """Computes each sum and sort once, however many metrics ask for it."""
+
+    def __init__(self, cohort: Cohort, settings: Settings) -> None:
+        self.cohort, self.settings = cohort, settings
+        self._grouped: dict[tuple[Samples, Attribute | None, bool], Grouped] = {}
+        self._values: dict[tuple[Statistic, Grouped], np.ndarray] = {}
+        self._compared: dict[tuple[Statistic, Samples, Attribute], np.ndarray] = {}
+
+    @property
+    def parts(self) -> list[Samples]:
+        """The samples whose results make the headline: the whole, or each class."""
+        return self.cohort.parts
+
+    def grouped(self, samples: Samples, attribute: Attribute | None, pool: bool = False) -> Grouped:
+        """`samples` by `attribute`; with `pool`, all that have the attribute as one group; with None, all as one."""
+        key = samples, attribute, pool
+        if key not in self._grouped:
+            self._grouped[key] = self._group(samples, attribute, pool)
+        return self._grouped[key]
+
+    def _group(self, samples: Samples, attribute: Attribute | None, pool: bool) -> Grouped:
+        if attribute is None:
+            return Grouped(samples, np.zeros(samples.size, np.int64), 1)
+        if pool:
+            absent = self.grouped(samples, attribute).codes == len(attribute.groups)
+            if not absent.any():
+                return self.grouped(samples, None)
+            return Grouped(samples, absent.astype(np.int64), 1)
+        if samples.rows is None:
+            return Grouped(samples, attribute.codes, len(attribute.groups))
+        return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
+
+    def values(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
+        """The statistic for each group; NaN where a group cannot give it."""
+        key = statistic, grouped
+        if key not in self._values:
+            self._values[key] = self._computed(statistic, grouped)
+        return self._values[key]
+
+    def _computed(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
+        if self.unavailable(statistic, grouped.samples):
+            return np.full(grouped.size, np.nan)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.asarray(statistic.value(grouped), np.float64)
+        if values.shape != (grouped.size,):
+            raise ValueError(
+                f"{type(statistic).__name__}.value must give one number for each of the {grouped.size} groups, but "
+                f"gave the shape {values.shape}. Use grouped.mean, grouped.total or grouped.members."
+            )
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def unavailable(self, statistic: Statistic, samples: Samples) -> str | None:
+        """Why no group at all can give the statistic."""
+        if not samples.size:
+            return "there are no samples"
+        for column in statistic.columns:
+            if reason := samples.lacks(column):
+                return reason
+        return None
+
+    def compared(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
+        """A mask of the groups that take part in comparisons of the statistic."""
+        key = statistic, samples, attribute
+        if key not in self._compared:
+            grouped = self.grouped(samples, attribute)
+            self._compared[key] = ~np.isnan(self.values(statistic, grouped))
+            if attribute.min_size > 1:
+                self._compared[key] &= grouped.n >= attribute.min_size
+            self._compared[key].flags.writeable = False
+        return self._compared[key]
+
+    def left_out(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> dict[int, str]:
+        """Why each other group does not, by its position."""
+        reasons = {}
+        for index in (~self.compared(statistic, samples, attribute)).nonzero()[0].tolist():
+            size = self.grouped(samples, attribute).n[index]
+            if not size:
+                reasons[index] = "no samples"
+            elif size < attribute.min_size:
+                reasons[index] = f"fewer than min_group_size={attribute.min_size} samples"
+            else:
+                reasons[index] = self.unavailable(statistic, samples) or statistic.why_undefined(samples)
+        return reasons
+
+    def context(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> Context:
+        def on_everyone() -> float:
+            return self.values(statistic, self.grouped(samples, attribute, pool=True))[0]
+
+        return Context(on_everyone, statistic.higher_is_better, self.settings)
+
+    def measure(self, definition: Definition, attribute: Attribute | None, average: str | None = "macro") -> Result:
+        """The metric's headline. Classes are compared first and averaged after, so opposite gaps never cancel."""
+        if attribute is None:
+            return Result(reason="there are no samples")
+        if self.cohort.whole is not None:
+            return self.compare(definition, self.cohort.whole, attribute)
+        by_class = {name: self.compare(definition, part, attribute) for name, part in self.cohort.classes.items()}
+        result = _over_classes(definition, by_class, average)
+        if average is None:
+            result.value = np.array([each.value for each in by_class.values()])
+        return result
+
+    def compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
+        """The metric for one class, or for the whole."""
+        comparison, between, signed = what_is_compared(definition, attribute)
+        result = Result()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            try:
+                parts = np.array(
+                    [
+                        self._compare_one(statistic, comparison, samples, between, attribute, result.caveats)
+                        for statistic in definition.statistics
+                    ]
+                )
+            except _UndefinedError as error:
+                return Result(reason=str(error))
+            result.value = result.size = float(definition.combine(parts))
+            if signed:
+                result.size = float(definition.size_of(parts))
+            self._add_doubts(result, definition, samples, between)
+        return result
+
+    def _compare_one(
+        self,
+        statistic: Statistic,
+        comparison: Comparison,
+        samples: Samples,
+        between: Attribute,
+        attribute: Attribute,
+        caveats: list[str],
+    ) -> np.ndarray:
+        if reason := self.unavailable(statistic, samples):
+            raise _UndefinedError(reason)
+        values = np.empty(0)
+        if comparison is not pooled:
+            values = self.values(statistic, self.grouped(samples, between))[self.compared(statistic, samples, between)]
+            dropped = ""
+            if len(values) < len(between.groups):
+                dropped = _describe(between, self.left_out(statistic, samples, between))
+            if len(values) < 2:
+                raise _UndefinedError(_too_few_groups(statistic, dropped, between, attribute))
+            if dropped:
+                caveats.append(f"Left out of the {statistic.title}: {dropped}.")
+        value = comparison(values, self.context(statistic, samples, between))
+        if np.isfinite(value):
+            return value
+        if comparison in _ZERO_DENOMINATOR:
+            raise _UndefinedError(_ZERO_DENOMINATOR[comparison].format(statistic.title))
+        raise _UndefinedError(f"the samples give no {statistic.title}: {statistic.why_undefined(samples)}")
+
+    def _add_doubts(self, result: Result, definition: Definition, samples: Samples, between: Attribute) -> None:
+        """What makes a defined value misleading."""
+        if definition.comparison is pooled:
+            grouped = self.grouped(samples, None)
+        else:
+            grouped = self.grouped(samples, between)
+            compared = np.zeros(grouped.size, bool)
+            for statistic in definition.statistics:
+                compared |= self.compared(statistic, samples, between)
+            if caveat := samples.no_evidence(sorted(definition.columns), grouped, compared):
+                result.caveats.append(caveat)
+                result.uninformative = True
+        for statistic in definition.statistics:
+            if caveat := statistic.caveat(grouped):
+                result.caveats.append(caveat)
+
+
+def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:
+    """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
+    if definition.signed is not None and attribute.sides is not None:
+        return definition.signed, attribute.sides, True
+    return definition.comparison, attribute, False
+
+
+def _over_classes(definition: Definition, by_class: dict[str, Result], average: str | None) -> Result:
+    undefined = [f"class {name!r}, where {result.reason}" for name, result in by_class.items() if result.reason]
+    defined = [result for result in by_class.values() if result.reason is None]
+    if not defined:
+        return Result(reason="it is for every class; see " + undefined[0])
+    caveats = [f"Class {name!r}: {caveat}" for name, result in by_class.items() for caveat in result.caveats]
+    caveats += [f"No {definition.title} for {where}." for where in undefined]
+    size = float(over_classes([result.size for result in defined], average, definition.higher_is_better))
+    return Result(size, size, None, caveats, all(result.uninformative for result in defined))
+
+
+def _too_few_groups(statistic: Statistic, dropped: str, between: Attribute, attribute: Attribute) -> str:
+    reason = f"fewer than two groups have a defined {statistic.title}"
+    if dropped:
+        reason += f": {dropped}"
+    if not dropped or between is attribute.sides:
+        reason += f"; the groups are {listed(attribute.groups) or 'none'}"
+    return reason
+
+
+def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for index, reason in reasons.items():
+        by_reason.setdefault(reason, []).append(attribute.groups[index])
+    return "; ".join(f"{listed(groups, 20)} ({reason})" for reason, groups in by_reason.items())
+
+
+def announce(undefined: list[str], caveats: list[str], on_undefined: str) -> None:
+    """Raise, or give at most one warning."""
+    if undefined and on_undefined == "raise":
+        raise ValueError(" ".join([*undefined, "Pass undefined='nan' to get NaN instead."]))
+    if undefined or caveats:
+        rank_zero_warn(" ".join([*undefined, *caveats]), FairnessWarning)
+
+
+def measure(definition: Definition, evaluation: Evaluation, quietly: bool = False) -> Result:
+    """A single metric, which compares the combinations of all the attributes."""
+    attribute = next(iter(evaluation.cohort.attributes), None)
+    result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
+    if attribute is None and (classes := getattr(evaluation.settings, "separate_classes", None)):
+        result.value = np.full(len(classes), np.nan)
+    if not quietly:
+        undefined = [f"{definition.name} is undefined: {result.reason}."] if result.reason else []
+        caveats = [f"{definition.name}: {caveat}" for caveat in result.caveats]
+        announce(undefined, [*caveats, *evaluation.cohort.alerts], evaluation.settings.undefined)
+    return result

@@ -1,0 +1,136 @@
+"""`Statistic`: one object that says all there is to say about a number that each group has."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+
+from torchfair._stats.samples import Grouped, Influence, Samples
+
+
+class Statistic(ABC):
+    """A number for each group. Subclass it to give `Disparity` and reports a statistic of your own.
+
+    Attributes:
+        name: Its column in a report.
+        title: How it reads in a sentence. By default its name.
+        description: What it means, for the page's glossary.
+        columns: The columns of the samples that it reads. A classifier has "score" (as passed), "probability", and
+            the booleans "label" and "decision". Masks have their measures, such as "dice".
+        higher_is_better: None where neither direction is.
+        best_at_zero: Whether it is a signed error, whose worst value is the furthest from 0.
+        range: The lowest and the highest value that it can have.
+        discrete: Whether it moves in steps, as a share of counted samples does.
+        undefined_when: What a group lacks if it has samples and `value` gives NaN.
+        biased_below: With fewer independent samples in a group, its bias would raise false alarms, so it has no test.
+        no_interval: Why it has no valid interval at all, if so.
+        follows_prevalence: Whether even a perfect model's value differs between groups whose prevalence does.
+        compares_pairs: Whether it compares samples with each other, as AUC does. Its value on pooled groups then also
+            reflects how they differ, so a finding takes the mean of the other groups' own values as its reference.
+
+    >>> from torchfair import Disparity, Statistic
+    >>> class MissRate(Statistic):
+    ...     name, columns, higher_is_better, range = "miss_rate", ("label", "decision"), False, (0, 1)
+    ...
+    ...     def value(self, grouped):
+    ...         return grouped.mean(~grouped["decision"], among=grouped["label"])
+    ...
+    ...     def influence(self, grouped):
+    ...         return [grouped.influence_on_mean(~grouped["decision"], among=grouped["label"])]
+    >>> Disparity(MissRate(), "worst", threshold=0.5)([0.9, 0.2, 0.7], [1, 1, 1], ["F", "F", "M"])
+    tensor(0.5000)
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    title: str = ""
+    description: str = "A statistic that this report's author supplied, computed on each group."
+    higher_is_better: bool | None = None
+    best_at_zero: bool = False
+    range: tuple[float, float] = (-math.inf, math.inf)
+    discrete: bool = False
+    undefined_when: str = "no weight"
+    biased_below: int = 0
+    no_interval: str | None = None
+    follows_prevalence: bool = False
+    compares_pairs: bool = False
+
+    @abstractmethod
+    def value(self, grouped: Grouped) -> np.ndarray:
+        """The value of each group; NaN for one that cannot give it."""
+
+    def influence(self, grouped: Grouped) -> list[Influence] | None:
+        """The terms of each sample's influence on its group's value. With None, intervals resample the patients."""
+        return None
+
+    def caveat(self, grouped: Grouped) -> str | None:
+        """What could make these groups' values misleading."""
+        return None
+
+    def why_undefined(self, samples: Samples) -> str:
+        """`undefined_when`, in the words that fit these samples."""
+        return self.undefined_when
+
+    @property
+    def needs_labels(self) -> bool:
+        return "label" in self.columns
+
+    def __eq__(self, other: object) -> bool:
+        # A copied or unpickled metric must still know its statistics.
+        return self is other or (type(self) is type(other) and vars(self) == vars(other))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+
+@final
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Mean(Statistic):
+    """The mean of one column, over the samples where it is not NaN."""
+
+    name: str
+    title: str
+    description: str
+    column: str
+    higher_is_better: bool | None
+    best_at_zero: bool = False
+    range: tuple[float, float] = (-math.inf, math.inf)
+    undefined_when: str = "no weight"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", (self.column,))
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return grouped.mean(grouped[self.column], _known(grouped[self.column]))
+
+    def influence(self, grouped: Grouped) -> list[Influence]:
+        return [grouped.influence_on_mean(grouped[self.column], _known(grouped[self.column]))]
+
+
+@final
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Count(Statistic):
+    """How many samples a boolean column marks, whatever their weights. A report shows it, and compares nothing."""
+
+    name: str
+    title: str
+    description: str
+    column: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", (self.column,))
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return grouped.count(grouped[self.column])
+
+
+def _known(values: np.ndarray) -> np.ndarray | None:
+    unknown = np.isnan(values)
+    if not unknown.any():
+        return None
+    return ~unknown

@@ -1,0 +1,1 @@
+"""Each kind of data: how its batches are read, and its statistics."""

@@ -1,0 +1,64 @@
+"""Every statistic and metric of a classifier."""
+
+from torchfair._stats.comparison import (
+    Catalog,
+    Definition,
+    disparity,
+    equity_scaled,
+    gap,
+    largest_of,
+    one_minus_mean_of,
+    pooled_value,
+    ratio,
+    signed_difference,
+    signed_ratio,
+)
+from torchfair._tasks.classification import calibration, discrimination, rates
+from torchfair._tasks.classification.predictions import COLUMNS
+from torchfair._tasks.classification.rates import ACCURACY, F1, FNR, FPR, NPV, PRECISION, TNR, TPR
+
+AUC = discrimination.AUC()
+BCE = calibration.CrossEntropy()
+ECE = calibration.CalibrationError()
+OBSERVED_EXPECTED = calibration.ObservedOverExpected()
+SELECTION_RATE = rates.SelectionRate()
+THEIL_INDEX = rates.TheilIndex()
+
+CLASSIFICATION = Catalog(
+    task="classification",
+    columns=COLUMNS,
+    metrics=[
+        disparity(AUC, "gap"),
+        disparity(AUC, "worst"),
+        Definition("equity_scaled_auc", "equity-scaled AUC", (AUC,), equity_scaled, True),
+        disparity(BCE, "gap"),
+        disparity(ECE, "gap"),
+        disparity(ACCURACY, "gap"),
+        Definition("equalized_odds_score", "equalized odds score", (TPR, TNR), gap, True, combine=one_minus_mean_of),
+        Definition(
+            "equal_opportunity_difference", "equal opportunity difference", (TPR,), gap, False, signed_difference
+        ),
+        Definition(
+            "false_positive_rate_difference", "false positive rate difference", (FPR,), gap, False, signed_difference
+        ),
+        Definition(
+            "equalized_odds_difference", "equalized odds difference", (TPR, FPR), gap, False, combine=largest_of
+        ),
+        Definition("average_odds_difference", "average odds difference", (TPR, FPR), gap, False, signed_difference),
+        Definition(
+            "statistical_parity_difference",
+            "statistical parity difference",
+            (SELECTION_RATE,),
+            gap,
+            False,
+            signed_difference,
+        ),
+        Definition("disparate_impact", "disparate impact", (SELECTION_RATE,), ratio, True, signed_ratio),
+        pooled_value(THEIL_INDEX),
+    ],
+    context=[pooled_value(statistic) for statistic in (AUC, ACCURACY, BCE, ECE)],
+    counts=[rates.Positives(), *rates.CONFUSION_COUNTS],
+    by_group=[AUC, ACCURACY, BCE, ECE, TPR, FPR, TNR, SELECTION_RATE, F1, PRECISION, NPV, OBSERVED_EXPECTED],
+    others=[discrimination.AveragePrecision(), calibration.BrierScore(), FNR, rates.BalancedAccuracy(), THEIL_INDEX],
+    aliases={"sensitivity": "tpr", "recall": "tpr", "specificity": "tnr", "ppv": "precision", "brier_score": "brier"},
+)

@@ -1,0 +1,139 @@
+"""The cuts that a rule chose on validation data, for use on other samples."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, final
+
+import numpy as np
+
+from torchfair._options import Settings, logit, sigmoid
+from torchfair._stats.samples import Cohort
+from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.predictions import BinaryPredictions
+from torchfair._tasks.classification.thresholds import OperatingPoint, RankedSamples
+
+_MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names")
+_IMPOSSIBLE = 1e-12
+
+
+@final
+@dataclass(frozen=True)
+class _NoCut(OperatingPoint):
+    why: str
+    needs_labels = False
+
+    @property
+    def undefined_when(self) -> str:  # type: ignore[override]
+        return self.why
+
+    def decisions(self, samples: RankedSamples) -> None:
+        return None
+
+
+@final
+@dataclass(frozen=True)
+class KeptCuts:
+    """It holds only plain values, so that it can be saved in a checkpoint."""
+
+    values: list[float | None]  # one for each label, on the scale of the scores, so no conversion rounds them
+    reading: str
+    scores: int  # how many there were
+    in_unit_range: int  # how many of those lay in [0, 1]
+    options: dict[str, Any]
+    origin: dict[str, Any]  # for a report's metadata
+
+    @classmethod
+    def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptCuts":
+        problems = _problems(cohort)
+        values = list(map(_on_score_scale, problems))
+        return cls(values, problems[0].reading, *_count_scores(problems), _meaning(settings), origin)
+
+    def suit(self, settings: Settings) -> bool:
+        """Whether they are for the same labels, and the settings ask for no other threshold."""
+        if not isinstance(settings, ClassificationSettings) or _meaning(settings) != self.options:
+            return False
+        return not settings.has_threshold or settings.threshold == self.origin["rule"]
+
+    def as_options(self) -> dict[str, Any]:
+        """The options that put the edge of a bin of `score_bins` on each cut."""
+        values: Any = self.values
+        if not self.options.keys() & {"num_labels", "num_classes"}:
+            (values,) = values
+        if self.reading == "probability":
+            return {"threshold": values, "threshold_logit": None}
+        return {"threshold": None, "threshold_logit": values}
+
+    def impose(self, cohort: Cohort) -> None:
+        """Make the cohort's decisions with these cuts, before anything has been computed from it."""
+        problems = _problems(cohort)
+        if not problems or problems[0].reading == "decision":
+            return
+        if (self.reading, problems[0].reading) == ("logit", "unclear"):  # as a cohort with no healthy person gives
+            problems = list(map(_as_logits, problems))
+            cohort.metadata["score_type"] = "logit"
+        problems = self._cut(problems, cohort)
+        cohort.metadata["threshold_origin"] = self.origin
+        if cohort.whole is None:
+            cohort.classes = dict(zip(cohort.classes, problems, strict=True))
+        else:
+            (cohort.whole,) = problems
+
+    def _cut(self, problems: list[BinaryPredictions], cohort: Cohort) -> list[BinaryPredictions]:
+        reading = problems[0].reading
+        if self.reading in (reading, "unclear"):
+            return [_with_cut(each, value, reading) for each, value in zip(problems, self.values, strict=True)]
+        differ = f"validation's scores were read as {self.reading!r} and these as {reading!r}"
+        if self._are_surely_another_kind(problems):
+            cohort.alerts.append(f"The threshold was converted by the sigmoid, since {differ}.")
+            return [_with_cut(each, value, self.reading) for each, value in zip(problems, self.values, strict=True)]
+        why = (
+            f"{differ}, so it is unclear where validation's threshold lies among them. Return the same kind of scores "
+            "from both steps, and say which with score_type"
+        )
+        return [replace(problem, rule=_NoCut(why)) for problem in problems]
+
+    def _are_surely_another_kind(self, problems: list[BinaryPredictions]) -> bool:
+        """Whether one step applied a sigmoid: logits like the other's could not all lie in [0, 1] by chance."""
+        scores, in_unit_range = _count_scores(problems)
+        readings = self.reading, problems[0].reading
+        if readings == ("logit", "probability"):
+            return ((self.in_unit_range + 1) / (self.scores + 1)) ** scores < _IMPOSSIBLE
+        if readings == ("probability", "logit"):
+            return ((in_unit_range + 1) / (scores + 1)) ** self.scores < _IMPOSSIBLE
+        return False
+
+
+def _problems(cohort: Cohort) -> list[BinaryPredictions]:
+    return [part for part in cohort.parts if isinstance(part, BinaryPredictions)]
+
+
+def _meaning(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in settings.chosen().items() if name in _MEANING_OF_SCORES}
+
+
+def _count_scores(problems: list[BinaryPredictions]) -> tuple[int, int]:
+    scores = [problem["score"] for problem in problems]
+    return sum(map(len, scores)), sum(int(np.count_nonzero((each >= 0) & (each <= 1))) for each in scores)
+
+
+def _on_score_scale(problem: BinaryPredictions) -> float | None:
+    if problem.cut is None:
+        return None
+    if problem.reading == "logit":
+        return float(problem.cut.logit)
+    return float(problem.cut.threshold)
+
+
+def _as_logits(problem: BinaryPredictions) -> BinaryPredictions:
+    lacking = {column: why for column, why in problem.lacking.items() if column != "probability"}
+    return replace(problem, reading="logit", lacking=lacking)
+
+
+def _with_cut(problem: BinaryPredictions, value: float | None, scale: str) -> BinaryPredictions:
+    if value is None:
+        return replace(problem, rule=_NoCut("the validation data gave no threshold for this label"))
+    if scale == "logit":
+        return replace(problem, rule=Cut(sigmoid(value), value))
+    if scale == "probability":
+        return replace(problem, rule=Cut(value, logit(value)))
+    return replace(problem, rule=Cut(value, math.nan), reading="raw")

@@ -1,0 +1,153 @@
+"""What `target` holds, and what `pos_label` picks: among the labels, the columns of a matrix and predicted classes."""
+
+import re
+
+import numpy as np
+
+from torchfair._data.batch import BOOLEAN, COUNT, TYPED
+from torchfair._data.host import HostBatch, equal_to_any
+from torchfair._data.values import Value, identity, looks_missing
+from torchfair._errors import BadValuesError, UnsettledError, listed
+from torchfair._tasks.classification.inputs import VOID_LABELS
+from torchfair._tasks.classification.options import ClassificationSettings
+
+_FEW_CLASSES = 10
+_UNSETTLED = re.compile(
+    r"uncertain|unsure|unclear|indeterminate|undetermined|inconclusive|equivocal|pending|unlabell?ed"
+)
+
+
+def check_target(table: HostBatch, settings: ClassificationSettings) -> None:
+    target = table.columns.get("target")
+    if target is None or not target.size:
+        return
+    if settings.num_classes:
+        last = settings.num_classes - 1
+        allowed, wrong = f"0 to {last}", target != target.round().clip(0, np.float32(last))
+    elif settings.positive is None:
+        allowed, wrong = "0 or 1", (target != 0) & (target != 1)
+    elif isinstance(settings.positive, float):
+        allowed, wrong = "a label", np.isnan(target)
+    else:
+        allowed, wrong = "a label", target != target.round()
+    if wrong.any():
+        wrong &= ~equal_to_any(target, settings.ignored)
+        table.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
+    if settings.positive is not None:
+        _refuse_missing_labels(table, settings.positive)
+
+
+def _advice_on(wrong_labels: np.ndarray) -> str:
+    if (wrong_labels > np.floor(wrong_labels)).any():
+        return (
+            "These look like scores, so the arguments look swapped: data comes as (preds, target, groups). "
+            "For a regression, use RegressionFairness, evaluate_regression or regression_split."
+        )
+    if np.isnan(wrong_labels).any():
+        return "That is a missing label, or a row that is not one-hot. ignore_index=float('nan') leaves them out."
+    return "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
+
+
+def _refuse_missing_labels(table: HostBatch, positive: Value) -> None:
+    """Every label but the positive one counts as negative, which "Unknown" beside two classes must not."""
+    labels = labels_of(table)
+    if COUNT in table.columns and TYPED + "target" in table.info.flags:  # a grid of counts merges other texts
+        labels = _sorted_once([*labels, *filter(None, table.info.texts.values())])
+    negatives = [label for label in labels if identity(label) != identity(positive)]
+    markers = [label for label in negatives if _marks_no_label(label, len(labels))]
+    if markers and len(negatives) > 1:
+        raise BadValuesError(
+            f"target holds {listed(markers)}, which may mark a missing label, and would count as negative against "
+            f"pos_label={positive!r}. Leave those samples out with ignore_index={markers!r}. If they are negative, "
+            f"pass target == {positive!r} and no pos_label."
+        )
+
+
+def _marks_no_label(label: Value, labels: int) -> bool:
+    if isinstance(label, str):
+        return any(looks_missing(part) or _UNSETTLED.fullmatch(identity(part)) for part in [label, *label.split("/")])
+    return label < 0 or (label in VOID_LABELS and labels <= _FEW_CLASSES)
+
+
+def labels_of(table: HostBatch, name: str = "target") -> list[Value]:
+    """The labels that occur, in sorted order, each in the first of its spellings."""
+    if name not in table.columns:
+        return []
+    return _sorted_once(table.distinct(name).values(table.info.texts))
+
+
+def _sorted_once(values: list[Value]) -> list[Value]:
+    first: dict[str, Value] = {}
+    for value in sorted(values, key=lambda value: (isinstance(value, str), value)):
+        first.setdefault(identity(value), value)
+    return list(first.values())
+
+
+def is_positive(table: HostBatch, name: str, positive: Value) -> np.ndarray:
+    if not isinstance(positive, str):
+        return table.columns[name] == positive
+    spellings = [code for code, text in table.info.texts.items() if identity(text) == identity(positive)]
+    return equal_to_any(table.columns[name], list[float](spellings))
+
+
+def score_column(table: HostBatch, settings: ClassificationSettings) -> int:
+    """The positive class's column of a matrix."""
+    positive, width = settings.positive, table.info.width
+    if settings.score_column is not None:
+        return settings.score_column
+    if positive is None or not table.size:
+        return 1
+    labels = _sorted_once([*labels_of(table), positive])
+    column = list(map(identity, labels)).index(identity(positive))
+    # Numbers that came as text may have been sorted either way by whoever made the columns.
+    either_way = TYPED + "target" not in table.info.flags or sorted(labels, key=str)[column] == labels[column]
+    if len(labels) == width and either_way:
+        return column
+    from_zero = set(labels) <= set(range(width)) and (0 in labels or "target" not in table.columns)
+    if len(labels) < width and isinstance(positive, int) and from_zero:
+        return positive
+    raise UnsettledError(
+        f"preds has {width} columns, and the labels are {listed(labels)}, so it is unclear which column is "
+        f"pos_label={settings.pos_label!r}. Pass score_column."
+    )
+
+
+def holds_classes(table: HostBatch, settings: ClassificationSettings) -> bool:
+    """Whether a vector of `preds` is the predicted classes or decisions, beside `pos_label`, whatever its dtype."""
+    preds = table.columns["preds"]
+    if preds.dtype.kind == "f" and not (preds == preds.round()).all():
+        return False
+    predicted = labels_of(table, "preds")
+    if set(predicted) <= {0, 1} or any(isinstance(value, str) for value in predicted):
+        return True
+    if "target" not in table.columns:
+        return not isinstance(settings.positive, str) and len(predicted) < _FEW_CLASSES
+    return not _mostly_unknown(predicted, table, settings)
+
+
+def _mostly_unknown(predicted: list[Value], table: HostBatch, settings: ClassificationSettings) -> list[Value]:
+    """The predicted classes that are no label, if most are not."""
+    known = {identity(label) for label in (settings.positive or 0, *labels_of(table))}
+    unknown = [value for value in predicted if identity(value) not in known]
+    return unknown if 2 * len(unknown) > len(predicted) else []
+
+
+def decisions_about(table: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray, str | None]:
+    """Predicted classes, or decisions, as 1 for `pos_label`; and why they cannot be read, if so."""
+    preds, flags, positive = table.columns["preds"], table.info.flags, settings.positive
+    assert positive is not None
+    predicted = labels_of(table, "preds")
+    if not set(predicted) <= {0, 1}:
+        doubt = None
+        if "target" in table.columns and (unknown := _mostly_unknown(predicted, table, settings)):
+            doubt = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
+        return is_positive(table, "preds", positive), doubt
+    said_so = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
+    could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(table)}
+    if said_so or positive == 1 or not could_be_classes or not table.size:
+        return preds, None
+    return preds, (
+        f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}. Pass booleans "
+        "that are True for a positive decision, with integer labels; or if 1 is such a decision, "
+        "score_type='probability'"
+    )

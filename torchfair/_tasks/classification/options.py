@@ -1,0 +1,186 @@
+"""The options of a classifier's metrics."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from torchfair._data.groups.grouping import as_list
+from torchfair._data.values import Value, as_number, identity, plain
+from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number, logit, option, sigmoid
+from torchfair._tasks.classification.thresholds import OperatingPoint, operating_point
+
+OVERSHOOT = 0.05
+"""How far outside [0, 1] resampling or averaging may leave scores that are declared to be probabilities."""
+
+
+class Cut(NamedTuple):
+    """A threshold. Scores above it are positive."""
+
+    threshold: float  # a probability; or on the scores' own scale, if they are neither probabilities nor logits
+    logit: float  # NaN on such a scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassificationSettings(Settings):
+    pos_label: Any = option(None, "The positive class, against the rest. `preds` are its scores, or predicted classes.")
+    score_column: int | None = option(
+        None, "The positive class's column of a matrix. By default columns are in sorted class order."
+    )
+    score_type: str = option(
+        "auto",
+        "'probability', 'logit', or 'raw' for any other scale. 'auto' reads it from all the data, and gives no "
+        "number that depends on it where that is unclear.",
+    )
+    threshold: Any = option(
+        None,
+        "A score above it is positive. A probability (or a raw score), 'best_f1', 'youden', {'sensitivity': 0.9}, "
+        "{'specificity': 0.95} or {'selection_rate': 0.1}; or a list with one for each label. By default 'best_f1' "
+        "where labels are used, and otherwise 0.5.",
+    )
+    threshold_logit: Any = option(None, "The threshold as a logit.")
+    favorable_outcome: int = option(
+        1, "0 makes the negative class the favourable one. Rates and counts then call it positive."
+    )
+    ignore_index: Any = option(None, "A label, or a list of labels, whose samples are left out. It may be NaN or text.")
+    epsilon: float | None = option(None, "Stands in for a privileged rate of 0 in disparate impact.")
+    num_bins: int = option(10, "The number of bins of the calibration error.")
+    binning: str = option(
+        "range", "They span each group's own scores ('range'), [0, 1] ('unit') or equal counts ('quantile')."
+    )
+    norm: str = option("abs", "How the calibration error adds its bins up: 'abs', 'squared' or 'rmse'.")
+    regression_split: Any = option(
+        None, "A number, or 'mean' of the target. Values above it are positive, in `preds` and `target`."
+    )
+    num_labels: int | None = option(None, "`preds` and `target` have this many columns, each a problem of its own.")
+    num_classes: int | None = option(None, "Each of this many classes is compared with the rest.")
+    class_names: list[Any] | None = option(None, "The names of the labels or classes.")
+    average: str | None = option("macro", "Over labels or classes: 'macro', 'worst', or None for a value each.")
+    score_bins: int | None = option(
+        None, "Keep counts in this many bins of the score, such as 4096, for constant memory."
+    )
+
+    read_in_compute = Settings.read_in_compute | {
+        "threshold",
+        "threshold_logit",
+        "favorable_outcome",
+        "epsilon",
+        "num_bins",
+        "binning",
+        "norm",
+        "average",
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_choice("score_type", (*SCORE_TYPES, "raw"))
+        self._require_choice("favorable_outcome", (0, 1))
+        self._require_choice("binning", ("range", "unit", "quantile"))
+        self._require_choice("norm", ("abs", "squared", "rmse"))
+        self._require_choice("average", ("macro", "worst", None))
+        self._require_integer("score_column", 0)
+        self._require_integer("num_bins", 1, 1000)
+        self._require_integer("num_labels", 1, MAX_CLASSES)
+        self._require_integer("num_classes", 2, MAX_CLASSES)
+        self._require_integer("score_bins", 2, 2**16)
+        check_class_names(self.class_names, [self.classes])
+        if self.epsilon is not None and not (is_number(self.epsilon, 0, 1) and self.epsilon > 0):
+            raise ValueError(f"epsilon must be a small positive rate or None, but it is {self.epsilon!r}.")
+        if not all(isinstance(label, int | float | str) for label in as_list(self.ignore_index)):
+            raise TypeError(f"ignore_index must be a label or a list of labels, but it is {self.ignore_index!r}.")
+        if isinstance(self.pos_label, list | dict):
+            raise TypeError(f"pos_label must be one label, but it is {self.pos_label!r}.")
+        if self.regression_split not in (None, "mean") and not is_number(self.regression_split):
+            raise ValueError(f"regression_split must be 'mean' or a number, but it is {self.regression_split!r}.")
+        self._check_thresholds()
+        self._refuse_together("num_labels", "num_classes", "pos_label", "regression_split")
+        self._refuse_together("num_labels", "num_classes", "score_column", "regression_split")
+        self._refuse_together("threshold", "threshold_logit", "regression_split")
+        self._refuse_together("score_bins", "regression_split")
+        if self.score_type == "raw" and (self.threshold_logit is not None or self.score_bins is not None):
+            raise ValueError("score_type='raw' has no logits, so it takes neither threshold_logit nor score_bins.")
+
+    @cached_property
+    def classes(self) -> int:
+        """How many binary problems the samples pose at once; 0 for the plain binary case."""
+        return self.num_labels or self.num_classes or 0
+
+    @cached_property
+    def names_of_classes(self) -> list[str]:
+        return [str(name) for name in self.class_names or range(self.classes)]
+
+    @property
+    def separate_classes(self) -> list[str]:
+        """The classes that each get a value of their own."""
+        if self.average is None:
+            return self.names_of_classes
+        return []
+
+    @cached_property
+    def ignored(self) -> tuple[float, ...]:
+        """`ignore_index` as labels are stored: text that spells no number becomes NaN."""
+        numbers = map(as_number, as_list(self.ignore_index))
+        return tuple(math.nan if isinstance(number, str) else number for number in numbers)
+
+    @cached_property
+    def ignored_texts(self) -> set[str]:
+        """The identities of the labels in `ignore_index` that spell no number."""
+        return {identity(label) for label in as_list(self.ignore_index) if isinstance(as_number(label), str)}
+
+    @cached_property
+    def positive(self) -> Value | None:
+        """`pos_label` as labels are stored."""
+        if self.pos_label is None:
+            return None
+        return as_number(plain(self.pos_label))
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.threshold is not None or self.threshold_logit is not None
+
+    @cached_property
+    def rules(self) -> list[OperatingPoint]:
+        """Those of the thresholds that are chosen on the data."""
+        return list(filter(None, map(operating_point, as_list(self.threshold))))
+
+    def cut(self, index: int) -> Cut | OperatingPoint | None:
+        """Class `index`'s threshold, or the rule that chooses it. None if it was given none."""
+        given = self.threshold if self.threshold_logit is None else self.threshold_logit
+        if isinstance(given, list):
+            given = given[index]
+        if not is_number(given):
+            return operating_point(given)
+        if self.threshold_logit is not None:
+            return Cut(sigmoid(given), float(given))
+        if self.score_type == "raw":
+            return Cut(float(given), math.nan)
+        return Cut(float(given), logit(given))
+
+    def _check_thresholds(self) -> None:
+        for name in ("threshold", "threshold_logit"):
+            given = getattr(self, name)
+            if isinstance(given, list) and len(given) != self.classes:
+                raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
+        # A report has None for a label that had no cut, and its thresholds must be accepted back.
+        if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
+            raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
+        if not all(map(self._is_threshold, as_list(self.threshold))):
+            raise ValueError(
+                "threshold must be a probability from 0 to 1, 'best_f1', 'youden', or a share above 0 as in "
+                "{'sensitivity': 0.9}, {'specificity': 0.95} or {'selection_rate': 0.1}, but it is "
+                f"{self.threshold!r}. For a logit, use threshold_logit; for another scale, pass score_type='raw'."
+            )
+
+    def _is_threshold(self, value: Any) -> bool:
+        if value is None or operating_point(value):
+            return True
+        if self.score_type == "raw":
+            return is_number(value)
+        # A chosen cut lies just outside [0, 1] if it makes a score of exactly 0 positive, or one of 1.0001 negative.
+        room = 2 * OVERSHOOT if self.score_type == "probability" else 1e-5
+        return is_number(value, -room, 1 + room)
+
+    def _refuse_together(self, *options: str) -> None:
+        given = [name for name in options if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{given[0]} and {given[1]} cannot be used together. Leave one out.")

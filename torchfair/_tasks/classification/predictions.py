@@ -1,0 +1,185 @@
+"""The samples of one binary problem, with the columns that follow from their scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, final
+
+import numpy as np
+
+from torchfair._options import ROUNDING, logit, sigmoid
+from torchfair._stats.samples import Grouped, Samples
+from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.ranking import Ranking, score_ranks
+from torchfair._tasks.classification.thresholds import OperatingPoint
+
+Reading = Literal["probability", "logit", "decision", "raw", "unclear"]
+COLUMNS = frozenset(["score", "label", "probability", "decision", "cross_entropy"])
+HALF = Cut(0.5, 0.0)
+
+NEEDS_LOGIT = (
+    "The threshold is too near a probability of 1 to give the same split when passed back. "
+    "Pass a report's metadata['threshold_logit'] as threshold_logit instead."
+)
+
+
+@final
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BinaryPredictions(Samples):
+    """It stores "score" and "label". The other `COLUMNS` are worked out on first use, and shared by all groupings."""
+
+    settings: ClassificationSettings
+    reading: Reading
+    rule: Cut | OperatingPoint | None  # None where a number was needed and none was given
+    index: int = 0  # of the class
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        if column in self.columns:
+            return self.columns[column]
+        if column not in COLUMNS or self.lacks(column):
+            raise KeyError(f"The samples have no column {column!r}. List each that a statistic reads in its columns.")
+        return getattr(self, f"_{column}")
+
+    def lacks(self, column: str) -> str | None:
+        if "score" in self.lacking:
+            return self.lacking["score"]
+        if column == "cross_entropy":
+            return self.lacks("probability") or self.lacks("label")
+        if column == "decision" and self.reading != "decision":
+            return self._why_no_decisions()
+        return self.lacking.get(column)
+
+    def _why_no_decisions(self) -> str | None:
+        if self.rule is None:
+            return "no threshold was given for these scores; pass a number, or a rule such as {'selection_rate': 0.1}"
+        if isinstance(self.rule, Cut):
+            return self.lacking["probability"] if self.reading == "unclear" else None
+        if self.rule.needs_labels and "label" in self.lacking:
+            return self.lacking["label"]
+        return self.rule.undefined_when if self._chosen_decisions is None else None
+
+    def no_evidence(self, columns: Sequence[str], grouped: Grouped, compared: np.ndarray) -> str | None:
+        if "decision" not in columns:
+            return None
+        shares = grouped.derived(positive_share)[compared]
+        if shares.max() > 0 and shares.min() < 1:
+            return None
+        where = ""
+        if self.reading != "decision" and self.cut is not None:
+            where = f" at the threshold {self.cut.threshold:.4g}"
+        decision = "positive" if shares.any() else "negative"
+        return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        return score_ranks(self["score"])
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """Of all samples as one group."""
+        return Ranking.of(self.ranks, self["label"], self.weight, np.zeros(self.size, np.int64), 1)
+
+    @cached_property
+    def cut(self) -> Cut | None:
+        """None where there are no decisions."""
+        if not self.size or self.lacks("decision"):
+            return None
+        if self.reading == "decision":
+            return HALF
+        if isinstance(self.rule, Cut):
+            return self.rule
+        value = self._cut_between()
+        if self.reading == "logit":
+            return Cut(sigmoid(value), value)
+        if self.reading == "probability":
+            return Cut(value, logit(value))
+        return Cut(value, math.nan)
+
+    def needs_logit(self) -> bool:
+        """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
+        if self.reading != "logit" or self.cut is None:
+            return False
+        return not np.array_equal(self["score"] > logit(self.cut.threshold), self["decision"])
+
+    def on_the_cut(self) -> int:
+        """How many samples have a score that equals a threshold given as a number."""
+        if self.reading == "decision" or not isinstance(self.rule, Cut) or self.cut is None:
+            return 0
+        equal = self["score"] == self._on_score_scale(self.rule)
+        if self.count is None:
+            return int(np.count_nonzero(equal))
+        return int(self.count[equal].sum())
+
+    @cached_property
+    def _probability(self) -> np.ndarray:
+        score = self["score"].astype(np.float64)
+        if self.reading != "logit":
+            return score.clip(0, 1, out=score)
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-score))
+
+    @cached_property
+    def _cross_entropy(self) -> np.ndarray:
+        """With logs clamped at -100, as torch does."""
+        if self.reading == "logit":
+            against = self["score"] * (1.0 - 2.0 * self["label"])
+            loss = np.log1p(np.exp(-np.abs(against))) + against.clip(0)
+        else:
+            with np.errstate(divide="ignore"):
+                loss = -np.log(np.abs(~self["label"] - self["probability"]))
+        return np.minimum(loss, 100)
+
+    @cached_property
+    def _decision(self) -> np.ndarray:
+        if self.reading == "decision":
+            return self["score"] > 0.5
+        if isinstance(self.rule, Cut):
+            with np.errstate(over="ignore"):
+                return self["score"] > self._on_score_scale(self.rule)
+        assert self._chosen_decisions is not None
+        return self._chosen_decisions
+
+    @cached_property
+    def _chosen_decisions(self) -> np.ndarray | None:
+        assert isinstance(self.rule, OperatingPoint)
+        return self.rule.decisions(self)
+
+    def _on_score_scale(self, cut: Cut) -> float:
+        return cut.logit if self.reading == "logit" else cut.threshold
+
+    def _cut_between(self) -> float:
+        """A number that splits the scores as the chosen decisions do."""
+        score, positive = self["score"], self["decision"]
+        lowest_positive = np.where(positive, score, np.inf).min().item()
+        highest_negative = np.where(positive, -np.inf, score).max().item()
+        if not positive.any():
+            return highest_negative
+        if math.isinf(highest_negative):
+            return self._just_under(lowest_positive)
+        if math.isinf(lowest_positive):
+            return highest_negative + 1
+        # Halfway leaves room for rounding when the cut is passed back, but a bin hides scores below its highest.
+        halfway = score.dtype.type(highest_negative / 2 + lowest_positive / 2).item()
+        if self.settings.score_bins or halfway >= lowest_positive:
+            return highest_negative
+        return halfway
+
+    def _just_under(self, score: float) -> float:
+        if score == math.inf:
+            return 0.0
+        if self.reading != "probability":
+            return score - max(1, abs(score))
+        if score > 1e-30:
+            return score / 2
+        return min(score, 0) - 2 * ROUNDING
+
+
+def positive_share(grouped: Grouped) -> np.ndarray:
+    """The share of each group that gets a positive decision."""
+    return grouped.mean(grouped["decision"])
+
+
+def predictions_of(grouped: Grouped) -> BinaryPredictions:
+    assert isinstance(grouped.samples, BinaryPredictions)
+    return grouped.samples

@@ -1,0 +1,153 @@
+"""Operating points: rules that choose one cut on all the samples pooled."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, final
+
+import numpy as np
+
+from torchfair._options import is_number
+from torchfair._tasks.classification.ranking import Ranking
+
+_ROUNDING = 1e-12  # 9 of 10 reach a sensitivity of 0.9, and sums of large weights that round must not break a tie
+
+
+class RankedSamples(Protocol):
+    @property
+    def weight(self) -> np.ndarray | None: ...
+    @property
+    def ranks(self) -> np.ndarray: ...
+    @property
+    def ranking(self) -> Ranking: ...
+    def __getitem__(self, column: str) -> np.ndarray: ...
+
+
+class OperatingPoint(ABC):
+    needs_labels: ClassVar[bool] = True
+    undefined_when: ClassVar[str]
+
+    @abstractmethod
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        """Who is positive; None where the samples cannot say."""
+
+
+@final
+class BestF1(OperatingPoint):
+    undefined_when = "no label is positive, so no threshold has a best F1"
+
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        positives = samples.ranking.positives[0]
+        if not positives:
+            return None
+        hits, false_alarms = samples.ranking.at_or_above()
+        return _from_best_positive(samples, hits / (hits + false_alarms + positives))
+
+
+@final
+class Youden(OperatingPoint):
+    """The highest TPR - FPR (Youden, Cancer 3:32, 1950)."""
+
+    undefined_when = "only one label occurs, so no threshold has a best Youden index"
+
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        positives, negatives = samples.ranking.positives[0], samples.ranking.negatives[0]
+        if not positives or not negatives:
+            return None
+        hits, false_alarms = samples.ranking.at_or_above()
+        return _from_best_positive(samples, 1 + hits / positives - false_alarms / negatives)
+
+
+def _from_best_positive(samples: RankedSamples, merit: np.ndarray) -> np.ndarray:
+    """`merit` is that of the cut just under each positive, and is not negative. The lowest cut wins a tie."""
+    ranking = samples.ranking
+    if ranking.weight is not None:
+        merit = np.where(ranking.weight > 0, merit, -1)
+    lowest = (merit >= merit.max() * (1 - 1e-14)).argmax()
+    return samples.ranks >= int(ranking.keys[lowest]) >> 1
+
+
+@final
+@dataclass(frozen=True)
+class Sensitivity(OperatingPoint):
+    """The highest cut that reaches it."""
+
+    share: float
+    undefined_when = "no label is positive, so no threshold has a sensitivity"
+
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        lowest_positive = _quantile(-samples["score"], samples.weight, samples["label"], self.share)
+        if lowest_positive is None:
+            return None
+        return samples["score"] >= -lowest_positive
+
+
+@final
+@dataclass(frozen=True)
+class Specificity(OperatingPoint):
+    """The lowest cut that reaches it."""
+
+    share: float
+    undefined_when = "no label is negative, so no threshold has a specificity"
+
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        return _rejecting(samples, ~samples["label"], self.share)
+
+
+@final
+@dataclass(frozen=True)
+class SelectionRate(OperatingPoint):
+    """The lowest cut that selects at most that share."""
+
+    share: float
+    needs_labels = False
+    undefined_when = "no sample has any weight"
+
+    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+        return _rejecting(samples, np.ones(len(samples["score"]), bool), 1 - self.share)
+
+
+def _rejecting(samples: RankedSamples, among: np.ndarray, share: float) -> np.ndarray | None:
+    """The decisions of the lowest cut that leaves `share` of the marked samples negative."""
+    if not share:
+        return np.ones_like(among)
+    highest_negative = _quantile(samples["score"], samples.weight, among, share)
+    if highest_negative is None:
+        return None
+    return samples["score"] > highest_negative
+
+
+def _quantile(values: np.ndarray, weight: np.ndarray | None, among: np.ndarray, share: float) -> float | None:
+    """The lowest of the marked values that has `share` of their weight at or below it."""
+    if weight is None:
+        weight = np.ones(len(values), np.int64)
+    values, weight = values[among], weight[among]
+    if not weight.any():
+        return None
+    order = values.argsort()
+    running = weight[order].cumsum()
+    return values[order[running.searchsorted(math.ceil(share * running[-1] * (1 - _ROUNDING)))]].item()
+
+
+BEST_F1 = BestF1()
+_BY_NAME = {"best_f1": BEST_F1, "youden": Youden()}
+_BY_RATE: dict[str, Callable[[float], OperatingPoint]] = {
+    "sensitivity": Sensitivity,
+    "tpr": Sensitivity,
+    "specificity": Specificity,
+    "tnr": Specificity,
+    "selection_rate": SelectionRate,
+}
+
+
+def operating_point(option: Any) -> OperatingPoint | None:
+    """The rule that a value of `threshold` names, if it names one."""
+    if isinstance(option, str):
+        return _BY_NAME.get(option)
+    if not isinstance(option, dict) or len(option) != 1:
+        return None
+    ((rate, share),) = option.items()
+    if rate in _BY_RATE and is_number(share, 0, 1) and share > 0:
+        return _BY_RATE[rate](share)
+    return None

@@ -1,0 +1,121 @@
+"""Every statistic and metric of masks."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import final
+
+import numpy as np
+
+from torchfair._stats.comparison import (
+    Catalog,
+    Definition,
+    best,
+    disparity,
+    equity_scaled_dice,
+    pooled_value,
+    skewness,
+    std,
+)
+from torchfair._stats.samples import Grouped, Influence
+from torchfair._stats.statistic import Count, Mean, Statistic
+from torchfair._tasks.segmentation.measures import MEASURES, Measure
+
+FAILED = "failed"
+_ALSO_OF_CLASSIFIERS = ("sensitivity", "precision")
+
+
+def _mean(measure: Measure) -> Mean:
+    undefined_when = Statistic.undefined_when
+    if not measure.is_overlap:
+        undefined_when = "only empty true masks, or no weight"
+    return Mean(
+        name=f"mean_{measure.name}",
+        title=f"mean {measure.title}",
+        description=measure.description,
+        column=measure.name,
+        higher_is_better=measure.higher_is_better,
+        range=measure.range,
+        undefined_when=undefined_when,
+        best_at_zero=measure.higher_is_better is None,
+    )
+
+
+@final
+class FailureRate(Statistic):
+    name = "failure_rate"
+    title = "failure rate"
+    description = (
+        "The share of samples whose Dice is under the cut that failure_below gives. For all classes together, the "
+        "share of each sample's classes."
+    )
+    columns = (FAILED,)
+    higher_is_better = False
+    range = (0.0, 1.0)
+    discrete = True
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return grouped.mean(grouped[FAILED])
+
+    def influence(self, grouped: Grouped) -> list[Influence]:
+        return [grouped.influence_on_mean(grouped[FAILED])]
+
+
+MEANS = {name: _mean(measure) for name, measure in MEASURES.items()}
+MEAN_DICE = MEANS["dice"]
+FAILURE_RATE = FailureRate()
+EMPTY_MASKS = Count(
+    name="n_empty", title="empty masks", description="The number of samples whose true mask is empty.", column="empty"
+)
+MISSED = Count(
+    name="n_missed",
+    title="missed",
+    description="The number of samples with a structure that is in only one of the two masks. It scores the worst.",
+    column="missed",
+)
+
+_FURTHER_METRICS = {
+    MEAN_DICE: [
+        Definition("dice_std", "deviation of the groups' Dice", (MEAN_DICE,), std, False),
+        Definition("dice_skewness", "Dice skewness", (MEAN_DICE,), skewness, False),
+        Definition("equity_scaled_dice", "equity-scaled Dice", (MEAN_DICE,), equity_scaled_dice, True),
+    ]
+}
+_FURTHER_CONTEXT = {MEAN_DICE: [Definition("best_group_dice", "best group's Dice", (MEAN_DICE,), best, True)]}
+
+
+def _gap_and_worst(statistic: Statistic, name: str, title: str) -> list[Definition]:
+    return [
+        disparity(statistic, "gap", f"{name}_gap", title),
+        disparity(statistic, "worst", f"worst_group_{name}", title),
+    ]
+
+
+@cache
+def catalog_of(measures: Sequence[str], has_failures: bool) -> Catalog:
+    statistics: list[Statistic] = []
+    metrics, context = [], []
+    for name in measures:
+        mean = MEANS[name]
+        statistics.append(mean)
+        metrics += [*_gap_and_worst(mean, name, MEASURES[name].title), *_FURTHER_METRICS.get(mean, ())]
+        context += [pooled_value(mean), *_FURTHER_CONTEXT.get(mean, ())]
+    if has_failures:
+        statistics.append(FAILURE_RATE)
+        metrics += _gap_and_worst(FAILURE_RATE, FAILURE_RATE.name, FAILURE_RATE.title)
+        context.append(pooled_value(FAILURE_RATE))
+    counts = [EMPTY_MASKS]
+    if set(measures) - {MEAN_DICE.column}:
+        counts.append(MISSED)
+    return Catalog(
+        task="segmentation",
+        columns=frozenset([*MEASURES, FAILED, "empty", "missed", "true_volume"]),
+        metrics=metrics,
+        context=context,
+        by_group=statistics,
+        later_counts=counts,
+        aliases={name: MEANS[name].name for name in measures if name not in _ALSO_OF_CLASSIFIERS},
+    )
+
+
+SEGMENTATION = catalog_of(tuple(MEASURES), True)
+"""With every measure."""

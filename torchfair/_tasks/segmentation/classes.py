@@ -1,0 +1,30 @@
+"""Which classes are scored, and what they are called."""
+
+from torchfair._tasks.segmentation.options import SegmentationSettings
+
+FOREGROUND = "foreground"
+
+
+def scored_classes(width: int, settings: SegmentationSettings) -> dict[int, str]:
+    """Their names, by their positions in "overlap"."""
+    if not width:
+        return {0: FOREGROUND}
+    if settings.regions:
+        return dict(enumerate(settings.merged))
+    names = _class_names(width, settings)
+    if settings.label is not None:
+        return {settings.label: names.get(settings.label, str(settings.label))}
+    if settings.multilabel:
+        return names
+    if not settings.include_background:
+        del names[0]
+    return {label: name for label, name in names.items() if label not in settings.ignored}
+
+
+def _class_names(width: int, settings: SegmentationSettings) -> dict[int, str]:
+    if settings.named_labels and settings.multilabel:
+        return dict(settings.named_labels)
+    if settings.named_labels:
+        return {0: "0"} | settings.named_labels
+    names = [str(name) for name in settings.class_names or range(width)]
+    return dict(enumerate(["0"] * (width - len(names)) + names))

@@ -1,0 +1,230 @@
+"""Voxel counts, or scores computed elsewhere -> each measure for each sample and class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from torchfair._data.batch import SPACING
+from torchfair._data.host import HostBatch
+from torchfair._errors import UnsettledError, counted
+from torchfair._options import ROUNDING
+from torchfair._stats.samples import Cohort, Samples
+from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
+from torchfair._tasks.segmentation.catalog import FAILED
+from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.evidence import BOTH, PREDICTED, TRUE, evidence_of
+from torchfair._tasks.segmentation.given_scores import ORGAN, organs
+from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.readings import Reading, chosen_reading
+from torchfair._tasks.segmentation.spacing import OVERRULED, voxel_volumes
+from torchfair._tasks.segmentation.whole_masks import MEASURED, NOT_MEASURED
+
+_ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
+_NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
+_CHECK_THE_SCALE = " Check the scale of preds, whose highest value is {:.3g}."
+_ONLY_IN_MASKS = dict.fromkeys(["empty", "missed", "true_volume"], "it needs masks, and dice= holds only scores")
+
+Columns = dict[str, np.ndarray]
+
+
+def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
+    """Fill in `cohort` from `dice=`."""
+    names = organs(table.columns)
+    columns = [ORGAN + name for name in names] or ["dice"]
+    given = np.stack([table.columns[column] for column in columns], 1)
+    outside = (given < -ROUNDING) | (given > 1 + ROUNDING)
+    table.refuse(outside, given, "dice is outside [0, 1]", "Divide percentages by 100.")
+    dice = given.astype(np.float64)
+    means, selector = _mean_of_known(dice), SampleSelector(table)
+
+    def samples(scores: np.ndarray, of_classes: np.ndarray) -> Samples:
+        columns = {"dice": scores} | _failures(of_classes, settings)
+        return Samples(**selector.fields(~np.isnan(scores), columns), lacking=_ONLY_IN_MASKS)
+
+    cohort.everyone = samples(means, dice)
+    cohort.classes = {name: samples(dice[:, k], dice[:, [k]]) for k, name in enumerate(names)}
+    _choose_headline(cohort, settings)
+    if np.isnan(means).any():  # as for an empty truth: a missed structure has a Dice of 0
+        cohort.notes.append(f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
+    if absent := int(np.isnan(dice[~np.isnan(means)]).sum()):
+        cohort.notes.append(f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have.")
+    return table
+
+
+def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostBatch:
+    """Fill in `cohort`, and return the table whose rows it refers to."""
+    reading = chosen_reading(table.columns, settings)
+    cohort.metadata["mask_reading"] = reading.name
+    highest_score = float(evidence_of(table.columns)["preds_high"].max())
+    table = _with_one_reading(table, reading)
+    cohort.alerts += _doubts(table, settings)
+    if "volume_ids" in table.columns:
+        table = _whole_volumes(table)
+
+    names = scored_classes(table.info.width, settings)
+    overlap = table.columns["overlap"][:, list(names)]
+    by_class = _by_class(table, overlap, measures, settings)
+    by_class["true_volume"] = _true_volumes(table, overlap, measures, cohort)
+    by_sample = _by_sample(by_class, settings)
+    ignored = table.columns["voxels"] == 0
+    selector = SampleSelector(table)
+
+    def samples(columns: Columns, dice_of_classes: np.ndarray, uninformative: str | None) -> Samples:
+        fields = selector.fields(~np.isnan(columns["dice"]) & ~ignored, columns | _failures(dice_of_classes, settings))
+        return Samples(**fields, uninformative=uninformative)
+
+    cohort.everyone = samples(by_sample, by_class["dice"], _no_evidence(overlap, highest_score))
+    if table.info.width:
+        for k, name in enumerate(names.values()):
+            columns = {column: values[:, k] for column, values in by_class.items()}
+            cohort.classes[name] = samples(columns, columns["dice"][:, None], _no_evidence(overlap[:, k], 0))
+    _choose_headline(cohort, settings)
+
+    both_empty = np.isnan(by_sample["dice"]) & ~ignored
+    for left_out, why in ((ignored, "every voxel is ignore_index"), (both_empty, "both masks are empty")):
+        if left_out.any():
+            cohort.notes.append(f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
+    return table
+
+
+def _choose_headline(cohort: Cohort, settings: SegmentationSettings) -> None:
+    if settings.average == "samples" or not cohort.classes:
+        cohort.whole = cohort.everyone
+
+
+def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
+    """From (samples, classes). With several, it is the share of a sample's classes that fail, which no mean hides."""
+    if settings.failure_below is None:
+        return {}
+    known = ~np.isnan(dice)
+    all_empty = ~known.any(1, keepdims=True)
+    # In float32, a given 0.7 is not under a cut of 0.7.
+    failed = np.where(all_empty, settings.empty_score, dice).astype(np.float32) < np.float32(settings.failure_below)
+    if dice.shape[1] == 1:
+        return {FAILED: failed[:, 0]}
+    return {FAILED: _mean_of_known(np.where(known | all_empty, failed, np.nan))}
+
+
+def _with_one_reading(table: HostBatch, reading: Reading) -> HostBatch:
+    chosen = {name: table.columns[name][:, reading.position] for name in ("overlap", MEASURED) if name in table.columns}
+    if MEASURED in chosen and (unlike := table.count(chosen[MEASURED][..., 0] == NOT_MEASURED)):
+        raise UnsettledError(
+            f"All of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
+            ". Bring all to one scale, or say which it is: score_type='logit' or 'probability'."
+        )
+    return table.with_columns(**chosen)
+
+
+def _by_class(
+    table: HostBatch, overlap: np.ndarray, measures: Sequence[str], settings: SegmentationSettings
+) -> Columns:
+    """(samples, classes) columns. A measure is NaN where a class has no value of it."""
+    both, predicted, true = overlap[..., BOTH], overlap[..., PREDICTED], overlap[..., TRUE]
+    empty, unpredicted = true == 0, predicted == 0
+    stored = [name for name in OF_WHOLE_MASKS if name in measures]
+    columns = {}
+    for name in dict.fromkeys(["dice", *measures]):
+        measure = MEASURES[name]
+        if measure.of_counts is None:
+            values = table.columns[MEASURED][..., stored.index(name)].astype(np.float64)
+        else:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values = measure.of_counts(both, predicted, true)
+        _score_empty_masks(values, measure, empty, unpredicted, settings)
+        columns[name] = values
+    return columns | {"empty": empty, "missed": empty != unpredicted}
+
+
+def _score_empty_masks(
+    values: np.ndarray, measure: Measure, empty: np.ndarray, unpredicted: np.ndarray, settings: SegmentationSettings
+) -> None:
+    if measure.if_missed is not None:
+        values[unpredicted & ~empty] = measure.if_missed
+    if measure.needs_truth:
+        values[empty] = np.nan
+    if settings.score_empty_classes:
+        values[empty & unpredicted] = measure.if_both_empty(settings.empty_score)
+
+
+def _by_sample(by_class: Columns, settings: SegmentationSettings) -> Columns:
+    columns = {}
+    for name in filter(by_class.__contains__, MEASURES):
+        columns[name] = means = _mean_of_known(by_class[name])
+        if MEASURES[name].is_overlap:
+            means[np.isnan(means)] = settings.empty_score
+    return columns | {
+        "empty": np.all(by_class["empty"], axis=1),
+        "missed": np.any(by_class["missed"], axis=1),
+        "true_volume": _row_sums(by_class["true_volume"]),
+    }
+
+
+def _true_volumes(table: HostBatch, overlap: np.ndarray, measures: Sequence[str], cohort: Cohort) -> np.ndarray:
+    has_distances = any(MEASURES[name].has_unit for name in measures)
+    volumes = voxel_volumes(table, has_distances)
+    if OVERRULED in table.info.flags:
+        cohort.notes.append("The given spacing was used in place of that in the masks' headers, which differs.")
+    if volumes is not None:
+        cohort.metadata["unit"] = "spacing"
+        return overlap[..., TRUE] * volumes[:, None]
+    cohort.metadata["unit"] = "voxels"
+    if has_distances:
+        cohort.notes.append("No spacing is known, so distances are in voxels.")
+    return overlap[..., TRUE]
+
+
+def _row_sums(values: np.ndarray) -> np.ndarray:
+    """Added in a fixed order, so that each has the same bits in any table."""
+    return sum(values.T, start=np.zeros(len(values), values.dtype))
+
+
+def _mean_of_known(scores: np.ndarray) -> np.ndarray:
+    """The mean of each row's numbers; NaN where it has none."""
+    if scores.shape[1] == 1:
+        return scores[:, 0].copy()
+    known = ~np.isnan(scores)
+    with np.errstate(invalid="ignore"):
+        return _row_sums(np.where(known, scores, 0)) / known.sum(1)
+
+
+def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:
+    if not overlap.any():
+        return _ALL_EMPTY
+    if overlap[..., PREDICTED].any():
+        return None
+    if highest_score > 0:
+        return _NOTHING_PREDICTED + _CHECK_THE_SCALE.format(highest_score)
+    return _NOTHING_PREDICTED
+
+
+def _doubts(table: HostBatch, settings: SegmentationSettings) -> list[str]:
+    """About label maps that lack their last classes, as a few ordinary samples may."""
+    overlap, classes = table.columns["overlap"], table.info.width
+    if classes < 3 or settings.multilabel or settings.regions or overlap[:, -1].any() or not overlap[:, 1].any():
+        return []
+    if (evidence_of(table.columns)["first_axis"] == classes - 1).all() and not overlap[:, 2:].any():
+        return [
+            f"The masks hold only 0 and 1, and axis 1 has a length of {classes - 1}. They were read as "
+            "label maps. If that axis is channels with no background, pass multilabel=True; if not, spatial_dims=3."
+        ]
+    names = settings.class_names
+    if isinstance(names, list) and len(names) < classes and not settings.num_classes:
+        return [
+            f"class_names was read as the names of the labels 1 to {len(names)}, but no mask holds the last. If "
+            f"{names[0]!r} is label 0, pass num_classes={len(names)}."
+        ]
+    return []
+
+
+def _whole_volumes(table: HostBatch) -> HostBatch:
+    codes, size = id_codes(table, "volume_ids")
+    volumes = table.take(one_row_each(table, "volume_ids", codes, size, "All pieces of a volume must agree."))
+    totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
+    for name, total in totals.items():
+        np.add.at(total, codes, table.columns[name])
+    if SPACING in table.columns:  # the finest, which is the same whichever piece came last
+        totals[SPACING] = np.full_like(volumes.columns[SPACING], np.inf)
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(totals[SPACING], codes, table.columns[SPACING])
+    return volumes.with_columns(**totals)

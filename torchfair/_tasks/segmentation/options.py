@@ -1,0 +1,219 @@
+"""The options of the metrics on masks."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from torchfair._errors import listed
+from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number, option
+from torchfair._tasks.segmentation.measures import MEASURES
+
+ANY = "any"
+_BACKGROUND_NAMES = ("background", "bg")
+
+Region = tuple[int, ...] | None
+"""The labels that make up a region. None stands for every label but 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentationSettings(Settings):
+    measures: Any = option(
+        None, f"What to measure of each case and class; by default Dice alone. Any of {', '.join(MEASURES)}."
+    )
+    nsd_tolerance: Any = option(
+        None, "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class."
+    )
+    failure_below: float | None = option(None, "Add the failure rate: the share of cases whose Dice is under this.")
+    average: str | None = option(
+        "samples",
+        "With several classes: 'samples' averages each case's classes first. 'macro' and 'worst' compare the groups in"
+        " each class, and take the mean or the worst result. None gives each.",
+    )
+    num_classes: int | None = option(
+        None, "The number of classes in a label map or of channels, counting the background."
+    )
+    class_names: Any = option(
+        None, "The classes' names: a list, which may leave out the background, or a dict from label to name."
+    )
+    label: Any = option(None, "Score this class alone. A list, or 'any', merges classes into one foreground.")
+    regions: dict[str, Any] | None = option(
+        None, "Score these unions of labels, by name: {'whole': [1, 2, 4], 'core': [1, 4]}."
+    )
+    score_type: str = option("auto", "'probability' or 'logit'. 'auto' reads it from all the masks.")
+    mask_threshold: float = option(0.5, "The probability from which a voxel is foreground, also for logits.")
+    include_background: bool = option(False, "Score class 0 too.")
+    multilabel: bool = option(False, "Each channel is a mask of its own, and they may overlap.")
+    spatial_dims: int | None = option(None, "The number of spatial axes, for thin volumes and for signals.")
+    empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.")
+    score_empty_classes: bool = option(
+        False, "A class that is in neither mask gets empty_score and a distance of 0, as in BraTS. Else it is left out."
+    )
+    ignore_index: Any = option(None, "Voxels with this target, or with any in a list, count nowhere.")
+    variant: str = option("std", "'fairseg' for the other form of equity-scaled Dice.")
+
+    read_in_compute = Settings.read_in_compute | {
+        *("measures", "failure_below", "average", "empty_score", "score_empty_classes")
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_choice("score_type", ("auto", "probability", "logit"))
+        self._require_choice("variant", ("std", "fairseg"))
+        self._require_choice("include_background", (False, True))
+        self._require_choice("multilabel", (False, True))
+        self._require_choice("score_empty_classes", (False, True))
+        self._require_choice("average", ("samples", "macro", "worst", None))
+        self._check_measures()
+        self._require_integer("num_classes", 1, MAX_CLASSES)
+        self._require_integer("spatial_dims", 1)
+        self._check_class_names()
+        self._check_regions()
+        if not all(map(_is_integer, self.ignored)):
+            raise ValueError(f"ignore_index must be an integer or a list of them, but it is {self.ignore_index!r}.")
+        if not (is_number(self.mask_threshold, 0, 1) and self.mask_threshold > 0):
+            raise ValueError(f"mask_threshold must be a probability above 0, but it is {self.mask_threshold!r}.")
+        if not is_number(self.empty_score, 0, 1) and self.empty_score == self.empty_score:
+            raise ValueError(f"empty_score must be from 0 to 1, or float('nan'), but it is {self.empty_score!r}.")
+
+    def _check_measures(self) -> None:
+        is_unknown = any(not isinstance(name, str) or name not in MEASURES for name in self.asked_measures)
+        if is_unknown or self.measures == []:
+            raise ValueError(f"measures must name any of {listed(MEASURES, 30)}, but it is {self.measures!r}.")
+        if not all(is_number(tolerance, 0) and tolerance < math.inf for tolerance in self._tolerances):
+            raise ValueError(
+                f"nsd_tolerance must be a distance of 0 or more, or one for each class, not {self.nsd_tolerance!r}."
+            )
+        if self.failure_below is not None and not is_number(self.failure_below, 0, 1):
+            raise ValueError(f"failure_below must be a Dice from 0 to 1, but it is {self.failure_below!r}.")
+
+    @property
+    def _tolerances(self) -> tuple[Any, ...]:
+        if isinstance(self.nsd_tolerance, dict):
+            return tuple(self.nsd_tolerance.values())
+        return _as_tuple(self.nsd_tolerance)
+
+    @property
+    def asked_measures(self) -> tuple[str, ...]:
+        return _as_tuple(self.measures)
+
+    def _check_class_names(self) -> None:
+        names = self.class_names
+        if names is None:
+            return
+        if self.named_labels:
+            check_class_names(list(self.named_labels.values()), [len(names)])
+        elif not isinstance(names, list) or not names:
+            raise ValueError(f"class_names must be a list of names, or a dict from label to name, but it is {names!r}.")
+        elif self.num_classes:  # the background's name may be left out
+            check_class_names(names, [self.num_classes, self.num_classes - (not self.counts_class_0)])
+        else:
+            check_class_names(names, [len(names)])
+        if self.num_classes and self.named_labels and self.num_classes not in self.channel_counts:
+            raise ValueError(f"num_classes is {self.num_classes}, which does not fit class_names. Leave it out.")
+
+    def _check_regions(self) -> None:
+        if self.regions is not None:
+            if not isinstance(self.regions, dict) or not self.regions:
+                raise ValueError(
+                    f"regions must be a dict from name to labels, such as {{'core': [1, 4]}}, not {self.regions!r}."
+                )
+            if self.label is not None:
+                raise ValueError("label and regions both say what to score. Pass one of them.")
+        elif self.multilabel and isinstance(self.label, list):
+            raise ValueError("With multilabel=True each channel is a mask of its own, so label must be one channel.")
+        for name, region in self.merged.items():
+            if self.regions and region and set(region) <= set(self.ignored):
+                raise ValueError(f"ignore_index leaves out every label of the region {name!r}.")
+
+    @property
+    def counts_class_0(self) -> bool:
+        return self.include_background or self.multilabel
+
+    @cached_property
+    def ignored(self) -> tuple[int, ...]:
+        return _as_tuple(self.ignore_index)
+
+    @cached_property
+    def named_labels(self) -> dict[int, str]:
+        """`class_names` where it is a dict, in the order of the labels. nnU-Net writes it from name to label."""
+        if not isinstance(self.class_names, dict):
+            return {}
+        pairs = list(self.class_names.items())
+        if not all(str(label).isdecimal() for label, _ in pairs):
+            pairs = [(label, name) for name, label in pairs]
+        if not all(str(label).isdecimal() and int(label) < MAX_CLASSES for label, _ in pairs):
+            raise ValueError(
+                f"class_names must give each name one label from 0 to {MAX_CLASSES - 1}, such as {{1: 'liver'}}, but "
+                f"it is {self.class_names!r}. For a name with several labels, pass regions."
+            )
+        return dict(sorted((int(label), str(name)) for label, name in pairs))
+
+    @cached_property
+    def labels(self) -> tuple[int, ...]:
+        """The values that a label map may hold, where the options say so."""
+        if self.named_labels and self.multilabel and not self.regions:
+            return tuple(range(max(self.named_labels) + 1))
+        if self.named_labels:
+            return tuple(sorted({0, *self.named_labels}))
+        if self.num_classes:
+            return tuple(range(self.num_classes))
+        if self.class_names is None or self.label is not None or self.regions:
+            return ()
+        if self.counts_class_0 or self.names_the_background:
+            return tuple(range(len(self.class_names)))
+        return tuple(range(len(self.class_names) + 1))
+
+    @property
+    def names_the_background(self) -> bool:
+        return is_background(self.class_names[0])
+
+    @cached_property
+    def channel_counts(self) -> set[int]:
+        """How many channels fit `labels`: one for each, or one for each number up to the last."""
+        if not self.labels:
+            return set()
+        return {len(self.labels), self.labels[-1] + 1}
+
+    @cached_property
+    def merged(self) -> dict[str, Region]:
+        """The regions that `regions` or `label` make of a label map."""
+        if self.regions:
+            return {str(name): self._region(f"regions[{name!r}]", labels) for name, labels in self.regions.items()}
+        if self.label is None:
+            return {}
+        return {"foreground": self._region("label", self.label)}
+
+    @cached_property
+    def asked_labels(self) -> list[int]:
+        """Those that `regions` or `label` give by number."""
+        return sorted({label for region in self.merged.values() for label in region or ()})
+
+    def _region(self, name: str, labels: Any) -> Region:
+        if labels == ANY:
+            return None
+        region = _as_tuple(labels)
+        if not region or not all(_is_integer(label) and label >= 0 for label in region):
+            raise ValueError(f"{name} must be an integer from 0, a list of them, or 'any', but it is {labels!r}.")
+        counts_regions = bool(self.regions) and self.multilabel  # so num_classes says nothing about labels
+        if self.num_classes and not self.named_labels and not counts_regions and max(region) >= self.num_classes:
+            raise ValueError(f"{name} is {labels!r}, but num_classes is {self.num_classes}.")
+        if self.named_labels and max(region) > max(self.named_labels):
+            raise ValueError(f"{name} is {labels!r}, but class_names ends at the label {max(self.named_labels)}.")
+        return region
+
+
+def is_background(name: Any) -> bool:
+    return str(name).strip().lower() in _BACKGROUND_NAMES
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    if values is None:
+        return ()
+    if isinstance(values, list):
+        return tuple(values)
+    return (values,)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)

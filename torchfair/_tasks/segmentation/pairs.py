@@ -1,0 +1,88 @@
+"""Masks in memory, as pairs of tensors that can each be counted in one go."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfair._data.builder import as_array
+from torchfair._tasks.segmentation.grids import affines_of, is_default, oriented, spacing_of
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.voxels import voxels_per_pass
+
+_SIGNED = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.uint64: torch.int64}
+
+
+class Pair(NamedTuple):
+    """Masks with a batch axis, on one grid."""
+
+    place: str  # where they came from, to begin an error with
+    preds: Tensor
+    target: Tensor
+    settings: SegmentationSettings
+    spacing: np.ndarray  # (B, 3) the size of a voxel along the first spatial axes, or NaN
+    from_files: bool = False
+
+
+def as_mask(data: Any, name: str) -> Tensor:
+    if isinstance(data, list | tuple):
+        data = np.asarray(data)
+    mask = as_array(data, name)
+    if not isinstance(mask, Tensor) or mask.is_complex():
+        raise TypeError(f"The masks in {name} must hold real numbers or booleans.")
+    return mask.to(_SIGNED.get(mask.dtype, mask.dtype))
+
+
+def batch_pair(preds: Any, target: Any, settings: SegmentationSettings) -> Pair:
+    return _pair("", preds, target, as_mask(preds, "preds"), as_mask(target, "target"), settings)
+
+
+def _pair(place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, settings: SegmentationSettings) -> Pair:
+    """`guess` and `truth` are `preds` and `target` as plain tensors with a batch axis."""
+    affines, grids = affines_of(preds, len(guess)), affines_of(target, len(truth))
+    if affines is not None and grids is not None:
+        try:
+            guess = oriented(guess, affines, truth, grids)
+        except ValueError as error:
+            raise ValueError(f"{place}{error}") from None
+    spacing = np.full((len(truth), 3), np.nan)
+    for known in (affines, grids):  # the target's comes last, and so counts
+        if known is not None:
+            placed = [not is_default(affine) for affine in known]
+            spacing[placed] = spacing_of(known[placed])
+    return Pair(place, guess, truth, settings, spacing)
+
+
+def list_pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Iterator[Pair]:
+    """Neighbours of one form are stacked, as far as one pass takes them, so that they share its fixed cost."""
+    singles = (
+        _pair(_place(index), guess, truth, as_mask(guess, "preds")[None], as_mask(truth, "target")[None], settings)
+        for index, (guess, truth) in enumerate(zip(preds, target, strict=True))
+    )
+    for _, alike in groupby(singles, _form):
+        run = list(alike)
+        largest = max(run[0].preds.numel(), run[0].target.numel(), 1)
+        step = max(1, voxels_per_pass(run[0].preds) // largest)
+        for start in range(0, len(run), step):
+            yield _stacked(run[start : start + step])
+
+
+def _place(index: int) -> str:
+    return f"Mask {index}, with a batch axis put before it: "
+
+
+def _form(pair: Pair) -> list[Any]:
+    return [(mask.shape, mask.dtype, mask.device) for mask in (pair.preds, pair.target)]
+
+
+def _stacked(pairs: list[Pair]) -> Pair:
+    if len(pairs) == 1:
+        return pairs[0]
+    return pairs[0]._replace(
+        preds=torch.cat([pair.preds for pair in pairs]),
+        target=torch.cat([pair.target for pair in pairs]),
+        spacing=np.concatenate([pair.spacing for pair in pairs]),
+    )

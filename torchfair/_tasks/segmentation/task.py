@@ -1,0 +1,146 @@
+"""The way from masks, or their scores, to samples."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, final
+
+from torchfair._data.batch import Batch
+from torchfair._data.builder import BatchBuilder
+from torchfair._data.groups.inputs import add_groups
+from torchfair._data.host import HostBatch
+from torchfair._errors import listed
+from torchfair._state.rows import State
+from torchfair._stats.comparison import Catalog
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.samples import Cohort
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
+from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
+from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.cohort import read_masks, read_scores
+from torchfair._tasks.segmentation.edges import import_scipy
+from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
+from torchfair._tasks.segmentation.evidence import upgraded
+from torchfair._tasks.segmentation.files.cases import paired_by_name
+from torchfair._tasks.segmentation.given_scores import add_scores, organs
+from torchfair._tasks.segmentation.inputs import add_masks
+from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS
+from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
+from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.task import Task
+
+_ROWS_WITHOUT_FILES = "rows without files"
+_OF_SCORES = ("dice", FAILED)  # the columns that dice= can give
+
+
+@final
+class Segmentation(Task):
+    """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
+
+    name = "segmentation"
+    arguments = (
+        *("preds", "target", "groups", "dice", "spacing"),
+        *("sample_ids", "subject_ids", "volume_ids", "sample_weight"),
+    )
+    shows_each_class = True
+    settings: SegmentationSettings
+
+    def __init__(self, options: Mapping[str, Any], columns: Collection[str] = ()) -> None:
+        self.settings = settings = SegmentationSettings.of(options)
+        asked = [*settings.asked_measures, *(name for name in MEASURES if name in columns)]
+        self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
+        self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
+        self._of_masks = sorted({*asked, *columns}.difference(_OF_SCORES))
+        if self._of_whole_masks:
+            import_scipy()
+        if "nsd" in asked and settings.nsd_tolerance is None:
+            raise ValueError(
+                "NSD needs nsd_tolerance: how far a boundary may be off, such as 2.0 mm, or one distance a class."
+            )
+        if FAILED in columns and settings.failure_below is None:
+            raise ValueError("The failure rate needs failure_below: the Dice under which a case fails, such as 0.5.")
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        if not self._of_whole_masks:
+            return super().signature
+        return super().signature | {"stored measures": self._of_whole_masks}
+
+    def _read(self, arguments: Mapping[str, Any]) -> Batch:
+        arguments, has_spare_rows = paired_by_name(arguments)
+        table = super()._read(arguments)
+        if has_spare_rows:
+            return Batch(table.columns, table.info.flagged(_ROWS_WITHOUT_FILES))
+        return table
+
+    def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
+        # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
+        grouping, width = BatchBuilder(), 0
+        add_groups(grouping, data.get("groups"), self.settings)
+        if "dice" in data:
+            self._require_that_scores_will_do(data)
+            add_scores(builder, data["dice"], self.settings)
+        else:
+            self._require_whole_masks(data)
+            width = add_masks(builder, data, self.settings, self._of_whole_masks, _size(grouping))
+        builder.extend(grouping)
+        add_case_names(builder, data)
+        add_texts_of_ids(builder, data)
+        return width
+
+    def _require_that_scores_will_do(self, data: Mapping[str, Any]) -> None:
+        if self._of_masks:
+            name = self._of_masks[0]
+            if name in MEASURES:
+                name = MEASURES[name].title
+            raise TypeError(
+                f"{name} needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap or "
+                "ScoreFairness."
+            )
+        if data.keys() & {"preds", "target", "volume_ids", "spacing"}:
+            raise TypeError(
+                "dice= holds finished scores, so it cannot be combined with preds, target, spacing or volume_ids."
+            )
+
+    def _require_whole_masks(self, data: Mapping[str, Any]) -> None:
+        if self._of_whole_masks and "volume_ids" in data:
+            raise ValueError(
+                f"{listed(self._of_whole_masks)} cannot be added up over the pieces of a volume, so volume_ids cannot "
+                "be used. Pass whole volumes, or measure only dice, iou, sensitivity, precision and volume_error."
+            )
+
+    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
+        if _ROWS_WITHOUT_FILES in table.info.flags:
+            cohort.notes.append("Some rows of groups have no file in either folder, and were left out.")
+        if "overlap" in table.columns:
+            return read_masks(table, self.settings, self.measures, cohort)
+        return read_scores(table, self.settings, cohort)
+
+    def add(self, state: State, batch: Batch) -> State:
+        return super().add(state, upgraded(batch, self.settings))
+
+    def classes_of(self, table: Batch) -> list[str]:
+        if table.info.width:
+            return list(scored_classes(table.info.width, self.settings).values())
+        return organs(table.columns)
+
+    def catalog(self, columns: Collection[str]) -> Catalog:
+        return catalog_of(self.measures, self.settings.failure_below is not None)
+
+    def conventions(self, cohort: Cohort) -> list[str]:
+        sentences = []
+        if any(MEASURES[name].has_unit for name in self.measures) and cohort.metadata.get("unit") == "spacing":
+            sentences.append("Distances are in the unit of the voxel spacing, which for a scan's header is mm.")
+        if {"hd95", "assd"} & set(self.measures):
+            sentences.append(
+                "A structure in only one of the two masks was given the volume's diagonal as its distance."
+            )
+        return sentences
+
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+        return {}, notes_on_empty_masks(evaluation, statistics) + notes_on_class_mix(evaluation, statistics)
+
+
+def _size(grouping: BatchBuilder) -> int | None:
+    if not grouping.columns:
+        return None
+    return grouping.table().size

@@ -1,0 +1,152 @@
+"""The one way from a user's arguments to an `Evaluation`, for each kind of data."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, ClassVar
+
+from torchfair._data.alignment import aligned
+from torchfair._data.batch import PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Batch, BatchInfo
+from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
+from torchfair._data.groups.attributes import Attribute, read_attribute
+from torchfair._data.groups.doubts import absent_from_combinations, doubts
+from torchfair._data.groups.intersections import Crossings, intersection
+from torchfair._data.host import HostBatch
+from torchfair._errors import listed
+from torchfair._options import Settings
+from torchfair._state.rows import State, add_rows
+from torchfair._stats.comparison import Catalog
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.samples import Cohort
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.ids import without_repeats
+
+_ABOUT_RANKS = {
+    PADDING_KEPT: (
+        "A distributed sampler repeats a few samples to even out the ranks, and some may be counted twice here: the "
+        "scores do not prove which rows are repeats, so those were kept. Pass sample_ids to count each sample once."
+    ),
+    SAME_ON_EVERY_RANK: (
+        "Several ranks seem to hold the same samples, but the scores do not prove it, so all were kept. If they are "
+        "the same, n is too large and intervals are too narrow. Split the data among the ranks, or pass sample_ids or "
+        "sync_on_compute=False."
+    ),
+}
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
+    has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
+    shows_each_class: ClassVar[bool] = False  # `compute` has keys for each class beside those of the headline
+    settings: Settings
+    _latest: tuple[Any, tuple[str, ...], BatchInfo] = None, (), BatchInfo()
+
+    def read(self, arguments: Mapping[str, Any]) -> Batch:
+        """One batch. Wrong shapes and types fail here; values are not looked at."""
+        # How plain vectors are read depends only on their form, so a batch like the last one needs no second look.
+        vectors, form = plain_vectors(arguments)
+        known, names, info = self._latest
+        if vectors and form == known:
+            return Batch(dict(zip(names, vectors, strict=True)), info)
+        table = self._read(arguments)
+        if vectors and same_memory(vectors, table.columns.values()):
+            self._latest = form, tuple(table.columns), table.info
+        return table
+
+    def _read(self, arguments: Mapping[str, Any]) -> Batch:
+        builder, data = BatchBuilder(), {name: value for name, value in arguments.items() if value is not None}
+        if aligned(data):
+            builder.flags.append(PAIRED_BY_LABEL)
+        width = self._read_outputs(builder, data)
+        for name in data:
+            if name not in self.arguments:
+                raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
+            if name.endswith("_ids"):
+                builder.add_ids(name, data[name])
+        if "sample_weight" in data:
+            builder.add_numbers("sample_weight", data["sample_weight"])
+        return builder.table(width)
+
+    @abstractmethod
+    def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
+        """Add the model's outputs and the groups, and return the table's width."""
+
+    @abstractmethod
+    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
+        """Check the values and fill in `cohort`. Return the table whose rows it refers to."""
+
+    def catalog(self, columns: Collection[str]) -> Catalog:
+        """What a report can show of a table with these columns."""
+        raise NotImplementedError(f"A {self.name} metric has no report.")
+
+    def classes_of(self, table: Batch) -> list[str]:
+        """The classes that `compute` could give keys to, which do not depend on the table's values."""
+        return getattr(self.settings, "separate_classes", [])
+
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+        """This task's own metadata and notes for a report of these statistics."""
+        return {}, []
+
+    def conventions(self, cohort: Cohort) -> list[str]:
+        """What a paper must say about how these samples were measured."""
+        return []
+
+    def add(self, state: State, batch: Batch) -> State:
+        return add_rows(state, batch)
+
+    def read_all(self, data: Mapping[str, Any]) -> Batch:
+        """All the data in one call, as a function gets it."""
+        return self.read(data)
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        """Equal for two tasks exactly when one may merge or load the other's state."""
+        return {"task": self.name, **self.settings.chosen()}
+
+    def _state_shape(self) -> dict[str, Any]:
+        """The part of the signature that decides what `update` stores."""
+        shape = {name: value for name, value in self.signature.items() if name not in self.settings.read_in_compute}
+        if not self.settings.has_predicate():
+            shape.pop("privileged", None)
+        return shape
+
+    @property
+    def digest(self) -> str:
+        """Equal for two tasks that store the same state, and so can share it in a `MetricCollection`."""
+        return blake2b(json.dumps(self._state_shape(), sort_keys=True).encode(), digest_size=8).hexdigest()
+
+    def evaluate(self, table: Batch, crossings: Crossings | None = None) -> Evaluation:
+        """All the data, on the host from here on.
+
+        With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
+        """
+        cohort = Cohort(alerts=rank_alerts(table.info), repeats=table.info.repeats + table.info.copies)
+        if PAIRED_BY_LABEL in table.info.flags:
+            cohort.notes.append("The pandas inputs were in different orders, so they were paired by index label.")
+        if table.size:
+            cohort.table = self._read_samples(without_repeats(HostBatch.of(table), cohort), cohort)
+            attributes = self._read_attributes(cohort.table, cohort)
+            if crossings is not None:
+                cohort.attributes = attributes + crossings.of(attributes)
+            elif len(attributes) < 2:
+                cohort.attributes = attributes
+            else:
+                cohort.attributes = [intersection(attributes)]
+                cohort.alerts += absent_from_combinations(attributes)
+        return Evaluation(cohort, self.settings)
+
+    def _read_attributes(self, table: HostBatch, cohort: Cohort) -> list[Attribute]:
+        attributes = []
+        for name in table.attributes:
+            grouping = self.settings.grouping(name)
+            attributes.append(read_attribute(table, name, grouping))
+            cohort.alerts += doubts(attributes[-1], grouping, table, cohort.ignored)
+        cohort.alerts += [unscored.sentence(attributes) for unscored in cohort.unscored]
+        return attributes
+
+
+def rank_alerts(info: BatchInfo) -> list[str]:
+    """What a result must say about how the ranks' samples were put together."""
+    return [alert for flag, alert in _ABOUT_RANKS.items() if flag in info.flags]
