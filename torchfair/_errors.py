@@ -1,6 +1,15 @@
 """What torchfair raises and warns, and the phrases that its messages share."""
 
 from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+
+class Message(NamedTuple):
+    """Something said to the user. A report shows every level; a metric issues the warnings."""
+
+    level: Literal["warning", "note"]  # a warning could change a result; a note says how the input was read
+    code: str  # a short, stable name for what happened, such as "ignored_samples"
+    text: str
 
 
 class BadValuesError(ValueError):

@@ -80,7 +80,7 @@ class SingleMetric(SampleMetric):
             values = values[0]
         lacks = (evaluation.unavailable(statistic, part) for statistic in statistics for part in evaluation.parts)
         undefined = [f"Every group's value is NaN: {reason}." for reason in dict.fromkeys(filter(None, lacks))]
-        announce(undefined, evaluation.cohort.alerts, "nan")
+        announce(undefined, evaluation.cohort.warnings, "nan")
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
 
     def interval(self, confidence: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:

@@ -91,7 +91,7 @@ class ReportBuilder:
             for (attribute, _), result in self.results.items()
             for caveat in result.caveats
         )
-        return [*self.cohort.alerts, *dict.fromkeys(found)]
+        return [*self.cohort.warnings, *dict.fromkeys(found)]
 
     def data(self) -> dict[str, Any]:
         attributes, classes = self.cohort.attributes, list(self.cohort.classes)
@@ -116,7 +116,7 @@ class ReportBuilder:
             "by_class": [row for attribute in attributes for row in self._by_class(attribute)],
             "class_overall": [self._class_overall(name) for name in classes],
             "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
-            "warnings": [*warnings, *self.cohort.notes],
+            "warnings": [*warnings, *(each.text for each in self.cohort.messages if each.level == "note")],
             "caveats": self.caveats(),
             "metadata": self._metadata() | metadata,
         }

@@ -262,5 +262,5 @@ def measure(definition: Definition, evaluation: Evaluation, quietly: bool = Fals
     if not quietly:
         undefined = [f"{definition.name} is undefined: {result.reason}."] if result.reason else []
         caveats = [f"{definition.name}: {caveat}" for caveat in result.caveats]
-        announce(undefined, [*caveats, *evaluation.cohort.alerts], evaluation.settings.undefined)
+        announce(undefined, [*caveats, *evaluation.cohort.warnings], evaluation.settings.undefined)
     return result

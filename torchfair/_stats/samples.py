@@ -11,6 +11,7 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._data.groups.doubts import Unscored
 from torchfair._data.host import HostBatch
 from torchfair._data.sums import group_sums
+from torchfair._errors import Message
 
 Derived = TypeVar("Derived")
 
@@ -159,9 +160,18 @@ class Cohort:
     ignored: HostBatch | None = None  # rows that were dropped before the groups were found
     repeats: int = 0  # rows that were left out because they held a sample a second time
     unscored: list[Unscored] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # for a report
-    alerts: list[str] = field(default_factory=list)  # for a report, and as a warning from any metric
+    messages: list[Message] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
+
+    def note(self, code: str, *texts: str) -> None:
+        self.messages += [Message("note", code, text) for text in texts]
+
+    def warn(self, code: str, *texts: str) -> None:
+        self.messages += [Message("warning", code, text) for text in texts]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [message.text for message in self.messages if message.level == "warning"]
 
     @property
     def parts(self) -> list[Samples]:

@@ -78,8 +78,8 @@ def without_repeats(table: HostBatch, cohort: Cohort) -> HostBatch:
     kept[ids] = repeated[order[first]]
     cohort.repeats += len(codes) - size
     if _ranks() == 1:  # a sampler's padding must not make a report differ from that of one process
-        cohort.notes.append(
-            f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
+        cohort.note(
+            "repeats", f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
         )
     return table.take(kept)
 

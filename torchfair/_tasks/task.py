@@ -122,9 +122,12 @@ class Task(ABC):
 
         With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
         """
-        cohort = Cohort(alerts=rank_alerts(table.info), repeats=table.info.repeats + table.info.copies)
+        cohort = Cohort(repeats=table.info.repeats + table.info.copies)
+        cohort.warn("ranks", *rank_alerts(table.info))
         if PAIRED_BY_LABEL in table.info.flags:
-            cohort.notes.append("The pandas inputs were in different orders, so they were paired by index label.")
+            cohort.note(
+                "paired_by_label", "The pandas inputs were in different orders, so they were paired by index label."
+            )
         if table.size:
             cohort.table = self._read_samples(without_repeats(HostBatch.of(table), cohort), cohort)
             attributes = self._read_attributes(cohort.table, cohort)
@@ -134,7 +137,7 @@ class Task(ABC):
                 cohort.attributes = attributes
             else:
                 cohort.attributes = [intersection(attributes)]
-                cohort.alerts += absent_from_combinations(attributes)
+                cohort.warn("groups", *absent_from_combinations(attributes))
         return Evaluation(cohort, self.settings)
 
     def _read_attributes(self, table: HostBatch, cohort: Cohort) -> list[Attribute]:
@@ -142,8 +145,8 @@ class Task(ABC):
         for name in table.attributes:
             grouping = self.settings.grouping(name)
             attributes.append(read_attribute(table, name, grouping))
-            cohort.alerts += doubts(attributes[-1], grouping, table, cohort.ignored)
-        cohort.alerts += [unscored.sentence(attributes) for unscored in cohort.unscored]
+            cohort.warn("groups", *doubts(attributes[-1], grouping, table, cohort.ignored))
+        cohort.warn("unscored", *(unscored.sentence(attributes) for unscored in cohort.unscored))
         return attributes
 
 

@@ -59,7 +59,7 @@ def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> di
                 reason = evaluation.unavailable(statistic, part) or statistic.undefined_when
                 undefined.append(f"{name} is undefined: {reason}.")
         results[name] = as_tensor(_for_each_class(evaluation, values), device)
-    announce(list(dict.fromkeys(undefined)), evaluation.cohort.alerts, evaluation.settings.undefined)
+    announce(list(dict.fromkeys(undefined)), evaluation.cohort.warnings, evaluation.settings.undefined)
     return results
 
 
@@ -89,7 +89,7 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     tensor(0.5000, dtype=torch.float64)
     """
     evaluation, _ = _evaluate(preds, target, {**options, "threshold": "best_f1"})
-    problems, caveats = _problems(evaluation), list(evaluation.cohort.alerts)
+    problems, caveats = _problems(evaluation), list(evaluation.cohort.warnings)
     reasons = dict.fromkeys(filter(None, map(_why_no_threshold, problems)))
     if any(problem.needs_logit() for problem in problems):
         caveats.append(NEEDS_LOGIT)
@@ -141,7 +141,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
     task = Segmentation(settings)
     table = task.read_all(data)
     cohort = task.evaluate(table).cohort
-    announce([], cohort.alerts, "nan")
+    announce([], cohort.warnings, "nan")
     if task.settings.average is None and cohort.classes:
         by_class = [_each_dice(samples, table.size) for samples in cohort.classes.values()]
         return as_tensor(np.stack(by_class, 1), table.device)

@@ -84,7 +84,7 @@ class KeptCuts:
             return [_with_cut(each, value, reading) for each, value in zip(problems, self.values, strict=True)]
         differ = f"validation's scores were read as {self.reading!r} and these as {reading!r}"
         if self._are_surely_another_kind(problems):
-            cohort.alerts.append(f"The threshold was converted by the sigmoid, since {differ}.")
+            cohort.warn("threshold", f"The threshold was converted by the sigmoid, since {differ}.")
             return [_with_cut(each, value, self.reading) for each, value in zip(problems, self.values, strict=True)]
         why = (
             f"{differ}, so it is unclear where validation's threshold lies among them. Return the same kind of scores "

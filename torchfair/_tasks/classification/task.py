@@ -177,9 +177,9 @@ def _without_ignored(table: HostBatch, settings: ClassificationSettings, cohort:
         return table
     if settings.num_labels:  # the sample still counts for its other labels
         labels = (ignored.reshape(table.size, -1).sum(1) * table.columns.get(COUNT, 1)).sum()
-        cohort.notes.append(f"Left out {counted(int(labels), 'label')} marked as ignore_index.")
+        cohort.note("ignored_labels", f"Left out {counted(int(labels), 'label')} marked as ignore_index.")
         return table.with_columns(preds=np.where(ignored, np.float32(0), table.columns["preds"]))
-    cohort.notes.append(f"Left out {counted(table.count(ignored), 'sample')} whose target is ignore_index.")
+    cohort.note("ignored_samples", f"Left out {counted(table.count(ignored), 'sample')} whose target is ignore_index.")
     cohort.ignored = table.take(ignored)
     return table.take(~ignored)
 

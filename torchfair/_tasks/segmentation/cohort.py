@@ -46,9 +46,11 @@ def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort
     cohort.classes = {name: samples(dice[:, k], dice[:, [k]]) for k, name in enumerate(names)}
     _choose_headline(cohort, settings)
     if np.isnan(means).any():  # as for an empty truth: a missed structure has a Dice of 0
-        cohort.notes.append(f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
+        cohort.note("missing_scores", f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
     if absent := int(np.isnan(dice[~np.isnan(means)]).sum()):
-        cohort.notes.append(f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have.")
+        cohort.note(
+            "absent_classes", f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have."
+        )
     return table
 
 
@@ -58,7 +60,7 @@ def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Seque
     cohort.metadata["mask_reading"] = reading.name
     highest_score = float(evidence_of(table.columns)["preds_high"].max())
     table = _with_one_reading(table, reading)
-    cohort.alerts += _doubts(table, settings)
+    cohort.warn("masks", *_doubts(table, settings))
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
 
@@ -84,7 +86,7 @@ def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Seque
     both_empty = np.isnan(by_sample["dice"]) & ~ignored
     for left_out, why in ((ignored, "every voxel is ignore_index"), (both_empty, "both masks are empty")):
         if left_out.any():
-            cohort.notes.append(f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
+            cohort.note("ignored_samples", f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
     return table
 
 
@@ -164,13 +166,13 @@ def _true_volumes(table: HostBatch, overlap: np.ndarray, measures: Sequence[str]
     has_distances = any(MEASURES[name].has_unit for name in measures)
     volumes = voxel_volumes(table, has_distances)
     if OVERRULED in table.info.flags:
-        cohort.notes.append("The given spacing was used in place of that in the masks' headers, which differs.")
+        cohort.note("spacing", "The given spacing was used in place of that in the masks' headers, which differs.")
     if volumes is not None:
         cohort.metadata["unit"] = "spacing"
         return overlap[..., TRUE] * volumes[:, None]
     cohort.metadata["unit"] = "voxels"
     if has_distances:
-        cohort.notes.append("No spacing is known, so distances are in voxels.")
+        cohort.note("spacing", "No spacing is known, so distances are in voxels.")
     return overlap[..., TRUE]
 
 

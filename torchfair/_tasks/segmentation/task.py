@@ -110,7 +110,7 @@ class Segmentation(Task):
 
     def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
         if _ROWS_WITHOUT_FILES in table.info.flags:
-            cohort.notes.append("Some rows of groups have no file in either folder, and were left out.")
+            cohort.note("rows_without_files", "Some rows of groups have no file in either folder, and were left out.")
         if "overlap" in table.columns:
             return read_masks(table, self.settings, self.measures, cohort)
         return read_scores(table, self.settings, cohort)
