@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench test-oldest test-install
+.PHONY: demo test bench test-gpu test-oldest test-install
 
 demo: $(VENV)/.plot
 	$(BIN)/python examples/adult.py
@@ -17,7 +17,17 @@ test: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
-# The tests that depend on torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
+# It installs nothing, so it needs no network: $(PYTHON) must have a CUDA build of torch, and the dev and bench extras.
+GPU_TABLES ?= build/gpu.md
+test-gpu:
+	@$(PYTHON) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else \
+		f'There is no GPU: torch {torch.__version__} sees no CUDA device. Nothing was tested.')"
+	$(PYTHON) -m pytest -m cuda --numprocesses 4 tests/devices
+	mkdir -p $(dir $(GPU_TABLES))
+	$(PYTHON) -m benchmarks --device cuda > $(GPU_TABLES)
+	@cat $(GPU_TABLES)
+
+# The tests that depend on torch, torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
 OLDEST_TESTS := project/test_upstream.py metrics classification/test_scores.py classification/test_classes.py \
 	groups/test_groups.py report/test_report.py distributed trainer/test_lightning.py
 test-oldest:

@@ -1,14 +1,15 @@
 """Time torchfair beside its peers, check that the answers agree, and print Markdown tables."""
 
 import argparse
-import platform
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
 import numpy as np
 import torch
+from cpuinfo import get_cpu_info
 
 from benchmarks import analyses, classification, counts, features, scaling, segmentation, surfaces
 from benchmarks.harness import Limit, Race, as_numbers, side_by_side
@@ -19,6 +20,7 @@ SECTIONS = {
         classification.rates,
         classification.auc,
         classification.reports,
+        analyses.whole_analysis,
         segmentation.dice,
         surfaces.surfaces,
         features.streams,
@@ -81,9 +83,9 @@ def print_limit(row: Limit) -> None:
 
 
 def print_timings(device: torch.device, sections: Iterable[str]) -> None:
-    hardware = platform.machine()
+    hardware = "{brand_raw} (family {family}, model {model})".format_map(defaultdict(str, get_cpu_info()))
     if device.type == "cuda":
-        hardware = torch.cuda.get_device_name(device)
+        hardware = f"{torch.cuda.get_device_name(device)} with {hardware}"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}, NumPy {np.__version__}")
     rows = (row for name in sections for row in SECTIONS[name](device))
     for kind, table in groupby(rows, type):

@@ -1,23 +1,55 @@
-"""What a report's analyses cost, on a small and a large data set. No peer has them."""
+"""What a report's analyses cost: against scikit-learn's bare AUCs, and on their own where no peer has them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
 import torchfair
 from benchmarks.data import attributes, scored
-from benchmarks.harness import Limit, cost_ratio, side_by_side
+from benchmarks.harness import Limit, Race, cost_ratio, side_by_side
 
 SIZES = (2_000, 100_000)
+
+
+def with_labels(columns: tuple[torch.Tensor, ...], labels: int) -> list[torch.Tensor]:
+    return [torch.stack([column.roll(shift) for shift in range(labels)], 1).squeeze(1) for column in columns]
+
+
+def explained(preds: torch.Tensor, target: torch.Tensor, groups: pd.DataFrame) -> Callable[[], Any]:
+    """The timed work. Its AUCs are read back afterwards."""
+    report = torchfair.evaluate(preds, target, groups, num_labels=preds.shape[1] if preds.ndim == 2 else None)
+    report.explain()
+    return lambda: report.by_group["auc"]
+
+
+def bare_aucs(preds: np.ndarray, target: np.ndarray, groups: pd.DataFrame) -> list[float]:
+    """Each group's mean over the labels."""
+    from sklearn.metrics import roc_auc_score
+
+    members = [rows for attribute in groups for rows in groups.groupby(attribute).indices.values()]
+    return [roc_auc_score(target[rows], preds[rows]) for rows in members]
+
+
+def whole_analysis(device: torch.device) -> Iterator[Race]:
+    for size, labels in ((2_000, 1), (20_000, 14), (20_000, 100), (800_000, 1), (10_000_000, 1)):
+        data, groups = with_labels(scored(size, 8, device)[:2], labels), pd.DataFrame(attributes(size))
+        arrays = [column.cpu().numpy() for column in data]
+        yield Race(
+            f"`evaluate` and `explain()`, {size:,} samples, {labels} label{'s' * (labels > 1)}, 3 attributes",
+            lambda: explained(*data, groups),
+            "scikit-learn, the bare AUCs",
+            lambda: bare_aucs(*arrays, groups),
+        )
 
 
 def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
     """Each makes a new report, so that nothing is cached."""
     preds, target, _ = scored(size, 8, device)
     groups, patients = pd.DataFrame(attributes(size)), torch.arange(size) // 4
-    labels = [torch.stack([column.roll(k) for k in range(6)], 1) for column in (preds, target)]
+    labels = with_labels((preds, target), 6)
     dice = labels[0].double().sqrt()
 
     def report(scores=preds, **options):
@@ -25,7 +57,7 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
 
     return {
         "`evaluate`": report,
-        "with Youden's cut": lambda: report(threshold="youden"),
+        "with Youden's threshold": lambda: report(threshold="youden"),
         "and `contrasts()`": lambda: report().contrasts(),
         "and `contrasts()`, with `subject_ids`": lambda: report(subject_ids=patients).contrasts(),
         "and `contrasts()`, with `adjust_for`": lambda: report().contrasts(adjust_for=groups.columns[:1]),

@@ -34,13 +34,14 @@ def rates(device: torch.device) -> Iterator[Race]:
             targets["update"] = 10
         stream = batches(scored(size * steps, GROUPS, device), size)
         ours = torchfair.DisparateImpact(num_groups=GROUPS)
-        theirs = BinaryFairness(GROUPS, task="demographic_parity", validate_args=False).to(device)
+        # Its task "demographic_parity" does the same work, but fails on a GPU. The first value of "all" is that one.
+        theirs = BinaryFairness(GROUPS, task="all", validate_args=False).to(device)
         for method, target in targets.items():
             yield Race(
                 f"`DisparateImpact.{method}`, batch {size:,}, 8 groups",
                 lambda: epoch(ours, stream, method),
                 "torchmetrics `BinaryFairness`",
-                lambda: list(epoch(theirs, [(p, None, g) for p, _, g in stream], method).values()),
+                lambda: next(iter(epoch(theirs, stream, method).values())),
                 target,
                 steps,
                 # It credits the wrong group when a batch lacks one, which happens at batch size 32.
