@@ -48,6 +48,12 @@ def furthest(values: np.ndarray, context: Context) -> np.ndarray:
     return np.abs(values).max(-1)
 
 
+def furthest_from_one(values: np.ndarray, context: Context) -> np.ndarray:
+    """The worst of a ratio that should be 1. A half is as far from it as 2."""
+    low, high = values.min(-1), values.max(-1)
+    return np.where(low * high < 1, low, high)
+
+
 def std(values: np.ndarray, context: Context) -> np.ndarray:
     return values.std(-1)
 
@@ -145,6 +151,8 @@ def disparity(statistic: Statistic, comparison: str, name: str | None = None, ti
     name = name or f"worst_group_{statistic.name}"
     if statistic.best_at_zero:
         return Definition(name, f"worst group's {title}, without its sign", statistics, furthest, False)
+    if statistic.ideal == 1:
+        return Definition(name, f"worst group's {title}", statistics, furthest_from_one, None)
     if statistic.higher_is_better is None:
         raise ValueError("'worst' must know which way is worse. Pass higher_is_better=True or False.")
     return Definition(name, f"worst group's {title}", statistics, worst, statistic.higher_is_better)
@@ -164,19 +172,23 @@ class Catalog:
     metrics: Sequence[Definition]  # a report's summary
     context: Sequence[Definition]  # further columns of the summary, which set the scene and are no fairness metrics
     by_group: Sequence[Statistic]  # a report's columns for each group
-    counts: Sequence[Statistic] = ()  # shown before those
+    primary: Sequence[Statistic]  # those of them that findings and default checks rest on
+    counts: Sequence[Statistic] = ()  # shown before the columns for each group
     later_counts: Sequence[Statistic] = ()  # shown after them
     others: Sequence[Statistic] = ()  # that `Disparity` knows by name
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names of statistics
 
-    def without_labels(self) -> "Catalog":
-        def kept(columns: Sequence[Any]) -> list[Any]:
-            return [column for column in columns if not column.needs_labels]
+    def without(self, *columns: str) -> "Catalog":
+        """What is left for samples that lack these columns."""
+
+        def kept(entries: Sequence[Any]) -> list[Any]:
+            return [entry for entry in entries if set(entry.columns).isdisjoint(columns)]
 
         return replace(
             self,
             metrics=kept(self.metrics),
             context=kept(self.context),
             by_group=kept(self.by_group),
+            primary=kept(self.primary),
             counts=kept(self.counts),
         )

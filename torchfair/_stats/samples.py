@@ -180,6 +180,12 @@ class Cohort:
             return list(self.classes.values())
         return [self.whole]
 
+    def parts_of(self, per_class: bool) -> list[Samples]:
+        """`parts`; but each sample once for a statistic that is not `per_class`."""
+        if per_class or self.everyone is None:
+            return self.parts
+        return [self.everyone]
+
     @property
     def sample_ids(self) -> np.ndarray | None:
         """For each row of the table: its id, or a hash of an id that is text."""

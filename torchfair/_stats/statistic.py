@@ -21,6 +21,7 @@ class Statistic(ABC):
             the booleans "label" and "decision". Masks have their measures, such as "dice".
         higher_is_better: None where neither direction is.
         best_at_zero: Whether it is a signed error, whose worst value is the furthest from 0.
+        ideal: The best value, where neither higher nor lower is better: 0 with `best_at_zero`, 1 for a ratio.
         range: The lowest and the highest value that it can have.
         discrete: Whether it moves in steps, as a share of counted samples does.
         undefined_when: What a group lacks if it has samples and `value` gives NaN.
@@ -29,6 +30,7 @@ class Statistic(ABC):
         follows_prevalence: Whether even a perfect model's value differs between groups whose prevalence does.
         compares_pairs: Whether it compares samples with each other, as AUC does. Its value on pooled groups then also
             reflects how they differ, so a finding takes the mean of the other groups' own values as its reference.
+        per_class: False where it judges all of a classifier's classes at once, as top-1 accuracy does.
 
     >>> from torchfair import Disparity, Statistic
     >>> class MissRate(Statistic):
@@ -56,6 +58,7 @@ class Statistic(ABC):
     no_interval: str | None = None
     follows_prevalence: bool = False
     compares_pairs: bool = False
+    per_class: bool = True
 
     @abstractmethod
     def value(self, grouped: Grouped) -> np.ndarray:
@@ -72,6 +75,10 @@ class Statistic(ABC):
     def why_undefined(self, samples: Samples) -> str:
         """`undefined_when`, in the words that fit these samples."""
         return self.undefined_when
+
+    @property
+    def ideal(self) -> float | None:
+        return 0.0 if self.best_at_zero else None
 
     @property
     def needs_labels(self) -> bool:

@@ -67,6 +67,7 @@ REGRESSION = Catalog(
     ],
     context=[pooled_value(statistic) for statistic in (_MAE, _RMSE, _BIAS)],
     by_group=[_MAE, _RMSE, _BIAS],
+    primary=[_MAE, _BIAS],
 )
 
 

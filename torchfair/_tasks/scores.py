@@ -129,7 +129,9 @@ class NamedScores(Task):
             if mean.higher_is_better is not None:
                 metrics.append(disparity(mean, "worst", f"worst_group_{mean.column}"))
         context = list(map(pooled_value, means))
-        return Catalog(task=self.name, columns=frozenset(names), metrics=metrics, context=context, by_group=means)
+        return Catalog(
+            task=self.name, columns=frozenset(names), metrics=metrics, context=context, by_group=means, primary=means
+        )
 
 
 def _names(columns: Collection[str]) -> list[str]:

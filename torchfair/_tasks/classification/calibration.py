@@ -53,7 +53,7 @@ class ObservedOverExpected(OfProbabilities):
     description = "The number of cases over the sum of the probabilities. Above 1, the risk is underestimated."
     range = (0.0, np.inf)
     undefined_when = "every probability is 0"
-    follows_prevalence = True
+    ideal = 1.0
 
     def value(self, grouped: Grouped) -> np.ndarray:
         return grouped.total(grouped["label"]) / grouped.total(grouped["probability"])

@@ -1,5 +1,7 @@
 """Every statistic and metric of a classifier."""
 
+from dataclasses import replace
+
 from torchfair._stats.comparison import (
     Catalog,
     Definition,
@@ -59,6 +61,8 @@ CLASSIFICATION = Catalog(
     context=[pooled_value(statistic) for statistic in (AUC, ACCURACY, BCE, ECE)],
     counts=[rates.Positives(), *rates.CONFUSION_COUNTS],
     by_group=[AUC, ACCURACY, BCE, ECE, TPR, FPR, TNR, SELECTION_RATE, F1, PRECISION, NPV, OBSERVED_EXPECTED],
+    primary=[TPR, TNR, AUC, OBSERVED_EXPECTED],
     others=[discrimination.AveragePrecision(), calibration.BrierScore(), FNR, rates.BalancedAccuracy(), THEIL_INDEX],
     aliases={"sensitivity": "tpr", "recall": "tpr", "specificity": "tnr", "ppv": "precision", "brier_score": "brier"},
 )
+UNLABELLED = replace(CLASSIFICATION.without("label"), primary=[SELECTION_RATE])

@@ -17,7 +17,7 @@ from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification.catalog import CLASSIFICATION, SELECTION_RATE
+from torchfair._tasks.classification.catalog import CLASSIFICATION, SELECTION_RATE, UNLABELLED
 from torchfair._tasks.classification.grids import Counting
 from torchfair._tasks.classification.inputs import add_scores
 from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
@@ -91,7 +91,7 @@ class Classification(Task):
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         if "preds" in columns and "target" not in columns:
-            return CLASSIFICATION.without_labels()
+            return UNLABELLED
         return CLASSIFICATION
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:

@@ -112,6 +112,7 @@ def catalog_of(measures: Sequence[str], has_failures: bool) -> Catalog:
         metrics=metrics,
         context=context,
         by_group=statistics,
+        primary=statistics,
         later_counts=counts,
         aliases={name: MEANS[name].name for name in measures if name not in _ALSO_OF_CLASSIFIERS},
     )
