@@ -1,21 +1,20 @@
 """A whole report from saved predictions, in one call."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
-from torchfair._keywords import Data, GroupKeywords, Intersectional, MaskKeywords, ScoreKeywords
-from torchfair._options import Settings
+from torchfair._keywords import Data, Intersectional
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
 from torchfair._tasks.catalog import split_keywords
-from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
-from torchfair._tasks.scores import NamedScores, ScoreSettings
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.scores import NamedScores
+from torchfair._tasks.segmentation.task import Segmentation
 
 
-@spelt_out(ClassificationSettings)
+@spelt_out(Classification)
 def evaluate(
     preds: Data,
     target: Data = None,
@@ -23,7 +22,7 @@ def evaluate(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
-    **options: Unpack[ScoreKeywords],
+    **options: Any,
 ) -> FairnessReport:
     """The report of `ClassificationFairness`, on all the data at once.
 
@@ -35,7 +34,7 @@ def evaluate(
     return _report(ReportMaker.for_classifier(own, metrics, intersectional), data)
 
 
-@spelt_out(SegmentationSettings)
+@spelt_out(Segmentation)
 def evaluate_segmentation(
     preds: Data = None,
     target: Data = None,
@@ -43,7 +42,7 @@ def evaluate_segmentation(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
-    **options: Unpack[MaskKeywords],
+    **options: Any,
 ) -> FairnessReport:
     """The report of `SegmentationFairness`, from masks, lists of mask files, or `dice=` scores.
 
@@ -55,7 +54,7 @@ def evaluate_segmentation(
     return _report(ReportMaker.for_masks(own, metrics, intersectional), data)
 
 
-@spelt_out(Settings)
+@spelt_out(Regression)
 def evaluate_regression(
     preds: Data,
     target: Data,
@@ -63,7 +62,7 @@ def evaluate_regression(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
-    **options: Unpack[GroupKeywords],
+    **options: Any,
 ) -> FairnessReport:
     """The report of `RegressionFairness`, on all the data at once.
 
@@ -75,7 +74,7 @@ def evaluate_regression(
     return _report(ReportMaker(Regression(own), metrics, intersectional), data)
 
 
-@spelt_out(ScoreSettings)
+@spelt_out(NamedScores)
 def evaluate_scores(
     scores: Data,
     groups: Data,
@@ -83,7 +82,7 @@ def evaluate_scores(
     higher_is_better: bool | Mapping[str, bool | None] | None = None,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
-    **options: Unpack[GroupKeywords],
+    **options: Any,
 ) -> FairnessReport:
     """The report of `ScoreFairness`, on all the data at once.
 

@@ -1,7 +1,7 @@
-"""The keyword options, as type checkers and LightningCLI see them. `_options.py` holds their defaults and checks."""
+"""The keywords that are not a task's options: those of the data, of reports, and of every `torchmetrics.Metric`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, NamedTuple
 
 Data = Any
 """A tensor, array, Series or list with one entry for each sample."""
@@ -9,96 +9,44 @@ Data = Any
 Intersectional = bool | Sequence[Sequence[str]]
 """Whether to combine all attributes, or which to combine."""
 
-_Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
-_Names = Sequence[str] | dict[int, str]
+
+class Keyword(NamedTuple):
+    description: str
+    accepts: Any = Data
+    default: Any = None
 
 
-class GroupOptions(TypedDict, total=False):
-    num_groups: int | dict[str, int] | None
-    group_names: _Names | dict[str, _Names] | None
-    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None
-    privileged: Any
-    min_group_size: int | dict[str, int] | None
-    missing: Any
-    undefined: Literal["nan", "raise"]
+DATA_KEYWORDS = {
+    "sample_ids": Keyword("An id for each sample. One that is seen twice counts once."),
+    "subject_ids": Keyword("The patient of each sample, so that intervals treat a patient's samples together."),
+    "sample_weight": Keyword("A non-negative weight for each sample."),
+    "covariates": Keyword("Columns for `adjust_for` and the search. They are never judged, logged or saved."),
+    "volume_ids": Keyword("The volume of each slice or patch. Its pieces add up to one case."),
+    "dice": Keyword("Scores computed elsewhere, or a table of cases by classes, in place of masks. NaN is left out."),
+    "nsd": Keyword("Normalised surface Dice computed elsewhere, in the form of `dice`."),
+    "hd95": Keyword("95% Hausdorff distances computed elsewhere, in the form of `dice`."),
+    "spacing": Keyword("A voxel's size along each spatial axis, or a row for each sample. By default the header's."),
+}
+"""A function offers those that are among its task's `arguments`."""
 
+METRIC_OPTIONS = {
+    "compute_on_cpu": Keyword("Keep the state on the host.", bool, False),
+    "compute_with_cache": Keyword("Answer from the last result until the next `update` or `reset`.", bool, True),
+    "dist_sync_fn": Keyword(
+        "A function that gathers a tensor from all ranks, in place of `torch.distributed`.", Callable[..., Any] | None
+    ),
+    "dist_sync_on_step": Keyword("Let `forward` give the value on the batches of all ranks.", bool, False),
+    "distributed_available_fn": Keyword(
+        "A function that says whether there are other ranks.", Callable[[], bool] | None
+    ),
+    "process_group": Keyword("The ranks to sync with. By default all."),
+    "sync_on_compute": Keyword("Let `compute` use the samples of all ranks.", bool, True),
+}
 
-class ClassificationOptions(GroupOptions, total=False):
-    pos_label: int | float | str | None
-    score_column: int | None
-    score_type: Literal["auto", "probability", "logit", "raw"]
-    threshold: _Threshold | Sequence[_Threshold] | None
-    threshold_logit: float | Sequence[float] | None
-    favorable_outcome: int
-    ignore_index: int | float | str | Sequence[int | float | str] | None
-    epsilon: float | None
-    num_bins: int
-    binning: Literal["range", "unit", "quantile"]
-    norm: Literal["abs", "squared", "rmse"]
-    regression_split: float | Literal["mean"] | None
-    num_labels: int | None
-    num_classes: int | None
-    class_names: Sequence[str] | None
-    average: Literal["macro", "worst"] | None
-    score_bins: int | None
-
-
-class SegmentationOptions(GroupOptions, total=False):
-    measures: Sequence[str] | str | None
-    nsd_tolerance: float | Sequence[float] | dict[str, float] | None
-    failure_below: float | None
-    average: Literal["samples", "macro", "worst"] | None
-    num_classes: int | None
-    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None
-    label: int | Sequence[int] | Literal["any"] | None
-    regions: dict[str, int | Sequence[int]] | None
-    score_type: Literal["auto", "probability", "logit"]
-    mask_threshold: float
-    include_background: bool
-    multilabel: bool
-    spatial_dims: int | None
-    empty_score: float
-    score_empty_classes: bool
-    ignore_index: int | Sequence[int] | None
-    variant: Literal["std", "fairseg"]
-
-
-class MetricOptions(TypedDict, total=False):
-    """The options of every `torchmetrics.Metric`."""
-
-    compute_on_cpu: bool
-    compute_with_cache: bool
-    dist_sync_fn: Callable[..., Any] | None
-    dist_sync_on_step: bool
-    distributed_available_fn: Callable[[], bool] | None
-    process_group: Any
-    sync_on_compute: bool
-
-
-class ClassificationMetricOptions(ClassificationOptions, MetricOptions, total=False): ...
-
-
-class SegmentationMetricOptions(SegmentationOptions, MetricOptions, total=False): ...
-
-
-class GroupMetricOptions(GroupOptions, MetricOptions, total=False): ...
-
-
-class SampleKeywords(TypedDict, total=False):
-    """The keywords of `update`, which a function takes beside its options."""
-
-    sample_ids: Data
-    subject_ids: Data
-    sample_weight: Data
-
-
-class GroupKeywords(GroupOptions, SampleKeywords, total=False): ...
-
-
-class ScoreKeywords(ClassificationOptions, SampleKeywords, total=False): ...
-
-
-class MaskKeywords(SegmentationOptions, SampleKeywords, total=False):
-    dice: Data
-    spacing: Data
-    volume_ids: Data
+OWN_PARAMETERS = {
+    "groups": Keyword("One attribute (a tensor, array, Series or list), or several (a dict or a DataFrame)."),
+    "intersectional": Keyword("Add a row for the combination of all attributes, or for each of [('sex', 'race')]."),
+    "metrics": Keyword("Limit the report, and its work, to these columns: names such as 'auc_gap', or `Disparity`s."),
+    "primary": Keyword("The statistics that findings and the default checks rest on, in place of the task's own."),
+}
+"""Descriptions of parameters that several signatures write out for themselves."""

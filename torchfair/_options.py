@@ -1,12 +1,12 @@
-"""Options after checking: one frozen object that a class, its function and a report all read."""
+"""Options. Each is declared once, as a field of a `Settings` class; signatures and docstrings are made from that."""
 
 import json
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self
 
 from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
 from torchfair._data.values import identity
@@ -44,9 +44,34 @@ def _describe(value: Any) -> str:
     return getattr(value, "__qualname__", type(value).__name__) if callable(value) else str(value)
 
 
-def option(default: Any, description: str) -> Any:
-    """A field of `Settings`. Every class and function that takes the option shows this default and description."""
-    return field(default=default, metadata={"description": description})
+class Scope:
+    """The metrics whose result an option can change: those that use a column, statistic or metric of these names."""
+
+    def __init__(self, title: str, *names: str) -> None:
+        self.title, self.names = title, frozenset(names)
+
+
+GROUPS = Scope("metrics that compare groups", "groups")
+REPORTS = Scope("reports")
+
+
+def option(
+    default: Any, description: str, *, accepts: Any = None, only_for: Scope | None = None, in_compute: bool = False
+) -> Any:
+    """A field of `Settings`.
+
+    Args:
+        default: The value when it is left out.
+        description: What `help()` and editors show.
+        accepts: The type that users may pass, where that is not the field's own annotation.
+        only_for: Other metrics neither offer nor take it. A report takes every option.
+        in_compute: It leaves what `update` stores as it is, so metrics that differ in it can share a state.
+    """
+    metadata = {"description": description, "accepts": accepts, "only_for": only_for, "in_compute": in_compute}
+    return field(default=default, metadata=metadata)
+
+
+_Names = Sequence[str] | dict[int, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,34 +80,76 @@ class Settings:
         None,
         "Declares the codes 0 to num_groups - 1; -1 is missing. This and the next five options stand alone, for all"
         " attributes, or as a dict by attribute.",
+        accepts=int | dict[str, int] | None,
+        only_for=GROUPS,
     )
     group_names: Any = option(
-        None, "Declares the groups by name: a list in the order of their codes, or a dict from code to name."
+        None,
+        "Declares the groups by name: a list in the order of their codes, or a dict from code to name.",
+        accepts=_Names | dict[str, _Names] | None,
+        only_for=GROUPS,
     )
-    bins: Any = option(None, "Cuts a measure into groups: at cut points such as [40, 60], or into this many quantiles.")
+    bins: Any = option(
+        None,
+        "Cuts a measure into groups: at cut points such as [40, 60], or into this many quantiles.",
+        accepts=int | Sequence[float] | dict[str, int | Sequence[float]] | None,
+        only_for=GROUPS,
+    )
     privileged: Any = option(
-        None, "A group, a list of groups or a predicate. Signed metrics compare everyone else with them."
+        None,
+        "A group, a list of groups or a predicate. Signed metrics compare everyone else with them.",
+        only_for=GROUPS,
     )
-    min_group_size: Any = option(None, "Smaller groups are listed but not compared, and show only their size.")
+    min_group_size: Any = option(
+        None,
+        "Smaller groups are listed but not compared, and show only their size.",
+        accepts=int | dict[str, int] | None,
+        only_for=GROUPS,
+        in_compute=True,
+    )
     missing: Any = option(
-        None, "Values that mean 'not recorded', beside None, NaN and blank text. With [], -1 is a group."
+        None,
+        "Values that mean 'not recorded', beside None, NaN and blank text. With [], -1 is a group.",
+        only_for=GROUPS,
     )
     undefined: str = option(
-        "nan", "What an undefined result does: 'nan' gives NaN with the reason, and 'raise' a ValueError."
+        "nan",
+        "What an undefined result does: 'nan' gives NaN with the reason, and 'raise' a ValueError.",
+        accepts=Literal["nan", "raise"],
     )
-
-    read_in_compute: ClassVar[frozenset[str]] = frozenset(["min_group_size", "variant"])
-    """The options that leave the rows of a state as they are."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        known = [each.name for each in fields(cls)]
-        for name in options:
-            if name not in known:
-                close = get_close_matches(name, known, 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(known)}."
-                raise TypeError(f"There is no option {name!r} for this kind of metric. {hint}")
+        cls.require_offered(options)
         return cls(**_builtin(options))
+
+    @classmethod
+    def offered(cls, uses: Collection[str] | None = None) -> list[Field[Any]]:
+        """The options of a metric that `uses` these columns, statistics and metrics. With None, all options."""
+        if uses is None:
+            return list(fields(cls))
+        scopes = ((each, each.metadata["only_for"]) for each in fields(cls))
+        return [each for each, scope in scopes if scope is None or scope.names.intersection(uses)]
+
+    @classmethod
+    def require_offered(
+        cls, options: Iterable[str], uses: Collection[str] | None = None, metric: str = "this kind of metric"
+    ) -> None:
+        offered = [each.name for each in cls.offered(uses)]
+        for name in options:
+            if name in offered:
+                continue
+            if name in cls.__dataclass_fields__:
+                scope = cls.__dataclass_fields__[name].metadata["only_for"]
+                raise TypeError(f"{name} cannot change {metric}: it is only for {scope.title}. Leave it out.")
+            close = get_close_matches(name, offered, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(offered)}."
+            raise TypeError(f"There is no option {name!r} for {metric}. {hint}")
+
+    @property
+    def read_in_compute(self) -> set[str]:
+        """The options that leave the rows of a state as they are."""
+        return {each.name for each in fields(self) if each.metadata["in_compute"]}
 
     def __post_init__(self) -> None:
         self._require_choice("undefined", ("nan", "raise"))

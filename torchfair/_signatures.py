@@ -1,66 +1,59 @@
-"""Options spelt out in the signature and docstring of each class and function that takes them.
-
-Dozens of them take the same options. Each option's default and description stand once, in a `Settings` class, and
-its type once, in `_keywords.py`, which is what type checkers read.
-"""
+"""Options spelt out in the signature and docstring of each class and function that takes them."""
 
 import inspect
 import textwrap
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Collection
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
+from torchfair._keywords import DATA_KEYWORDS, METRIC_OPTIONS, OWN_PARAMETERS, Keyword
 from torchfair._options import Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_NOT_SETTINGS: dict[str, tuple[Any, str]] = {
-    "groups": (None, "One attribute (a tensor, array, Series or list), or several (a dict or a DataFrame)."),
-    "intersectional": (False, "Add a row for the combination of all attributes, or for each of [('sex', 'race')]."),
-    "metrics": (None, "Limit the report, and its work, to these columns: names such as 'auc_gap', or `Disparity`s."),
-    "sample_ids": (None, "An id for each sample. One that is seen twice counts once."),
-    "subject_ids": (None, "The patient of each sample, so that intervals treat a patient's samples together."),
-    "sample_weight": (None, "A non-negative weight for each sample."),
-    "volume_ids": (None, "The volume of each slice or patch. Its pieces add up to one case."),
-    "dice": (None, "Scores computed elsewhere, or a table of cases by classes, in place of masks. NaN is left out."),
-    "spacing": (None, "A voxel's size along each spatial axis, or a row for each sample. By default the header's."),
-    "compute_on_cpu": (False, "Keep the state on the host."),
-    "compute_with_cache": (True, "Answer from the last result until the next `update` or `reset`."),
-    "dist_sync_fn": (None, "A function that gathers a tensor from all ranks, in place of `torch.distributed`."),
-    "dist_sync_on_step": (False, "Let `forward` give the value on the batches of all ranks."),
-    "distributed_available_fn": (None, "A function that says whether there are other ranks."),
-    "process_group": (None, "The ranks to sync with. By default all."),
-    "sync_on_compute": (True, "Let `compute` use the samples of all ranks."),
-}
+
+@cache
+def settings_of(task: type) -> type[Settings]:
+    """A task declares the class of its options by annotating `settings`."""
+    return inspect.get_annotations(task).get("settings", Settings)
 
 
-def spelt_out(settings: type[Settings], **defaults: Any) -> Callable[[Function], Function]:
-    """Show `**options: Unpack[...]` as keywords with defaults and Args, for `help()` and LightningCLI.
+def spelt_out(task: Any, uses: Collection[str] | None = None, **defaults: Any) -> Callable[[Function], Function]:
+    """Show `**options` as keywords with types, defaults and descriptions, for `help()`, LightningCLI and the stubs.
 
-    `defaults` are those that differ from the ones in `settings`.
+    A constructor also gets the options of torchmetrics, and a function the keywords of the task's data.
+
+    Args:
+        task: The class of the task.
+        uses: What a single metric uses, which limits its options. None for a report.
+        defaults: Those that differ from the declared ones.
     """
+    options = {
+        each.name: Keyword(each.metadata["description"], each.metadata["accepts"] or each.type, each.default)
+        for each in settings_of(task).offered(uses)
+    }
+    data = {name: DATA_KEYWORDS[name] for name in task.arguments if name in DATA_KEYWORDS}
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        *parameters, options = signature.parameters.values()
-        known = _described(settings)
-        for name, kind in get_args(options.annotation)[0].__annotations__.items():
-            default = defaults.get(name, known[name][0])
-            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        keywords = options | (METRIC_OPTIONS if function.__name__ == "__init__" else data)
+        *parameters, _ = signature.parameters.values()
+        parameters += [
+            _parameter(name, defaults.get(name, keyword.default), keyword.accepts)
+            for name, keyword in keywords.items()
+            if name not in signature.parameters
+        ]
         function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        entries = [_entry(each.name, known[each.name][1]) for each in parameters if each.name in known]
+        known = OWN_PARAMETERS | keywords
+        entries = [_entry(each.name, known[each.name].description) for each in parameters if each.name in known]
         function.__doc__ = _with_args(inspect.cleandoc(function.__doc__ or "Every option is a keyword."), entries)
         return function
 
     return decorate
 
 
-def _described(settings: type[Settings]) -> dict[str, tuple[Any, str]]:
-    """Each keyword's default and description."""
-    return _NOT_SETTINGS | {
-        each.name: (each.default, each.metadata.get("description", "")) for each in fields(settings)
-    }
+def _parameter(name: str, default: Any, accepts: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=accepts)
 
 
 @cache

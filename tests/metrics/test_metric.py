@@ -322,19 +322,3 @@ def test_importing_loads_nothing_heavy():
     heavy = {"lightning", "pytorch_lightning", "pandas", "torch._dynamo"}
     program = f"import sys, torchfair; torchfair.AUCGap(); print({heavy} & set(sys.modules))"
     assert run_python("-c", program).strip() == "set()"
-
-
-def test_typed_options_are_the_real_ones():
-    from dataclasses import fields
-
-    from torchfair import _keywords as options
-    from torchfair._options import Settings
-    from torchfair._tasks.classification.options import ClassificationSettings
-    from torchfair._tasks.segmentation.options import SegmentationSettings
-
-    for typed, real in (
-        (options.GroupOptions, Settings),
-        (options.ClassificationOptions, ClassificationSettings),
-        (options.SegmentationOptions, SegmentationSettings),
-    ):
-        assert set(typed.__annotations__) == {field.name for field in fields(real)}

@@ -25,12 +25,12 @@ def test_every_option_is_spelt_out_and_described(name):
     assert all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters)
     shown = pydoc.render_doc(PUBLIC[name], renderer=pydoc.plaintext)
     options = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
-    assert "min_group_size" in options
+    assert "undefined" in options
     assert [option for option in options if not re.search(rf"\n[ |]+{option}: \S", shown)] == []
 
 
 def test_the_defaults_that_are_shown_are_the_real_ones():
-    shown = inspect.signature(torchfair.AccuracyGap).parameters
+    shown = inspect.signature(torchfair.ECEGap).parameters
     assert (shown["num_bins"].default, shown["binning"].default, shown["undefined"].default) == (10, "range", "nan")
     assert inspect.signature(F.auc_gap).parameters["undefined"].default == "raise"
     for kind in (torchfair.AccuracyGap, torchfair.DiceGap, torchfair.ScoreGap):
@@ -43,7 +43,7 @@ def test_a_command_line_shows_and_takes_them():
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(torchfair.EqualOpportunityDifference, "metric")
     words = " ".join(parser.format_help().split())
-    assert "The number of bins of the calibration error. (type: int, default: 10)" in words
+    assert "Rates and counts then call it positive. (type: int, default: 1)" in words
     config = parser.parse_string("metric: {threshold: {sensitivity: 0.9}, group_names: [a, b, c], missing: ['?']}")
     metric = parser.instantiate(config).metric
     assert metric(*scored()) == F.equal_opportunity_difference(*scored(), threshold={"sensitivity": 0.9})

@@ -25,7 +25,7 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from torchfair._data.batch import COUNT, Batch, join_tables
 from torchfair._errors import BadValuesError, FairnessWarning, require_matplotlib
-from torchfair._keywords import MetricOptions
+from torchfair._keywords import METRIC_OPTIONS
 from torchfair._metrics.bootstrapper import is_being_copied_by_bootstrapper, require_resampled
 from torchfair._metrics.fixed import FixedOptions, is_ours
 from torchfair._metrics.plain_states import as_state, histories_kept, tensors_to
@@ -43,7 +43,7 @@ _ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock f
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """torchfair's own options, and those of every `torchmetrics.Metric`."""
-    common = {name: value for name, value in options.items() if name in MetricOptions.__annotations__}
+    common = {name: value for name, value in options.items() if name in METRIC_OPTIONS}
     return {name: value for name, value in options.items() if name not in common}, common
 
 

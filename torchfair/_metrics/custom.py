@@ -1,20 +1,19 @@
 """Metrics for statistics that have no class of their own."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, Unpack, final
+from typing import Any, Literal, final
 
 from torch import Tensor
 
 from torchfair._errors import listed
-from torchfair._keywords import Data, GroupMetricOptions
+from torchfair._keywords import Data
 from torchfair._metrics.single import SingleMetric
-from torchfair._options import Settings
 from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import disparity
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import ALIASES, STATISTICS
 from torchfair._tasks.classification.custom import OfEachGroup
-from torchfair._tasks.scores import mean_score
+from torchfair._tasks.scores import OneScore, mean_score
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]
 
@@ -52,9 +51,12 @@ class Disparity(SingleMetric):
         own = [repr(self.definition.statistics[0].name), repr(self._comparison), super().extra_repr()]
         return ", ".join(filter(None, own))
 
-    def update(self, preds: Data = None, target: Data = None, groups: Data = None, **keywords: Data) -> None:
-        """Add a batch, as for a named metric of the same kind."""
-        self._add({"preds": preds, "target": target, "groups": groups, **keywords})
+    def update(self, *args: Data, **keywords: Data) -> None:
+        """Add a batch, as for a named metric of the same kind: `(preds, target, groups)` and its keywords."""
+        positional = self._task.arguments[: self._task.arguments.index("groups") + 1]
+        if len(args) > len(positional):
+            raise TypeError(f"update takes {listed(positional)} by position, and the rest by keyword.")
+        self._add(dict(**dict(zip(positional, args, strict=False)), **keywords))
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
         return {name: value for name, value in kwargs.items() if name in self._task.arguments}
@@ -113,13 +115,13 @@ class ScoreGap(SingleMetric):
 
     higher_is_better = False
 
-    @spelt_out(Settings)
+    @spelt_out(OneScore)
     def __init__(
         self,
         comparison: ComparisonName = "gap",
         *,
         higher_is_better: bool | None = None,
-        **options: Unpack[GroupMetricOptions],
+        **options: Any,
     ) -> None:
         statistic = mean_score("mean", "mean score", "values", higher_is_better)
         super().__init__(disparity(statistic, comparison, f"score_{comparison}"), options)

@@ -9,19 +9,8 @@ from typing import TYPE_CHECKING, Any
 from torch.nn import Module
 from torchmetrics import Metric
 
+from torchfair._keywords import METRIC_OPTIONS
 from torchfair._tasks.task import Task
-
-_OF_EVERY_METRIC = frozenset(
-    [
-        "compute_on_cpu",
-        "compute_with_cache",
-        "dist_sync_fn",
-        "dist_sync_on_step",
-        "distributed_available_fn",
-        "process_group",
-        "sync_on_compute",
-    ]
-)
 
 
 def is_ours(definition: Any) -> bool:
@@ -76,4 +65,4 @@ def _own_parameters(metric: Any) -> frozenset[str]:
     public = next(base for base in metric.__mro__ if is_ours(base))
     parameters = inspect.signature(public.__init__).parameters.values()
     named = {each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
-    return frozenset(named - _OF_EVERY_METRIC)
+    return frozenset(named - METRIC_OPTIONS.keys())

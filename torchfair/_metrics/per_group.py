@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Unpack, final
+from typing import Any, final
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch, as_tensor
-from torchfair._keywords import Data, GroupMetricOptions
+from torchfair._keywords import Data
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
 from torchfair._metrics.wrapped import Wrapped
@@ -96,10 +96,8 @@ class PerGroup(SampleMetric):
     {'F': tensor(0.5000), 'M': tensor(5.)}
     """
 
-    @spelt_out(Settings)
-    def __init__(
-        self, metric: Metric, comparison: ComparisonName | None = None, **options: Unpack[GroupMetricOptions]
-    ) -> None:
+    @spelt_out(_ForeignInputs)
+    def __init__(self, metric: Metric, comparison: ComparisonName | None = None, **options: Any) -> None:
         if not isinstance(metric, Metric):
             raise TypeError(f"metric must be a torchmetrics.Metric instance, but it is {metric!r}.")
         own, common = split_options(options)

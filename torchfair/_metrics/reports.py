@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack, final
+from typing import Any, Self, final
 
 from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
 from torchfair._keywords import (
-    ClassificationMetricOptions,
     Data,
-    GroupMetricOptions,
     Intersectional,
-    SegmentationMetricOptions,
 )
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
-from torchfair._options import Settings
 from torchfair._report.build import key_places
 from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
@@ -25,9 +21,10 @@ from torchfair._signatures import spelt_out
 from torchfair._stats.evaluation import Evaluation, announce
 from torchfair._tasks.classification.kept_cuts import KeptCuts
 from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
-from torchfair._tasks.scores import NamedScores, ScoreSettings
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.scores import NamedScores
+from torchfair._tasks.segmentation.task import Segmentation
 
 
 class ReportMetric(SampleMetric):
@@ -113,13 +110,13 @@ class ClassificationFairness(ReportMetric, TakesScores):
     {'sex/auc_gap': tensor(1.)}
     """
 
-    @spelt_out(ClassificationSettings)
+    @spelt_out(Classification)
     def __init__(
         self,
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
-        **options: Unpack[ClassificationMetricOptions],
+        **options: Any,
     ) -> None:
         own, common = split_options(options)
         super().__init__(ReportMaker.for_classifier(own, metrics, intersectional), common)
@@ -140,13 +137,13 @@ class SegmentationFairness(ReportMetric, TakesMasks):
     {'site/dice_gap': tensor(0.3000)}
     """
 
-    @spelt_out(SegmentationSettings)
+    @spelt_out(Segmentation)
     def __init__(
         self,
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
-        **options: Unpack[SegmentationMetricOptions],
+        **options: Any,
     ) -> None:
         own, common = split_options(options)
         super().__init__(ReportMaker.for_masks(own, metrics, intersectional), common)
@@ -162,13 +159,13 @@ class RegressionFairness(ReportMetric):
     {'sex/bias_gap': tensor(3.5000)}
     """
 
-    @spelt_out(Settings)
+    @spelt_out(Regression)
     def __init__(
         self,
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
-        **options: Unpack[GroupMetricOptions],
+        **options: Any,
     ) -> None:
         own, common = split_options(options)
         super().__init__(ReportMaker(Regression(own), metrics, intersectional), common)
@@ -198,14 +195,14 @@ class ScoreFairness(ReportMetric):
     {'sex/worst_group_ssim': tensor(0.5000)}
     """
 
-    @spelt_out(ScoreSettings)
+    @spelt_out(NamedScores)
     def __init__(
         self,
         *,
         higher_is_better: bool | dict[str, bool | None] | None = None,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
-        **options: Unpack[GroupMetricOptions],
+        **options: Any,
     ) -> None:
         own, common = split_options(options)
         task = NamedScores(own | {"higher_is_better": higher_is_better})

@@ -1,14 +1,13 @@
 """What every metric with one value has."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
-from torchfair._keywords import ClassificationMetricOptions, SegmentationMetricOptions
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._signatures import spelt_out
@@ -16,9 +15,7 @@ from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, announce, measure
 from torchfair._stats.intervals import metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
-from torchfair._tasks.catalog import DEFINITIONS, task_for
-from torchfair._tasks.classification.options import ClassificationSettings
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.catalog import DEFINITIONS, task_for, task_type, uses_of
 
 
 class SingleMetric(SampleMetric):
@@ -26,9 +23,17 @@ class SingleMetric(SampleMetric):
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         super().__init_subclass__()
-        if name is not None:
-            cls.definition = DEFINITIONS[name]
-            cls.higher_is_better = cls.definition.higher_is_better
+        if name is None:
+            return
+        definition = cls.definition = DEFINITIONS[name]
+        cls.higher_is_better = definition.higher_is_better
+
+        # Each named metric has a constructor of its own, to carry its own signature.
+        def __init__(self: SingleMetric, **options: Any) -> None:
+            SingleMetric.__init__(self, definition, options)
+
+        __init__.__qualname__ = f"{cls.__qualname__}.__init__"
+        cls.__init__ = spelt_out(task_type(definition), uses_of(definition))(__init__)  # type: ignore[assignment, method-assign]
 
     def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
         own, common = split_options(options)
@@ -102,14 +107,10 @@ class SingleMetric(SampleMetric):
 
 
 class ClassificationMetric(SingleMetric, TakesScores):
-    @spelt_out(ClassificationSettings)
-    def __init__(self, **options: Unpack[ClassificationMetricOptions]) -> None:
-        super().__init__(self.definition, options)
+    """A named metric of a classifier."""
 
 
 class SegmentationMetric(SingleMetric, TakesMasks):
-    plot_lower_bound = 0.0
+    """A named metric of masks."""
 
-    @spelt_out(SegmentationSettings)
-    def __init__(self, **options: Unpack[SegmentationMetricOptions]) -> None:
-        super().__init__(self.definition, options)
+    plot_lower_bound = 0.0

@@ -1,10 +1,11 @@
 """The statistics and metrics of all tasks by name, and the task that each belongs to."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from torchfair._errors import listed
-from torchfair._stats.comparison import Definition
+from torchfair._signatures import settings_of
+from torchfair._stats.comparison import Catalog, Definition
 from torchfair._tasks.classification.catalog import CLASSIFICATION
 from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import REGRESSION, Regression
@@ -13,7 +14,22 @@ from torchfair._tasks.segmentation.catalog import SEGMENTATION
 from torchfair._tasks.segmentation.task import Segmentation
 from torchfair._tasks.task import Task
 
-_CATALOGS = (CLASSIFICATION, SEGMENTATION, REGRESSION)
+
+class _Entry(NamedTuple):
+    task: type[Task]
+    catalog: Catalog
+    needs: Callable[[Definition], tuple[Any, ...]] = lambda metric: ()  # what the task is told, after its options
+
+
+_ONE_SCORE = Catalog(task="ScoreGap", columns=frozenset(["values"]), metrics=(), context=(), by_group=(), primary=())
+_TASKS = (
+    _Entry(Classification, CLASSIFICATION, lambda metric: (metric.statistics, metric.needs_labels)),
+    _Entry(Segmentation, SEGMENTATION, lambda metric: (metric.columns,)),
+    _Entry(Regression, REGRESSION),
+    _Entry(OneScore, _ONE_SCORE),
+)
+_CATALOGS = [entry.catalog for entry in _TASKS]
+_ARGUMENTS = {name for entry in _TASKS for name in entry.task.arguments}
 
 _ALSO_OF_DISPARITY = ("precision_gap", "worst_group_precision")  # its names for a classifier's precision
 
@@ -26,25 +42,36 @@ CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in ca
 COUNTS = {each.name: each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts)}
 
 
-def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:
-    """The task whose samples have the columns that the metric reads."""
-    columns = definition.columns
-    if columns <= CLASSIFICATION.columns:
-        return Classification(options, definition.statistics, definition.needs_labels)
-    if columns <= SEGMENTATION.columns:
-        return Segmentation(options, columns)
-    if columns <= REGRESSION.columns:
-        return Regression(options)
-    if columns == {"values"}:
-        return OneScore(options)
+def _entry_for(definition: Definition) -> _Entry:
+    for entry in _TASKS:
+        if definition.columns <= entry.catalog.columns:
+            return entry
     offers = "; ".join(f"{catalog.task} has {listed(sorted(catalog.columns), 30)}" for catalog in _CATALOGS)
-    raise ValueError(f"No task has all the columns {listed(sorted(columns))}: {offers}.")
+    raise ValueError(f"No task has all the columns {listed(sorted(definition.columns))}: {offers}.")
+
+
+def task_type(definition: Definition) -> type[Task]:
+    """The task whose samples have the columns that the metric reads."""
+    return _entry_for(definition).task
+
+
+def uses_of(definition: Definition) -> set[str]:
+    """The names that decide which options a metric offers."""
+    return {"groups", definition.name, *definition.columns, *(statistic.name for statistic in definition.statistics)}
+
+
+def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:
+    """The task of one metric. It refuses options that could not change the result."""
+    entry = _entry_for(definition)
+    settings_of(entry.task).require_offered(options, uses_of(definition), definition.name)
+    make: Callable[..., Task] = entry.task
+    return make(options, *entry.needs(definition))
 
 
 def split_keywords(
     preds: Any, target: Any, groups: Any, keywords: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A function's arguments as (data, options)."""
-    data = {name: value for name, value in keywords.items() if name in Segmentation.arguments}
+    data = {name: value for name, value in keywords.items() if name in _ARGUMENTS}
     options = {name: value for name, value in keywords.items() if name not in data}
     return {"preds": preds, "target": target, "groups": groups, **data}, options

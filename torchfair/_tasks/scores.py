@@ -66,10 +66,11 @@ class OneScore(Task):
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(Settings):
     higher_is_better: Any = option(
-        None, "For all scores, or a dict by score. One with no direction has no worst group."
+        None,
+        "For all scores, or a dict by score. One with no direction has no worst group.",
+        accepts=bool | dict[str, bool | None] | None,
+        in_compute=True,
     )
-
-    read_in_compute = Settings.read_in_compute | {"higher_is_better"}
 
     def __post_init__(self) -> None:
         super().__post_init__()

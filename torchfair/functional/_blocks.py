@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,8 +10,8 @@ from torch import Tensor
 
 from torchfair._data.groups.inputs import NO_GROUPS
 from torchfair._data.host import as_tensor
-from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._signatures import spelt_out
+from torchfair._keywords import Data
+from torchfair._signatures import Function, spelt_out
 from torchfair._stats.evaluation import Evaluation, announce
 from torchfair._stats.samples import Samples
 from torchfair._stats.sides import positions
@@ -24,10 +24,24 @@ from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 
+_USES = {
+    "best_f1_threshold": (),
+    "expected_calibration_error": ("ece",),
+    "binary_cross_entropy": (),
+    "classification_statistics": ("ece", "decision", "tpr"),
+}
 
-def _evaluate(preds: Data, target: Data, keywords: Mapping[str, Any]) -> tuple[Evaluation, torch.device]:
+
+def _of_classifier(function: Function) -> Function:
+    return spelt_out(Classification, _USES[function.__name__], undefined="raise")(function)
+
+
+def _evaluate(
+    name: str, preds: Data, target: Data, keywords: Mapping[str, Any], **fixed: Any
+) -> tuple[Evaluation, torch.device]:
     data, options = split_keywords(preds, target, NO_GROUPS, keywords)
-    task = Classification({"undefined": "raise", **options}, [STATISTICS["auc"]], needs_target=True)
+    ClassificationSettings.require_offered(options, _USES[name], name)
+    task = Classification({"undefined": "raise", **options, **fixed}, [STATISTICS["auc"]], needs_target=True)
     table = task.read_all(data)
     if not table.size:
         raise ValueError("There are no samples.")
@@ -81,14 +95,14 @@ def _thresholds(evaluation: Evaluation) -> Tensor:
     return torch.from_numpy(_for_each_class(evaluation, list(map(of, _problems(evaluation)))))
 
 
-@spelt_out(ClassificationSettings, undefined="raise")
-def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_of_classifier
+def best_f1_threshold(preds: Data, target: Data, **options: Any) -> Tensor:
     """The probability above which decisions have the highest F1, to pass back as `threshold`. The lowest on ties.
 
     >>> best_f1_threshold([0.125, 0.25, 0.75, 0.875], [0, 0, 1, 1])
     tensor(0.5000, dtype=torch.float64)
     """
-    evaluation, _ = _evaluate(preds, target, {**options, "threshold": "best_f1"})
+    evaluation, _ = _evaluate("best_f1_threshold", preds, target, options, threshold="best_f1")
     problems, caveats = _problems(evaluation), list(evaluation.cohort.warnings)
     reasons = dict.fromkeys(filter(None, map(_why_no_threshold, problems)))
     if any(problem.needs_logit() for problem in problems):
@@ -99,22 +113,22 @@ def best_f1_threshold(preds: Data, target: Data, **options: Unpack[ScoreKeywords
     return _thresholds(evaluation)
 
 
-@spelt_out(ClassificationSettings, undefined="raise")
-def expected_calibration_error(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_of_classifier
+def expected_calibration_error(preds: Data, target: Data, **options: Any) -> Tensor:
     """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
-    return _statistics(*_evaluate(preds, target, options), "ece")["ece"]
+    return _statistics(*_evaluate("expected_calibration_error", preds, target, options), "ece")["ece"]
 
 
-@spelt_out(ClassificationSettings, undefined="raise")
-def binary_cross_entropy(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_of_classifier
+def binary_cross_entropy(preds: Data, target: Data, **options: Any) -> Tensor:
     """The mean cross-entropy, with logs clamped at -100."""
-    return _statistics(*_evaluate(preds, target, options), "bce")["bce"]
+    return _statistics(*_evaluate("binary_cross_entropy", preds, target, options), "bce")["bce"]
 
 
-@spelt_out(ClassificationSettings, undefined="raise")
-def classification_statistics(preds: Data, target: Data, **options: Unpack[ScoreKeywords]) -> dict[str, Tensor]:
+@_of_classifier
+def classification_statistics(preds: Data, target: Data, **options: Any) -> dict[str, Tensor]:
     """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
-    evaluation, device = _evaluate(preds, target, options)
+    evaluation, device = _evaluate("classification_statistics", preds, target, options)
     results = _statistics(evaluation, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
     for count in CONFUSION_COUNTS:
         counts = _for_each_class(evaluation, _values(evaluation, count))
@@ -126,8 +140,8 @@ def classification_statistics(preds: Data, target: Data, **options: Unpack[Score
     return results | {"threshold": _thresholds(evaluation)}
 
 
-@spelt_out(SegmentationSettings)
-def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) -> Tensor:
+@spelt_out(Segmentation, ["dice"])
+def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
     """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`.
 
     >>> dice_per_sample(torch.tensor([[[1, 1, 0]], [[0, 0, 0]]]), torch.tensor([[[0, 1, 1]], [[0, 0, 0]]]))
@@ -138,6 +152,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Unpack[MaskKeywords]) 
         raise TypeError(
             "dice_per_sample gives a value for each mask, in order, so it takes no sample_ids or volume_ids."
         )
+    SegmentationSettings.require_offered(settings, ["dice"], "dice_per_sample")
     task = Segmentation(settings)
     table = task.read_all(data)
     cohort = task.evaluate(table).cohort

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Unpack
+from typing import Any
 
 from torch import Tensor
 
 from torchfair._data.host import as_tensor
-from torchfair._keywords import Data, MaskKeywords, ScoreKeywords
-from torchfair._signatures import spelt_out
+from torchfair._keywords import Data
+from torchfair._signatures import Function, spelt_out
 from torchfair._stats.evaluation import measure
-from torchfair._tasks.catalog import DEFINITIONS, split_keywords, task_for
-from torchfair._tasks.classification.options import ClassificationSettings
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.catalog import DEFINITIONS, split_keywords, task_for, task_type, uses_of
 from torchfair._tasks.task import Task
 
-_of_scores = spelt_out(ClassificationSettings, undefined="raise")
-_of_masks = spelt_out(SegmentationSettings, undefined="raise")
+
+def _named(function: Function) -> Function:
+    """Give a function the options of the metric that has its name."""
+    definition = DEFINITIONS[function.__name__]
+    return spelt_out(task_type(definition), uses_of(definition), undefined="raise")(function)
 
 
 def _task(name: str, options: Mapping[str, Any]) -> Task:
@@ -38,135 +39,127 @@ def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[
     return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
 
 
-@_of_scores
-def auc_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def auc_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`AUCGap` on all the data at once."""
     return _once("auc_gap", preds, target, groups, options)
 
 
-@_of_scores
-def worst_group_auc(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def worst_group_auc(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`WorstGroupAUC` on all the data at once."""
     return _once("worst_group_auc", preds, target, groups, options)
 
 
-@_of_scores
-def equity_scaled_auc(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def equity_scaled_auc(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`EquityScaledAUC` on all the data at once."""
     return _once("equity_scaled_auc", preds, target, groups, options)
 
 
-@_of_scores
-def bce_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def bce_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`BCEGap` on all the data at once."""
     return _once("bce_gap", preds, target, groups, options)
 
 
-@_of_scores
-def ece_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def ece_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`ECEGap` on all the data at once."""
     return _once("ece_gap", preds, target, groups, options)
 
 
-@_of_scores
-def accuracy_gap(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def accuracy_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`AccuracyGap` on all the data at once."""
     return _once("accuracy_gap", preds, target, groups, options)
 
 
-@_of_scores
-def equalized_odds_score(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def equalized_odds_score(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`EqualizedOddsScore` on all the data at once."""
     return _once("equalized_odds_score", preds, target, groups, options)
 
 
-@_of_scores
-def equal_opportunity_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def equal_opportunity_difference(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`EqualOpportunityDifference` on all the data at once."""
     return _once("equal_opportunity_difference", preds, target, groups, options)
 
 
-@_of_scores
-def false_positive_rate_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def false_positive_rate_difference(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`FalsePositiveRateDifference` on all the data at once."""
     return _once("false_positive_rate_difference", preds, target, groups, options)
 
 
-@_of_scores
-def equalized_odds_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def equalized_odds_difference(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`EqualizedOddsDifference` on all the data at once."""
     return _once("equalized_odds_difference", preds, target, groups, options)
 
 
-@_of_scores
-def average_odds_difference(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def average_odds_difference(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`AverageOddsDifference` on all the data at once."""
     return _once("average_odds_difference", preds, target, groups, options)
 
 
-@_of_scores
-def statistical_parity_difference(
-    preds: Data, target: Data = None, groups: Data = None, **options: Unpack[ScoreKeywords]
-) -> Tensor:
+@_named
+def statistical_parity_difference(preds: Data, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`StatisticalParityDifference` on all the data at once."""
     return _once("statistical_parity_difference", preds, target, groups, options)
 
 
-@_of_scores
-def disparate_impact(preds: Data, target: Data = None, groups: Data = None, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def disparate_impact(preds: Data, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`DisparateImpact` on all the data at once."""
     return _once("disparate_impact", preds, target, groups, options)
 
 
-@_of_scores
-def theil_index(preds: Data, target: Data, groups: Data, **options: Unpack[ScoreKeywords]) -> Tensor:
+@_named
+def theil_index(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`TheilIndex` on all the data at once."""
     return _once("theil_index", preds, target, groups, options)
 
 
-@_of_masks
-def dice_gap(preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]) -> Tensor:
+@_named
+def dice_gap(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`DiceGap` on all the data at once."""
     return _once("dice_gap", preds, target, groups, options)
 
 
-@_of_masks
-def worst_group_dice(
-    preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
-) -> Tensor:
+@_named
+def worst_group_dice(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`WorstGroupDice` on all the data at once."""
     return _once("worst_group_dice", preds, target, groups, options)
 
 
-@_of_masks
-def dice_std(preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]) -> Tensor:
+@_named
+def dice_std(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`DiceStd` on all the data at once."""
     return _once("dice_std", preds, target, groups, options)
 
 
-@_of_masks
-def dice_skewness(
-    preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
-) -> Tensor:
+@_named
+def dice_skewness(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`DiceSkewness` on all the data at once."""
     return _once("dice_skewness", preds, target, groups, options)
 
 
-@_of_masks
-def equity_scaled_dice(
-    preds: Data = None, target: Data = None, groups: Data = None, **options: Unpack[MaskKeywords]
-) -> Tensor:
+@_named
+def equity_scaled_dice(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`EquityScaledDice` on all the data at once."""
     return _once("equity_scaled_dice", preds, target, groups, options)
 
 
-@_of_masks
-def nsd_gap(preds: Data, target: Data, groups: Data, **options: Unpack[MaskKeywords]) -> Tensor:
+@_named
+def nsd_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`NSDGap` on all the data at once."""
     return _once("nsd_gap", preds, target, groups, options)
 
 
-@_of_masks
-def hd95_gap(preds: Data, target: Data, groups: Data, **options: Unpack[MaskKeywords]) -> Tensor:
+@_named
+def hd95_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`HD95Gap` on all the data at once."""
     return _once("hd95_gap", preds, target, groups, options)

@@ -1,17 +1,37 @@
 """The options of a classifier's metrics."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from torchfair._data.groups.grouping import as_list
 from torchfair._data.values import Value, as_number, identity, plain
-from torchfair._options import MAX_CLASSES, SCORE_TYPES, Settings, check_class_names, is_number, logit, option, sigmoid
+from torchfair._options import (
+    GROUPS,
+    MAX_CLASSES,
+    SCORE_TYPES,
+    Scope,
+    Settings,
+    check_class_names,
+    is_number,
+    logit,
+    option,
+    sigmoid,
+)
 from torchfair._tasks.classification.thresholds import OperatingPoint, operating_point
 
 OVERSHOOT = 0.05
 """How far outside [0, 1] resampling or averaging may leave scores that are declared to be probabilities."""
+
+_DECISIONS = Scope("metrics that make decisions", "decision")
+_CALIBRATION = Scope("the calibration error", "ece")
+_ONE_SIDED = Scope(
+    "rates that tell positive from negative",
+    *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index"),
+)
+_Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
 
 
 class Cut(NamedTuple):
@@ -23,7 +43,11 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassificationSettings(Settings):
-    pos_label: Any = option(None, "The positive class, against the rest. `preds` are its scores, or predicted classes.")
+    pos_label: Any = option(
+        None,
+        "The positive class, against the rest. `preds` are its scores, or predicted classes.",
+        accepts=int | float | str | None,
+    )
     score_column: int | None = option(
         None, "The positive class's column of a matrix. By default columns are in sorted class order."
     )
@@ -31,45 +55,70 @@ class ClassificationSettings(Settings):
         "auto",
         "'probability', 'logit', or 'raw' for any other scale. 'auto' reads it from all the data, and gives no "
         "number that depends on it where that is unclear.",
+        accepts=Literal["auto", "probability", "logit", "raw"],
     )
     threshold: Any = option(
         None,
         "A score above it is positive. A probability (or a raw score), 'best_f1', 'youden', {'sensitivity': 0.9}, "
         "{'specificity': 0.95} or {'selection_rate': 0.1}; or a list with one for each label. By default 'best_f1' "
         "where labels are used, and otherwise 0.5.",
+        accepts=_Threshold | Sequence[_Threshold] | None,
+        only_for=_DECISIONS,
+        in_compute=True,
     )
-    threshold_logit: Any = option(None, "The threshold as a logit.")
+    threshold_logit: Any = option(
+        None, "The threshold as a logit.", accepts=float | Sequence[float] | None, only_for=_DECISIONS, in_compute=True
+    )
     favorable_outcome: int = option(
-        1, "0 makes the negative class the favourable one. Rates and counts then call it positive."
+        1,
+        "0 makes the negative class the favourable one. Rates and counts then call it positive.",
+        only_for=_ONE_SIDED,
+        in_compute=True,
     )
-    ignore_index: Any = option(None, "A label, or a list of labels, whose samples are left out. It may be NaN or text.")
-    epsilon: float | None = option(None, "Stands in for a privileged rate of 0 in disparate impact.")
-    num_bins: int = option(10, "The number of bins of the calibration error.")
+    ignore_index: Any = option(
+        None,
+        "A label, or a list of labels, whose samples are left out. It may be NaN or text.",
+        accepts=int | float | str | Sequence[int | float | str] | None,
+    )
+    epsilon: float | None = option(
+        None,
+        "Stands in for a privileged rate of 0 in disparate impact.",
+        only_for=Scope("disparate impact", "disparate_impact"),
+        in_compute=True,
+    )
+    num_bins: int = option(10, "The number of bins of the calibration error.", only_for=_CALIBRATION, in_compute=True)
     binning: str = option(
-        "range", "They span each group's own scores ('range'), [0, 1] ('unit') or equal counts ('quantile')."
+        "range",
+        "They span each group's own scores ('range'), [0, 1] ('unit') or equal counts ('quantile').",
+        accepts=Literal["range", "unit", "quantile"],
+        only_for=_CALIBRATION,
+        in_compute=True,
     )
-    norm: str = option("abs", "How the calibration error adds its bins up: 'abs', 'squared' or 'rmse'.")
+    norm: str = option(
+        "abs",
+        "How the calibration error adds its bins up: 'abs', 'squared' or 'rmse'.",
+        accepts=Literal["abs", "squared", "rmse"],
+        only_for=_CALIBRATION,
+        in_compute=True,
+    )
     regression_split: Any = option(
-        None, "A number, or 'mean' of the target. Values above it are positive, in `preds` and `target`."
+        None,
+        "A number, or 'mean' of the target. Values above it are positive, in `preds` and `target`.",
+        accepts=float | Literal["mean"] | None,
     )
     num_labels: int | None = option(None, "`preds` and `target` have this many columns, each a problem of its own.")
     num_classes: int | None = option(None, "Each of this many classes is compared with the rest.")
-    class_names: list[Any] | None = option(None, "The names of the labels or classes.")
-    average: str | None = option("macro", "Over labels or classes: 'macro', 'worst', or None for a value each.")
+    class_names: list[Any] | None = option(None, "The names of the labels or classes.", accepts=Sequence[str] | None)
+    average: str | None = option(
+        "macro",
+        "Over labels or classes: 'macro', 'worst', or None for a value each.",
+        accepts=Literal["macro", "worst"] | None,
+        only_for=GROUPS,
+        in_compute=True,
+    )
     score_bins: int | None = option(
         None, "Keep counts in this many bins of the score, such as 4096, for constant memory."
     )
-
-    read_in_compute = Settings.read_in_compute | {
-        "threshold",
-        "threshold_logit",
-        "favorable_outcome",
-        "epsilon",
-        "num_bins",
-        "binning",
-        "norm",
-        "average",
-    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,12 +1,13 @@
 """The options of the metrics on masks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from torchfair._errors import listed
-from torchfair._options import MAX_CLASSES, Settings, check_class_names, is_number, option
+from torchfair._options import MAX_CLASSES, REPORTS, Scope, Settings, check_class_names, is_number, option
 from torchfair._tasks.segmentation.measures import MEASURES
 
 ANY = "any"
@@ -19,42 +20,74 @@ Region = tuple[int, ...] | None
 @dataclass(frozen=True, kw_only=True)
 class SegmentationSettings(Settings):
     measures: Any = option(
-        None, f"What to measure of each case and class; by default Dice alone. Any of {', '.join(MEASURES)}."
+        None,
+        f"What to measure of each case and class; by default Dice alone. Any of {', '.join(MEASURES)}.",
+        accepts=Sequence[str] | str | None,
+        only_for=REPORTS,
+        in_compute=True,
     )
     nsd_tolerance: Any = option(
-        None, "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class."
+        None,
+        "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class.",
+        accepts=float | Sequence[float] | dict[str, float] | None,
+        only_for=Scope("NSD", "nsd"),
     )
-    failure_below: float | None = option(None, "Add the failure rate: the share of cases whose Dice is under this.")
+    failure_below: float | None = option(
+        None,
+        "Add the failure rate: the share of cases whose Dice is under this.",
+        only_for=Scope("the failure rate", "failed"),
+        in_compute=True,
+    )
     average: str | None = option(
         "samples",
         "With several classes: 'samples' averages each case's classes first. 'macro' and 'worst' compare the groups in"
         " each class, and take the mean or the worst result. None gives each.",
+        accepts=Literal["samples", "macro", "worst"] | None,
+        in_compute=True,
     )
     num_classes: int | None = option(
         None, "The number of classes in a label map or of channels, counting the background."
     )
     class_names: Any = option(
-        None, "The classes' names: a list, which may leave out the background, or a dict from label to name."
+        None,
+        "The classes' names: a list, which may leave out the background, or a dict from label to name.",
+        accepts=Sequence[str] | dict[int, str] | dict[str, int] | None,
     )
-    label: Any = option(None, "Score this class alone. A list, or 'any', merges classes into one foreground.")
+    label: Any = option(
+        None,
+        "Score this class alone. A list, or 'any', merges classes into one foreground.",
+        accepts=int | Sequence[int] | Literal["any"] | None,
+    )
     regions: dict[str, Any] | None = option(
-        None, "Score these unions of labels, by name: {'whole': [1, 2, 4], 'core': [1, 4]}."
+        None,
+        "Score these unions of labels, by name: {'whole': [1, 2, 4], 'core': [1, 4]}.",
+        accepts=dict[str, int | Sequence[int]] | None,
     )
-    score_type: str = option("auto", "'probability' or 'logit'. 'auto' reads it from all the masks.")
+    score_type: str = option(
+        "auto",
+        "'probability' or 'logit'. 'auto' reads it from all the masks.",
+        accepts=Literal["auto", "probability", "logit"],
+    )
     mask_threshold: float = option(0.5, "The probability from which a voxel is foreground, also for logits.")
     include_background: bool = option(False, "Score class 0 too.")
     multilabel: bool = option(False, "Each channel is a mask of its own, and they may overlap.")
     spatial_dims: int | None = option(None, "The number of spatial axes, for thin volumes and for signals.")
-    empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.")
+    empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.", in_compute=True)
     score_empty_classes: bool = option(
-        False, "A class that is in neither mask gets empty_score and a distance of 0, as in BraTS. Else it is left out."
+        False,
+        "A class that is in neither mask gets empty_score and a distance of 0, as in BraTS. Else it is left out.",
+        in_compute=True,
     )
-    ignore_index: Any = option(None, "Voxels with this target, or with any in a list, count nowhere.")
-    variant: str = option("std", "'fairseg' for the other form of equity-scaled Dice.")
-
-    read_in_compute = Settings.read_in_compute | {
-        *("measures", "failure_below", "average", "empty_score", "score_empty_classes")
-    }
+    ignore_index: Any = option(
+        None, "Voxels with this target, or with any in a list, count nowhere.", accepts=int | Sequence[int] | None
+    )
+    variant: str = option(
+        "std",
+        "'fairseg' for the other form of equity-scaled Dice.",
+        accepts=Literal["std", "fairseg"],
+        only_for=Scope("equity-scaled Dice", "equity_scaled_dice"),
+        in_compute=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
