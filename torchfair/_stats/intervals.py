@@ -73,8 +73,10 @@ def group_intervals(
     grouped = evaluation.grouped(samples, attribute)
     low, high = np.full((2, grouped.size), np.nan)
     known = ~np.isnan(evaluation.values(statistic, grouped))
-    reason = NOT_RESAMPLED
-    if known.any():
+    reason = statistic.no_interval or NOT_RESAMPLED
+    if known.any() and (own := statistic.limits(grouped, options.confidence)):
+        low, high = own
+    elif known.any():
         try:
             with np.errstate(all="ignore"):
                 groups = _groups(statistic, grouped, options)

@@ -68,6 +68,10 @@ class Statistic(ABC):
         """The terms of each sample's influence on its group's value. With None, intervals resample the patients."""
         return None
 
+    def limits(self, grouped: Grouped, confidence: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each group's interval, if the statistic has a method of its own for that."""
+        return None
+
     def caveat(self, grouped: Grouped) -> str | None:
         """What could make these groups' values misleading."""
         return None

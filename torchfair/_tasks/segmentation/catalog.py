@@ -16,6 +16,7 @@ from torchfair._stats.comparison import (
     skewness,
     std,
 )
+from torchfair._stats.quantiles import Median
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Count, Mean, Statistic
 from torchfair._tasks.segmentation.measures import MEASURES, Measure
@@ -40,6 +41,17 @@ def _mean(measure: Measure) -> Mean:
     )
 
 
+def _median(measure: Measure) -> Median:
+    return Median(
+        name=f"median_{measure.name}",
+        title=f"median {measure.title}",
+        description=f"The middle sample's {measure.title}. Unlike the mean, one missed structure hardly moves it.",
+        column=measure.name,
+        higher_is_better=measure.higher_is_better,
+        undefined_when=MEANS[measure.name].undefined_when,
+    )
+
+
 @final
 class FailureRate(Statistic):
     name = "failure_rate"
@@ -61,6 +73,7 @@ class FailureRate(Statistic):
 
 
 MEANS = {name: _mean(measure) for name, measure in MEASURES.items()}
+MEDIANS = {name: _median(MEASURES[name]) for name in ("hd95", "assd")}
 MEAN_DICE = MEANS["dice"]
 FAILURE_RATE = FailureRate()
 EMPTY_MASKS = Count(
@@ -97,6 +110,8 @@ def catalog_of(measures: Sequence[str], has_failures: bool) -> Catalog:
     for name in measures:
         mean = MEANS[name]
         statistics.append(mean)
+        if name in MEDIANS:
+            statistics.append(MEDIANS[name])
         metrics += [*_gap_and_worst(mean, name, MEASURES[name].title), *_FURTHER_METRICS.get(mean, ())]
         context += [pooled_value(mean), *_FURTHER_CONTEXT.get(mean, ())]
     if has_failures:
@@ -112,7 +127,7 @@ def catalog_of(measures: Sequence[str], has_failures: bool) -> Catalog:
         metrics=metrics,
         context=context,
         by_group=statistics,
-        primary=statistics,
+        primary=[each for each in statistics if not isinstance(each, Median)],
         later_counts=counts,
         aliases={name: MEANS[name].name for name in measures if name not in _ALSO_OF_CLASSIFIERS},
     )
