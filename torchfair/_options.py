@@ -112,6 +112,9 @@ class Settings:
         "Values that mean 'not recorded', beside None, NaN and blank text. With [], -1 is a group.",
         only_for=GROUPS,
     )
+    weighting: Literal["sample", "subject"] = option(
+        "sample", "What counts once: each 'sample', or each 'subject' of subject_ids, however many samples they have."
+    )
     undefined: str = option(
         "nan",
         "What an undefined result does: 'nan' gives NaN with the reason, and 'raise' a ValueError.",
@@ -152,6 +155,7 @@ class Settings:
         return {each.name for each in fields(self) if each.metadata["in_compute"]}
 
     def __post_init__(self) -> None:
+        self._require_choice("weighting", ("sample", "subject"))
         self._require_choice("undefined", ("nan", "raise"))
         for attribute in self.named_attributes or [""]:
             self.grouping(attribute)

@@ -31,8 +31,8 @@ def make(request):
 
 def pool(metrics):
     """The ranks' samples as one table, and whether that comes with a warning."""
-    shares = [share_of(metric._state.table(), metric._state.trail) for metric in metrics]
-    table = pooled(shares, metrics[0]._recounted)
+    shares = [share_of(metric._state.table(), metric._state.edges) for metric in metrics]
+    table = pooled(shares, metrics[0]._task)
     return table, bool(rank_alerts(table.info))
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torchfair._data.device import empty, move, widest_float
 
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
+COVARIATE = "covariate:"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
 LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
 CASE = "case"  # a hash of the case's name. It only labels a row
@@ -25,6 +26,7 @@ TWO_READINGS = "two readings"
 PAIRED_BY_LABEL = "paired by label"
 SAME_ON_EVERY_RANK = "same on every rank"
 PADDING_KEPT = "padding kept"
+BY_SUBJECT = "by subject"  # each of `subject_ids` counts once
 TOO_MANY_TEXTS = "too many texts"
 
 _MAX_TEXTS = 100_000
@@ -134,7 +136,7 @@ def require_same_form(names: Sequence[str], width: int, table: Batch) -> None:
 
 def common_dtype(name: str, dtypes: set[torch.dtype], info: BatchInfo, device: torch.device) -> torch.dtype:
     """The dtype of a column whose batches came in several."""
-    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith(GROUP)
+    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith((GROUP, COVARIATE))
     if dtype.is_floating_point and (name.endswith("_ids") or (info.texts and (grouping or name == "target"))):
         return widest_float(device)  # ids and text codes need 53 bits
     if torch.float32 in dtypes and (grouping or name == "preds"):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfair._data.batch import COUNT, GROUP, LANE, Batch, BatchInfo
+from torchfair._data.builder import HALF_PRECISION, half_precision_flag
 from torchfair._data.device import move
 from torchfair._data.sums import group_sums
 from torchfair._data.values import Value, decoded
@@ -97,6 +98,18 @@ class HostBatch(NamedTuple):
         shown = [math.nan if value == "" else value for value in found]
         number = self.count(wrong)
         raise BadValuesError(f"{what} for {counted(number, 'sample')} (found {listed(shown)}). {advice}")
+
+    def require_unrounded(self, name: str, subject: str) -> None:
+        """Half precision keeps small whole numbers. It merges years, and moves a measure across a cut point."""
+        column = self.columns[name]
+        for dtype in HALF_PRECISION:
+            if half_precision_flag(name, dtype) in self.info.flags:
+                rounded = (np.abs(column) >= 2 / torch.finfo(dtype).eps) | (column > np.floor(column))
+                advice = (
+                    f"It came as {dtype}, which a Trainer with precision='bf16-true' or '16-true' makes of every float "
+                    "in a batch. Keep it as integers, or as a list, in the batch."
+                )
+                self.refuse(rounded, column, f"{subject} may have been rounded", advice)
 
 
 def as_tensor(value: float | np.ndarray | list[float], device: torch.device) -> Tensor:

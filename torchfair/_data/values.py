@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
@@ -83,6 +84,28 @@ def identity(value: Value) -> str:
     if type(value) is int:
         return str(value)
     return " ".join(unicodedata.normalize("NFKC", str(value)).translate(_INVISIBLE).casefold().split())
+
+
+def by_spelling(values: list[Value], counts: list[int]) -> tuple[list[Value], list[int]]:
+    """The commonest spelling of each name, in natural order; and each value's position, the last for a missing one."""
+    spellings: dict[str, Counter[Value]] = defaultdict(Counter)
+    for value, count in zip(values, counts, strict=True):
+        if identity(value):
+            spellings[identity(value)][value] += count
+    names = sorted(map(_commonest, spellings.values()), key=_natural_order)
+    position = {identity(name): index for index, name in enumerate(names)} | {"": len(names)}
+    return names, [position[identity(value)] for value in values]
+
+
+def _commonest(seen: Counter[Value]) -> Value:
+    return min(seen, key=lambda value: (-seen[value], str(value)))
+
+
+def _natural_order(value: Value) -> tuple[bool, float, str]:
+    number = as_number(value)
+    if isinstance(number, str):
+        return True, 0, identity(value)
+    return False, number, identity(value)
 
 
 def looks_missing(value: Value) -> bool:

@@ -30,10 +30,10 @@ from torchfair._metrics.bootstrapper import is_being_copied_by_bootstrapper, req
 from torchfair._metrics.fixed import FixedOptions, is_ours
 from torchfair._metrics.plain_states import as_state, histories_kept, tensors_to
 from torchfair._state import run
+from torchfair._state.edge_rows import EdgeRows
 from torchfair._state.rows import State, moved
-from torchfair._state.storage import is_packed_key, pack, require_same_signature, unpack
+from torchfair._state.storage import is_packed_key, pack, require_same_signature
 from torchfair._state.sync import gather, own_rank, require_one_rank
-from torchfair._state.trail import Trail
 from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.task import Task
 
@@ -174,14 +174,14 @@ class SampleMetric(FixedOptions):
             state = moved(state, device)
         with _ADDING:
             grown = self._task.add(state, table)
-        if state.trail is not None or (not state and self.distributed_available_fn()):
-            grown.trail = self._trail_after(state.trail or Trail(), table)
+        if state.edges is not None or (not state and self.distributed_available_fn()):
+            grown.edges = self._edges_after(state.edges or EdgeRows(), table)
         fields[self._state_name], fields["_device"] = grown, device
 
-    def _trail_after(self, trail: Trail, table: Batch) -> Trail:
+    def _edges_after(self, edges: EdgeRows, table: Batch) -> EdgeRows:
         if COUNT in table.columns or "sample_ids" in table.columns or not self.distributed_available_fn():
-            return trail._replace(rows=trail.rows + table.size)
-        return trail.extended(table, run.current.sampling())
+            return edges._replace(rows=edges.rows + table.size)
+        return edges.extended(table, run.current.sampling())
 
     @torch.jit.unused
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -286,10 +286,10 @@ class SampleMetric(FixedOptions):
             known.gathered = state.table().to(_CPU)
             known.added_states = tensors_to(self._added_states(), _CPU)
         elif self._to_sync and self.distributed_available_fn():
-            known.gathered = self._gather(state.table(), state.trail, self.dist_sync_fn, self.process_group)
+            known.gathered = self._gather(state.table(), state.edges, self.dist_sync_fn, self.process_group)
             known.added_states = tensors_to(self._gather_added_states(self.dist_sync_fn, self.process_group), _CPU)
         elif self._to_sync and self.distributed_available_fn is jit_distributed_available:
-            require_one_rank(self.device, state.trail)
+            require_one_rank(self.device, state.edges)
         if self.compute_with_cache:
             self.__dict__["_known"] = known
         return known
@@ -301,13 +301,10 @@ class SampleMetric(FixedOptions):
 
     # Ranks
 
-    def _gather(self, table: Batch, trail: Trail | None, gather_tensors: Any, group: Any) -> Batch:
+    def _gather(self, table: Batch, edges: EdgeRows | None, gather_tensors: Any, group: Any) -> Batch:
         if gather_tensors is gather_all_tensors:  # torchmetrics' default, which takes a collective more
             gather_tensors = None
-        return gather(table, trail, self._task.signature, self._recounted, self._device, group, gather_tensors)
-
-    def _recounted(self, table: Batch) -> Batch:
-        return self._task.add(State(), table).table()
+        return gather(table, edges, self._task, self._device, group, gather_tensors)
 
     def _gather_added_states(self, gather_tensors: Any, group: Any) -> dict[str, Any]:
         own = self._added_states()
@@ -322,7 +319,7 @@ class SampleMetric(FixedOptions):
         own, group = self._state, process_group or self.process_group
         if dist_sync_fn is gather_all_tensors:
             dist_sync_fn = self.dist_sync_fn or dist_sync_fn
-        table = self._gather(own.table(), own.trail, dist_sync_fn, group)
+        table = self._gather(own.table(), own.edges, dist_sync_fn, group)
         added = self._gather_added_states(dist_sync_fn, group)
         everyone = State()
         if table.size:
@@ -419,7 +416,7 @@ class SampleMetric(FixedOptions):
         names = [key.removeprefix(prefix) for key in state_dict if key.startswith(prefix)]
         packed = {name: state_dict.pop(prefix + name) for name in names if is_packed_key(name)}
         if packed:
-            self._load_samples(*unpack(packed, self._task.signature, f"the checkpoint's {prefix[:-1] or 'metric'!r}"))
+            self._load_samples(*self._task.load(packed, f"the checkpoint's {prefix[:-1] or 'metric'!r}"))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
         self._known = None
 
@@ -428,7 +425,7 @@ class SampleMetric(FixedOptions):
         self._append(table.to(self._device))
         self._update_count = int(table.size > 0)
         if table.size:
-            self._state.trail = Trail.of_checkpoint(table, origin)
+            self._state.edges = EdgeRows.of_checkpoint(table, origin)
 
     def _plot(self, val: Any = None, ax: Any = None) -> Any:
         require_matplotlib()

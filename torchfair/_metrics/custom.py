@@ -135,6 +135,7 @@ class ScoreGap(SingleMetric):
         values: Data,
         groups: Data,
         *,
+        covariates: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         sample_weight: Data = None,
@@ -144,6 +145,7 @@ class ScoreGap(SingleMetric):
             {
                 "values": values,
                 "groups": groups,
+                "covariates": covariates,
                 "sample_ids": sample_ids,
                 "subject_ids": subject_ids,
                 "sample_weight": sample_weight,

@@ -14,6 +14,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch, as_tensor
+from torchfair._data.roles import Role, Roles
 from torchfair._keywords import Data
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
@@ -33,6 +34,7 @@ class _ForeignInputs(Task):
 
     name = "wrapped"
     arguments = ("inputs", "groups", "sample_ids")
+    roles = Roles({"argument:": Role.OUTPUT, "state:": Role.OUTPUT})
 
     def __init__(self, options: Mapping[str, Any], metric: str) -> None:
         self.settings, self._metric = Settings.of(options), metric

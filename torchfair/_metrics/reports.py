@@ -176,13 +176,14 @@ class RegressionFairness(ReportMetric):
         target: Data,
         groups: Data,
         *,
+        covariates: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         sample_weight: Data = None,
     ) -> None:
         """Add a batch of (N,) predicted and true numbers. The other arguments are those of any metric."""
         extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
-        self._add({"preds": preds, "target": target, "groups": groups, **extras})
+        self._add({"preds": preds, "target": target, "groups": groups, "covariates": covariates, **extras})
 
 
 @final
@@ -213,10 +214,11 @@ class ScoreFairness(ReportMetric):
         scores: Data,
         groups: Data,
         *,
+        covariates: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         sample_weight: Data = None,
     ) -> None:
         """Add a batch. `scores` is a dict or a DataFrame of (N,) numbers. NaN is left out, with a warning."""
         extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
-        self._add({"scores": scores, "groups": groups, **extras})
+        self._add({"scores": scores, "groups": groups, "covariates": covariates, **extras})

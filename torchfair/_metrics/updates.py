@@ -11,6 +11,7 @@ class TakesScores(SampleMetric):
         target: Data = None,
         groups: Data = None,
         *,
+        covariates: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         sample_weight: Data = None,
@@ -21,12 +22,13 @@ class TakesScores(SampleMetric):
             preds: (N,) probabilities, logits or decisions, or an (N, C) matrix of probabilities or logits.
             target: (N,) labels, (N, C) one-hot rows, or (N, L) with `num_labels`. None where no labels are needed.
             groups: One attribute, (N,), or several: a dict, a DataFrame or an (N, A) array.
+            covariates: A dict or a DataFrame of columns to adjust for. They are never judged or logged.
             sample_ids: (N,) integers or strings. An id seen twice counts once.
             subject_ids: (N,) the patient of each sample, so that intervals treat a patient's samples together.
             sample_weight: (N,) non-negative weights.
         """
         extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
-        self._add({"preds": preds, "target": target, "groups": groups, **extras})
+        self._add({"preds": preds, "target": target, "groups": groups, "covariates": covariates, **extras})
 
 
 class TakesMasks(SampleMetric):
@@ -38,6 +40,7 @@ class TakesMasks(SampleMetric):
         *,
         dice: Data = None,
         spacing: Data = None,
+        covariates: Data = None,
         sample_ids: Data = None,
         subject_ids: Data = None,
         volume_ids: Data = None,
@@ -51,6 +54,7 @@ class TakesMasks(SampleMetric):
             groups: One attribute, (B,), or several: a dict, a DataFrame or a (B, A) array.
             dice: (B,) or (B, classes) scores computed elsewhere, in place of `preds` and `target`. NaN is left out.
             spacing: A voxel's size along each spatial axis, or (B, axes). By default that of a file or a MetaTensor.
+            covariates: A dict or a DataFrame of columns to adjust for. They are never judged or logged.
             sample_ids: (B,) integers or strings. An id seen twice counts once.
             subject_ids: (B,) the patient of each sample, so that intervals treat a patient's samples together.
             volume_ids: (B,) the volume of each slice or patch. Its pieces add up to one Dice.
@@ -58,4 +62,5 @@ class TakesMasks(SampleMetric):
         """
         outputs = {"preds": preds, "target": target, "dice": dice}
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
-        self._add({**outputs, "groups": groups, "spacing": spacing, **ids, "sample_weight": sample_weight})
+        extras = {"covariates": covariates, "spacing": spacing, "sample_weight": sample_weight}
+        self._add({**outputs, "groups": groups, **ids, **extras})

@@ -15,12 +15,12 @@ from torch import Tensor
 
 from torchfair._data.batch import COUNT, LANE, Batch, BatchInfo, common_dtype, require_same_form
 from torchfair._data.device import Edges, add_at, move
+from torchfair._state.buffer import Buffer
 from torchfair._state.rows import State
-from torchfair._state.tray import Tray
 
 MAX_CELLS = 2**22
 _LARGEST_INTEGER = 2**62
-_TRAY_ROWS = 4096
+_BUFFER_ROWS = 4096
 
 
 @final
@@ -71,7 +71,7 @@ class Grid:
         self.axes, self.lanes = axes, lanes
         self.cells = math.prod(axis.size for axis in axes.values()) * max(lanes, 1)
         # Counting copies the grid, so a large grid waits for more rows.
-        self.tray_rows = max(_TRAY_ROWS, self.cells // 16) // max(lanes, 1) + 1
+        self.buffer_rows = max(_BUFFER_ROWS, self.cells // 16) // max(lanes, 1) + 1
 
     def empty(self, like: Batch) -> list[Tensor]:
         """The flat grid of counts, then for each column the largest value in each of its slots."""
@@ -108,23 +108,25 @@ class Grid:
 
 @final
 class Counts(State):
-    """A grid's tally, then the columns of a tray, where small batches wait to be counted together."""
+    """A grid's tally, then the columns of a buffer, where small batches wait to be counted together."""
 
-    __slots__ = ("grid", "tray", "waiting")
+    __slots__ = ("buffer", "grid", "waiting")
     grid: Grid
-    tray: Tray | None
-    waiting: int  # how many of the tray's rows belong to this state
+    buffer: Buffer | None
+    waiting: int  # how many of the buffer's rows belong to this state
 
     @classmethod
-    def of(cls, grid: Grid, tally: list[Tensor], info: BatchInfo, tray: Tray | None, waiting: int = 0) -> "Counts":
-        counts = cls([*tally, *(tray.columns.values() if tray else ())], tuple(grid.axes), info)
-        counts.grid, counts.tray, counts.waiting = grid, tray, waiting
+    def of(cls, grid: Grid, tally: list[Tensor], info: BatchInfo, buffer: Buffer | None, waiting: int = 0) -> "Counts":
+        counts = cls([*tally, *(buffer.columns.values() if buffer else ())], tuple(grid.axes), info)
+        counts.grid, counts.buffer, counts.waiting = grid, buffer, waiting
         return counts
 
     def tally(self) -> list[Tensor]:
         """With the waiting rows counted."""
         tally = self[: 1 + len(self.names)]
-        return self.grid.add(tally, self.tray.first(self.waiting), self.info) if self.tray and self.waiting else tally
+        return (
+            self.grid.add(tally, self.buffer.first(self.waiting), self.info) if self.buffer and self.waiting else tally
+        )
 
     def table(self) -> Batch:
         return Batch(self.grid.rows(self.tally()), self.info)
@@ -133,7 +135,7 @@ class Counts(State):
         return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.info, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one tray.
+        # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one buffer.
         return Counts.of, (self.grid, self.tally(), self.info, None)
 
 
@@ -143,19 +145,21 @@ def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
         state = Counts.of(grid, grid.empty(batch), batch.info, None)
     elif grid is not state.grid:
         require_same_form(state.names, state.info.width, batch)
-    grid, tray = state.grid, state.tray
+    grid, buffer = state.grid, state.buffer
     info = state.info.joined(batch.info)
-    if tray and (waiting := tray.append(state.waiting, batch.columns)):
+    if buffer and (waiting := buffer.append(state.waiting, batch.columns)):
         updated = Counts(state, state.names, info)
-        updated.grid, updated.tray, updated.waiting = grid, tray, waiting
+        updated.grid, updated.buffer, updated.waiting = grid, buffer, waiting
         return updated
 
     tally = state.tally()
     if COUNT in batch.columns:
-        return Counts.of(grid, grid.add(tally, batch.columns, info), info, tray and Tray(tray.columns, grid.tray_rows))
-    tray = Tray(batch.columns, grid.tray_rows)
-    waiting = tray.append(0, batch.columns)
-    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, info), info, tray, waiting)
+        return Counts.of(
+            grid, grid.add(tally, batch.columns, info), info, buffer and Buffer(buffer.columns, grid.buffer_rows)
+        )
+    buffer = Buffer(batch.columns, grid.buffer_rows)
+    waiting = buffer.append(0, batch.columns)
+    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, info), info, buffer, waiting)
 
 
 def _searchable(values: Tensor) -> Tensor:

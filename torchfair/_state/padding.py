@@ -11,10 +11,10 @@ from typing import NamedTuple, final
 import numpy as np
 
 from torchfair._data.batch import join_tables
+from torchfair._state.edge_rows import ROWS_AT_EACH_END
 from torchfair._state.likeness import COARSE, LOW_PRECISION, PROOF, ROUNDING, isolation, prints, tie_rate
 from torchfair._state.run import Sampling
 from torchfair._state.shares import Ends
-from torchfair._state.trail import ROWS_AT_EACH_END
 
 _SUSPICIOUS = 0.02  # equal rows at other places get a warning where chance gives them less often than this
 _HALF_PRECISION_TIE = 1e-3

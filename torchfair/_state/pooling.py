@@ -8,13 +8,16 @@ import torch
 from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_tables, require_same_form
 from torchfair._state.copies import find_copies
 from torchfair._state.padding import find_repeats
+from torchfair._state.rows import State, Storing
 from torchfair._state.shares import Share
 
 Recount = Callable[[Batch], Batch]
 
 
-def pooled(shares: Sequence[Share], recounted: Recount) -> Batch:
-    """`recounted` puts a table on the metric's grid of counts, which adds up the cells that are alike."""
+def pooled(shares: Sequence[Share], task: Storing) -> Batch:
+    def recounted(table: Batch) -> Batch:
+        return task.add(State(), table).table()
+
     filled = [share for share in shares if share.table.size]
     if not filled:
         return join_tables([share.table for share in shares])

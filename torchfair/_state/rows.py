@@ -1,14 +1,15 @@
 """A metric's state, and its plain form: a row for each sample. `counts.py` has the other form."""
 
 from collections.abc import Iterable
-from typing import Any, Self, final
+from typing import Any, ClassVar, Protocol, Self, final
 
 import torch
 from torch import Tensor
 
 from torchfair._data.batch import Batch, BatchInfo, join_column, join_tables, require_same_form
 from torchfair._data.device import move
-from torchfair._state.trail import Trail
+from torchfair._data.roles import Roles
+from torchfair._state.edge_rows import EdgeRows
 
 _NO_INFO = BatchInfo()
 _FAN_IN = 32
@@ -21,14 +22,14 @@ class State(list[Tensor]):
     `MetricCollection` compute group share this one object and nothing more.
     """
 
-    __slots__ = ("info", "names", "stamp", "trail")
+    __slots__ = ("edges", "info", "names", "stamp")
 
     def __init__(self, tensors: Iterable[Tensor] = (), names: tuple[str, ...] = (), info: BatchInfo = _NO_INFO) -> None:
         self += tensors
         self.names = names
         self.info = info
         self.stamp: bytes | None = None  # names these samples in a cache, on whichever device they are
-        self.trail: Trail | None = None  # how the samples arrived, which matters on several ranks
+        self.edges: EdgeRows | None = None  # how the samples arrived, which matters on several ranks
 
     def table(self) -> Batch:
         """All the samples."""
@@ -42,14 +43,25 @@ class State(list[Tensor]):
         return self
 
 
+class Storing(Protocol):
+    """What this layer needs of a task."""
+
+    roles: ClassVar[Roles]
+
+    @property
+    def signature(self) -> dict[str, Any]: ...
+
+    def add(self, state: State, batch: Batch) -> State: ...
+
+
 def moved(state: State, device: torch.device) -> State:
     """The same samples on `device`."""
     if not state or state[0].device == device:
         return state
     result = state.to(device)
     result.stamp = state.stamp
-    if state.trail is not None:
-        result.trail = state.trail.to(device)
+    if state.edges is not None:
+        result.edges = state.edges.to(device)
     return result
 
 

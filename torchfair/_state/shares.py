@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._data.batch import Batch, join_tables
+from torchfair._state.edge_rows import EdgeRows, Lap, Loaded
 from torchfair._state.run import LapNumber, Sampling
-from torchfair._state.trail import Lap, Loaded, Trail
 
 
 class Ends(NamedTuple):
@@ -28,10 +28,10 @@ class Share(NamedTuple):
     loaded: Loaded | None
 
 
-def share_of(table: Batch, trail: Trail | None) -> Share:
-    if trail is None:
+def share_of(table: Batch, edges: EdgeRows | None) -> Share:
+    if edges is None:
         return Share(table, {}, None)
-    return Share(table, {number: _ends(lap) for number, lap in trail.laps.items()}, trail.loaded)
+    return Share(table, {number: _ends(lap) for number, lap in edges.laps.items()}, edges.loaded)
 
 
 def _ends(lap: Lap) -> Ends:

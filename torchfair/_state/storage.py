@@ -4,17 +4,26 @@ import json
 import re
 import zlib
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
 
 from torchfair._data.batch import COUNT, Batch, BatchInfo
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "header"
 _KEY = re.compile(rf"{_HEADER}|column_\d+")
 _FIELDS = {"version": int, "signature": dict, "columns": list, "width": int, "texts": list, "flags": list}
+
+
+class Saved(NamedTuple):
+    """A metric's samples as a checkpoint holds them."""
+
+    batch: Batch
+    signature: Mapping[str, Any]  # the task's name, and the options under which the samples were read
+    version: int
+    origin: str | None  # equal only for copies of one saved state; version 1 has none
 
 
 def is_packed_key(key: str) -> bool:
@@ -41,10 +50,8 @@ def pack(table: Batch, signature: Mapping[str, Any], rank: int) -> dict[str, Ten
     return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
 
-def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str) -> tuple[Batch, str | None]:
-    """The table, and a name that only copies of this saved state have. Version 0.1.0 wrote no such name."""
+def unpack(packed: Mapping[str, Any], source: str) -> Saved:
     header = _read_header(packed, source)
-    require_same_signature(header["signature"], signature, source)
     try:
         left_out = int(header.get("repeats", 0)), int(header.get("copies", 0))
         info = BatchInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
@@ -54,10 +61,10 @@ def unpack(packed: Mapping[str, Any], signature: Mapping[str, Any], source: str)
         _refuse(source, "its header cannot be read")
     table = Batch(_read_columns(packed, header["columns"], source), info)
     if "checksum" not in header:
-        return table, None
+        return Saved(table, header["signature"], header["version"], None)
     if header["checksum"] != _checksum(table):
         _refuse(source, "its samples are not those that were saved, as after a cast to another dtype")
-    return table, f"{header.get('rank')}:{header['checksum']}"
+    return Saved(table, header["signature"], header["version"], f"{header.get('rank')}:{header['checksum']}")
 
 
 def _read_header(packed: Mapping[str, Any], source: str) -> dict[str, Any]:

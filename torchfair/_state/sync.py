@@ -4,7 +4,7 @@ import io
 import os
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,27 +13,28 @@ from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._state import run
+from torchfair._state.edge_rows import EdgeRows
 from torchfair._state.pooling import pooled
+from torchfair._state.rows import Storing
 from torchfair._state.shares import Share, share_of
 from torchfair._state.storage import require_same_signature
-from torchfair._state.trail import Trail
 
 
 def gather(
     table: Batch,
-    trail: Trail | None,
-    signature: Mapping[str, Any],
-    recounted: Callable[[Batch], Batch],
+    edges: EdgeRows | None,
+    task: Storing,
     device: torch.device,
     group: Any = None,
     gather_tensors: Callable[..., list[Tensor]] | None = None,
 ) -> Batch:
     """All ranks' samples, each once, on the host. Any error comes after the collectives, so no rank is left waiting.
 
-    `recounted` puts a table on the metric's grid of counts. `gather_tensors` is a user's `dist_sync_fn`, which is
+    `gather_tensors` is a user's `dist_sync_fn`, which is
     handed one tensor of bytes on `device`.
     """
-    message = _dumps((signature, share_of(table, trail)))
+    signature = task.signature
+    message = _dumps((signature, share_of(table, edges)))
     # gloo writes its output from another thread, which may not touch inference tensors.
     with torch.inference_mode(False), torch.cuda.device(_cuda_index(device)):
         if gather_tensors is None:
@@ -48,7 +49,7 @@ def gather(
         theirs, share = pickle.loads(received)
         require_same_signature(theirs, signature, f"rank {rank}")
         shares.append(share)
-    return pooled(shares, recounted)
+    return pooled(shares, task)
 
 
 def _cuda_index(device: torch.device) -> torch.device | int:
@@ -78,9 +79,9 @@ def own_rank() -> int:
     return 0
 
 
-def require_one_rank(device: torch.device, trail: Trail | None) -> None:
+def require_one_rank(device: torch.device, edges: EdgeRows | None) -> None:
     """Refuse to pass one rank's samples off as all of them, where there is no process group to sync through."""
-    if run.current.had_group and (trail is None or not trail.laps):
+    if run.current.had_group and (edges is None or not edges.laps):
         return  # the group was closed before these samples came, so one process carries on alone
     ranks = _launched_ranks(device)
     if ranks > 1:

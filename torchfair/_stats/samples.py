@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, final
 
 import numpy as np
 
+from torchfair._data.covariates import Covariate
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.groups.doubts import Unscored
 from torchfair._data.host import HostBatch
@@ -153,12 +154,14 @@ class Cohort:
     """All the samples of one `compute`, and how they were read."""
 
     attributes: list[Attribute] = field(default_factory=list)
+    covariates: dict[str, Covariate] = field(default_factory=dict)  # over the same rows as the attributes
     everyone: Samples | None = None  # each sample once
     whole: Samples | None = None  # what the headline is computed on; None where it is averaged over `classes`
     classes: dict[str, Samples] = field(default_factory=dict)
     table: HostBatch | None = None  # what `Samples.rows` and `Attribute.codes` refer to
     ignored: HostBatch | None = None  # rows that were dropped before the groups were found
     repeats: int = 0  # rows that were left out because they held a sample a second time
+    possible_repeats: int = 0  # rows that were kept, though they may hold a sample a second time
     unscored: list[Unscored] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)

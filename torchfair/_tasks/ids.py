@@ -7,13 +7,13 @@ from typing import Any, final
 import numpy as np
 import torch.distributed
 
-from torchfair._data.batch import CASE, COUNT, GROUP
+from torchfair._data.batch import BY_SUBJECT, COUNT, COVARIATE, GROUP
 from torchfair._data.host import HostBatch
+from torchfair._data.roles import Role, Roles
 from torchfair._data.values import MISSING, identity
 from torchfair._errors import BadValuesError, counted
 from torchfair._stats.samples import Cohort
 
-_DESCRIBES_THE_SAMPLE = ("target", "subject_ids", "volume_ids", "sample_weight")
 _USUAL_RANKS = 8  # that saved predictions may have come from
 _ROUNDING = {"rtol": 2.0**-7, "atol": 1e-4}  # between two passes of one sample in half precision
 
@@ -28,35 +28,30 @@ def id_codes(table: HostBatch, name: str) -> tuple[np.ndarray, int]:
     return codes, len(known)
 
 
-def one_row_each(table: HostBatch, name: str, codes: np.ndarray, size: int, advice: str) -> np.ndarray:
+def one_row_each(table: HostBatch, roles: Roles, name: str, codes: np.ndarray, size: int, advice: str) -> np.ndarray:
     """A row for each id, after checking that the id's rows describe the same sample."""
     chosen = np.zeros(size, np.int64)
     chosen[codes] = np.arange(len(codes))
-    for other in filter(_describes_the_sample, table.columns):
+    for other in roles.select(table.columns.keys() - {"sample_ids"}, Role.FACT):
         column = _by_meaning(table, other)
         expected = column[chosen[codes]]
         differs = (column != expected) & ~(np.isnan(column) & np.isnan(expected))
         conflicts = np.unique(codes[differs.reshape(len(codes), -1).any(1)])
         if len(conflicts):
-            ids, what = counted(len(conflicts), "id"), other.removeprefix(GROUP)
+            ids, what = counted(len(conflicts), "id"), other.removeprefix(GROUP).removeprefix(COVARIATE)
             raise BadValuesError(f"{name} has {ids} whose rows differ in {what!r}. {advice}")
     return chosen
 
 
-def _describes_the_sample(column: str) -> bool:
-    """As opposed to what the model made of it."""
-    return column.startswith(GROUP) or column in _DESCRIBES_THE_SAMPLE
-
-
 def _by_meaning(table: HostBatch, name: str) -> np.ndarray:
     """A column, with equal numbers for the groups "F" and "f", and for None and NaN."""
-    if not (name.startswith(GROUP) and table.info.texts):
+    if not (name.startswith((GROUP, COVARIATE)) and table.info.texts):
         return table.columns[name]
     found, numbers = table.distinct(name), dict[str, int]()
     return found.lookup([numbers.setdefault(identity(value), len(numbers)) for value in found.values(table.info.texts)])
 
 
-def without_repeats(table: HostBatch, cohort: Cohort) -> HostBatch:
+def without_repeats(table: HostBatch, roles: Roles, cohort: Cohort) -> HostBatch:
     """Each of `sample_ids` once. Where repeats differ in their prediction, the choice ignores their order."""
     if "sample_ids" not in table.columns:
         return table
@@ -64,10 +59,10 @@ def without_repeats(table: HostBatch, cohort: Cohort) -> HostBatch:
     if size == len(codes):
         return table
     advice = "An id must name one sample in the whole data set; for several samples of one patient, use subject_ids."
-    kept = one_row_each(table, "sample_ids", codes, size, advice)
+    kept = one_row_each(table, roles, "sample_ids", codes, size, advice)
 
     repeated = (np.bincount(codes)[codes] > 1).nonzero()[0]
-    outputs = sorted(name for name in table.columns.keys() - {"sample_ids", CASE} if not _describes_the_sample(name))
+    outputs = roles.select(table.columns, Role.OUTPUT)
     predictions = np.hstack([table.columns[name][repeated].reshape(len(repeated), -1) for name in outputs], dtype=float)
     order = np.lexsort([*predictions.T, codes[repeated]])
     ids, first, among_ids = np.unique(codes[repeated][order], return_index=True, return_inverse=True)
@@ -103,36 +98,44 @@ def _require_only_padding(different: int, ids: int) -> None:
 
 @final
 class SampleSelector:
-    """Gives the fields of `Samples` for any subset of a table's rows."""
+    """Gives the fields of `Samples` for any subset of the rows."""
 
     def __init__(self, table: HostBatch) -> None:
         self._size = table.size
-        self._unit = 1.0
-        self._count = self._weight = table.columns.get(COUNT)
-        self._subjects = None
+        self._by_subject = BY_SUBJECT in table.info.flags
+        self._optional = {}
+        if COUNT in table.columns:
+            self._optional["count"] = table.columns[COUNT]
         if "sample_weight" in table.columns:
-            self._weight, self._unit = _integer_weights(table)
+            self._optional["weight"] = _checked_weights(table)
         if "subject_ids" in table.columns:
-            self._subjects = id_codes(table, "subject_ids")[0]
+            self._optional["subjects"] = id_codes(table, "subject_ids")[0]
 
     def fields(self, keep: np.ndarray | None, columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """`keep` is a mask over the table's rows, or None for all; `columns` are cut down to it too."""
-        fields = {"count": self._count, "weight": self._weight, "subjects": self._subjects}
-        if keep is None or keep.all():
-            return {"size": self._size, "columns": columns, "unit": self._unit, **fields}
-        rows = keep.nonzero()[0]
-        fields = {name: column[rows] for name, column in fields.items() if column is not None}
-        if self._weight is self._count:
-            fields["weight"] = fields.get("count")
-        columns = {name: column[rows] for name, column in columns.items()}
-        return {"size": len(rows), "rows": rows, "columns": columns, "unit": self._unit, **fields}
+        """`keep` is a mask over the rows, or None for all; `columns` are cut down to it too."""
+        fields: dict[str, Any] = {"size": self._size, "columns": columns, **self._optional}
+        if keep is not None and not keep.all():
+            rows = keep.nonzero()[0]
+            fields = {name: column[rows] for name, column in self._optional.items()}
+            fields |= {"size": len(rows), "rows": rows, "columns": {name: columns[name][rows] for name in columns}}
+        if self._by_subject:  # a patient's weight is shared among those of their samples that are kept
+            subjects = fields["subjects"]
+            fields["weight"] = fields.get("weight", 1.0) / np.bincount(subjects)[subjects]
+        if "weight" not in fields:
+            return fields | {"weight": fields.get("count")}
+        weight, unit = _as_integers(fields["weight"])
+        return fields | {"weight": weight, "unit": unit}
 
 
-def _integer_weights(table: HostBatch) -> tuple[np.ndarray, float]:
-    """Weights in the finest power-of-two unit whose total fits int64."""
+def _checked_weights(table: HostBatch) -> np.ndarray:
     given = table.columns["sample_weight"]
     weights = given.astype(np.float64)
     wrong = ~((weights >= 0) & np.isfinite(weights))
     table.refuse(wrong, given, "sample_weight is not a finite, non-negative number", "Fix it.")
+    return weights
+
+
+def _as_integers(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Weights in the finest power-of-two unit whose total fits int64, and that unit."""
     unit = math.ldexp(1.0, math.frexp(weights.max(initial=0))[1] + len(weights).bit_length() - 60)
     return np.ceil(weights / unit).astype(np.int64), unit

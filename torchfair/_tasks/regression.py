@@ -9,12 +9,13 @@ import numpy as np
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
+from torchfair._data.roles import Role, Roles
 from torchfair._options import Settings
 from torchfair._stats.comparison import Catalog, disparity, pooled_value
 from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
 from torchfair._stats.statistic import Mean, Statistic
 from torchfair._tasks.ids import SampleSelector
-from torchfair._tasks.task import Task
+from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 
 @final
@@ -74,7 +75,8 @@ REGRESSION = Catalog(
 @final
 class Regression(Task):
     name = "regression"
-    arguments = ("preds", "target", "groups", "sample_ids", "subject_ids", "sample_weight")
+    arguments = ("preds", "target", *SHARED_ARGUMENTS)
+    roles = Roles({"preds": Role.OUTPUT, "target": Role.FACT})
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.settings = Settings.of(options)

@@ -10,13 +10,14 @@ from torchfair._data.builder import BatchBuilder, named_columns
 from torchfair._data.groups.doubts import Unscored
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
+from torchfair._data.roles import Role, Roles
 from torchfair._errors import listed
 from torchfair._options import Settings, option
 from torchfair._stats.comparison import Catalog, disparity, pooled_value
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._stats.statistic import Mean
 from torchfair._tasks.ids import SampleSelector
-from torchfair._tasks.task import Task
+from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _SCORE = "score:"  # a column named "score:ssim" holds the score "ssim"
 _UNNAMED = "score"
@@ -48,7 +49,8 @@ def _read_scores(table: HostBatch, columns: Mapping[str, str], cohort: Cohort) -
 @final
 class OneScore(Task):
     name = "values"
-    arguments = ("values", "groups", "sample_ids", "subject_ids", "sample_weight")
+    arguments = ("values", *SHARED_ARGUMENTS)
+    roles = Roles({"values": Role.OUTPUT})
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.settings = Settings.of(options)
@@ -99,7 +101,8 @@ class ScoreSettings(Settings):
 @final
 class NamedScores(Task):
     name = "scores"
-    arguments = ("scores", "groups", "sample_ids", "subject_ids", "sample_weight")
+    arguments = ("scores", *SHARED_ARGUMENTS)
+    roles = Roles({_SCORE: Role.OUTPUT})
     has_fixed_catalog = False
     settings: ScoreSettings
 

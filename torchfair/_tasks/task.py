@@ -7,20 +7,25 @@ from hashlib import blake2b
 from typing import Any, ClassVar
 
 from torchfair._data.alignment import aligned
-from torchfair._data.batch import PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Batch, BatchInfo
+from torchfair._data.batch import BY_SUBJECT, PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Batch, BatchInfo
 from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
+from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
 from torchfair._data.groups.doubts import absent_from_combinations, doubts
 from torchfair._data.groups.intersections import Crossings, intersection
 from torchfair._data.host import HostBatch
+from torchfair._data.roles import Roles
 from torchfair._errors import listed
 from torchfair._options import Settings
 from torchfair._state.rows import State, add_rows
+from torchfair._state.storage import FORMAT_VERSION, Saved, require_same_signature, unpack
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.ids import without_repeats
+
+SHARED_ARGUMENTS = ("groups", "covariates", "sample_ids", "subject_ids", "sample_weight")
 
 _ABOUT_RANKS = {
     PADDING_KEPT: (
@@ -38,6 +43,7 @@ _ABOUT_RANKS = {
 class Task(ABC):
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
+    roles: ClassVar[Roles]  # of the columns that `_read_outputs` adds
     has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
     shows_each_class: ClassVar[bool] = False  # `compute` has keys for each class beside those of the headline
     settings: Settings
@@ -59,6 +65,10 @@ class Task(ABC):
         builder, data = BatchBuilder(), {name: value for name, value in arguments.items() if value is not None}
         if aligned(data):
             builder.flags.append(PAIRED_BY_LABEL)
+        if self.settings.weighting == "subject":
+            if "subject_ids" not in data:
+                raise TypeError("weighting='subject' needs subject_ids: the patient of each sample.")
+            builder.flags.append(BY_SUBJECT)
         width = self._read_outputs(builder, data)
         for name in data:
             if name not in self.arguments:
@@ -67,6 +77,10 @@ class Task(ABC):
                 builder.add_ids(name, data[name])
         if "sample_weight" in data:
             builder.add_numbers("sample_weight", data["sample_weight"])
+        if "covariates" in data:
+            add_covariates(builder, data["covariates"])
+        for column in builder.columns:
+            self.roles.of(column)
         return builder.table(width)
 
     @abstractmethod
@@ -95,6 +109,19 @@ class Task(ABC):
 
     def add(self, state: State, batch: Batch) -> State:
         return add_rows(state, batch)
+
+    def load(self, packed: Mapping[str, Any], source: str, ignored: Collection[str] = ()) -> tuple[Batch, str | None]:
+        """The samples of a checkpoint of any version, and their origin. Its `ignored` options need not match."""
+        saved = unpack(packed, source)
+        if saved.version < FORMAT_VERSION and saved.signature.get("task") == self.name:
+            saved = self.migrate(saved)
+        signature = {name: value for name, value in saved.signature.items() if name not in ignored}
+        require_same_signature(signature, self.signature, source)
+        return saved.batch, saved.origin
+
+    def migrate(self, saved: Saved) -> Saved:
+        """What an earlier release stored, with today's columns and signature. It may hold no samples."""
+        return saved
 
     def read_all(self, data: Mapping[str, Any]) -> Batch:
         """All the data in one call, as a function gets it."""
@@ -128,8 +155,12 @@ class Task(ABC):
             cohort.note(
                 "paired_by_label", "The pandas inputs were in different orders, so they were paired by index label."
             )
+        if BY_SUBJECT in table.info.flags:
+            cohort.metadata["weighting"] = "subject"
+            cohort.note("reading", "Each patient counts once, however many samples they have.")
         if table.size:
-            cohort.table = self._read_samples(without_repeats(HostBatch.of(table), cohort), cohort)
+            cohort.table = self._read_samples(without_repeats(HostBatch.of(table), self.roles, cohort), cohort)
+            cohort.covariates = read_covariates(cohort.table)
             attributes = self._read_attributes(cohort.table, cohort)
             if crossings is not None:
                 cohort.attributes = attributes + crossings.of(attributes)

@@ -6,7 +6,7 @@ from typing import final
 import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Batch, BatchInfo
+from torchfair._data.batch import COUNT, COVARIATE, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Batch, BatchInfo
 from torchfair._data.builder import HALF_PRECISION, half_precision_flag
 from torchfair._data.groups.grouping import Grouping
 from torchfair._data.values import MISSING, text_code
@@ -74,7 +74,7 @@ class Counting:
 
     def _grid(self, batch: Batch) -> Grid | None:
         binned = self._settings.score_bins is not None
-        if any(name.endswith(("_ids", "_weight")) for name in batch.columns):
+        if any(name.endswith(("_ids", "_weight")) or name.startswith(COVARIATE) for name in batch.columns):
             return None
         if self._labels_choose_cut and "target" in batch.columns and not binned:
             return None

@@ -10,6 +10,7 @@ from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE, Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch, equal_to_any
+from torchfair._data.roles import Role, Roles
 from torchfair._data.sums import group_sums
 from torchfair._errors import counted, listed
 from torchfair._state.rows import State, add_rows
@@ -26,7 +27,7 @@ from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, Binar
 from torchfair._tasks.classification.readings import ScoreReading, read_columns, read_matrix
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
 from torchfair._tasks.ids import SampleSelector
-from torchfair._tasks.task import Task
+from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _MANY_TIES, _FEWEST_TIES = 0.01, 5
 
@@ -34,7 +35,8 @@ _MANY_TIES, _FEWEST_TIES = 0.01, 5
 @final
 class Classification(Task):
     name = "classification"
-    arguments = ("preds", "target", "groups", "sample_ids", "subject_ids", "sample_weight")
+    arguments = ("preds", "target", *SHARED_ARGUMENTS)
+    roles = Roles({"preds": Role.OUTPUT, "target": Role.FACT})
     settings: ClassificationSettings
 
     def __init__(

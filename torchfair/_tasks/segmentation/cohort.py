@@ -17,6 +17,7 @@ from torchfair._tasks.segmentation.given_scores import ORGAN, organs
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.readings import Reading, chosen_reading
+from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.segmentation.spacing import OVERRULED, voxel_volumes
 from torchfair._tasks.segmentation.whole_masks import MEASURED, NOT_MEASURED
 
@@ -221,7 +222,7 @@ def _doubts(table: HostBatch, settings: SegmentationSettings) -> list[str]:
 
 def _whole_volumes(table: HostBatch) -> HostBatch:
     codes, size = id_codes(table, "volume_ids")
-    volumes = table.take(one_row_each(table, "volume_ids", codes, size, "All pieces of a volume must agree."))
+    volumes = table.take(one_row_each(table, ROLES, "volume_ids", codes, size, "All pieces of a volume must agree."))
     totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
     for name, total in totals.items():
         np.add.at(total, codes, table.columns[name])

@@ -8,7 +8,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
-from torchfair._state.rows import State
+from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
@@ -26,7 +26,8 @@ from torchfair._tasks.segmentation.inputs import add_masks
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.task import Task
+from torchfair._tasks.segmentation.roles import ROLES
+from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _ROWS_WITHOUT_FILES = "rows without files"
 _OF_SCORES = ("dice", FAILED)  # the columns that dice= can give
@@ -37,10 +38,8 @@ class Segmentation(Task):
     """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
 
     name = "segmentation"
-    arguments = (
-        *("preds", "target", "groups", "dice", "spacing"),
-        *("sample_ids", "subject_ids", "volume_ids", "sample_weight"),
-    )
+    arguments = ("preds", "target", "dice", "spacing", "volume_ids", *SHARED_ARGUMENTS)
+    roles = ROLES
     shows_each_class = True
     settings: SegmentationSettings
 
@@ -115,8 +114,8 @@ class Segmentation(Task):
             return read_masks(table, self.settings, self.measures, cohort)
         return read_scores(table, self.settings, cohort)
 
-    def add(self, state: State, batch: Batch) -> State:
-        return super().add(state, upgraded(batch, self.settings))
+    def migrate(self, saved: Saved) -> Saved:
+        return saved._replace(batch=upgraded(saved.batch, self.settings))
 
     def classes_of(self, table: Batch) -> list[str]:
         if table.info.width:

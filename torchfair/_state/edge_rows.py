@@ -55,13 +55,13 @@ class Loaded(NamedTuple):
     counts: Batch | None  # or, where the state is counts, these
 
 
-class Trail(NamedTuple):
+class EdgeRows(NamedTuple):
     rows: int = 0  # how many the state has been given
     laps: Mapping[LapNumber, Lap] = {}
     loaded: Loaded | None = None
 
     @classmethod
-    def of_checkpoint(cls, table: Batch, origin: str | None) -> "Trail":
+    def of_checkpoint(cls, table: Batch, origin: str | None) -> "EdgeRows":
         if origin is None:
             return cls(table.size)
         counts = None
@@ -69,14 +69,14 @@ class Trail(NamedTuple):
             counts = _copy(table.to(torch.device("cpu")), 0, table.size)
         return cls(table.size, {}, Loaded(origin, table.size, counts))
 
-    def extended(self, batch: Batch, sampling: Sampling | None) -> "Trail":
+    def extended(self, batch: Batch, sampling: Sampling | None) -> "EdgeRows":
         number = _UNNUMBERED
         if sampling is not None:
             number = sampling.lap
         lap = self.laps.get(number, Lap()).extended(batch, self.rows, sampling)
-        return Trail(self.rows + batch.size, {**self.laps, number: lap}, self.loaded)
+        return EdgeRows(self.rows + batch.size, {**self.laps, number: lap}, self.loaded)
 
-    def to(self, device: torch.device) -> "Trail":
+    def to(self, device: torch.device) -> "EdgeRows":
         return self._replace(laps={number: lap.to(device) for number, lap in self.laps.items()})
 
 

@@ -10,8 +10,8 @@ from torchfair._data.device import row_writer
 
 
 @final
-class Tray:
-    """Rows are only ever appended, so states that share a tray each keep seeing their own first rows."""
+class Buffer:
+    """Rows are only ever appended, so states that share a buffer each keep seeing their own first rows."""
 
     __slots__ = ("_capacity", "_filled", "_writers", "columns")
 
