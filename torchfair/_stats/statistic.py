@@ -16,6 +16,9 @@ class Statistic(ABC):
     Attributes:
         name: Its column in a report.
         title: How it reads in a sentence. By default its name.
+        short_title: How it reads beside a number, if its title is too long for that.
+        when_lower: What a group with the lower value "has", in a summary. By default "a lower <title>".
+        when_higher: The same for the higher value. With an `ideal`, the two are said of values below and above it.
         description: What it means, for the page's glossary.
         columns: The columns of the samples that it reads. A classifier has "score" (as passed), "probability", and
             the booleans "label" and "decision". Masks have their measures, such as "dice".
@@ -23,6 +26,7 @@ class Statistic(ABC):
         best_at_zero: Whether it is a signed error, whose worst value is the furthest from 0.
         ideal: The best value, where neither higher nor lower is better: 0 with `best_at_zero`, 1 for a ratio.
         range: The lowest and the highest value that it can have.
+        is_distance: Whether it is in the unit of a mask's spacing.
         discrete: Whether it moves in steps, as a share of counted samples does.
         undefined_when: What a group lacks if it has samples and `value` gives NaN.
         biased_below: With fewer independent samples in a group, its bias would raise false alarms, so it has no test.
@@ -48,10 +52,14 @@ class Statistic(ABC):
     name: str
     columns: tuple[str, ...]
     title: str = ""
+    short_title: str = ""
+    when_lower: str = ""
+    when_higher: str = ""
     description: str = "A statistic that this report's author supplied, computed on each group."
     higher_is_better: bool | None = None
     best_at_zero: bool = False
     range: tuple[float, float] = (-math.inf, math.inf)
+    is_distance: bool = False
     discrete: bool = False
     undefined_when: str = "no weight"
     biased_below: int = 0
@@ -111,7 +119,10 @@ class Mean(Statistic):
     higher_is_better: bool | None
     best_at_zero: bool = False
     range: tuple[float, float] = (-math.inf, math.inf)
+    is_distance: bool = False
     undefined_when: str = "no weight"
+    when_lower: str = ""
+    when_higher: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", (self.column,))

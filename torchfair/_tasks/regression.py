@@ -54,6 +54,8 @@ _BIAS = Mean(
     column="error",
     higher_is_better=None,
     best_at_zero=True,
+    when_lower="predictions that are too low",
+    when_higher="predictions that are too high",
 )
 
 REGRESSION = Catalog(

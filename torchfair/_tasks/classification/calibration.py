@@ -50,6 +50,9 @@ class BrierScore(OfProbabilities):
 class ObservedOverExpected(OfProbabilities):
     name = "observed_expected"
     title = "ratio of observed to expected cases"
+    short_title = "observed/expected"
+    when_lower = "its risk overestimated"
+    when_higher = "its risk underestimated"
     description = "The number of cases over the sum of the probabilities. Above 1, the risk is underestimated."
     range = (0.0, np.inf)
     undefined_when = "every probability is 0"

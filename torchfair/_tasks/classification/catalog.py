@@ -35,6 +35,7 @@ CLASSIFICATION = Catalog(
         Definition("equity_scaled_auc", "equity-scaled AUC", (AUC,), equity_scaled, True),
         disparity(BCE, "gap"),
         disparity(ECE, "gap"),
+        disparity(OBSERVED_EXPECTED, "ratio", title="between-group observed/expected"),
         disparity(ACCURACY, "gap"),
         Definition("equalized_odds_score", "equalized odds score", (TPR, TNR), gap, True, combine=one_minus_mean_of),
         Definition(

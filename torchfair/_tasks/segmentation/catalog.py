@@ -36,6 +36,7 @@ def _mean(measure: Measure) -> Mean:
         column=measure.name,
         higher_is_better=measure.higher_is_better,
         range=measure.range,
+        is_distance=measure.has_unit and measure.range != (0, 1),
         undefined_when=undefined_when,
         best_at_zero=measure.higher_is_better is None,
     )
