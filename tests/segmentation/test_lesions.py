@@ -1,54 +1,111 @@
-"""Lesion counts of one case, against SciPy's labelling and by hand."""
+"""Matching lesions: by hand, by brute force, and against figures from picai_eval 1.4.13 and panoptica 2.1.7."""
 
+import math
+import tracemalloc
+
+import nibabel
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
 from support import ROOT
 
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES, lesion_counts
+from torchfair import evaluate_segmentation
+
+MEASURES = ["lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice"]
+MS = ROOT.parent / "shared" / "data" / "ms_lesions"
 
 
-def counted(pred, true, classes=(1,), measures=LESION_MEASURES):
-    return {name: counts.tolist() for name, counts in lesion_counts(pred, true, classes, measures).items()}
+def measured(preds, target, **options):
+    """(cases and classes, measures), from masks with no channel axis."""
+    preds, target = np.asarray(preds)[:, None], np.asarray(target)[:, None]
+    groups = ["F"] * len(preds)
+    return evaluate_segmentation(preds, target, groups, measures=MEASURES, **options).cases[MEASURES].to_numpy()
 
 
-def with_scipy(pred, true, classes=(1,)):
-    def count(mask, other):
-        lesions, total = ndimage.label(mask, np.ones((3,) * mask.ndim))
-        return [len(set(lesions[mask & other])), total]
-
-    return {
-        "lesion_recall": [count(true == label, pred == label) for label in classes],
-        "lesion_precision": [count(pred == label, true == label) for label in classes],
-    }
+def row(text):
+    return np.array([[letter == "#" for letter in text]] * 2)
 
 
-@pytest.mark.parametrize("shape", [(14, 11, 17), (9, 1, 30), (12, 20, 1), (40, 33), (1, 50), (50, 1), (1, 1)])
-@pytest.mark.parametrize("density", [0.03, 0.2, 0.6, 1.0])
-def test_agrees_with_scipy(shape, density):
+def by_brute_force(pred, true, overlap):
+    (guesses, n_guesses), (truths, n_truths) = (ndimage.label(m, np.ones((3,) * m.ndim)) for m in (pred, true))
+    both = np.zeros((n_truths + 1, n_guesses + 1))
+    np.add.at(both, (truths, guesses), 1)
+    iou = (both / np.maximum(both.sum(0) + both.sum(1)[:, None] - both, 1))[1:, 1:]
+    allowed = (iou >= overlap) & (iou > 0)
+    pairs = linear_sum_assignment((1 + iou) * allowed, maximize=True)
+    matched = iou[pairs][allowed[pairs]]
+    recall, precision = len(matched) / n_truths, len(matched) / n_guesses
+    if not overlap:
+        recall, precision = allowed.any(1).mean(), allowed.any(0).mean()
+    dice = (2 * matched / (1 + matched)).sum() / (n_truths + n_guesses - len(matched))
+    return [recall, precision, 2 * recall * precision / (recall + precision), dice]
+
+
+@pytest.mark.parametrize(
+    ("shape", "density"), [((14, 11, 17), 0.08), ((9, 1, 60), 0.3), ((40, 33), 0.3), ((300,), 0.7)]
+)
+@pytest.mark.parametrize("overlap", [0, 0.1, 0.5])
+def test_agrees_with_brute_force(shape, density, overlap):
     generator = np.random.default_rng(0)
-    for _ in range(5):
-        pred, true = generator.choice(4, (2, *shape), p=[1 - density, 0.7 * density, 0.2 * density, 0.1 * density])
-        for classes in ([1], [3, 1, 7], [0, 2]):
-            expected = with_scipy(pred, true, classes)
-            assert counted(pred, true, classes) == expected
-            assert counted(pred, np.asfortranarray(true), classes) == expected
+    target, noise = generator.choice(3, (2, 4, *shape), p=[1 - density, 0.7 * density, 0.3 * density])
+    preds = np.where(generator.random(target.shape) < 0.4, noise, target)
+    expected = [by_brute_force(p == k, t == k, overlap) for p, t in zip(preds, target, strict=True) for k in (1, 2)]
+    found = measured(preds, target, num_classes=3, lesion_overlap=overlap)
+    np.testing.assert_allclose(found, expected)
+    np.testing.assert_array_equal(
+        measured(preds, np.asfortranarray(target), num_classes=3, lesion_overlap=overlap), found
+    )
+
+
+@pytest.mark.parametrize(
+    ("pred", "true", "options", "expected"),
+    [
+        ("#######.....", "###.###...##", {}, [1 / 3, 1, 1 / 2, 0.6 / 3]),  # one prediction finds only one lesion
+        ("#######.....", "###.###...##", {"lesion_overlap": 0}, [2 / 3, 1, 0.8, 0.6 / 3]),
+        ("##.##.......", "#####.......", {}, [1, 1 / 2, 2 / 3, 4 / 7 / 2]),
+        ("#.#########.", "########.##.", {}, [1, 1, 1, (2 / 9 + 4 / 11) / 2]),  # the best pair first would make one
+        ("#...........", "##########..", {}, [1, 1, 1, 2 / 11]),  # an IoU of exactly 0.1
+        ("#...........", "###########.", {}, [0, 0, 0, 0]),
+        ("####....#...", "####..#.....", {}, [1 / 2, 1 / 2, 1 / 2, 1 / 3]),
+        ("####....#...", "####..#.....", {"min_lesion_size": 3}, [1, 1, 1, 1]),
+        ("####....#...", "####..#.....", {"min_lesion_size": 3, "spacing": (1, 1.5)}, [1 / 2, 1 / 2, 1 / 2, 1 / 3]),
+        ("#...........", "###.........", {"min_lesion_size": 3}, [0, 0, 0, 0]),
+        ("###.........", "#...........", {"min_lesion_size": 3}, [math.nan, 0, 0, 0]),
+        ("#...........", "#...........", {"min_lesion_size": 3}, [math.nan] * 4),
+    ],
+)
+def test_by_hand(pred, true, options, expected):
+    np.testing.assert_allclose(measured([row(pred)], [row(true)], **options), [expected])
 
 
 def test_corners_connect_and_only_a_shared_voxel_finds_a_lesion():
-    pred, true = np.zeros((2, 6, 6, 6), bool)
-    true[0, 0, 0] = true[1, 1, 1] = true[4, 4, 4] = True
-    true[2, 3, 5] = true[2, 4, 0] = True  # side by side in memory only
-    pred[1, 1, 1] = pred[4, 4, 3] = True
-    assert counted(pred, true) == {"lesion_recall": [[1, 4]], "lesion_precision": [[1, 2]]}
-    assert counted(pred & False, true) == {"lesion_recall": [[0, 4]], "lesion_precision": [[0, 0]]}
-    assert counted(pred & False, true & False, measures=["lesion_recall"]) == {"lesion_recall": [[0, 0]]}
+    pred, true = np.zeros((2, 1, 6, 6, 6), bool)
+    true[0, 0, 0, 0] = true[0, 1, 1, 1] = true[0, 4, 4, 4] = True
+    true[0, 2, 3, 5] = true[0, 2, 4, 0] = True  # side by side in memory only
+    pred[0, 1, 1, 1] = pred[0, 4, 4, 3] = True
+    assert measured(pred, true, lesion_overlap=0)[0, :2].tolist() == [1 / 4, 1 / 2]
 
 
-def test_ms_lesions():
-    path = ROOT.parent / "shared" / "data" / "ms_lesions" / "patient01.nii.gz"
-    if not path.exists():
-        pytest.skip("the MS lesion masks are not distributed with the source")
-    true = np.asarray(pytest.importorskip("nibabel").load(path).dataobj)
-    pred = np.roll(true, 2, 0)
-    assert counted(pred, true) == with_scipy(pred, true)
+def test_speckle_needs_little_memory():
+    true = np.arange(4 * 10_000) % 4 < 3  # each lesion overlaps two of the other mask, in one chain
+    measured([true[:99]], [true[2:101]])  # imports
+    tracemalloc.start()
+    found = measured([np.append([False] * 2, true)], [np.append(true, [False] * 2)])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found, [[1, 1, 1, 1 / 3]])
+    assert peak < 20e6
+
+
+@pytest.mark.skipif(not MS.is_dir(), reason="the MS lesion masks are not distributed with the source")
+@pytest.mark.parametrize(
+    ("patient", "matched", "lesions", "panoptic_quality"),
+    [(1, 224, 251, 0.46640807313123805), (29, 17, 19, 0.4141965886253691), (30, 16, 17, 0.43992276103371847)],
+)
+def test_ms_lesions(patient, matched, lesions, panoptic_quality):
+    true = np.asarray(nibabel.load(MS / f"patient{patient:02}.nii.gz").dataobj) > 0
+    dice = panoptic_quality * lesions / (2 * lesions - matched)  # which halves the missed and the false
+    np.testing.assert_allclose(measured([np.roll(true, 1, 0)], [true]), [[matched / lesions] * 3 + [dice]])
+    if patient == 30:
+        assert not measured([true | True], [true]).any()

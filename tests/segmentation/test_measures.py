@@ -102,7 +102,9 @@ def assert_as_peers(found, *arguments):
 def test_every_measure_agrees_with_monai_and_scipy(size):
     logits, target = blobs(size)
     spacing = [[length * (1 + case / 4) for length in CT[: len(size)]] for case in range(4)]
-    report = evaluate_segmentation(logits, target, SEX, measures=ALL, nsd_tolerance=[1.0, 2.0], spacing=spacing)
+    report = evaluate_segmentation(
+        logits, target, SEX, measures=ALL, nsd_tolerance=[1.0, 2.0], spacing=spacing, lesion_overlap=0
+    )
     guess, truth = (one_hot(labels).movedim(-1, 1)[:, 1:].bool() for labels in (logits.argmax(1), target))
     assert_as_peers(report.cases, guess, truth, spacing, [1.0, 2.0])
     volumes = truth.flatten(2).sum(2).numpy() * np.prod(spacing, 1, keepdims=True)
@@ -118,7 +120,7 @@ def test_every_measure_agrees_with_monai_and_scipy(size):
 
 def test_regions_labels_channels_and_ignored_voxels():
     logits, target = blobs((10, 12, 9), 4)
-    labels, options = logits.argmax(1), {"measures": ALL, "spacing": CT}
+    labels, options = logits.argmax(1), {"measures": ALL, "spacing": CT, "lesion_overlap": 0}
     guess, truth = (torch.stack([side > 0, side == 2], 1) for side in (labels, target))
     regions = {"regions": {"whole": [1, 2, 3], "core": [2]}, "nsd_tolerance": {"core": 2.0, "whole": 1.0}}
     for preds, more in ((logits, {}), (labels, {}), (guess * 8.0 - 4, {"multilabel": True})):
@@ -285,13 +287,13 @@ def test_single_metrics_and_chosen_columns():
 
 
 def test_metrics_share_a_state_only_if_it_holds_the_same():
-    both = {"measures": ["nsd", "hd95"], "nsd_tolerance": 1}
-    metrics = {"a": DiceGap(), "b": HD95Gap(), "c": Disparity("assd"), "d": NSDGap(**both), "e": HD95Gap(**both)}
-    collection = MetricCollection(metrics)
+    lesions = {"f": Disparity("lesion_f1"), "g": Disparity("lesion_f1", lesion_overlap=0)}
+    metrics = {"a": DiceGap(), "b": HD95Gap(), "c": Disparity("assd"), "e": Disparity("hd95", "worst")}
+    collection = MetricCollection(metrics | lesions)
     for _ in range(2):
         collection.update(SHIFTED, BOXES, SEX, spacing=(1, 1))
-    assert list(collection.compute_groups.values()) == [["a"], ["b"], ["c"], ["d", "e"]]
-    assert collection.compute()["b"] == collection.compute()["e"] == 1
+    assert list(collection.compute_groups.values()) == [["a"], ["b", "e"], ["c"], ["f"], ["g"]]
+    assert (collection.compute()["b"], collection.compute()["e"]) == (1, 2)
 
 
 def test_a_saved_report_keeps_its_measures():

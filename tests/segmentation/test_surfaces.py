@@ -1,7 +1,6 @@
 """HD95, ASSD and NSD of one case, against MONAI and by hand."""
 
 import math
-import sys
 import tracemalloc
 from itertools import combinations
 
@@ -132,9 +131,3 @@ def test_memory_does_not_grow_with_the_classes():
 def test_mistakes(options, message):
     with pytest.raises(ValueError, match=message):
         measured(**{"pred": np.ones((3, 3)), "true": np.ones((3, 3))} | options)
-
-
-def test_without_scipy_the_error_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "scipy", None)
-    with pytest.raises(ImportError, match=r"\[surface\]"):
-        measured(np.ones((3, 3)), np.ones((3, 3)))

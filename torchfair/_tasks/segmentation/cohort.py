@@ -19,7 +19,7 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.readings import Reading, chosen_reading
 from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.segmentation.spacing import OVERRULED, voxel_volumes
-from torchfair._tasks.segmentation.whole_masks import MEASURED, NOT_MEASURED
+from torchfair._tasks.segmentation.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
 
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
@@ -110,7 +110,7 @@ def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
 
 
 def _with_one_reading(table: HostBatch, reading: Reading) -> HostBatch:
-    chosen = {name: table.columns[name][:, reading.position] for name in ("overlap", MEASURED) if name in table.columns}
+    chosen = {name: table.columns[name][:, reading.position] for name in ("overlap", *COLUMNS) if name in table.columns}
     if MEASURED in chosen and (unlike := table.count(chosen[MEASURED][..., 0] == NOT_MEASURED)):
         raise UnsettledError(
             f"All of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
@@ -134,7 +134,7 @@ def _by_class(
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = measure.of_counts(both, predicted, true)
-        _score_empty_masks(values, measure, empty, unpredicted, settings)
+        _score_empty_masks(values, measure, *empty_masks(name, table.columns, empty, unpredicted), settings)
         columns[name] = values
     return columns | {"empty": empty, "missed": empty != unpredicted}
 

@@ -5,21 +5,10 @@ position, and its neighbour in a given direction is that number plus a fixed ste
 """
 
 from collections.abc import Sequence
-from types import ModuleType
 
 import numpy as np
 
 _VOXELS_PER_PASS = 2**19  # what a CPU's cache holds
-
-
-def import_scipy() -> ModuleType:
-    try:
-        import scipy
-    except ImportError as error:
-        raise ImportError(
-            'Surface and lesion measures need SciPy, which the surface extra installs: pip install ".[surface]"'
-        ) from error
-    return scipy
 
 
 class Canvas:
@@ -38,7 +27,7 @@ class Canvas:
         if 0 in classes:
             self._blank, box = max(classes) + 1, [slice(0, size) for size in true.shape]
         else:
-            self._blank, box = 0, _bounding_box(pred, true)
+            self._blank, box = 0, bounding_box(pred, true)
         self._axes = _memory_order(true)
         self._box = tuple(box[axis] for axis in self._axes)
         self._margin = np.asarray(margin)[self._axes]
@@ -103,7 +92,8 @@ def _extent(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts, stops
 
 
-def _bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
+def bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
+    """Around the positive labels of both."""
     starts, stops = zip(_extent(pred), _extent(true), strict=True)
     return [slice(min(start, stop), stop) for start, stop in zip(np.minimum(*starts), np.maximum(*stops), strict=True)]
 

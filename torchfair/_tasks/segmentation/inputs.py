@@ -14,13 +14,13 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
 from torchfair._tasks.segmentation.files.lists import file_pairs, is_path, is_stored
+from torchfair._tasks.segmentation.old_whole_masks import whole_mask_columns
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.overlap import count_overlaps
 from torchfair._tasks.segmentation.pairs import Pair, batch_pair, list_pairs
 from torchfair._tasks.segmentation.readings import require_readable
 from torchfair._tasks.segmentation.shapes import MaskForm, in_one_order, mask_form
-from torchfair._tasks.segmentation.spacing import for_measuring, given_spacing, spacing_column
-from torchfair._tasks.segmentation.whole_masks import MEASURED, measure_whole_masks
+from torchfair._tasks.segmentation.spacing import given_spacing, spacing_column
 
 
 def add_masks(
@@ -65,8 +65,7 @@ def _table(pair: Pair, given: Tensor | None, of_whole_masks: Sequence[str]) -> B
     if spacing is not None:
         columns[SPACING] = spacing
     if of_whole_masks:
-        sizes, readings = for_measuring(spacing, form), columns["overlap"].shape[1]
-        columns[MEASURED] = measure_whole_masks(form, pair.settings, of_whole_masks, sizes, readings)
+        columns |= whole_mask_columns(form, pair.settings, of_whole_masks, spacing, columns["overlap"].shape[1])
     return Batch(columns, BatchInfo(form.width, flags=flags))
 
 

@@ -1,87 +1,126 @@
-"""The counts behind lesion recall and precision for one case.
+"""The lesions of one case and class: which of them match, and the measures that follow.
 
-A lesion is a component of one class, connected by faces, edges or corners. Components are built from runs of voxels
-along a row, so the time follows the number of runs however many classes there are.
+A lesion is a set of voxels that are connected by faces, edges or corners.
 """
 
-from collections.abc import Collection, Sequence
-from itertools import product
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._tasks.segmentation.edges import Canvas, import_scipy
+from torchfair._options import is_number
+from torchfair._tasks.segmentation.edges import bounding_box
 
-LESION_MEASURES = ("lesion_recall", "lesion_precision")
+LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
+N_TRUE, N_FOUND, N_PREDICTED = range(3)
+"""The last axis of `Lesions.by_size`."""
+
+_IOU_STEPS = 10**6  # SciPy's sparse solver may cycle on weights that are not whole numbers
+_ROUNDING = 1e-6  # a header holds its spacing in float32
 
 
-class _Runs(NamedTuple):
-    """The positions of each run's first and last voxel, ascending."""
+def check_lesion_options(overlap: Any, min_size: Any, sizes: Any) -> None:
+    if not is_number(overlap, 0, 1):
+        raise ValueError(f"lesion_overlap must be an IoU from 0 to 1, but it is {overlap!r}.")
+    if not is_number(min_size, 0):
+        raise ValueError(f"min_lesion_size must be a volume of 0 or more, but it is {min_size!r}.")
+    are_volumes = isinstance(sizes, list | tuple) and all(is_number(size, 0) for size in sizes)
+    if not are_volumes or list(sizes) != sorted(set(sizes)):
+        raise ValueError(f"lesion_sizes must be a list of increasing volumes, such as [10, 100], but it is {sizes!r}.")
 
-    first: np.ndarray
-    last: np.ndarray
+
+class Lesions(NamedTuple):
+    """Volumes are in the spacing's unit."""
+
+    true_volumes: np.ndarray
+    predicted_volumes: np.ndarray
+    found: np.ndarray  # for each true lesion
+    correct: np.ndarray  # for each predicted one
+    dice: np.ndarray  # for each matched pair
+    min_size: float
+
+    def measures(self) -> dict[str, float]:
+        """NaN where the lesions that are large enough give nothing to divide by."""
+        true, predicted = (int(_at_least(each, self.min_size).sum()) for each in self[:2])
+        if not true + predicted:
+            return dict.fromkeys(LESION_MEASURES, math.nan)
+        found, correct = int(self.found.sum()), int(self.correct.sum())
+        return {
+            "lesion_recall": found / true if true else math.nan,
+            "lesion_precision": correct / max(predicted, 1),
+            "lesion_f1": 2 * found * correct / max(found * predicted + correct * true, 1),
+            "lesion_dice": math.fsum(self.dice) / (true + predicted - len(self.dice)),
+        }
+
+    def by_size(self, edges: Sequence[float]) -> np.ndarray:
+        """(2 + edges, 3) counts. The first row has the lesions under `min_size`, and the others the rest by size."""
+
+        def count(volumes: np.ndarray) -> np.ndarray:
+            rows = 1 + _at_least(volumes[:, None], np.array(edges)).sum(1)
+            return np.bincount(rows * _at_least(volumes, self.min_size), minlength=len(edges) + 2)
+
+        sets = self.true_volumes, self.true_volumes[self.found], self.predicted_volumes
+        return np.stack([count(volumes) for volumes in sets], 1)
 
 
-def lesion_counts(
-    pred: np.ndarray, true: np.ndarray, classes: Sequence[int], measures: Collection[str]
-) -> dict[str, np.ndarray]:
-    """For each wanted measure, a (classes, 2) int64 array: the lesions that the other mask overlaps, and all lesions.
+def match_lesions(pred: np.ndarray, true: np.ndarray, voxel: float, overlap: float, min_size: float) -> Lesions:
+    """Match the lesions of two boolean masks one to one, where their IoU is at least `overlap`.
 
-    "lesion_recall" counts the lesions of `true`, and "lesion_precision" those of `pred`.
-
-    Args:
-        pred, true: label maps of one shape, 2D or 3D, in any memory order. A boolean mask has the classes 0 and 1.
-        classes: the labels to measure.
-        measures: any of "lesion_recall" and "lesion_precision".
+    With an `overlap` of 0, every lesion that shares a voxel with one of the other mask is found, or correct.
+    `voxel` is the volume of one voxel. Lesions under `min_size` match nothing.
     """
-    import_scipy()  # not only for the first case that has a lesion
-    canvas = Canvas(pred, true, classes, margin=[1] * true.ndim)
-    neighbours = np.sort(canvas.steps(np.array(list(product((-1, 0, 1), repeat=true.ndim)))))
-    rows = neighbours[1::3]  # a row has three neighbours side by side
-    predicted, actual = _runs(canvas, pred), _runs(canvas, true)
-    sides = {"lesion_recall": (actual, predicted), "lesion_precision": (predicted, actual)}
-    counts = {}
-    for name in measures:
-        own, other = sides[name]
-        counts[name] = np.zeros((len(classes), 2), np.int64)
-        for index, label in enumerate(classes):
-            counts[name][index] = _count(own[label], other[label], rows[rows != 0].tolist())
-    return counts
+    box = tuple(bounding_box(pred, true))
+    # In one memory order, so that lesions are numbered, and ties broken, alike for a file and a tensor.
+    pred, true = np.ascontiguousarray(pred[box]), np.ascontiguousarray(true[box])
+    shared = np.flatnonzero(pred & true)
+    true_sizes, true_ids = _components(true, shared)
+    predicted_sizes, predicted_ids = _components(pred, shared)
+
+    pairs, both = np.unique(true_ids * len(predicted_sizes) + predicted_ids, return_counts=True)
+    rows, columns = np.divmod(pairs, max(len(predicted_sizes), 1))
+    iou = both / (true_sizes[rows] + predicted_sizes[columns] - both)
+    smaller = np.minimum(true_sizes[rows], predicted_sizes[columns])
+    allowed = (iou >= overlap) & _at_least(smaller * voxel, min_size)
+    rows, columns, iou = rows[allowed], columns[allowed], iou[allowed]
+
+    matched = _one_to_one(rows, columns, iou)
+    if overlap:
+        rows, columns = rows[matched], columns[matched]
+    found, correct = np.zeros(len(true_sizes), bool), np.zeros(len(predicted_sizes), bool)
+    found[rows], correct[columns] = True, True
+    dice = 2 * iou[matched] / (1 + iou[matched])
+    return Lesions(true_sizes * voxel, predicted_sizes * voxel, found, correct, dice, min_size)
 
 
-def _runs(canvas: Canvas, labels: np.ndarray) -> dict[int, _Runs]:
-    flat = canvas.flatten(labels)
-    first, last = canvas.edges(flat, [-1]), canvas.edges(flat, [1])
-    return {label: _Runs(first[label], last[label]) for label in first}
+def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
+    return volumes >= limit * (1 - _ROUNDING)
 
 
-def _count(runs: _Runs, other: _Runs, row_steps: list[int]) -> tuple[int, int]:
-    if not len(runs.first):
-        return 0, 0
-    lesions, lesion_of_run = _components(runs, row_steps)
-    overlapped, _ = _first_overlaps(runs, other)
-    return len(np.unique(lesion_of_run[overlapped])), lesions
+def _components(mask: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of voxels in each lesion, and the lesion at each of some flat positions."""
+    from scipy import ndimage
+
+    if not mask.size:
+        return np.zeros(0, np.int64), positions
+    numbers = ndimage.label(mask, np.ones((3,) * mask.ndim))[0].ravel()
+    return np.bincount(numbers[np.flatnonzero(mask)])[1:], numbers[positions].astype(np.int64) - 1
 
 
-def _components(runs: _Runs, row_steps: list[int]) -> tuple[int, np.ndarray]:
-    """How many components there are, and which one each run is in.
+def _one_to_one(rows: np.ndarray, columns: np.ndarray, iou: np.ndarray) -> np.ndarray:
+    """Which of these pairs to keep: those with the largest sum of 1 + IoU, as in the PI-CAI challenge."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    Of two runs that meet, one is the first that the other meets in that row, so one link for each row is enough.
-    """
-    if not row_steps:  # a signal has one row
-        return len(runs.first), np.arange(len(runs.first))
-    sparse = import_scipy().sparse
-    links = [
-        _first_overlaps(_Runs(runs.first + step - 1, runs.last + step + 1), runs)  # one voxel wider, for the corners
-        for step in row_steps
-    ]
-    sources, destinations = np.concatenate(links, axis=1)
-    graph = sparse.coo_array((np.ones(len(sources), bool), (sources, destinations)), shape=(len(runs.first),) * 2)
-    return sparse.csgraph.connected_components(graph, directed=False)
-
-
-def _first_overlaps(runs: _Runs, other: _Runs) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the runs that overlap any of `other`, and for each the index of the first that it overlaps."""
-    candidates = np.searchsorted(other.last, runs.first)
-    overlapping = np.flatnonzero(candidates < np.searchsorted(other.first, runs.last, side="right"))
-    return overlapping, candidates[overlapping]
+    kept = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
+    contested = np.flatnonzero(~kept)
+    if not len(contested):
+        return kept
+    rows, columns = (np.unique(ids[contested], return_inverse=True)[1].astype(np.int32) for ids in (rows, columns))
+    # Every row must be matched, so each gets a column of its own that stands for no match.
+    own = np.arange(rows.max() + 1, dtype=np.int32)
+    gains = np.append(((1 + iou[contested]) * _IOU_STEPS).round(), np.zeros(len(own)))
+    graph = csr_array((3 * _IOU_STEPS - gains, (np.append(rows, own), np.append(columns, own + columns.max() + 1))))
+    chosen = min_weight_full_bipartite_matching(graph)[1]
+    kept[contested] = chosen[rows] == columns
+    return kept

@@ -103,15 +103,26 @@ _MEASURES = [
     Measure(
         name="lesion_recall",
         title="lesion recall",
-        description="The share of the true lesions that the prediction overlaps, averaged over the samples with any.",
+        description="The share of the true lesions that a predicted one matches, averaged over the samples with any.",
         needs_truth=True,
     ),
     Measure(
         name="lesion_precision",
         title="lesion precision",
-        description="The share of the predicted lesions that overlap a true one, averaged over samples. A missed "
+        description="The share of the predicted lesions that match a true one, averaged over samples. A missed "
         "structure has 0.",
         if_missed=0.0,
+    ),
+    Measure(
+        name="lesion_f1",
+        title="lesion F1",
+        description="The harmonic mean of lesion recall and lesion precision, averaged over samples.",
+    ),
+    Measure(
+        name="lesion_dice",
+        title="lesion Dice",
+        description="The mean Dice of a sample's lesions, where a missed or false one has 0, averaged over samples. "
+        "Small lesions count as much as large ones.",
     ),
 ]
 MEASURES = {measure.name: measure for measure in _MEASURES}

@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from torchfair._errors import listed
 from torchfair._options import MAX_CLASSES, REPORTS, Scope, Settings, check_class_names, is_number, option
+from torchfair._tasks.segmentation.lesions import LESION_MEASURES, check_lesion_options
 from torchfair._tasks.segmentation.measures import MEASURES
 
 ANY = "any"
+_LESIONS = Scope("lesion measures", *LESION_MEASURES)
 _BACKGROUND_NAMES = ("background", "bg")
 
 Region = tuple[int, ...] | None
@@ -31,6 +33,15 @@ class SegmentationSettings(Settings):
         "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class.",
         accepts=float | Sequence[float] | dict[str, float] | None,
         only_for=Scope("NSD", "nsd"),
+    )
+    lesion_overlap: float = option(
+        0.1, "The IoU from which lesions are matched, one to one. With 0, any touch counts.", only_for=_LESIONS
+    )
+    min_lesion_size: float = option(
+        0, "Lesion measures leave smaller lesions out of both masks. In the spacing's unit cubed.", only_for=_LESIONS
+    )
+    lesion_sizes: Sequence[float] = option(
+        (10, 100, 1000, 10_000), "The volumes at which `lesions_by_size` starts a new row.", only_for=REPORTS
     )
     failure_below: float | None = option(
         None,
@@ -98,6 +109,7 @@ class SegmentationSettings(Settings):
         self._require_choice("score_empty_classes", (False, True))
         self._require_choice("average", ("samples", "macro", "worst", None))
         self._check_measures()
+        check_lesion_options(self.lesion_overlap, self.min_lesion_size, self.lesion_sizes)
         self._require_integer("num_classes", 1, MAX_CLASSES)
         self._require_integer("spatial_dims", 1)
         self._check_class_names()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchfair._data.batch import SPACING
 from torchfair._data.builder import as_array
-from torchfair._data.device import move, widest_float
+from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
 from torchfair._tasks.segmentation.shapes import MaskForm
@@ -17,7 +17,6 @@ GIVEN = "spacing given"
 OVERRULED = "spacing given beside another"
 
 _AXES = 3
-_CPU = torch.device("cpu")
 
 
 def given_spacing(spacing: Any, size: int, collated: bool) -> Tensor:
@@ -100,13 +99,9 @@ def _for_three_axes(spacing: Tensor) -> Tensor:
     return torch.nn.functional.pad(spacing, (0, _AXES - spacing.shape[1]), value=1.0)
 
 
-def for_measuring(column: Tensor | None, form: MaskForm) -> np.ndarray:
-    """(B, axes) on the host, with ones where it is unknown. A wrong one is left for `compute` to refuse."""
-    axes = form.target.ndim - 2
-    if column is None:
-        return np.ones((len(form.target), axes))
-    spacing = move(column, _CPU).double().numpy()
-    return np.where(_is_usable(spacing)[:, None], spacing, 1)[:, :axes]
+def usable_or_ones(spacing: np.ndarray) -> np.ndarray:
+    """(B, 3), with ones where it is unknown. A wrong one is left for `compute` to refuse."""
+    return np.where(_is_usable(spacing)[:, None], spacing.astype(np.float64), 1)
 
 
 def _is_usable(spacing: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from torchfair._tasks.segmentation.edges import Canvas, import_scipy
+from torchfair._tasks.segmentation.edges import Canvas
 
 SURFACE_MEASURES = ("hd95", "assd", "nsd")
 
@@ -39,7 +39,6 @@ def surface_measures(
         spacing: a voxel's size along each axis.
         tolerances: for "nsd", one distance for each class, in the unit of `spacing`.
     """
-    import_scipy()  # not only for the first case that needs a tree
     spacing = _checked_spacing(spacing, true.ndim)
     search = _Search(pred, true, classes, spacing)
     diagonal = math.hypot(*np.multiply(true.shape, spacing))
@@ -165,6 +164,8 @@ class _Search:
         return distances
 
     def _by_tree(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        from scipy.spatial import KDTree
+
         origins, targets = (self._canvas.coordinates(voxels) * self._spacing for voxels in (origins, targets))
-        tree = import_scipy().spatial.KDTree(targets, leafsize=64, balanced_tree=False, compact_nodes=False)
+        tree = KDTree(targets, leafsize=64, balanced_tree=False, compact_nodes=False)
         return np.sort(tree.query(origins)[0])

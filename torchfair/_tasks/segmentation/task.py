@@ -17,7 +17,6 @@ from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
 from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.cohort import read_masks, read_scores
-from torchfair._tasks.segmentation.edges import import_scipy
 from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
 from torchfair._tasks.segmentation.evidence import upgraded
 from torchfair._tasks.segmentation.files.cases import paired_by_name
@@ -38,7 +37,7 @@ class Segmentation(Task):
     """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
 
     name = "segmentation"
-    arguments = ("preds", "target", "dice", "spacing", "volume_ids", *SHARED_ARGUMENTS)
+    arguments = ("preds", "target", *SHARED_ARGUMENTS, "dice", "spacing", "volume_ids")
     roles = ROLES
     shows_each_class = True
     settings: SegmentationSettings
@@ -49,8 +48,6 @@ class Segmentation(Task):
         self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
         self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
         self._of_masks = sorted({*asked, *columns}.difference(_OF_SCORES))
-        if self._of_whole_masks:
-            import_scipy()
         if "nsd" in asked and settings.nsd_tolerance is None:
             raise ValueError(
                 "NSD needs nsd_tolerance: how far a boundary may be off, such as 2.0 mm, or one distance a class."
