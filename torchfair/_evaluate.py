@@ -22,6 +22,7 @@ def evaluate(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
+    primary: Sequence[Any] | None = None,
     **options: Any,
 ) -> FairnessReport:
     """The report of `ClassificationFairness`, on all the data at once.
@@ -31,7 +32,7 @@ def evaluate(
     0.5
     """
     data, own = split_keywords(preds, target, groups, options)
-    return _report(ReportMaker.for_classifier(own, metrics, intersectional), data)
+    return _report(ReportMaker.for_classifier(own, metrics, intersectional, primary), data)
 
 
 @spelt_out(Segmentation)
@@ -42,6 +43,7 @@ def evaluate_segmentation(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
+    primary: Sequence[Any] | None = None,
     **options: Any,
 ) -> FairnessReport:
     """The report of `SegmentationFairness`, from masks, lists of mask files, or `dice=` scores.
@@ -51,7 +53,7 @@ def evaluate_segmentation(
     0.25
     """
     data, own = split_keywords(preds, target, groups, options)
-    return _report(ReportMaker.for_masks(own, metrics, intersectional), data)
+    return _report(ReportMaker.for_masks(own, metrics, intersectional, primary), data)
 
 
 @spelt_out(Regression)
@@ -62,6 +64,7 @@ def evaluate_regression(
     *,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
+    primary: Sequence[Any] | None = None,
     **options: Any,
 ) -> FairnessReport:
     """The report of `RegressionFairness`, on all the data at once.
@@ -71,7 +74,7 @@ def evaluate_regression(
     [1.5, -2.0]
     """
     data, own = split_keywords(preds, target, groups, options)
-    return _report(ReportMaker(Regression(own), metrics, intersectional), data)
+    return _report(ReportMaker(Regression(own), metrics, intersectional, primary), data)
 
 
 @spelt_out(NamedScores)
@@ -82,6 +85,7 @@ def evaluate_scores(
     higher_is_better: bool | Mapping[str, bool | None] | None = None,
     intersectional: Intersectional = False,
     metrics: Sequence[Any] | None = None,
+    primary: Sequence[Any] | None = None,
     **options: Any,
 ) -> FairnessReport:
     """The report of `ScoreFairness`, on all the data at once.
@@ -92,7 +96,7 @@ def evaluate_scores(
     """
     data, own = split_keywords(None, None, groups, options)
     task = NamedScores(own | {"higher_is_better": higher_is_better})
-    return _report(ReportMaker(task, metrics, intersectional), {"scores": scores, **data})
+    return _report(ReportMaker(task, metrics, intersectional, primary), {"scores": scores, **data})
 
 
 def _report(maker: ReportMaker, data: Mapping[str, Any]) -> FairnessReport:

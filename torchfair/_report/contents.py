@@ -1,12 +1,16 @@
-"""Which columns a report has."""
+"""Which metrics and statistics a report has, and which of them are primary."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, final
 
 from torchfair._errors import listed
-from torchfair._stats.comparison import Catalog, Definition
-from torchfair._stats.statistic import Statistic
+from torchfair._stats.comparison import Catalog, Definition, disparity
+from torchfair._stats.statistic import Mean, Statistic
+from torchfair._tasks.classification.catalog import SELECTION_RATE
+from torchfair._tasks.classification.rates import FNR, FPR, TNR, TPR
+
+_COMPLEMENTS: dict[Statistic, Statistic] = {TPR: FNR, TNR: FPR}
 
 
 @final
@@ -16,37 +20,105 @@ class Contents:
     definitions: list[Definition]  # the summary's columns
     metrics: list[Definition]  # the fairness metrics among them
     statistics: list[Statistic]  # the columns for each group that are compared
+    primary: list[Statistic]  # those of them that findings and default checks rest on
     counts: list[Statistic]  # those that are only shown, and add up over classes
-    columns: list[Statistic]  # both, in the order that they are shown
+    columns: list[Statistic]  # statistics and counts, in the order that they are shown
 
     @classmethod
-    def of(cls, catalog: Catalog, chosen: Iterable[Any] | None, options: Mapping[str, Any]) -> "Contents":
-        """`chosen` holds column names, or metrics such as `Disparity(...)`; None for all. `options` are a report's."""
-        definitions, statistics = [*catalog.metrics, *catalog.context], list(catalog.by_group)
-        if chosen is not None:
-            definitions = _chosen_definitions(catalog, chosen, options)
-            needed = dict.fromkeys(statistic for column in definitions for statistic in column.statistics)
-            statistics = [each for each in catalog.by_group if each in needed]
-            statistics += [each for each in needed if each not in catalog.by_group]
+    def of(
+        cls,
+        catalog: Catalog,
+        metrics: Sequence[Any] | None,
+        primary: Sequence[Any] | None,
+        options: Mapping[str, Any],
+    ) -> "Contents":
+        """`metrics`, `primary` and `options` are a report's, as its user gave them."""
+        definitions, needed = [*catalog.metrics, *catalog.context], list(catalog.by_group)
+        if metrics is not None:
+            definitions = _chosen_definitions(catalog, metrics, options)
+            needed = [statistic for definition in definitions for statistic in definition.statistics]
+        if primary is None:
+            tested = _default_primary(catalog, needed, metrics is not None or _asks_for_parity(options))
+        else:
+            tested = _chosen_primary(catalog, needed, primary)
+        needed = list(dict.fromkeys([*needed, *tested]))
+        statistics = [each for each in catalog.by_group if each in needed]
+        statistics += [each for each in needed if each not in catalog.by_group]
         # A count is shown beside the statistics that are made of it.
         before = [count for count in catalog.counts if any({*count.columns} <= {*each.columns} for each in statistics)]
         columns = [*before, *statistics, *catalog.later_counts]
         if len({"n", *(column.name for column in columns)}) <= len(columns):
             raise ValueError("Two different statistics share a name. Give each Disparity its own name=.")
-        metrics = [definition for definition in definitions if definition not in catalog.context]
-        return cls(catalog.task, definitions, metrics, statistics, [*before, *catalog.later_counts], columns)
+        of_fairness = [definition for definition in definitions if definition not in catalog.context]
+        return cls(
+            catalog.task, definitions, of_fairness, statistics, tested, [*before, *catalog.later_counts], columns
+        )
+
+
+def _asks_for_parity(options: Mapping[str, Any]) -> bool:
+    return "privileged" in options or options.get("favorable_outcome") == 0
+
+
+def _default_primary(catalog: Catalog, held: Sequence[Statistic], with_parity: bool) -> list[Statistic]:
+    """The task's own among those that the report holds, and the user's own. Failing those, all."""
+    primary = []
+    for statistic in catalog.primary:
+        if statistic in held:
+            primary.append(statistic)
+        elif _COMPLEMENTS.get(statistic) in held:
+            primary.append(_COMPLEMENTS[statistic])
+    if with_parity and SELECTION_RATE in held:
+        primary.append(SELECTION_RATE)
+    primary += [each for each in held if each not in (*catalog.by_group, *catalog.others)]
+    return list(dict.fromkeys(primary or held))
+
+
+def _by_name(catalog: Catalog, further: Iterable[Statistic] = ()) -> dict[str, Statistic]:
+    """Each statistic under every name that it goes by."""
+    named = {each.name: each for each in (*catalog.by_group, *catalog.others, *further)}
+    measures = {name.removeprefix("mean_"): each for name, each in named.items() if isinstance(each, Mean)}
+    aliases = {alias: named[name] for alias, name in catalog.aliases.items() if name in named}
+    return measures | aliases | named
+
+
+def _chosen_primary(catalog: Catalog, held: Sequence[Statistic], chosen: Sequence[Any]) -> list[Statistic]:
+    known, primary = _by_name(catalog, held), []
+    for given in chosen:
+        statistic = known.get(given) if isinstance(given, str) else given
+        if not isinstance(statistic, Statistic) or not {*statistic.columns} <= catalog.columns:
+            raise ValueError(f"primary names {given!r}, which is not among these statistics: {listed(known, 40)}.")
+        if statistic.no_interval:
+            raise ValueError(f"{statistic.name!r} cannot be primary, since it has no test: {statistic.no_interval}.")
+        primary.append(statistic)
+    if not primary:
+        raise ValueError("primary is empty. Name at least one statistic, or leave it out for the usual ones.")
+    return list(dict.fromkeys(primary))
+
+
+def _metric_named(catalog: Catalog, name: str) -> Definition | None:
+    """One of the catalog, or "<statistic>_gap" or "worst_group_<statistic>"."""
+    for definition in (*catalog.metrics, *catalog.context):
+        if definition.name == name:
+            return definition
+    for alias, statistic in _by_name(catalog).items():
+        if name == f"{alias}_gap":
+            return disparity(statistic, "gap", name)
+        if name == f"worst_group_{alias}":
+            return disparity(statistic, "worst", name)
+    return None
 
 
 def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mapping[str, Any]) -> list[Definition]:
-    known = {column.name: column for column in (*catalog.metrics, *catalog.context)}
     definitions: dict[str, Definition] = {}
     for metric in chosen:
         definition = getattr(metric, "definition", None)
         if isinstance(metric, str):
-            definition = known.get(metric)
+            definition = _metric_named(catalog, metric)
         if not isinstance(definition, Definition) or not definition.columns <= catalog.columns:
+            known = [each.name for each in (*catalog.metrics, *catalog.context)]
             raise ValueError(
-                f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, or one of {listed(known, 30)}."
+                f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, one of {listed(known, 30)}, or "
+                f"'<statistic>_gap' or 'worst_group_<statistic>' with one of {listed(_by_name(catalog), 40)}."
             )
         if own := [
             name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()

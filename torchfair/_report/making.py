@@ -11,6 +11,7 @@ from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
 from torchfair._report.report import FairnessReport
 from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.catalog import CLASSIFICATION
 from torchfair._tasks.classification.kept_cuts import KeptCuts
 from torchfair._tasks.classification.task import Classification
@@ -19,14 +20,16 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 from torchfair._tasks.task import Task
 
+Names = Iterable[Any] | None
+
 
 @final
 class ReportMaker:
     """A task, with the choice of a report's rows and columns."""
 
-    def __init__(self, task: Task, metrics: Iterable[Any] | None, intersectional: Any) -> None:
+    def __init__(self, task: Task, metrics: Names, intersectional: Any, primary: Names = None) -> None:
         self.task = task
-        self._chosen = _as_list(metrics)
+        self._metrics, self._primary = _as_list(metrics), _as_list(primary)
         self._crossings = Crossings(intersectional)
         self._kept: KeptCuts | None = None
         if task.has_fixed_catalog:
@@ -34,22 +37,24 @@ class ReportMaker:
 
     @classmethod
     def for_classifier(
-        cls, options: Mapping[str, Any], metrics: Iterable[Any] | None, intersectional: Any
+        cls, options: Mapping[str, Any], metrics: Names, intersectional: Any, primary: Names = None
     ) -> "ReportMaker":
         """A classifier's task keeps only what the chosen columns need."""
-        chosen = _as_list(metrics)
-        statistics = Contents.of(CLASSIFICATION, chosen, {}).statistics
-        needs_target = chosen is not None and any(statistic.needs_labels for statistic in statistics)
-        return cls(Classification(options, statistics, needs_target, for_report=True), chosen, intersectional)
+        metrics, primary = _as_list(metrics), _as_list(primary)
+        contents = Contents.of(CLASSIFICATION, metrics, primary, {})
+        needs_target = any(statistic.needs_labels for statistic in _asked_for(contents, metrics, primary))
+        task = Classification(options, contents.statistics, needs_target, for_report=True)
+        return cls(task, metrics, intersectional, primary)
 
     @classmethod
-    def for_masks(cls, options: Mapping[str, Any], metrics: Iterable[Any] | None, intersectional: Any) -> "ReportMaker":
+    def for_masks(
+        cls, options: Mapping[str, Any], metrics: Names, intersectional: Any, primary: Names = None
+    ) -> "ReportMaker":
         """What the chosen columns need is measured, whether or not `measures` names it."""
-        chosen, columns = _as_list(metrics), set[str]()
-        if chosen is not None:
-            statistics = Contents.of(SEGMENTATION, chosen, SegmentationSettings.of(options).chosen()).statistics
-            columns = {column for statistic in statistics for column in statistic.columns}
-        return cls(Segmentation(options, columns), chosen, intersectional)
+        metrics, primary = _as_list(metrics), _as_list(primary)
+        contents = Contents.of(SEGMENTATION, metrics, primary, SegmentationSettings.of(options).chosen())
+        columns = {column for statistic in _asked_for(contents, metrics, primary) for column in statistic.columns}
+        return cls(Segmentation(options, columns), metrics, intersectional, primary)
 
     def with_cuts(self, kept: KeptCuts) -> "ReportMaker":
         """A copy that makes its decisions with cuts from other data."""
@@ -57,15 +62,15 @@ class ReportMaker:
         maker._kept = kept
         if getattr(settings, "score_bins", None):
             options = {field.name: getattr(settings, field.name) for field in fields(settings)}
-            maker.task = self.for_classifier(options | kept.as_options(), self._chosen, False).task
+            maker.task = self.for_classifier(options | kept.as_options(), self._metrics, False, self._primary).task
         return maker
 
     def contents(self, columns: Collection[str]) -> Contents:
         """For a table with these columns."""
-        names_are_known = columns or self.task.has_fixed_catalog
-        if self._chosen is None or not names_are_known:
-            return Contents.of(self.task.catalog(columns), None, {})
-        return Contents.of(self.task.catalog(columns), self._chosen, self.task.settings.chosen())
+        catalog, options = self.task.catalog(columns), self.task.settings.chosen()
+        if not (columns or self.task.has_fixed_catalog):  # the names come with the data
+            return Contents.of(catalog, None, None, options)
+        return Contents.of(catalog, self._metrics, self._primary, options)
 
     def attribute_names(self, table: Batch) -> list[str]:
         """The rows of the summary, which do not depend on the table's values."""
@@ -97,9 +102,18 @@ class ReportMaker:
         return FairnessReport(builder.data() | {"warnings": [reason]}, builder)
 
 
-def _as_list(metrics: Iterable[Any] | None) -> list[Any] | None:
-    if metrics is None:
+def _as_list(names: Names) -> list[Any] | None:
+    if names is None:
         return None
-    if isinstance(metrics, str):
-        return [metrics]
-    return list(metrics)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [names]
+    return list(names)
+
+
+def _asked_for(contents: Contents, metrics: Names, primary: Names) -> list[Statistic]:
+    """The statistics that the user named."""
+    if metrics is not None:
+        return contents.statistics
+    if primary is not None:
+        return contents.primary
+    return []
