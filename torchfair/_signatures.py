@@ -4,8 +4,9 @@ import inspect
 import textwrap
 from collections.abc import Callable, Collection
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from torchfair._eager import eager
 from torchfair._keywords import DATA_KEYWORDS, METRIC_OPTIONS, OWN_PARAMETERS, Keyword
 from torchfair._options import Settings
 
@@ -22,6 +23,7 @@ def spelt_out(task: Any, uses: Collection[str] | None = None, **defaults: Any) -
     """Show `**options` as keywords with types, defaults and descriptions, for `help()`, LightningCLI and the stubs.
 
     A constructor also gets the options of torchmetrics, and a function the keywords of the task's data.
+    Such a function is kept out of `torch.compile`.
 
     Args:
         task: The class of the task.
@@ -36,7 +38,8 @@ def spelt_out(task: Any, uses: Collection[str] | None = None, **defaults: Any) -
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        keywords = options | (METRIC_OPTIONS if function.__name__ == "__init__" else data)
+        is_constructor = function.__name__ == "__init__"
+        keywords = options | (METRIC_OPTIONS if is_constructor else data)
         *parameters, _ = signature.parameters.values()
         parameters += [
             _parameter(name, defaults.get(name, keyword.default), keyword.accepts)
@@ -47,7 +50,7 @@ def spelt_out(task: Any, uses: Collection[str] | None = None, **defaults: Any) -
         known = OWN_PARAMETERS | keywords
         entries = [_entry(each.name, known[each.name].description) for each in parameters if each.name in known]
         function.__doc__ = _with_args(inspect.cleandoc(function.__doc__ or "Every option is a keyword."), entries)
-        return function
+        return function if is_constructor else cast(Function, eager(function))
 
     return decorate
 

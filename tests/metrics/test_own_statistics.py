@@ -58,14 +58,14 @@ def test_its_test_keeps_its_level():
     assert 2 <= alarms <= 18  # the 0.1% and 99.4% points of a binomial(200, 0.05)
 
 
-OF_MASKS = ("mean_", "failure_rate")  # plain means, as MAE is
+OF_MASKS = ("mean_", "median_", "failure_rate")  # plain means, as MAE is
 
 
 @pytest.mark.parametrize("name", [name for name in STATISTICS if name != "ece" and not name.startswith(OF_MASKS)])
 def test_each_influence_function_is_the_slope_of_its_value(name):
     """Giving one sample a little more weight moves the value as its influence says."""
     preds, target, group = scored(60, 2, ties=True)
-    options = {} if name in ("mae", "rmse", "bias") else {"threshold": 0.42}
+    options = {"threshold": 0.42} if "decision" in STATISTICS[name].columns else {}
 
     def grouped(weights) -> Grouped:
         metric = feed(Disparity(name, **options), preds.clamp(0.02, 0.98), target, group, sample_weight=weights)

@@ -1,5 +1,6 @@
 """Uses an installed torchfair that has no extras. `make test-install` runs this outside the checkout."""
 
+from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,7 +23,7 @@ rows = [(0.9, 1, "F"), (0.2, 0, "F"), (0.4, 1, "M"), (0.6, 0, "M")]
 trainer.test(Module(), torch.utils.data.DataLoader(rows, 3), verbose=False)
 assert callback.report.summary.loc["group", "auc_gap"] == 1
 assert "AUC gap" in next(Path("reports").glob("*.html")).read_text()
-assert "SamplerPadding" in [type(each).__name__ for each in trainer.callbacks]
+assert "torchfair" in entry_points(group="lightning.pytorch.callbacks_factory").names
 
 Path("mask.png").touch()
 for extra, call in (

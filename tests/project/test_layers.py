@@ -5,9 +5,10 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "_errors", "_data", "_keywords", "_data.groups.grouping", "_options", "_signatures", "_data.groups", "_state",
-    "_stats", "_tasks", "_report", "_metrics", "functional", "_evaluate", "_attributes", "_lightning", "_api",
-    "__init__",
+    "_errors", "_eager", "_data", "_keywords", "_data.groups.grouping", "_options", "_signatures",
+    "_data.groups", "_state", "_stats", "_tasks", "_report", "_lightning.trainer", "_lightning.sampling",
+    "_lightning.logged", "_lightning.padding", "_metrics", "functional", "_evaluate", "_attributes",
+    "_lightning", "_api", "__init__",
 ]  # fmt: skip
 
 

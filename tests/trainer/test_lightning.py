@@ -209,7 +209,7 @@ def test_the_entry_point_imports_little_for_other_jobs():
         "print([type(c).__name__ for c in trainer.callbacks].count('SamplerPadding'), "
         "{'pytorch_lightning', 'pandas', 'torchfair._api', 'torchfair._tasks.task'} & set(sys.modules))"
     )
-    assert run_python("-c", program).splitlines()[-1] == "1 set()"
+    assert run_python("-c", program).splitlines()[-1] == "0 set()"
 
 
 def test_a_group_that_drops_out_of_a_monitored_metric_is_named_once(trainer):

@@ -90,14 +90,21 @@ class HostBatch(NamedTuple):
         slots = counts.nonzero()[0]
         return Distinct(candidates[slots], counts[slots], slots, len(candidates), positions)
 
-    def refuse(self, wrong: np.ndarray, values: np.ndarray, what: str, advice: str) -> None:
+    def refuse(
+        self,
+        wrong: np.ndarray,
+        values: np.ndarray,
+        what: str,
+        advice: str,
+        error: type[BadValuesError] = BadValuesError,
+    ) -> None:
         """Raise if any row is marked `wrong`, saying how many samples that is and what they hold."""
         if not wrong.any():
             return
         found = decoded(np.unique(values[wrong])[:50], self.info.texts)
         shown = [math.nan if value == "" else value for value in found]
         number = self.count(wrong)
-        raise BadValuesError(f"{what} for {counted(number, 'sample')} (found {listed(shown)}). {advice}")
+        raise error(f"{what} for {counted(number, 'sample')} (found {listed(shown)}). {advice}")
 
     def require_unrounded(self, name: str, subject: str) -> None:
         """Half precision keeps small whole numbers. It merges years, and moves a measure across a cut point."""

@@ -18,7 +18,6 @@ from torchfair._lightning.arguments import update_arguments
 from torchfair._lightning.handover import Handover
 from torchfair._lightning.keys import Keys, Scalars, safe, scalars, thresholds
 from torchfair._lightning.monitors import StandIns
-from torchfair._lightning.padding import PaddingHooks
 from torchfair._lightning.publisher import Publisher
 from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
 from torchfair._lightning.validations import Validation, Validations
@@ -36,7 +35,7 @@ _NO_CUT = (
 )
 
 
-class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightning.Callback):  # type: ignore[misc]
+class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     """A fairness report after every validation and test epoch, exact on any number of ranks.
 
     It logs `val_fairness/<attribute>/<metric>` and `val_fairness/<attribute>/<group>/<statistic>`, with
@@ -254,7 +253,6 @@ class FairnessCallback(PaddingHooks, lightning.pytorch.Callback, pytorch_lightni
         return KeptCuts.of(evaluation.cohort, evaluation.settings, _origin(trainer, rule, loader))
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        super().on_validation_end(trainer, pl_module)
         # Not earlier, or Lightning would send them to the loggers a second time.
         while self._unreturned:
             result, logged = self._unreturned.pop()

@@ -1,11 +1,17 @@
 """What torchfair needs to know about a Trainer. No other module touches Lightning's private names."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from torch.utils.data import DistributedSampler
 
 _WRAPPER_MODULES = ("lightning.fabric.utilities.distributed", "lightning_fabric.utilities.distributed")
+
+
+def wrap_runs(trainer_class: Any, wrap: Callable[[Any], Any]) -> None:
+    """Wrap the loops of `fit`, `validate`, `test` and `predict`: after `setup`, and in each rank's own process."""
+    trainer_class._run_stage = wrap(trainer_class._run_stage)
 
 
 def running_loaders(trainer: Any) -> list[Any]:

@@ -1,16 +1,27 @@
 """torchmetrics' `BootStrapper` resamples tensors only, and pairs them with everything else as it came."""
 
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Module
+from torch.nn.modules.module import register_module_module_registration_hook
 from torchmetrics.wrappers import BootStrapper
 
 
-def is_being_copied_by_bootstrapper() -> bool:
-    """A `BootStrapper` tells the copies that it makes nothing, so the only sign is who is making them."""
-    return any(frame.f_code is BootStrapper.__init__.__code__ for frame, _ in traceback.walk_stack(None))
+class Resamplable:
+    _is_resampled = False
+
+
+def _mark_resampled(parent: Module, name: str, child: Module | None) -> None:
+    """A `BootStrapper` tells its copies of a metric nothing, so they are marked as they become its submodules."""
+    if isinstance(parent, BootStrapper) and child is not None:
+        for module in child.modules():
+            if isinstance(module, Resamplable):
+                module._is_resampled = True
+
+
+register_module_module_registration_hook(_mark_resampled)
 
 
 def require_resampled(arguments: Mapping[str, Any]) -> None:

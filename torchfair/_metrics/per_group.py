@@ -59,9 +59,9 @@ class _ForeignStatistic(Statistic):
     columns = ()
     undefined_when = "the metric gave NaN"
 
-    def __init__(self, metric: Metric) -> None:
+    def __init__(self, metric: Metric, higher_is_better: bool | None) -> None:
         self.name = self.title = type(metric).__name__
-        self.higher_is_better = metric.higher_is_better
+        self.higher_is_better = metric.higher_is_better if higher_is_better is None else higher_is_better
         self.wrapped = Wrapped(metric)
 
     def results(self, grouped: Grouped) -> list[Any]:
@@ -92,6 +92,7 @@ class PerGroup(SampleMetric):
     Args:
         metric: The metric. It is copied, and never changed.
         comparison: With "gap", "ratio", "worst" or "std", `compute` gives that one number instead of a dict.
+        higher_is_better: Which way is better. By default as the metric says. "worst" needs it.
 
     >>> from torchmetrics import MeanAbsoluteError
     >>> PerGroup(MeanAbsoluteError())(torch.tensor([1.0, 2.0, 6.0]), torch.tensor([1.0, 1.0, 1.0]), ["F", "F", "M"])
@@ -99,15 +100,22 @@ class PerGroup(SampleMetric):
     """
 
     @spelt_out(_ForeignInputs)
-    def __init__(self, metric: Metric, comparison: ComparisonName | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        metric: Metric,
+        comparison: ComparisonName | None = None,
+        *,
+        higher_is_better: bool | None = None,
+        **options: Any,
+    ) -> None:
         if not isinstance(metric, Metric):
             raise TypeError(f"metric must be a torchmetrics.Metric instance, but it is {metric!r}.")
         own, common = split_options(options)
-        statistic = _ForeignStatistic(metric)
+        statistic = _ForeignStatistic(metric, higher_is_better)
         super().__init__(_ForeignInputs(own, statistic.wrapped.description), **common)
         self._statistic, self._wrapped = statistic, statistic.wrapped
         self._definition = None if comparison is None else disparity(statistic, comparison)
-        self.__dict__["higher_is_better"] = (self._definition or metric).higher_is_better
+        self._set_direction((self._definition or statistic).higher_is_better)
 
     def update(self, *args: Any, groups: Data = None, sample_ids: Data = None, **kwargs: Any) -> None:
         """Add a batch: the metric's own arguments, then `groups`, last or by keyword."""
@@ -149,7 +157,7 @@ class PerGroup(SampleMetric):
         return flat
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor | dict[str, Tensor]:
-        return self._value(evaluation or self._analyse(Batch({})), quietly=True)
+        return self._value(evaluation or self._evaluate(Batch({})), quietly=True)
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         """A dict by group ("<group>/<key>" for a metric that gives a dict), or the one number of `comparison`."""

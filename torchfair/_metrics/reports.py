@@ -42,7 +42,7 @@ class ReportMetric(SampleMetric):
         """Whether any of the report's columns is made from `target`."""
         return "target" in self.arguments
 
-    def _analyse(self, table: Batch) -> Evaluation:
+    def _evaluate(self, table: Batch) -> Evaluation:
         return self._maker.evaluate(table)
 
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
@@ -84,7 +84,7 @@ class ReportMetric(SampleMetric):
 
     def _summary_cells(self) -> list[tuple[str, str]]:
         """The summary's (attribute, column) pairs, which do not depend on the values. Every rank must call it."""
-        table = self._table_of(self._gathered())
+        table = self._batch_of(self._synced())
         columns = ["n", "n_groups", *(column.name for column in self._maker.contents(table.columns).definitions)]
         return [(attribute, column) for attribute in self._maker.attribute_names(table) for column in columns]
 

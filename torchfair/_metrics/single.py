@@ -38,11 +38,16 @@ class SingleMetric(SampleMetric):
     def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
         own, common = split_options(options)
         super().__init__(task_for(definition, own), **common)
+        self.definition = definition
         # A signed value is best in the middle, so neither direction is better.
-        signed = definition.signed is not None and self._task.settings.privileged is not None
-        self.__dict__.update(definition=definition, higher_is_better=definition.higher_is_better)
-        if signed:
-            self.__dict__["higher_is_better"] = None
+        is_signed = (
+            definition.signed not in (None, definition.comparison) and self._task.settings.privileged is not None
+        )
+        self._set_direction(None if is_signed else definition.higher_is_better)
+
+    def _refused_options(self) -> set[str]:
+        settings = self._task.settings
+        return {each.name for each in settings.offered() if each not in settings.offered(uses_of(self.definition))}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -53,7 +58,7 @@ class SingleMetric(SampleMetric):
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor:
-        value = measure(self.definition, evaluation or self._analyse(Batch({})), quietly=True).value
+        value = measure(self.definition, evaluation or self._evaluate(Batch({})), quietly=True).value
         classes = self._task.classes_of(batch)
         if evaluation is None and classes and getattr(self._task.settings, "average", "macro") is None:
             value = np.full(len(classes), np.nan)

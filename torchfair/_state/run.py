@@ -1,6 +1,7 @@
 """What the metrics in a process know about its job. A running Lightning Trainer tells them most of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,12 +30,22 @@ def _unknown() -> None:
 @dataclass
 class Run:
     world_size: int | None = None
-    forgiving: bool = False  # `fit` is past its sanity check, so an error would lose the training
+    forgiven: tuple[type[Exception], ...] = ()  # the errors that give NaN and a warning, so that `fit` goes on
     sampling: Callable[[], Sampling | None] = _unknown
     had_group: bool = False  # a metric of this process has synced through a process group
 
+    @contextmanager
+    def in_trainer(self, world_size: int) -> Iterator[None]:
+        """A hook of one Trainer may run another, so what was known before comes back afterwards."""
+        before = self.world_size, self.forgiven, self.sampling
+        self.world_size, self.forgiven, self.sampling = world_size, (), _unknown
+        try:
+            yield
+        finally:
+            self.world_size, self.forgiven, self.sampling = before
+
     def clear(self) -> None:
-        self.world_size, self.forgiving, self.sampling = None, False, _unknown
+        self.world_size, self.forgiven, self.sampling = None, (), _unknown
 
 
 current = Run()

@@ -1,0 +1,218 @@
+"""Keeping a metric's samples: adding, resetting, merging, moving and saving them.
+
+torchmetrics takes a list state for plain tensors, which it clones, casts and empties in place. So each method here
+handles the samples itself, and leaves whatever a subclass adds to `super()`, with the samples set aside meanwhile.
+"""
+
+import copy
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from torchfair._data.batch import COUNT, Batch
+from torchfair._metrics.fixed import FixedOptions
+from torchfair._metrics.plain_states import as_state
+from torchfair._state import run
+from torchfair._state.edge_rows import EdgeRows
+from torchfair._state.rows import State, moved
+from torchfair._state.storage import is_packed_key, pack, require_same_signature
+from torchfair._state.sync import own_rank
+from torchfair._tasks.task import Task
+
+CPU = torch.device("cpu")
+_ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock for each metric is not enough
+_SET_AT_EVERY_STEP = frozenset(["_device", "_update_count", "_forward_cache", "_synced_samples", "_forwarded"])
+
+
+class StoredMetric(FixedOptions):
+    """A metric whose samples are an immutable `State`.
+
+    Nothing is changed in place, so a failed call loses nothing, compute groups can share the state, and it does not
+    matter whether it was made in inference mode.
+    """
+
+    _state_name = ""
+
+    def __init__(self, task: Task, **common: Any) -> None:
+        super().__init__(**common)
+        self._task = task
+        self._lock = threading.RLock()
+        # MetricCollection shares state between metrics whose state names match, so the name holds the settings.
+        self._state_name = f"samples_{task.digest}"
+        self.add_state(self._state_name, [])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Module's own search for parameters and buffers would cost as much as a small update.
+        if name in _SET_AT_EVERY_STEP:
+            object.__setattr__(self, name, value)
+        elif name == self._state_name:
+            object.__setattr__(self, name, as_state(value, getattr(self, name, [])))
+        else:
+            super().__setattr__(name, value)
+        if name == "sync_on_compute":
+            self._to_sync = value
+
+    @property
+    def _state(self) -> State:
+        return getattr(self, self._state_name)
+
+    def _set_state(self, state: State) -> None:
+        object.__setattr__(self, self._state_name, state)
+
+    def _set_states(self, states: Mapping[str, Any]) -> None:
+        for name, state in states.items():
+            setattr(self, name, state)
+
+    def _added_states(self) -> dict[str, Any]:
+        """The states of a subclass."""
+        return {name: getattr(self, name) for name in self._defaults if name != self._state_name}
+
+    @contextmanager
+    def _samples_set_aside(self) -> Iterator[None]:
+        with self._lock:
+            state = self._state
+            self._set_state(State())
+            try:
+                yield
+            finally:
+                self._set_state(state)
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        """torchmetrics leaves a metric half changed after an error, with its sync turned off."""
+        with self._lock:
+            attributes = vars(self).copy()
+            try:
+                yield
+            except BaseException:
+                vars(self).update(attributes)
+                raise
+
+    def _append(self, batch: Batch) -> None:
+        """Add samples. The state follows them to their device."""
+        first = next(iter(batch.columns.values()), None)
+        if first is None or not first.shape[0]:
+            return
+        state, device = self._state, first.device
+        if self.compute_on_cpu:
+            batch, state = batch.to(CPU), moved(state, CPU)
+        elif device != self._device:
+            state = moved(state, device)
+        with _ADDING:
+            grown = self._task.add(state, batch)
+        if state.edges is not None or (not state and self.distributed_available_fn()):
+            grown.edges = self._edges_after(state.edges or EdgeRows(), batch)
+        self._set_state(grown)
+        if device != self._device:
+            self._device = device
+
+    def _edges_after(self, edges: EdgeRows, batch: Batch) -> EdgeRows:
+        if COUNT in batch.columns or "sample_ids" in batch.columns or not self.distributed_available_fn():
+            return edges._replace(rows=edges.rows + batch.size)
+        return edges.extended(batch, run.current.sampling())
+
+    # Resetting, copying and merging
+
+    def reset(self) -> None:
+        """Forget all samples."""
+        with self._lock:
+            self._set_state(State())
+            super().reset()
+
+    def fresh(self) -> Self:
+        """A metric with the same settings and no samples. Unlike `clone`, it works with a `process_group`."""
+        shared = [self._task, self.process_group, self.dist_sync_fn, self.distributed_available_fn]
+        copied = copy.deepcopy(self, {id(each): each for each in shared} | {id(self._forward_cache): None})
+        copied.reset()
+        return copied
+
+    def merge_state(self, incoming_state: dict[str, Any] | Metric) -> None:
+        """Add the samples of another metric with the same settings, or of its `metric_state`."""
+        if isinstance(incoming_state, StoredMetric):
+            require_same_signature(incoming_state._task.signature, self._task.signature, "the other metric")
+        states, updates = incoming_state, 1
+        if isinstance(incoming_state, Metric):
+            states, updates = incoming_state.metric_state, incoming_state.update_count
+        if not isinstance(states, Mapping) or not isinstance(states.get(self._state_name), State):
+            raise ValueError("merge_state needs a torchfair metric with the same settings, or its metric_state.")
+        with self._lock:
+            self._reduce_states(dict(states))
+            self._update_count += updates
+
+    def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
+        batch = as_state(incoming_state[self._state_name], []).table()
+        with self._undone_on_error():
+            with self._samples_set_aside():
+                super()._reduce_states(incoming_state | {self._state_name: []})
+            self._append(batch.to(self._device) if self._state else batch)
+
+    def _copy_state_dict(self) -> dict[str, Any]:
+        with self._samples_set_aside():
+            copied = super()._copy_state_dict()
+        return copied | {self._state_name: self._state}
+
+    # Moving
+
+    def _move_list_states_to_cpu(self) -> None:
+        with self._samples_set_aside():
+            super()._move_list_states_to_cpu()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], exclude_state: Any = "") -> Self:
+        """The samples move, but never change their dtype."""
+        device = self._device
+        super()._apply(fn, [self._state_name, *(name for name in self._defaults if name in exclude_state)])
+        if self._device != device and not self.compute_on_cpu:
+            with self._lock:
+                self._set_state(moved(self._state, self._device))
+                if self._cache is not None:  # this rank's own samples, while it is synced
+                    self._cache[self._state_name] = moved(as_state(self._cache[self._state_name], []), self._device)
+        return self
+
+    # Saving
+
+    def state_dict(  # type: ignore[override]
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """Holds the samples only after `persistent(True)`."""
+        with self._samples_set_aside():
+            destination = super().state_dict(destination, prefix, keep_vars)
+        if destination.pop(prefix + self._state_name, None) is not None:
+            rank = 0 if self._is_synced else own_rank()  # synced samples are the same whichever rank saves them
+            packed = pack(self._state.table(), self._task.signature, rank)
+            destination.update({prefix + name: tensor for name, tensor in packed.items()})
+        return destination
+
+    def _refused_options(self) -> Collection[str]:
+        """Those that cannot change this metric. Earlier releases took them, so a checkpoint may name them."""
+        return ()
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        names = [key.removeprefix(prefix) for key in state_dict if key.startswith(prefix)]
+        packed = {name: state_dict.pop(prefix + name) for name in names if is_packed_key(name)}
+        if packed:
+            source = f"the checkpoint's {prefix[:-1] or 'metric'!r}"
+            self._load_samples(*self._task.load(packed, source, self._refused_options()))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def _load_samples(self, batch: Batch, origin: str | None) -> None:
+        self._set_state(State())
+        self._cache, self._is_synced = None, False
+        self._append(batch.to(self._device))
+        self._update_count = int(batch.size > 0)
+        if batch.size:
+            self._state.edges = EdgeRows.of_checkpoint(batch, origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._lock = threading.RLock()
+
+    def __hash__(self) -> int:
+        return id(self)
