@@ -28,6 +28,7 @@ from torchfair._metrics.named import (
     NSDGap,
     StatisticalParityDifference,
     TheilIndex,
+    WorstGroupAccuracy,
     WorstGroupAUC,
     WorstGroupDice,
 )
@@ -77,6 +78,7 @@ __all__ = [
     "StatisticalParityDifference",
     "TheilIndex",
     "WorstGroupAUC",
+    "WorstGroupAccuracy",
     "WorstGroupDice",
     "evaluate",
     "evaluate_regression",

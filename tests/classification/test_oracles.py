@@ -174,7 +174,8 @@ def test_every_statistic_of_disparity_matches_scikit_learn(groups, seed, ties, w
         for comparison, expected in {
             "gap": np.ptp(values), "ratio": values.min() / values.max(), "worst": worst, "std": values.std()
         }.items():  # fmt: skip
-            value = Disparity(statistic, comparison, threshold=0.45)(preds, target, group, sample_weight=weight)
+            options = {} if statistic in ("auc", "average_precision", "bce", "brier") else {"threshold": 0.45}
+            value = Disparity(statistic, comparison, **options)(preds, target, group, sample_weight=weight)
             assert value == close(expected), (statistic, comparison)
 
 
@@ -201,7 +202,7 @@ def test_building_blocks_match_fairmedfm():
 
 def test_cross_entropy_clamps_its_logs_and_reads_logits_exactly():
     assert F.binary_cross_entropy([0.0, 0.5], [1, 1]) == pytest.approx((100 + np.log(2)) / 2)
-    assert F.binary_cross_entropy([40.0, -500.0], [0, 1]) == pytest.approx((40 + 100) / 2)
+    assert F.binary_cross_entropy([40.0, -500.5], [0, 1]) == pytest.approx((40 + 100) / 2)
 
 
 @pytest.mark.parametrize("binning", ["range", "unit", "quantile"])
@@ -258,10 +259,11 @@ def test_one_name_is_one_number_as_a_class_a_function_and_a_column():
     summary = torchfair.evaluate(preds, target, group, threshold=0.4).summary.loc["group"]
     classes = [getattr(torchfair, name) for name in torchfair.__all__ if name[0].isupper()]
     named = [cls for cls in classes if hasattr(cls, "definition") and cls.definition.name in summary]
-    assert len(named) == 14
+    assert len(named) == 15
     for cls in named:
         name = cls.definition.name
         assert name.replace("_", "") == cls.__name__.lower()
-        value = feed(cls(threshold=0.4), preds, target, group).compute()
+        options = {"threshold": 0.4} if "decision" in cls.definition.columns else {}
+        value = feed(cls(**options), preds, target, group).compute()
         assert value.shape == ()
-        assert value == getattr(F, name)(preds, target, group, threshold=0.4) == np.float32(summary[name])
+        assert value == getattr(F, name)(preds, target, group, **options) == np.float32(summary[name])

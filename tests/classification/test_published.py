@@ -76,7 +76,7 @@ def test_ecg_f1_scores_and_gaps_by_sex():
         abs(roc_auc_score(target[women, k], preds[women, k]) - roc_auc_score(target[~women, k], preds[~women, k]))
         for k in range(6)
     ]
-    assert F.auc_gap(preds, target, frame.sex, average=None, **options).tolist() == pytest.approx(expected, abs=1e-6)
+    assert F.auc_gap(preds, target, frame.sex, average=None, num_labels=6).tolist() == pytest.approx(expected, abs=1e-6)
     by_label = torchfair.evaluate(preds, target, frame[["sex"]], **options).class_summary.loc["sex", "auc_gap"]
     assert by_label.to_dict() == pytest.approx(dict(zip(ECG, expected, strict=True)), abs=1e-9)
 

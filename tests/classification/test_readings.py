@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
 from support import feed, real_data, scored
 
@@ -44,16 +45,14 @@ UNCLEAR = {
     "one not scored": changed(PREDS, 0, -1),
     "a third not scored": changed(PREDS, slice(200), -1),
     "a third with another code": changed(PREDS, slice(200), -5),
-    "one stray": changed(PREDS, 0, -3.7),
-    "one just above 1": changed(PREDS, 0, 1.0001),
-    "many just below 0": changed(PREDS, slice(200), -1e-4),
     "percentages": 100 * PREDS,
     "percentages, some not scored": changed(100 * PREDS, slice(100), -999),
     "percentages with another code": changed(100 * PREDS, slice(100), -2),
     "deciles with two codes": changed(changed(DECILES, slice(100), -1), slice(50), -9),
-    "a third with a fractional code": changed(PREDS, slice(200), -0.5),
     "percentages with two codes": changed(changed(100 * PREDS, slice(30), -9), slice(30, 60), -888),
-    "a third far below": changed(PREDS, slice(200), -99.9),
+    "signs": np.sign(PREDS - 0.5),
+    "logits that are all positive": 5 * PREDS + 0.1,
+    "just past the range": changed(PREDS, 0, 1.06),
     "deciles": DECILES,
     "deciles, some not scored": changed(DECILES, slice(100), -1),
 }
@@ -86,13 +85,12 @@ NOISE = np.random.default_rng(0).normal(size=600).astype(np.float32)
 LOGITS = {
     "wide": 5 * NOISE,
     "narrow": NOISE / 20,
-    "of a network that starts near zero": NOISE / 2000,
     "mostly within 0 and 1": 0.3 + NOISE / 4,
     "all negative": NOISE - 6,
     "all a little negative": -PREDS / 3,
-    "whole": (3 * NOISE).round(),
-    "signs": np.sign(NOISE),
-    "two sides": 9 * np.sign(NOISE),
+    "in half precision": torch.tensor(9 * NOISE).bfloat16().float().numpy(),
+    "one negative": changed(np.abs(NOISE) + 2, 0, -0.06),
+    "one negative behind codes": changed(changed(changed(np.abs(NOISE), 0, -3.5), 1, -2), 2, -1),
     "to one decimal": NOISE.round(1),
     "few negative": NOISE + 1.5,
 }
@@ -104,6 +102,43 @@ def test_ordinary_logits_need_no_keyword(case, declared):
     cut = float(np.quantile(LOGITS[case], 0.3)) + 1e-6
     metric = DisparateImpact(threshold=1 / (1 + np.exp(-cut)), **declared)
     assert computed(metric, LOGITS[case]) == impact(LOGITS[case] > cut)
+
+
+@rows_and_counts
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_probabilities_may_overshoot_by_a_twentieth(dtype, declared):
+    scores = changed(changed(PREDS.astype(dtype), slice(200), -0.05), 200, 1.05)
+    assert computed(DisparateImpact(**declared), scores) == impact(scores > 0.5)
+
+
+@pytest.mark.parametrize("prevalence", [0.02, 0.9, 0.97])
+def test_a_trained_classifier_s_logits_at_any_prevalence(prevalence):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        labels = random.random(600) < prevalence
+        features = random.normal(1.5 * labels)[:, None]
+        logits = LogisticRegression().fit(features, labels).decision_function(features)
+        rates = DisparateImpact(num_groups=3)
+        rates.update(logits, groups=GROUP)
+        if logits.min() < -0.05:
+            assert list(rates.by_group().values()) == pytest.approx([(logits[k == GROUP] > 0).mean() for k in range(3)])
+        else:
+            with pytest.warns(FairnessWarning, match="score_type"):
+                assert rates.by_group()["0"].isnan()
+
+
+@pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning")
+@pytest.mark.parametrize(("width", "options"), [(1, {}), (2, {}), (4, {"num_classes": 4}), (4, {"num_labels": 4})])
+@rows_and_counts
+def test_no_untrained_network_is_refused(width, options, declared):
+    for seed in range(24):
+        torch.manual_seed(seed)
+        network = torch.nn.Sequential(torch.nn.Linear(5, 8), torch.nn.ReLU(), torch.nn.Linear(8, width))
+        outputs = network(torch.randn(12, 5) * 10.0 ** (seed % 4 - 2)) * 10 ** (seed % 3) + seed % 2
+        target = torch.randint(2, (12, 4)) if "num_labels" in options else torch.arange(12) % max(width, 2)
+        metric = EqualOpportunityDifference(threshold=0.5, **options, **declared)
+        metric.update(outputs, target, torch.arange(12) // 4)
+        assert metric.compute().shape == ()
 
 
 def test_labels_that_are_mostly_ignored_do_not_hide_that_scores_are_logits():
@@ -122,18 +157,19 @@ def test_declared_probabilities_may_overshoot_but_not_hold_a_code(declared):
 
 
 @rows_and_counts
-@pytest.mark.parametrize("row", [[-1, -1], [0.5, 0.9], [-0.001, 1.001], [-3, 2]])
-def test_one_stray_row_does_not_make_a_matrix_logits(row, declared):
+@pytest.mark.parametrize(("row", "as_logits"), [([0.5, 0.9], False), ([-0.001, 1.001], False), ([-3.5, 2], True)])
+def test_a_matrix_is_read_by_all_its_values(row, as_logits, declared):
     matrix = changed(np.stack([1 - PREDS, PREDS], 1), 0, row)
-    with pytest.raises(ValueError, match="for 1 sample.*score_type"):
-        computed(DisparateImpact(threshold=0.7, **declared), matrix)
+    scores = torch.tensor(matrix).softmax(1).numpy() if as_logits else matrix
+    assert computed(DisparateImpact(threshold=0.6, **declared), matrix) == impact(scores[:, 1] > 0.6)
 
 
 @rows_and_counts
-def test_a_matrix_of_percentages_is_named(declared):
+def test_a_matrix_with_a_code_or_of_percentages_is_named(declared):
     matrix = 100 * np.stack([1 - PREDS, PREDS], 1)
-    with pytest.raises(ValueError, match="score_type"):
-        computed(DisparateImpact(**declared), matrix)
+    for unclear in (matrix, changed(matrix / 100, 0, -1)):
+        with pytest.warns(FairnessWarning, match="score_type"):
+            assert computed(DisparateImpact(**declared), unclear).isnan()
     assert computed(DisparateImpact(score_type="raw", threshold=70, **declared), matrix) == impact(PREDS > 0.7)
 
 
@@ -206,6 +242,37 @@ def test_a_missing_label_beside_two_classes_is_not_negative(classes, markers, de
     rates = [(PREDS[30:] > 0.5)[(GROUP[30:] == code) & (TARGET[30:] == 0)].mean() for code in range(3)]
     metric = torchfair.FalsePositiveRateDifference(ignore_index=markers, **options)
     assert computed(metric, PREDS, target) == pytest.approx(np.ptp(rates), abs=1e-6)
+
+
+@rows_and_counts
+@pytest.mark.parametrize("positive", [-1, -2])
+def test_negative_labels_are_classes_beside_a_negative_pos_label(positive, declared):
+    target = np.where(TARGET, positive, np.take([-3 - positive, 0], np.arange(600) % 2))
+    metric = EqualOpportunityDifference(pos_label=positive, threshold=0.5, **declared)
+    assert computed(metric, PREDS, torch.as_tensor(target)) == tpr_gap(PREDS > 0.5, TARGET)
+
+
+def test_decisions_get_no_auc_and_no_calibration():
+    decisions = PREDS > 0.5
+    for metric in (F.auc_gap, F.ece_gap, F.bce_gap):
+        with pytest.raises(ValueError, match="decisions, not scores"):
+            metric(decisions, TARGET, GROUP)
+    statistics = F.classification_statistics(decisions, TARGET)
+    assert statistics["auc"].isnan() and statistics["tpr"] == pytest.approx(recall_score(TARGET, decisions))
+    aucs = [roc_auc_score(TARGET[code == GROUP], decisions[code == GROUP]) for code in range(3)]
+    assert F.auc_gap(decisions * 1.0, TARGET, GROUP, score_type="probability") == pytest.approx(np.ptp(aucs), abs=1e-6)
+
+
+def test_with_privileged_all_odds_metrics_compare_the_same_two_sides():
+    frame = real_data("compas.csv")
+    decisions, labels, white = frame.decile_score >= 5, frame.two_year_recid == 1, frame.race == "Caucasian"
+    gaps = [abs(decisions[each & white].mean() - decisions[each & ~white].mean()) for each in (labels, ~labels)]
+    assert gaps == pytest.approx([0.147, 0.142], abs=5e-4)
+    data = decisions, labels, frame.race
+    assert F.equalized_odds_difference(*data, privileged="Caucasian") == pytest.approx(max(gaps))
+    assert F.equalized_odds_score(*data, privileged="Caucasian") == pytest.approx(1 - np.mean(gaps))
+    summary = evaluate(*data, privileged="Caucasian").summary
+    assert summary.loc["race", "equalized_odds_difference"] == pytest.approx(max(gaps))
 
 
 def test_one_class_against_several_real_ones_needs_no_keyword():

@@ -126,8 +126,8 @@ def test_logits_are_recognised_from_all_the_data(declared):
 
 
 @rows_and_counts
-def test_one_row_that_is_no_distribution_makes_a_matrix_logits(declared):
-    matrix = torch.tensor([[0.35, 0.65], [0.35, 0.65], [-1.0, 2.0]])  # as logits, 0.65 is a probability of 0.574
+def test_one_negative_fraction_makes_a_matrix_logits(declared):
+    matrix = torch.tensor([[0.35, 0.65], [0.35, 0.65], [-1.5, 2.0]])  # as logits, 0.65 is a probability of 0.574
     metric = feed(DisparateImpact(threshold=0.6, **declared), matrix, None, torch.arange(3), batch_size=1)
     assert metric.by_group() == {"0": 0, "1": 0, "2": 1}
 
@@ -284,7 +284,7 @@ def test_wrong_shapes_and_types_fail_at_once_and_lose_nothing(arguments, error, 
 )
 def test_wrong_options(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        AUCGap(**options)
+        DisparateImpact(**options)
 
 
 def test_a_misspelt_pos_label_is_named():
@@ -338,13 +338,6 @@ def test_zeros_and_ones_that_could_be_classes_or_decisions(dtype, declared):
     assert value.isnan()
     assert F.equalized_odds_score(PREDS < 0.5, TARGET, GROUP, pos_label=0) == odds_score(PREDS < 0.5, 1 - TARGET)
     assert F.equalized_odds_score((PREDS > 0.5).to(dtype), TARGET + 1, GROUP, pos_label=2) == odds_score(PREDS > 0.5)
-
-
-@rows_and_counts
-def test_rows_that_do_not_sum_to_one_are_refused(declared):
-    metric = feed(DisparateImpact(**declared), torch.stack([PREDS.flip(0), PREDS], 1), None, GROUP)
-    with pytest.raises(ValueError, match="do not sum to 1.*score_type"):
-        metric.compute()
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,22 @@ class ECEGap(ClassificationMetric, name="ece_gap"):
 
 
 class AccuracyGap(ClassificationMetric, name="accuracy_gap"):
-    """The gap in accuracy, at the best-F1 threshold by default."""
+    """The gap in accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default."""
+
+
+class WorstGroupAccuracy(ClassificationMetric, name="worst_group_accuracy"):
+    """The smallest group accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default.
+
+    >>> WorstGroupAccuracy(num_classes=3)([0, 1, 2, 2], [0, 1, 2, 1], ["F", "F", "M", "M"])
+    tensor(0.5000)
+    """
 
 
 class EqualizedOddsScore(ClassificationMetric, name="equalized_odds_score"):
-    """1 - (TPR gap + TNR gap) / 2, at the best-F1 threshold by default. 1 is fair."""
+    """1 - (TPR gap + TNR gap) / 2, at the best-F1 threshold by default. 1 is fair.
+
+    With `privileged`, both gaps are between them and everyone else.
+    """
 
 
 class EqualOpportunityDifference(ClassificationMetric, name="equal_opportunity_difference"):
@@ -46,7 +57,10 @@ class FalsePositiveRateDifference(ClassificationMetric, name="false_positive_rat
 
 
 class EqualizedOddsDifference(ClassificationMetric, name="equalized_odds_difference"):
-    """The larger of the TPR and FPR gaps, at the best-F1 threshold by default. 0 is fair."""
+    """The larger of the TPR and FPR gaps, at the best-F1 threshold by default. 0 is fair.
+
+    With `privileged`, both gaps are between them and everyone else.
+    """
 
 
 class AverageOddsDifference(ClassificationMetric, name="average_odds_difference"):

@@ -16,6 +16,7 @@ from torchfair._stats.evaluation import Evaluation, announce, measure
 from torchfair._stats.intervals import metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
 from torchfair._tasks.catalog import DEFINITIONS, task_for, task_type, uses_of
+from torchfair._tasks.classification.catalog import under_options
 
 
 class SingleMetric(SampleMetric):
@@ -38,6 +39,7 @@ class SingleMetric(SampleMetric):
     def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
         own, common = split_options(options)
         super().__init__(task_for(definition, own), **common)
+        definition = under_options(definition, own)
         self.definition = definition
         # A signed value is best in the middle, so neither direction is better.
         is_signed = (

@@ -7,7 +7,7 @@ from typing import Any, final
 from torchfair._errors import listed
 from torchfair._stats.comparison import Catalog, Definition, disparity
 from torchfair._stats.statistic import Mean, Statistic
-from torchfair._tasks.classification.catalog import SELECTION_RATE
+from torchfair._tasks.classification.catalog import SELECTION_RATE, under_options
 from torchfair._tasks.classification.rates import FNR, FPR, TNR, TPR
 
 _COMPLEMENTS: dict[Statistic, Statistic] = {TPR: FNR, TNR: FPR}
@@ -124,6 +124,7 @@ def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mappin
             name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()
         ]:
             raise ValueError(f"A report applies its own options to every metric. Pass {listed(own)} to the report.")
+        definition = under_options(definition, options)
         if definitions.setdefault(definition.name, definition) != definition or definition.name in ("n", "n_groups"):
             raise ValueError(f"Two columns are called {definition.name!r}. Give each Disparity its own name=.")
     if not definitions:

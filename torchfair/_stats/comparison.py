@@ -120,6 +120,7 @@ class Definition:
     higher_is_better: bool | None
     signed: Comparison | None = None  # takes over with `privileged`
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
+    of_sides: bool = False  # with `privileged`, it has no sign but still compares them with everyone else
 
     @cached_property
     def columns(self) -> set[str]:

@@ -215,6 +215,8 @@ def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comp
     """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
     if definition.signed is not None and attribute.sides is not None:
         return definition.signed, attribute.sides, True
+    if definition.of_sides and attribute.sides is not None:
+        return definition.comparison, attribute.sides, False
     return definition.comparison, attribute, False
 
 

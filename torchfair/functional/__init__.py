@@ -27,6 +27,7 @@ from torchfair.functional._named import (
     nsd_gap,
     statistical_parity_difference,
     theil_index,
+    worst_group_accuracy,
     worst_group_auc,
     worst_group_dice,
 )
@@ -56,6 +57,7 @@ __all__ = [
     "nsd_gap",
     "statistical_parity_difference",
     "theil_index",
+    "worst_group_accuracy",
     "worst_group_auc",
     "worst_group_dice",
 ]

@@ -20,7 +20,9 @@ from torchfair._tasks.catalog import STATISTICS, split_keywords
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import NEEDS_LOGIT, BinaryPredictions
 from torchfair._tasks.classification.rates import CONFUSION_COUNTS
+from torchfair._tasks.classification.readings import NO_SCORES
 from torchfair._tasks.classification.task import Classification
+from torchfair._tasks.classification.top_class import TopAccuracy
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 
@@ -65,11 +67,12 @@ def _values(evaluation: Evaluation, statistic: Statistic) -> list[float]:
 
 def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> dict[str, Tensor]:
     results, undefined = {}, []
+    has_rates = "tpr" in names  # decisions give those, so that they give no AUC is no fault
     for name in names:
         statistic = STATISTICS[name]
         values = _values(evaluation, statistic)
         for part, value in zip(evaluation.parts, values, strict=True):
-            if np.isnan(value):
+            if np.isnan(value) and not (has_rates and evaluation.unavailable(statistic, part) == NO_SCORES):
                 reason = evaluation.unavailable(statistic, part) or statistic.undefined_when
                 undefined.append(f"{name} is undefined: {reason}.")
         results[name] = as_tensor(_for_each_class(evaluation, values), device)
@@ -130,6 +133,8 @@ def classification_statistics(preds: Data, target: Data, **options: Any) -> dict
     """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
     evaluation, device = _evaluate("classification_statistics", preds, target, options)
     results = _statistics(evaluation, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
+    if options.get("num_classes") and (everyone := evaluation.cohort.everyone) is not None:
+        results["accuracy"] = as_tensor(evaluation.values(TopAccuracy(), evaluation.grouped(everyone, None))[0], device)
     for count in CONFUSION_COUNTS:
         counts = _for_each_class(evaluation, _values(evaluation, count))
         whole = options.get("sample_weight") is None and not np.isnan(counts).any()

@@ -11,6 +11,7 @@ from torchfair._keywords import Data
 from torchfair._signatures import Function, spelt_out
 from torchfair._stats.evaluation import measure
 from torchfair._tasks.catalog import DEFINITIONS, split_keywords, task_for, task_type, uses_of
+from torchfair._tasks.classification.catalog import under_options
 from torchfair._tasks.task import Task
 
 
@@ -36,7 +37,7 @@ def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[
     data, options = split_keywords(preds, target, groups, keywords)
     task = _task(name, options)
     table = task.read_all(data)
-    return as_tensor(measure(DEFINITIONS[name], task.evaluate(table)).value, table.device)
+    return as_tensor(measure(under_options(DEFINITIONS[name], options), task.evaluate(table)).value, table.device)
 
 
 @_named
@@ -73,6 +74,12 @@ def ece_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
 def accuracy_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
     """`AccuracyGap` on all the data at once."""
     return _once("accuracy_gap", preds, target, groups, options)
+
+
+@_named
+def worst_group_accuracy(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
+    """`WorstGroupAccuracy` on all the data at once."""
+    return _once("worst_group_accuracy", preds, target, groups, options)
 
 
 @_named

@@ -1,6 +1,8 @@
 """Every statistic and metric of a classifier."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from torchfair._stats.comparison import (
     Catalog,
@@ -15,11 +17,13 @@ from torchfair._stats.comparison import (
     signed_difference,
     signed_ratio,
 )
-from torchfair._tasks.classification import calibration, discrimination, rates
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.classification import calibration, discrimination, rates, top_class
 from torchfair._tasks.classification.predictions import COLUMNS
 from torchfair._tasks.classification.rates import ACCURACY, F1, FNR, FPR, NPV, PRECISION, TNR, TPR
 
 AUC = discrimination.AUC()
+BALANCED_ACCURACY = rates.BalancedAccuracy()
 BCE = calibration.CrossEntropy()
 ECE = calibration.CalibrationError()
 OBSERVED_EXPECTED = calibration.ObservedOverExpected()
@@ -28,7 +32,7 @@ THEIL_INDEX = rates.TheilIndex()
 
 CLASSIFICATION = Catalog(
     task="classification",
-    columns=COLUMNS,
+    columns=COLUMNS | set(top_class.TOP_CLASS_COLUMNS),
     metrics=[
         disparity(AUC, "gap"),
         disparity(AUC, "worst"),
@@ -37,7 +41,16 @@ CLASSIFICATION = Catalog(
         disparity(ECE, "gap"),
         disparity(OBSERVED_EXPECTED, "ratio", title="between-group observed/expected"),
         disparity(ACCURACY, "gap"),
-        Definition("equalized_odds_score", "equalized odds score", (TPR, TNR), gap, True, combine=one_minus_mean_of),
+        disparity(ACCURACY, "worst"),
+        Definition(
+            "equalized_odds_score",
+            "equalized odds score",
+            (TPR, TNR),
+            gap,
+            True,
+            combine=one_minus_mean_of,
+            of_sides=True,
+        ),
         Definition(
             "equal_opportunity_difference", "equal opportunity difference", (TPR,), gap, False, signed_difference
         ),
@@ -45,7 +58,13 @@ CLASSIFICATION = Catalog(
             "false_positive_rate_difference", "false positive rate difference", (FPR,), gap, False, signed_difference
         ),
         Definition(
-            "equalized_odds_difference", "equalized odds difference", (TPR, FPR), gap, False, combine=largest_of
+            "equalized_odds_difference",
+            "equalized odds difference",
+            (TPR, FPR),
+            gap,
+            False,
+            combine=largest_of,
+            of_sides=True,
         ),
         Definition("average_odds_difference", "average odds difference", (TPR, FPR), gap, False, signed_difference),
         Definition(
@@ -63,7 +82,45 @@ CLASSIFICATION = Catalog(
     counts=[rates.Positives(), *rates.CONFUSION_COUNTS],
     by_group=[AUC, ACCURACY, BCE, ECE, TPR, FPR, TNR, SELECTION_RATE, F1, PRECISION, NPV, OBSERVED_EXPECTED],
     primary=[TPR, TNR, AUC, OBSERVED_EXPECTED],
-    others=[discrimination.AveragePrecision(), calibration.BrierScore(), FNR, rates.BalancedAccuracy(), THEIL_INDEX],
+    others=[
+        discrimination.AveragePrecision(),
+        calibration.BrierScore(),
+        FNR,
+        BALANCED_ACCURACY,
+        rates.NetBenefit(),
+        THEIL_INDEX,
+    ],
     aliases={"sensitivity": "tpr", "recall": "tpr", "specificity": "tnr", "ppv": "precision", "brier_score": "brier"},
 )
 UNLABELLED = replace(CLASSIFICATION.without("label"), primary=[SELECTION_RATE])
+
+_OF_TOP_CLASS: dict[Statistic, Statistic] = {
+    ACCURACY: top_class.TopAccuracy(),
+    BALANCED_ACCURACY: top_class.BalancedTopAccuracy(),
+}
+
+
+def of_several_classes(statistics: Iterable[Statistic]) -> tuple[Statistic, ...]:
+    """Accuracy is then that of the top class, and not of each class against the rest."""
+    return tuple(_OF_TOP_CLASS.get(statistic, statistic) for statistic in statistics)
+
+
+def _for_several_classes(definition: Definition) -> Definition:
+    return replace(definition, statistics=of_several_classes(definition.statistics))
+
+
+def under_options(definition: Definition, options: Mapping[str, Any]) -> Definition:
+    """What a metric means with these options."""
+    if options.get("num_classes"):
+        return _for_several_classes(definition)
+    return definition
+
+
+MULTICLASS = replace(
+    CLASSIFICATION,
+    metrics=list(map(_for_several_classes, CLASSIFICATION.metrics)),
+    context=list(map(_for_several_classes, CLASSIFICATION.context)),
+    by_group=of_several_classes([AUC, ACCURACY, BALANCED_ACCURACY, *CLASSIFICATION.by_group[2:]]),
+    primary=of_several_classes([ACCURACY, TPR, AUC]),
+    others=[statistic for statistic in CLASSIFICATION.others if statistic != BALANCED_ACCURACY],
+)

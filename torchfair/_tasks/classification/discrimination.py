@@ -7,39 +7,47 @@ import numpy as np
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.predictions import predictions_of
-from torchfair._tasks.classification.ranking import Ranking, Ties
+from torchfair._tasks.classification.ranking import Ranking, ranking
 
-
-def ranking(grouped: Grouped) -> Ranking:
-    samples = predictions_of(grouped)
-    if grouped.size == 1 and not grouped.codes.any():
-        return samples.ranking
-    return Ranking.of(samples.ranks, samples["label"], samples.weight, grouped.codes, grouped.size)
-
-
-def _ties(grouped: Grouped) -> Ties:
-    samples = predictions_of(grouped)
-    return Ties(samples.ranks, samples["label"], samples.weight, grouped.codes, grouped.size)
+_TIES_IN_BINS = 80  # over score_bins: the share of pairs that well-spread scores leave tied, at most
 
 
 class OfRanks(Statistic):
-    columns = ("score", "label")
+    """Of any `ScoredSamples`."""
+
+    columns = ("rank", "label")
     higher_is_better = True
     range = (0.0, 1.0)
     compares_pairs = True
 
     def caveat(self, grouped: Grouped) -> str | None:
+        if grouped.samples.count is None:
+            return None
         bins = predictions_of(grouped).settings.score_bins
-        if not bins or grouped.samples.count is None:
+        if not bins:
             return None
         order = grouped.derived(ranking)
-        tied = order.mean_over_positives(order.negatives_up_to - order.negatives_below) / order.negatives
-        if not (tied > 80 / bins).any():
+        tied = _share_of_pairs(order, order.negatives.tied)
+        if not (tied > _TIES_IN_BINS / bins).any():
             return None
         return (
             f"The scores fall in few of the score_bins, so {np.nanmax(tied):.0%} of a group's pairs count as ties. "
             "Unless they really are tied, leave score_bins out."
         )
+
+
+def _share_of_pairs(order: Ranking, negatives: np.ndarray) -> np.ndarray:
+    """Of each group's (positive, negative) pairs, given how many negatives each tie's positives are paired with."""
+    pairs = np.multiply(order.positives.tied, negatives, dtype=np.float64)  # a product of weights overflows int64
+    return order.sums(pairs) / order.positives.totals / order.negatives.totals
+
+
+def _auc(grouped: Grouped) -> np.ndarray:
+    order = grouped.derived(ranking)
+    twice_beaten = order.negatives.below
+    twice_beaten *= 2
+    twice_beaten += order.negatives.tied
+    return _share_of_pairs(order, twice_beaten) / 2
 
 
 @final
@@ -53,22 +61,18 @@ class AUC(OfRanks):
     undefined_when = "one label only"
 
     def value(self, grouped: Grouped) -> np.ndarray:
-        order = grouped.derived(ranking)
-        twice_beaten = order.negatives_below + order.negatives_up_to
-        twice_beaten -= order.for_each_positive(2 * order.negative_bounds[:-1])
-        return order.mean_over_positives(twice_beaten) / (2 * order.negatives)
+        return grouped.derived(_auc)
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         """Placements (DeLong et al., Biometrics 44:837, 1988): the share of the other label in the right order."""
-        ties, label = _ties(grouped), grouped["label"]
-        positives_below, positives_above = ties.around(ties.positives)
-        negatives_below, negatives_above = ties.around(ties.negatives)
-        beaten = (negatives_below + ties.negatives / 2) / (negatives_below + ties.negatives + negatives_above).clip(1)
-        beating = (positives_above + ties.positives / 2) / (positives_below + ties.positives + positives_above).clip(1)
-        auc = grouped.for_each_sample(self.value(grouped))
+        order, label = grouped.derived(ranking), grouped["label"]
+        positives, negatives, auc = order.positives, order.negatives, order.for_each_tie(self.value(grouped))
+        beaten = (negatives.below + negatives.tied / 2) * order.for_each_tie(1 / negatives.totals)
+        beating = (positives.at_or_above - positives.tied / 2) * order.for_each_tie(1 / positives.totals)
+        tie = order.tie_of_each_sample()
         return [
-            Influence((beaten[ties.of_row] - auc) * label, label),
-            Influence((beating[ties.of_row] - auc) * ~label, ~label),
+            Influence((beaten - auc).take(tie) * label, label),
+            Influence((beating - auc).take(tie) * ~label, ~label),
         ]
 
 
@@ -83,16 +87,22 @@ class AveragePrecision(OfRanks):
 
     def value(self, grouped: Grouped) -> np.ndarray:
         order = grouped.derived(ranking)
-        hits, false_alarms = order.at_or_above()
-        return order.mean_over_positives(hits / (hits + false_alarms))
+        precision = order.positives.at_or_above / _called(order)
+        return order.sums(order.positives.tied * precision) / order.positives.totals
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         """A positive brings its own precision, and every sample changes that of the positives at or below its score."""
-        ties, label = _ties(grouped), grouped["label"]
-        hits = ties.positives + ties.around(ties.positives)[1]
-        called = (hits + ties.negatives + ties.around(ties.negatives)[1]).clip(1)
-        precision, pull = hits / called, ties.positives / called
-        gain = ties.around(pull)[0] + pull
-        loss = ties.around(pull * precision)[0] + pull * precision
-        own = (precision + gain)[ties.of_row] - grouped.for_each_sample(self.value(grouped))
-        return [Influence(label * own - loss[ties.of_row], label)]
+        order, label = grouped.derived(ranking), grouped["label"]
+        called = _called(order)
+        precision, pull = order.positives.at_or_above / called, order.positives.tied / called
+        gain = order.amounts(pull).below + pull
+        loss = order.amounts(pull * precision).below + pull * precision
+        own = precision + gain - order.for_each_tie(self.value(grouped))
+        tie = order.tie_of_each_sample()
+        return [Influence(label * own.take(tie) - loss.take(tie), label)]
+
+
+def _called(order: Ranking) -> np.ndarray:
+    """The weight that a threshold just under each tie calls positive; 1 where that is none, to divide by."""
+    called = order.positives.at_or_above + order.negatives.at_or_above
+    return np.where(called > 0, called, 1)

@@ -14,12 +14,15 @@ from torchfair._options import ROUNDING
 from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
 from torchfair._state.rows import Rows, State
 from torchfair._tasks.classification.inputs import VOID_LABELS, as_margins, as_probabilities
-from torchfair._tasks.classification.options import OVERSHOOT, ClassificationSettings, Cut
-from torchfair._tasks.classification.readings import NEGATIVE_STEPS
+from torchfair._tasks.classification.migration import NEGATIVE_STEPS
+from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.score_types import PROBABILITY_RANGE
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
+_SAVED_EDGES = (*NEGATIVE_STEPS, np.nextafter(-ROUNDING, -1), 0.5, 1 + ROUNDING)  # so that old states' bins stay apart
 _TEXT_CODES_END = -(2.0**52)
-_SMALL_CLASSES = range(-1, 11)  # beside `pos_label`, which of these occur tells classes from scores and markers
+_CODES = range(-16, 0)  # in slots of their own, where they cannot hide a logit
+_SMALL_CLASSES = range(-2, 11)  # beside `pos_label`, which of these occur tells classes from scores and markers
 
 
 @final
@@ -43,20 +46,23 @@ class Counting:
         if grid is None or isinstance(state, Rows):
             return None
         if grid.lanes and LANE not in batch.columns:
-            batch = self._readings(batch)
+            batch = self._in_lanes(batch)
         return add_counts(state, batch, grid)
 
-    @property
-    def _lanes(self) -> int:
+    def _lanes(self, batch: Batch) -> int:
+        """Each label has a grid of its own. So has each class under each reading, and the top class."""
         settings = self._settings
         if settings.num_labels:
             return settings.num_labels
         readings = 2 if settings.score_type == "auto" else 1
-        return (settings.num_classes or 1) * readings
+        return (settings.num_classes or 1) * readings + self._has_top_class(batch)
 
-    def _readings(self, batch: Batch) -> Batch:
+    def _has_top_class(self, batch: Batch) -> bool:
+        return bool(self._settings.num_classes) and "target" in batch.columns
+
+    def _in_lanes(self, batch: Batch) -> Batch:
         """Only all the data can tell probabilities from logits, so a softmax matrix is counted both ways."""
-        settings, matrix = self._settings, batch.columns["preds"]
+        settings, matrix, info = self._settings, batch.columns["preds"], batch.info
         if settings.num_labels:
             return batch
         wanted = slice(1, 2)
@@ -64,13 +70,20 @@ class Counting:
             wanted = slice(None)
         elif settings.score_column is not None:
             wanted = slice(settings.score_column, settings.score_column + 1)
-        if settings.score_type in ("probability", "raw"):
-            return batch.with_columns(preds=matrix[:, wanted])
-        margins = as_margins(matrix)[:, wanted]
-        if settings.score_type == "logit":
-            return batch.with_columns(preds=margins)
-        both = torch.cat([as_probabilities(matrix)[:, wanted], margins], 1)
-        return Batch({**batch.columns, "preds": both}, batch.info.flagged(TWO_READINGS))
+
+        if settings.score_type == "auto":
+            lanes, info = (
+                [as_probabilities(matrix)[:, wanted], as_margins(matrix)[:, wanted]],
+                info.flagged(TWO_READINGS),
+            )
+        elif settings.score_type == "logit":
+            lanes = [as_margins(matrix)[:, wanted]]
+        else:
+            lanes = [matrix[:, wanted]]
+        if self._has_top_class(batch):
+            correct = matrix.argmax(1) == batch.columns["target"]
+            lanes.append(correct[:, None].to(matrix.dtype))
+        return Batch({**batch.columns, "preds": torch.cat(lanes, 1)}, info)
 
     def _grid(self, batch: Batch) -> Grid | None:
         binned = self._settings.score_bins is not None
@@ -80,7 +93,9 @@ class Counting:
             return None
         axes = {name: self._axis(name, batch) for name in batch.columns if name not in (COUNT, LANE)}
         if all(axes.values()):
-            grid = Grid({name: axis for name, axis in axes.items() if axis}, self._lanes if batch.info.width else 0)
+            grid = Grid(
+                {name: axis for name, axis in axes.items() if axis}, self._lanes(batch) if batch.info.width else 0
+            )
             if grid.cells <= MAX_CELLS or (binned and grid.cells <= 8 * MAX_CELLS):
                 return grid
         if binned:
@@ -105,21 +120,23 @@ class Counting:
     def _score_axis(self, batch: Batch) -> Axis | None:
         settings, width = self._settings, batch.info.width
         picks_class = settings.pos_label is not None
-        if width and picks_class and settings.score_column is None:
+        is_softmax = bool(width) and not settings.num_labels
+        if is_softmax and picks_class and settings.score_column is None:
             return None  # which column is meant depends on the labels that occur
         whole_classes = picks_class and FLOAT_PREDS not in batch.info.flags and settings.score_type != "raw"
-        if not width and (settings.num_classes or whole_classes):
+        if not is_softmax and (settings.num_classes or whole_classes):
             return None  # predicted classes
-        exact: set[float] = {-1, 0, 1}
+        exact: set[float] = {-1, 0, 1, PROBABILITY_RANGE[0]}
+        if settings.score_type == "auto" and not is_softmax:
+            exact.update(_CODES)
         if isinstance(settings.positive, int | float):
             exact.update([settings.positive, *_SMALL_CLASSES])
         for index in range(settings.classes or 1):
             cut = settings.cut(index)
             exact.update(cut if isinstance(cut, Cut) else [0.5])
-        cuts = [np.nextafter(-ROUNDING, -1), 1 + ROUNDING, -_LARGEST_SCORE, _LARGEST_SCORE]
-        cuts += [np.nextafter(-OVERSHOOT, -1), 0.5, 1 + OVERSHOOT, *NEGATIVE_STEPS]
+        cuts = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
         if settings.score_bins:
-            cuts += _bin_edges(settings.score_bins, settings.score_type)
+            cuts += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]
         return Axis(exact=filter(math.isfinite, exact), cuts=cuts)
 
     def _label_axis(self) -> Axis:

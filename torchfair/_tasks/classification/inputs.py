@@ -9,20 +9,20 @@ from torch import Tensor
 from torchfair._data.batch import FLOAT_PREDS
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import matches, widest_float
-from torchfair._data.values import Value, as_number, identity, plain, require_number
+from torchfair._data.values import Value, identity, plain, require_number
 from torchfair._errors import listed
-from torchfair._options import ROUNDING
-from torchfair._tasks.classification.options import OVERSHOOT, ClassificationSettings
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.score_types import PROBABILITY_RANGE, only_logits
 
 VOID_LABELS = (99, 255, 999, 9999)
 """What people put in place of a label that they do not have, beside negative numbers."""
 
-_LIKE_LOGITS, _NEITHER = -1.0, 2.0  # the marks of `as_probabilities`
-_ROW_SUM_TOLERANCE = 0.02  # a bfloat16 softmax, or probabilities saved with two decimals
+_LIKE_LOGITS, _NEITHER = -0.5, 2.0  # the marks of `as_probabilities`
 
 
 def add_scores(builder: BatchBuilder, preds: Any, target: Any, settings: ClassificationSettings) -> int:
     """Add the columns "preds" and "target", and return the number of columns of `preds` (0 for a vector)."""
+    settings.require_a_threshold_for_each_class()
     scores = builder.read(preds, "preds", lambda value: _stored_label(value, "preds", settings))
     if builder.texts and (scores.is_floating_point() or settings.score_type != "auto"):
         raise TypeError(f"preds mixes scores, or missing values, with text: {listed(builder.texts.values())}.")
@@ -43,7 +43,7 @@ def add_scores(builder: BatchBuilder, preds: Any, target: Any, settings: Classif
 def _keeps_integers(scores: Tensor, settings: ClassificationSettings) -> bool:
     """Whether they may be too large for float32."""
     any_number = settings.pos_label is not None or settings.regression_split is not None or settings.score_type == "raw"
-    return scores.ndim == 1 and any_number
+    return any_number and (scores.ndim == 1 or bool(settings.num_labels))
 
 
 def _stored_label(value: Value, name: str, settings: ClassificationSettings, width: int = 0) -> Value:
@@ -53,15 +53,19 @@ def _stored_label(value: Value, name: str, settings: ClassificationSettings, wid
         known = [identity(plain(class_name)) for class_name in settings.class_names]
         if identity(value) in known:
             return known.index(identity(value))
-    number = as_number(value)
+    number = settings.as_label(value)
     if settings.num_classes:
         return require_number(number, name, "Is it a label? Pass class_names that include it.")
     if settings.positive is None or number == "":
         return require_number(number, name, "Is it a label? Name the positive one with pos_label.")
     # A grid of counts has one slot for the positive label. Where spelling decides the order of columns, it is kept.
-    if identity(number) == identity(settings.positive) and (not width or settings.score_column is not None):
+    if identity(number) == identity(settings.positive) and not _labels_order_columns(width, settings):
         return settings.positive
     return number
+
+
+def _labels_order_columns(width: int, settings: ClassificationSettings) -> bool:
+    return bool(width) and settings.score_column is None and not settings.num_labels
 
 
 def _checked_width(scores: Tensor, settings: ClassificationSettings) -> int:
@@ -118,16 +122,10 @@ def _checked_labels(labels: Tensor, width: int, settings: ClassificationSettings
 
 
 def as_probabilities(matrix: Tensor) -> Tensor:
-    """(N, C) scores, with a row that is no distribution set below 0 if it looks like logits, or else above 1."""
+    """(N, C) scores. A row that is no probabilities is filled with a mark, which is read as the whole row would be."""
     smallest, largest = matrix.aminmax(dim=1, keepdim=True)
-    total = matrix.sum(1, keepdim=True)
-    off_total = (total - 1).abs() > _ROW_SUM_TOLERANCE
-    outside = (smallest < -ROUNDING) | (largest > 1 + ROUNDING)
-    percentages = (smallest >= 0) & ((total - 100).abs() <= 100 * _ROW_SUM_TOLERANCE)
-    not_scored = (smallest == largest) & (largest < 0)
-    marked = matrix.masked_fill(off_total | outside, _NEITHER)
-    far_outside = (smallest < -OVERSHOOT) | (largest > 1 + OVERSHOOT)
-    marked.masked_fill_(((off_total & outside) | far_outside) & ~percentages & ~not_scored, _LIKE_LOGITS)
+    marked = matrix.masked_fill((smallest < PROBABILITY_RANGE[0]) | (largest > PROBABILITY_RANGE[1]), _NEITHER)
+    marked.masked_fill_(only_logits(matrix).any(1, keepdim=True), _LIKE_LOGITS)
     return marked.masked_fill_(largest.isnan(), torch.nan)
 
 

@@ -10,7 +10,8 @@ from torchfair._options import Settings, logit, sigmoid
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.options import ClassificationSettings, Cut
 from torchfair._tasks.classification.predictions import BinaryPredictions
-from torchfair._tasks.classification.thresholds import OperatingPoint, RankedSamples
+from torchfair._tasks.classification.ranking import ScoredSamples
+from torchfair._tasks.classification.thresholds import OperatingPoint
 
 _MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names")
 _IMPOSSIBLE = 1e-12
@@ -26,7 +27,7 @@ class _NoCut(OperatingPoint):
     def undefined_when(self) -> str:  # type: ignore[override]
         return self.why
 
-    def decisions(self, samples: RankedSamples) -> None:
+    def decisions(self, samples: ScoredSamples) -> None:
         return None
 
 

@@ -34,7 +34,7 @@ def check_target(table: HostBatch, settings: ClassificationSettings) -> None:
         wrong &= ~equal_to_any(target, settings.ignored)
         table.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
     if settings.positive is not None:
-        _refuse_missing_labels(table, settings.positive)
+        _refuse_missing_labels(table, settings.positive, settings.ignored)
 
 
 def _advice_on(wrong_labels: np.ndarray) -> str:
@@ -48,13 +48,13 @@ def _advice_on(wrong_labels: np.ndarray) -> str:
     return "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
 
 
-def _refuse_missing_labels(table: HostBatch, positive: Value) -> None:
+def _refuse_missing_labels(table: HostBatch, positive: Value, ignored: tuple[float, ...]) -> None:
     """Every label but the positive one counts as negative, which "Unknown" beside two classes must not."""
-    labels = labels_of(table)
+    labels = [label for label in labels_of(table) if label not in ("", *ignored)]  # a matrix still holds those
     if COUNT in table.columns and TYPED + "target" in table.info.flags:  # a grid of counts merges other texts
         labels = _sorted_once([*labels, *filter(None, table.info.texts.values())])
     negatives = [label for label in labels if identity(label) != identity(positive)]
-    markers = [label for label in negatives if _marks_no_label(label, len(labels))]
+    markers = [label for label in negatives if _marks_no_label(label, positive, len(labels))]
     if markers and len(negatives) > 1:
         raise BadValuesError(
             f"target holds {listed(markers)}, which may mark a missing label, and would count as negative against "
@@ -63,17 +63,20 @@ def _refuse_missing_labels(table: HostBatch, positive: Value) -> None:
         )
 
 
-def _marks_no_label(label: Value, labels: int) -> bool:
+def _marks_no_label(label: Value, positive: Value, labels: int) -> bool:
     if isinstance(label, str):
         return any(looks_missing(part) or _UNSETTLED.fullmatch(identity(part)) for part in [label, *label.split("/")])
-    return label < 0 or (label in VOID_LABELS and labels <= _FEW_CLASSES)
+    if label < 0:
+        return isinstance(positive, str) or positive >= 0
+    return label in VOID_LABELS and labels <= _FEW_CLASSES
 
 
 def labels_of(table: HostBatch, name: str = "target") -> list[Value]:
     """The labels that occur, in sorted order, each in the first of its spellings."""
     if name not in table.columns:
         return []
-    return _sorted_once(table.distinct(name).values(table.info.texts))
+    entries = HostBatch({name: table.columns[name].ravel()}, table.info)
+    return _sorted_once(entries.distinct(name).values(table.info.texts))
 
 
 def _sorted_once(values: list[Value]) -> list[Value]:

@@ -11,6 +11,7 @@ from torchfair._data.values import Value, as_number, identity, plain
 from torchfair._options import (
     GROUPS,
     MAX_CLASSES,
+    ROUNDING,
     SCORE_TYPES,
     Scope,
     Settings,
@@ -21,16 +22,15 @@ from torchfair._options import (
     sigmoid,
 )
 from torchfair._tasks.classification.thresholds import OperatingPoint, operating_point
-
-OVERSHOOT = 0.05
-"""How far outside [0, 1] resampling or averaging may leave scores that are declared to be probabilities."""
+from torchfair._tasks.score_types import PROBABILITY_RANGE
 
 _DECISIONS = Scope("metrics that make decisions", "decision")
 _CALIBRATION = Scope("the calibration error", "ece")
 _ONE_SIDED = Scope(
     "rates that tell positive from negative",
-    *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index"),
+    *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index", "net_benefit"),
 )
+_ANSWERS = {"no": 0, "yes": 1}
 _Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
 
 
@@ -142,7 +142,7 @@ class ClassificationSettings(Settings):
         if self.regression_split not in (None, "mean") and not is_number(self.regression_split):
             raise ValueError(f"regression_split must be 'mean' or a number, but it is {self.regression_split!r}.")
         self._check_thresholds()
-        self._refuse_together("num_labels", "num_classes", "pos_label", "regression_split")
+        self._refuse_together("num_classes", "pos_label", "regression_split")
         self._refuse_together("num_labels", "num_classes", "score_column", "regression_split")
         self._refuse_together("threshold", "threshold_logit", "regression_split")
         self._refuse_together("score_bins", "regression_split")
@@ -181,7 +181,13 @@ class ClassificationSettings(Settings):
         """`pos_label` as labels are stored."""
         if self.pos_label is None:
             return None
-        return as_number(plain(self.pos_label))
+        return self.as_label(plain(self.pos_label))
+
+    def as_label(self, value: Value) -> Value:
+        """Text that spells a number is that number. In a column for each label, so are "yes" and "no"."""
+        if self.num_labels and identity(value) in _ANSWERS:
+            return _ANSWERS[identity(value)]
+        return as_number(value)
 
     @property
     def has_threshold(self) -> bool:
@@ -205,11 +211,15 @@ class ClassificationSettings(Settings):
             return Cut(float(given), math.nan)
         return Cut(float(given), logit(given))
 
-    def _check_thresholds(self) -> None:
+    def require_a_threshold_for_each_class(self) -> None:
         for name in ("threshold", "threshold_logit"):
             given = getattr(self, name)
             if isinstance(given, list) and len(given) != self.classes:
                 raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
+
+    def _check_thresholds(self) -> None:
+        if self.classes:  # otherwise column names may still say how many labels there are
+            self.require_a_threshold_for_each_class()
         # A report has None for a label that had no cut, and its thresholds must be accepted back.
         if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
             raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
@@ -225,9 +235,8 @@ class ClassificationSettings(Settings):
             return True
         if self.score_type == "raw":
             return is_number(value)
-        # A chosen cut lies just outside [0, 1] if it makes a score of exactly 0 positive, or one of 1.0001 negative.
-        room = 2 * OVERSHOOT if self.score_type == "probability" else 1e-5
-        return is_number(value, -room, 1 + room)
+        # A chosen threshold lies outside [0, 1] if it makes a score of exactly 0 positive, or one of 1.01 negative.
+        return is_number(value, PROBABILITY_RANGE[0] - 2 * ROUNDING, PROBABILITY_RANGE[1])
 
     def _refuse_together(self, *options: str) -> None:
         given = [name for name in options if getattr(self, name) is not None]

@@ -9,13 +9,13 @@ from typing import Literal, final
 import numpy as np
 
 from torchfair._options import ROUNDING, logit, sigmoid
-from torchfair._stats.samples import Grouped, Samples
+from torchfair._stats.samples import Grouped
 from torchfair._tasks.classification.options import ClassificationSettings, Cut
-from torchfair._tasks.classification.ranking import Ranking, score_ranks
+from torchfair._tasks.classification.ranking import ScoredSamples, ordered_bits
 from torchfair._tasks.classification.thresholds import OperatingPoint
 
-Reading = Literal["probability", "logit", "decision", "raw", "unclear"]
-COLUMNS = frozenset(["score", "label", "probability", "decision", "cross_entropy"])
+ScoreType = Literal["probability", "logit", "decision", "raw", "unclear"]
+COLUMNS = frozenset(["score", "rank", "label", "probability", "decision", "cross_entropy"])
 HALF = Cut(0.5, 0.0)
 
 NEEDS_LOGIT = (
@@ -26,13 +26,12 @@ NEEDS_LOGIT = (
 
 @final
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BinaryPredictions(Samples):
+class BinaryPredictions(ScoredSamples):
     """It stores "score" and "label". The other `COLUMNS` are worked out on first use, and shared by all groupings."""
 
     settings: ClassificationSettings
-    reading: Reading
+    reading: ScoreType
     rule: Cut | OperatingPoint | None  # None where a number was needed and none was given
-    index: int = 0  # of the class
 
     def __getitem__(self, column: str) -> np.ndarray:
         if column in self.columns:
@@ -72,15 +71,6 @@ class BinaryPredictions(Samples):
         return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
 
     @cached_property
-    def ranks(self) -> np.ndarray:
-        return score_ranks(self["score"])
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        """Of all samples as one group."""
-        return Ranking.of(self.ranks, self["label"], self.weight, np.zeros(self.size, np.int64), 1)
-
-    @cached_property
     def cut(self) -> Cut | None:
         """None where there are no decisions."""
         if not self.size or self.lacks("decision"):
@@ -96,6 +86,16 @@ class BinaryPredictions(Samples):
             return Cut(value, logit(value))
         return Cut(value, math.nan)
 
+    @property
+    def threshold_log_odds(self) -> float:
+        """NaN unless the threshold is a probability between 0 and 1. Decisions have only one that was given."""
+        threshold = self.cut
+        if self.reading == "decision":
+            threshold = self.rule if self.settings.has_threshold and isinstance(self.rule, Cut) else None
+        if threshold is None or math.isinf(threshold.logit):
+            return math.nan
+        return threshold.logit
+
     def needs_logit(self) -> bool:
         """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
         if self.reading != "logit" or self.cut is None:
@@ -110,6 +110,10 @@ class BinaryPredictions(Samples):
         if self.count is None:
             return int(np.count_nonzero(equal))
         return int(self.count[equal].sum())
+
+    @property
+    def _rank(self) -> np.ndarray:
+        return ordered_bits(self["score"])
 
     @cached_property
     def _probability(self) -> np.ndarray:

@@ -1,148 +1,152 @@
-"""The order of the scores, from one integer sort for all groups."""
+"""The order of the scores: one sort, which every grouping, threshold and influence shares."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import final
+from typing import NamedTuple, final
 
 import numpy as np
+import torch
 
-from torchfair._data.sums import group_sums
-
-_GROUP_SHIFT = 33  # a key is (group, 32 bits of rank, label)
-_PIECE = 2**15  # rows whose keys are put together at once, so that each step finds them in the cache
+from torchfair._stats.samples import Grouped, Samples
 
 
-def score_ranks(score: np.ndarray) -> np.ndarray:
-    """Integers below 2**32 that order and tie exactly as the scores do."""
-    if score.dtype != np.float32:
-        with np.errstate(over="ignore"):
-            single = score.astype(np.float32)
-        if not np.array_equal(single, score):
-            return np.unique(score, return_inverse=True)[1]
-        score = single
-    # A float's bits order as it does, once a positive one's sign is set and a negative one's bits are all flipped.
-    bits = (score + 0).view(np.int32)  # adding 0 turns -0.0 into 0.0
-    for start in range(0, len(bits), _PIECE):
-        piece = bits[start : start + _PIECE]
-        piece ^= piece >> 31 | -(2**31)
-    return bits.view(np.uint32)
+class ScoreOrder(NamedTuple):
+    """From the lowest score to the highest."""
+
+    rows: np.ndarray
+    ranks: np.ndarray  # integers that are equal where the scores are
 
 
-def _keys(codes: np.ndarray, ranks: np.ndarray, label: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(ranks), np.int64)
-    for start in range(0, len(keys), _PIECE):
-        rows = slice(start, start + _PIECE)
-        piece = np.left_shift(codes[rows], _GROUP_SHIFT - 1, out=keys[rows])
-        piece += ranks[rows]
-        piece <<= 1
-        piece += label[rows]
-    return keys
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoredSamples(Samples):
+    """Samples with a float column "score" and a boolean "label". Their weights may be whole or real."""
+
+    @cached_property
+    def order(self) -> ScoreOrder:
+        # torch sorts integers by radix. NumPy's AVX-512 sort takes five times as long on AMD's Zen 4.
+        ranks, rows = torch.from_numpy(ordered_bits(self["score"])).sort(stable=True)
+        return ScoreOrder(rows.numpy(), ranks.numpy())
+
+    @cached_property
+    def ordered_labels(self) -> np.ndarray:
+        return self["label"].take(self.order.rows)
+
+    @cached_property
+    def ranking(self) -> "Ranking":
+        """Of all samples as one group."""
+        return Ranking(self, slice(None), np.array([0, self.size, self.size]))
 
 
-def _weight_before(weights: np.ndarray | None, positions: np.ndarray) -> np.ndarray:
-    if weights is None:
-        return positions
-    return np.append(0, weights.cumsum())[positions]
+def ordered_bits(score: np.ndarray) -> np.ndarray:
+    """Integers that order and tie exactly as the floats do."""
+    bits = (score + 0).view(f"i{score.itemsize}")  # adding 0 turns -0.0 into 0.0
+    if bits.min(initial=0) < 0:  # the bits of negative floats run backwards
+        bits ^= (bits >> (8 * score.itemsize - 1)) & np.iinfo(bits.dtype).max
+    return bits
+
+
+def ranking(grouped: Grouped) -> "Ranking":
+    """Each group's samples, picked out of the order of all."""
+    samples = grouped.samples
+    assert isinstance(samples, ScoredSamples)
+    if grouped.size == 1 and not grouped.codes.any():
+        return samples.ranking
+    codes = grouped.codes.astype(np.min_scalar_type(grouped.size)).take(samples.order.rows)
+    by_group = codes.argsort(kind="stable")  # a radix sort, for codes this narrow
+    starts = codes.searchsorted(np.arange(grouped.size + 1, dtype=codes.dtype), sorter=by_group)
+    return Ranking(samples, by_group, np.append(starts, samples.size))
 
 
 @final
-@dataclass(frozen=True)
 class Ranking:
-    """Where each positive stands when rows are sorted by group, then score, then label.
+    """Samples of one group with one score are a tie. Arrays run over the ties, by group and then by score.
 
-    All of these are running weights over the whole order, so a group's own start at the group's bound.
+    The samples that have no group come last, as one more group.
     """
 
-    keys: np.ndarray  # (positives,) in order
-    weight: np.ndarray | None
-    positives_below: np.ndarray  # (positives,) with a lower score
-    negatives_below: np.ndarray
-    negatives_up_to: np.ndarray  # (positives,) with a lower or the same score
-    positive_bounds: np.ndarray  # (groups + 2,) rows with no group count as one more group
-    negative_bounds: np.ndarray
+    def __init__(self, samples: ScoredSamples, by_group: np.ndarray | slice, group_edges: np.ndarray) -> None:
+        """`by_group` rearranges the order of the scores, so that each group lies between two of `group_edges`."""
+        self._order, self._by_group = samples.order, by_group
+        ranks, label = samples.order.ranks[by_group], samples.ordered_labels[by_group]
+        is_edge = np.empty(samples.size + 1, bool)
+        np.not_equal(ranks[1:], ranks[:-1], out=is_edge[1:-1])
+        is_edge[group_edges] = True
+        self._edges = edges = is_edge.nonzero()[0]
+        self._bounds = edges.searchsorted(group_edges)
 
-    @classmethod
-    def of(
-        cls, ranks: np.ndarray, label: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int
-    ) -> "Ranking":
-        keys = _keys(codes, ranks, label)
-        if weight is None:
-            keys.sort()
+        if samples.weight is None:
+            self._positives_before = _running(label)[edges]
+            self._negatives_before = edges - self._positives_before
         else:
-            order = keys.argsort()
-            keys, weight = keys[order], weight[order]
-        places = (keys.astype(np.uint8) & 1).view(bool).nonzero()[0]
-        own_keys = keys.take(places)
-        own_weight = None if weight is None else weight[places]
-
-        number = np.arange(len(places))
-        negatives_up_to = _weight_before(weight, places) - _weight_before(own_weight, number)
-        # Only a positive that follows a row with its own score needs a search for where that score starts.
-        tied = (keys.take(places - 1, mode="clip") + 1 >= own_keys).nonzero()[0]
-        if len(tied):
-            number[tied] = own_keys.searchsorted(own_keys[tied])
-            places[tied] = keys.searchsorted(own_keys[tied] - 1)
-        positives_below = _weight_before(own_weight, number)
-        negatives_below = _weight_before(weight, places) - positives_below
-
-        starts = np.arange(size + 2) << _GROUP_SHIFT
-        positive_bounds = _weight_before(own_weight, own_keys.searchsorted(starts))
-        negative_bounds = _weight_before(weight, keys.searchsorted(starts)) - positive_bounds
-        return cls(
-            own_keys, own_weight, positives_below, negatives_below, negatives_up_to, positive_bounds, negative_bounds
-        )
-
-    def for_each_positive(self, by_group: np.ndarray) -> np.ndarray:
-        """Its entry of an array over the groups and the rows with none."""
-        return by_group.repeat(self._bounds_of_keys[1:] - self._bounds_of_keys[:-1])
-
-    @cached_property
-    def _bounds_of_keys(self) -> np.ndarray:
-        if self.weight is None:
-            return self.positive_bounds
-        return self.keys.searchsorted(np.arange(len(self.positive_bounds)) << _GROUP_SHIFT)
-
-    @cached_property
-    def positives(self) -> np.ndarray:
-        """The weight of each group's."""
-        return self.positive_bounds[1:-1] - self.positive_bounds[:-2]
+            weight = samples.weight[self._rows]
+            self._positives_before = _running(weight * label)[edges]
+            self._negatives_before = _running(weight * ~label)[edges]
 
     @property
-    def negatives(self) -> np.ndarray:
-        return self.negative_bounds[1:-1] - self.negative_bounds[:-2]
+    def _rows(self) -> np.ndarray:
+        return self._order.rows[self._by_group]
 
-    def mean_over_positives(self, values: np.ndarray) -> np.ndarray:
-        if self.weight is None and values.dtype.kind == "i":  # positives are in the order of their groups
-            totals = np.add.reduceat(np.append(values, 0), self.positive_bounds)[:-2]
-            return np.where(self.positives > 0, totals, 0) / self.positives
-        if self.weight is not None:  # as floats, because a product of two weights overflows int64
-            values = np.nan_to_num(values.astype(np.float64) * self.weight)
-        return group_sums(self.keys >> _GROUP_SHIFT, len(self.positive_bounds) - 1, values)[:-1] / self.positives
+    @property
+    def positives(self) -> "Amounts":
+        return Amounts(self._positives_before, self._bounds)
 
-    def at_or_above(self) -> tuple[np.ndarray, np.ndarray]:
-        """The true and false positives of the cut just under each positive."""
-        hits = self.for_each_positive(self.positive_bounds[1:]) - self.positives_below
-        return hits, self.for_each_positive(self.negative_bounds[1:]) - self.negatives_below
+    @property
+    def negatives(self) -> "Amounts":
+        return Amounts(self._negatives_before, self._bounds)
+
+    def amounts(self, of_ties: np.ndarray) -> "Amounts":
+        return Amounts(_running(of_ties), self._bounds)
+
+    def sums(self, of_ties: np.ndarray) -> np.ndarray:
+        """For each group."""
+        sums, occupied = np.zeros(len(self._bounds) - 1), self._bounds[:-1] < self._bounds[1:]
+        sums[occupied] = np.add.reduceat(of_ties, self._bounds[:-1][occupied])
+        return sums[:-1]
+
+    def for_each_tie(self, of_groups: np.ndarray) -> np.ndarray:
+        """Its group's entry; 0 where it has no group, or the entry is not finite."""
+        known = np.where(np.isfinite(of_groups), of_groups, 0)
+        return np.append(known, 0).repeat(np.diff(self._bounds))
+
+    def tie_of_each_sample(self) -> np.ndarray:
+        ties = np.empty(len(self._order.rows), np.int64)
+        ties[self._rows] = np.arange(len(self._edges) - 1).repeat(np.diff(self._edges))
+        return ties
+
+    def sample_of(self, ties: np.ndarray | int) -> np.ndarray:
+        """One of each tie's samples."""
+        return self._rows[self._edges[ties]]
 
 
-@final
-class Ties:
-    """Rows of one group with one score are a tie. Ties run in the order of group and score."""
+class Amounts(NamedTuple):
+    """What each tie holds, such as the weight of its positives."""
 
-    def __init__(
-        self, ranks: np.ndarray, label: np.ndarray, weight: np.ndarray | None, codes: np.ndarray, size: int
-    ) -> None:
-        keys = _keys(codes, ranks, label) >> 1
-        ties, self.of_row = np.unique(keys, return_inverse=True)
-        group = ties >> (_GROUP_SHIFT - 1)
-        bounds = group.searchsorted(np.arange(size + 2))
-        self._first, self._after_last = bounds[group], bounds[group + 1]
-        if weight is None:
-            weight = np.ones(len(keys), np.int64)
-        self.positives = group_sums(self.of_row, len(ties), weight * label)
-        self.negatives = group_sums(self.of_row, len(ties), weight * ~label)
+    before: np.ndarray  # the running total at each edge between ties
+    bounds: np.ndarray  # the edges at which groups meet
 
-    def around(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Given an amount for each tie, the total of each tie's group below it, and above it."""
-        running = np.append(0, amounts.cumsum())
-        return running[:-1] - running[self._first], running[self._after_last] - running[1:]
+    @property
+    def tied(self) -> np.ndarray:
+        return self.before[1:] - self.before[:-1]
+
+    @property
+    def below(self) -> np.ndarray:
+        """In the tie's group, with a lower score."""
+        start = self.before[self.bounds[:-1]].repeat(self.bounds[1:] - self.bounds[:-1])
+        return np.subtract(self.before[:-1], start, out=start)
+
+    @property
+    def at_or_above(self) -> np.ndarray:
+        end = self.before[self.bounds[1:]].repeat(self.bounds[1:] - self.bounds[:-1])
+        return np.subtract(end, self.before[:-1], out=end)
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Of each group."""
+        return self.before[self.bounds[1:-1]] - self.before[self.bounds[:-2]]
+
+
+def _running(values: np.ndarray) -> np.ndarray:
+    """The total before each value, and after the last."""
+    totals = np.zeros(len(values) + 1, np.result_type(values, np.int64))
+    totals[1:] = values
+    return totals.cumsum(out=totals)

@@ -197,6 +197,33 @@ class BalancedAccuracy(OfConfusion):
 
 
 @final
+class NetBenefit(OfConfusion):
+    """Of decision curve analysis (Vickers and Elkin, Medical Decision Making 26:565, 2006)."""
+
+    name = "net_benefit"
+    title = "net benefit"
+    description = (
+        "True positives minus false positives for each sample, where a false one counts as the odds of the threshold. "
+        "Treating nobody gives 0."
+    )
+    higher_is_better = True
+    range = (-np.inf, 1.0)
+    undefined_when = "no threshold that is a probability between 0 and 1"
+    follows_prevalence = True
+
+    def value(self, grouped: Grouped) -> np.ndarray:
+        return _total(grouped, self._benefit(grouped)) / _total(grouped, _ALL)
+
+    def influence(self, grouped: Grouped) -> list[Influence]:
+        return [grouped.influence_on_mean(np.nan_to_num(_each(grouped, self._benefit(grouped))))]
+
+    def _benefit(self, grouped: Grouped) -> Cells:
+        samples = predictions_of(grouped)
+        log_odds = samples.threshold_log_odds
+        return Cells(fp=-np.exp(log_odds if samples.settings.favorable_outcome else -log_odds), tp=1)
+
+
+@final
 class TheilIndex(OfConfusion):
     """mean(b ln b) / mean(b) - ln mean(b), where the benefit b is decision - label + 1 (Speicher et al., KDD 2018)."""
 

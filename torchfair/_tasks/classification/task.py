@@ -1,32 +1,38 @@
-"""The way from a classifier's arguments to its samples: one binary problem, or one for each class."""
+"""A classifier as a task: what it keeps, how it is read, and what a report says of its thresholds."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, final
 
-import numpy as np
-
-from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE, Batch
+from torchfair._data.batch import COUNT, Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
-from torchfair._data.host import HostBatch, equal_to_any
+from torchfair._data.groups.intersections import Crossings
+from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
-from torchfair._data.sums import group_sums
-from torchfair._errors import counted, listed
 from torchfair._state.rows import State, add_rows
+from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.samples import Cohort, Samples
+from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification.catalog import CLASSIFICATION, SELECTION_RATE, UNLABELLED
+from torchfair._tasks.classification.catalog import (
+    CLASSIFICATION,
+    MULTICLASS,
+    SELECTION_RATE,
+    UNLABELLED,
+    of_several_classes,
+)
+from torchfair._tasks.classification.frames import implied_options, paired_by_name
 from torchfair._tasks.classification.grids import Counting
 from torchfair._tasks.classification.inputs import add_scores
-from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
+from torchfair._tasks.classification.migration import with_its_reading
 from torchfair._tasks.classification.options import ClassificationSettings, Cut
 from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions
-from torchfair._tasks.classification.readings import ScoreReading, read_columns, read_matrix
+from torchfair._tasks.classification.problems import checked, read_problems, read_top_class
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
-from torchfair._tasks.ids import SampleSelector
+from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _MANY_TIES, _FEWEST_TIES = 0.01, 5
@@ -44,27 +50,47 @@ class Classification(Task):
     ) -> None:
         """By default the cut has the best F1 if a statistic uses labels, or a report has them. Otherwise it is 0.5."""
         self.settings = settings = ClassificationSettings.of(options)
-        columns = {column for statistic in statistics for column in statistic.columns}
-        self._labels_choose_cut = not settings.has_threshold and (for_report or "label" in columns)
+        self._statistics, self._for_report = tuple(statistics), for_report
+        uses_labels = any(statistic.needs_labels for statistic in self._statistics)
+        self._labels_choose_cut = not settings.has_threshold and (for_report or uses_labels)
         rules_need_target = any(rule.needs_labels for rule in settings.rules) or settings.regression_split == "mean"
         self._needs_target = needs_target or rules_need_target
         # float32 holds 0, 1, a class number and any wrong value in 4 bytes. Other labels may be text, or large.
         self._narrow = "target" if settings.pos_label is None and settings.regression_split is None else None
         self._counting = None
-        if settings.score_bins or _counts_suffice(settings, columns):
+        if settings.score_bins or _counts_suffice(settings, self._statistics):
             self._counting = Counting(settings, self._labels_choose_cut)
+        self._by_flags: dict[frozenset[str], Classification] = {}
+
+    def _named(self, flags: frozenset[str]) -> "Classification":
+        """This task, with the options that the column names of batches with these flags imply."""
+        if flags not in self._by_flags:
+            implied, task = implied_options(flags), self
+            if implied:
+                options = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
+                task = Classification(options | implied, self._statistics, self._needs_target, self._for_report)
+            self._by_flags[flags] = task
+        return self._by_flags[flags]
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         if "target" not in data and self._needs_target:
             raise TypeError("target is required here, because labels are used. Pass (preds, target, groups).")
-        width = add_scores(builder, data.get("preds"), data.get("target"), self.settings)
+        data, flags = paired_by_name(data, self.settings)
+        builder.flags += flags
+        width = add_scores(builder, data.get("preds"), data.get("target"), self._named(frozenset(flags)).settings)
         add_groups(builder, data.get("groups"), self.settings)
         return width
 
     def add(self, state: State, batch: Batch) -> State:
-        if self._counting is not None and (counts := self._counting.add(state, batch)) is not None:
+        if state.info is not batch.info:
+            self._named(state.info.flags | batch.info.flags)  # refuses other column names
+        task = self._named(batch.info.flags)
+        if task._counting is not None and (counts := task._counting.add(state, batch)) is not None:
             return counts
-        return add_rows(state, batch, self._narrow)
+        return add_rows(state, batch, task._narrow)
+
+    def migrate(self, saved: Saved) -> Saved:
+        return with_its_reading(saved, self.settings)
 
     def read_all(self, data: Mapping[str, Any]) -> Batch:
         table = self.read(data)
@@ -85,22 +111,45 @@ class Classification(Task):
             shape["keeps scores"] = self._labels_choose_cut and not self.settings.score_bins
         return shape
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        only_decisions = COUNT in table.columns and not self.settings.score_bins  # such counts were cut at 0.5
-        if self._labels_choose_cut and "target" in table.columns and not only_decisions:
-            return _read_problems(table, self.settings, BEST_F1, cohort)
-        return _read_problems(table, self.settings, HALF, cohort)
+    def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
+        return Task.evaluate(self._named(batch.info.flags), batch, crossings)
+
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        batch = checked(batch, self.settings, cohort)
+        if self._only_top_class and COUNT not in batch.columns:
+            read_top_class(batch, self.settings, cohort)
+            return batch
+        only_decisions = COUNT in batch.columns and not self.settings.score_bins  # such counts were made at 0.5
+        labels_choose = self._labels_choose_cut and "target" in batch.columns and not only_decisions
+        batch = read_problems(batch, self.settings, BEST_F1 if labels_choose else HALF, cohort)
+        if self._only_top_class:
+            cohort.whole, cohort.classes = cohort.everyone, {}
+        return batch
+
+    @property
+    def _only_top_class(self) -> bool:
+        """Whether this is a single metric that judges all classes at once."""
+        if self._for_report or not self.settings.num_classes:
+            return False
+        return not any(statistic.per_class for statistic in of_several_classes(self._statistics))
+
+    def classes_of(self, batch: Batch) -> list[str]:
+        if self._only_top_class:
+            return []
+        return self._named(batch.info.flags).settings.separate_classes
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         if "preds" in columns and "target" not in columns:
             return UNLABELLED
+        if self.settings.num_classes:
+            return MULTICLASS
         return CLASSIFICATION
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
         problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
         columns = {column for statistic in statistics for column in statistic.columns}
         cuts = [problem.cut if "decision" in columns else None for problem in problems]
-        metadata = self._thresholds(cuts)
+        metadata = _thresholds(cuts, bool(evaluation.cohort.classes))
         for name in list(metadata):
             metadata[f"selection_{name}"] = metadata[name] if SELECTION_RATE in statistics else None
         metadata["threshold_rule"] = None
@@ -110,23 +159,25 @@ class Classification(Task):
         notes = []
         if any(cuts):
             notes += _notes_on_cuts(problems, evaluation)
-        if evaluation.cohort.metadata.get("score_type") == "decision" and columns & {"score", "probability"}:
-            notes.append("preds holds decisions, not scores, so AUC, cross-entropy and calibration say little.")
         return metadata, notes
 
-    def _thresholds(self, cuts: list[Cut | None]) -> dict[str, Any]:
-        known = [cut or Cut(math.nan, math.nan) for cut in cuts]
-        if self.settings.classes and known:
-            return {"threshold": [cut.threshold for cut in known], "threshold_logit": [cut.logit for cut in known]}
-        threshold, logit = next(iter(known), (None, None))
-        return {"threshold": threshold, "threshold_logit": logit}
+
+def _thresholds(cuts: list[Cut | None], by_class: bool) -> dict[str, Any]:
+    known = [cut or Cut(math.nan, math.nan) for cut in cuts]
+    if by_class:
+        return {"threshold": [cut.threshold for cut in known], "threshold_logit": [cut.logit for cut in known]}
+    threshold, logit = next(iter(known), (None, None))
+    return {"threshold": threshold, "threshold_logit": logit}
 
 
-def _counts_suffice(settings: ClassificationSettings, columns: set[str]) -> bool:
-    """Whether the statistics only count decisions at a cut that is known beforehand, in groups that are too."""
-    fixed_cut = not settings.rules and (settings.has_threshold or "label" not in columns)
+def _counts_suffice(settings: ClassificationSettings, statistics: Sequence[Statistic]) -> bool:
+    """Whether the statistics only count decisions at a threshold that is known beforehand, in groups that are too."""
+    columns = {column for statistic in statistics for column in statistic.columns}
+    uses_labels = any(statistic.needs_labels for statistic in statistics)
+    is_fixed = not settings.rules and (settings.has_threshold or not uses_labels)
     declared = any(option is not None for option in (settings.num_groups, settings.group_names, settings.bins))
-    return columns <= {"label", "decision"} and fixed_cut and declared and settings.regression_split is None
+    countable = columns <= {"label", "decision", *TOP_CLASS_COLUMNS}
+    return countable and is_fixed and declared and settings.regression_split is None
 
 
 def _is_chosen(problem: BinaryPredictions) -> bool:
@@ -145,133 +196,3 @@ def _notes_on_cuts(problems: list[BinaryPredictions], evaluation: Evaluation) ->
             "score > threshold. scikit-learn's cuts mean score >= threshold: for those, pass a number just below."
         )
     return notes
-
-
-def _read_problems(
-    table: HostBatch, settings: ClassificationSettings, default: Cut | OperatingPoint, cohort: Cohort
-) -> HostBatch:
-    """Fill in `cohort`, and return the table whose rows it refers to. `default` stands in for `threshold`."""
-    table = _without_ignored(table, settings, cohort)
-    if settings.regression_split is not None:
-        table = _split_regression(table, settings, cohort)
-    else:
-        check_target(table, settings)
-    if table.info.width and not settings.num_labels:
-        table, found = read_matrix(table, settings)
-    else:
-        found = read_columns(table, settings)
-    cohort.metadata["score_type"] = found.reading
-
-    problems = _Problems(table, settings, found, default)
-    cohort.everyone = problems.everyone()
-    if not settings.classes:
-        cohort.whole = problems.binary()
-    for index, name in enumerate(settings.names_of_classes):
-        cohort.classes[name] = problems.of_class(index)
-    return table
-
-
-def _without_ignored(table: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> HostBatch:
-    if not settings.ignored or "target" not in table.columns:
-        return table
-    ignored = equal_to_any(table.columns["target"], settings.ignored)
-    if not ignored.any():
-        return table
-    if settings.num_labels:  # the sample still counts for its other labels
-        labels = (ignored.reshape(table.size, -1).sum(1) * table.columns.get(COUNT, 1)).sum()
-        cohort.note("ignored_labels", f"Left out {counted(int(labels), 'label')} marked as ignore_index.")
-        return table.with_columns(preds=np.where(ignored, np.float32(0), table.columns["preds"]))
-    cohort.note("ignored_samples", f"Left out {counted(table.count(ignored), 'sample')} whose target is ignore_index.")
-    cohort.ignored = table.take(ignored)
-    return table.take(~ignored)
-
-
-def _split_regression(table: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> HostBatch:
-    columns = {name: column for name, column in table.columns.items() if name in ("preds", "target")}
-    for name, column in columns.items():
-        table.refuse(~np.isfinite(column), column, f"{name} is not finite", "Leave these out.")
-    split = settings.regression_split
-    if split == "mean":
-        weight = table.columns.get("sample_weight", np.ones(table.size)).astype(np.float64)
-        codes = np.zeros(table.size, np.int64)
-        with np.errstate(invalid="ignore"):
-            split = (group_sums(codes, 1, columns["target"] * weight) / group_sums(codes, 1, weight)).item()
-    cohort.metadata["regression_split"] = split
-    above = {name: (column > split).astype(np.float32) for name, column in columns.items()}
-    return HostBatch({**table.columns, **above}, table.info.flagged(FLOAT_PREDS))
-
-
-class _Problems:
-    """Makes the samples of each binary problem that a table poses."""
-
-    def __init__(
-        self, table: HostBatch, settings: ClassificationSettings, found: ScoreReading, default: Cut | OperatingPoint
-    ) -> None:
-        self.table, self.settings, self.found, self.default = table, settings, found, default
-        self.selector = SampleSelector(table)
-        self.target, self.lane = table.columns.get("target"), table.columns.get(LANE)
-
-    def everyone(self) -> Samples:
-        return Samples(**self.selector.fields(self._in_lane(0), {}))
-
-    def binary(self) -> BinaryPredictions:
-        table, positive = self.table, self.settings.positive
-        score, label, lacking = table.columns["preds"], None, {}
-        if positive is not None and self.found.reading == "decision" and not table.info.width:
-            score, doubt = decisions_about(table, self.settings)
-            if doubt is not None:
-                lacking["score"] = doubt
-        if self.target is not None:
-            label = is_positive(table, "target", 1 if positive is None else positive)
-        if label is not None and positive is not None and table.size and not label.any():
-            labels = listed(labels_of(table))
-            lacking["label"] = f"pos_label={self.settings.pos_label!r} never occurs in target, which holds {labels}"
-        return self._problem(0, None, score, label, lacking)
-
-    def of_class(self, index: int) -> BinaryPredictions:
-        score, keep = self.table.columns["preds"], self._in_lane(index)
-        if score.ndim == 2:
-            score = np.ascontiguousarray(score[:, index])
-        elif self.lane is None:  # predicted classes
-            score = score == index
-        if self.target is None:
-            return self._problem(index, keep, score, None, {})
-        if not self.settings.num_labels:
-            return self._problem(index, keep, score, self.target == index, {})
-        target = self.target[:, index] if self.target.ndim == 2 else self.target
-        if self.settings.ignored:
-            labelled = ~equal_to_any(target, self.settings.ignored)
-            keep = labelled if keep is None else keep & labelled
-        return self._problem(index, keep, score, target == 1, {})
-
-    def _in_lane(self, index: int) -> np.ndarray | None:
-        """A table of counts has separate rows for each class."""
-        if self.lane is None:
-            return None
-        return self.lane == index
-
-    def _problem(
-        self, index: int, keep: np.ndarray | None, score: np.ndarray, label: np.ndarray | None, lacking: dict[str, str]
-    ) -> BinaryPredictions:
-        columns = {"score": score if score.dtype.kind == "f" else score.astype(np.float64)}
-        if label is None:
-            lacking["label"] = "no target was given"
-        else:
-            columns["label"] = label
-        if self.found.doubt is not None:
-            lacking["probability"] = self.found.doubt
-        return BinaryPredictions(
-            **self.selector.fields(keep, columns),
-            lacking=lacking,
-            settings=self.settings,
-            reading=self.found.reading,
-            rule=self._rule(index),
-            index=index,
-        )
-
-    def _rule(self, index: int) -> Cut | OperatingPoint | None:
-        if self.settings.has_threshold:
-            return self.settings.cut(index)
-        if self.default is HALF and self.found.reading == "raw":  # 0.5 means nothing on another scale
-            return None
-        return self.default

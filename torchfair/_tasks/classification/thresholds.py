@@ -4,24 +4,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 
 from torchfair._options import is_number
-from torchfair._tasks.classification.ranking import Ranking
+from torchfair._tasks.classification.ranking import ScoredSamples
 
 _ROUNDING = 1e-12  # 9 of 10 reach a sensitivity of 0.9, and sums of large weights that round must not break a tie
-
-
-class RankedSamples(Protocol):
-    @property
-    def weight(self) -> np.ndarray | None: ...
-    @property
-    def ranks(self) -> np.ndarray: ...
-    @property
-    def ranking(self) -> Ranking: ...
-    def __getitem__(self, column: str) -> np.ndarray: ...
 
 
 class OperatingPoint(ABC):
@@ -29,7 +19,7 @@ class OperatingPoint(ABC):
     undefined_when: ClassVar[str]
 
     @abstractmethod
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
         """Who is positive; None where the samples cannot say."""
 
 
@@ -37,12 +27,12 @@ class OperatingPoint(ABC):
 class BestF1(OperatingPoint):
     undefined_when = "no label is positive, so no threshold has a best F1"
 
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
-        positives = samples.ranking.positives[0]
-        if not positives:
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
+        positives, negatives = samples.ranking.positives, samples.ranking.negatives
+        if not positives.totals[0]:
             return None
-        hits, false_alarms = samples.ranking.at_or_above()
-        return _from_best_positive(samples, hits / (hits + false_alarms + positives))
+        hits = positives.at_or_above
+        return _from_best_tie(samples, hits / (hits + negatives.at_or_above + positives.totals[0]))
 
 
 @final
@@ -51,21 +41,19 @@ class Youden(OperatingPoint):
 
     undefined_when = "only one label occurs, so no threshold has a best Youden index"
 
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
-        positives, negatives = samples.ranking.positives[0], samples.ranking.negatives[0]
-        if not positives or not negatives:
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
+        positives, negatives = samples.ranking.positives, samples.ranking.negatives
+        if not positives.totals[0] or not negatives.totals[0]:
             return None
-        hits, false_alarms = samples.ranking.at_or_above()
-        return _from_best_positive(samples, 1 + hits / positives - false_alarms / negatives)
+        index = positives.at_or_above / positives.totals[0] - negatives.at_or_above / negatives.totals[0]
+        return _from_best_tie(samples, 1 + index)
 
 
-def _from_best_positive(samples: RankedSamples, merit: np.ndarray) -> np.ndarray:
-    """`merit` is that of the cut just under each positive, and is not negative. The lowest cut wins a tie."""
-    ranking = samples.ranking
-    if ranking.weight is not None:
-        merit = np.where(ranking.weight > 0, merit, -1)
-    lowest = (merit >= merit.max() * (1 - 1e-14)).argmax()
-    return samples.ranks >= int(ranking.keys[lowest]) >> 1
+def _from_best_tie(samples: ScoredSamples, merit: np.ndarray) -> np.ndarray:
+    """`merit` is that of the threshold just under each tie, and is not negative. The lowest of the best wins."""
+    merit *= samples.ranking.positives.tied > 0
+    lowest = int((merit >= merit.max() * (1 - 1e-14)).argmax())
+    return samples["score"] >= samples["score"][samples.ranking.sample_of(lowest)]
 
 
 @final
@@ -76,11 +64,11 @@ class Sensitivity(OperatingPoint):
     share: float
     undefined_when = "no label is positive, so no threshold has a sensitivity"
 
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
-        lowest_positive = _quantile(-samples["score"], samples.weight, samples["label"], self.share)
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
+        lowest_positive = _reaching(samples, samples.order.rows[::-1], samples["label"], self.share)
         if lowest_positive is None:
             return None
-        return samples["score"] >= -lowest_positive
+        return samples["score"] >= lowest_positive
 
 
 @final
@@ -91,7 +79,7 @@ class Specificity(OperatingPoint):
     share: float
     undefined_when = "no label is negative, so no threshold has a specificity"
 
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
         return _rejecting(samples, ~samples["label"], self.share)
 
 
@@ -104,30 +92,27 @@ class SelectionRate(OperatingPoint):
     needs_labels = False
     undefined_when = "no sample has any weight"
 
-    def decisions(self, samples: RankedSamples) -> np.ndarray | None:
+    def decisions(self, samples: ScoredSamples) -> np.ndarray | None:
         return _rejecting(samples, np.ones(len(samples["score"]), bool), 1 - self.share)
 
 
-def _rejecting(samples: RankedSamples, among: np.ndarray, share: float) -> np.ndarray | None:
+def _rejecting(samples: ScoredSamples, among: np.ndarray, share: float) -> np.ndarray | None:
     """The decisions of the lowest cut that leaves `share` of the marked samples negative."""
     if not share:
         return np.ones_like(among)
-    highest_negative = _quantile(samples["score"], samples.weight, among, share)
+    highest_negative = _reaching(samples, samples.order.rows, among, share)
     if highest_negative is None:
         return None
     return samples["score"] > highest_negative
 
 
-def _quantile(values: np.ndarray, weight: np.ndarray | None, among: np.ndarray, share: float) -> float | None:
-    """The lowest of the marked values that has `share` of their weight at or below it."""
-    if weight is None:
-        weight = np.ones(len(values), np.int64)
-    values, weight = values[among], weight[among]
+def _reaching(samples: ScoredSamples, rows: np.ndarray, among: np.ndarray, share: float) -> float | None:
+    """The score at which `rows`, taken in turn, reach `share` of the marked samples' weight."""
+    weight = among if samples.weight is None else among * samples.weight
     if not weight.any():
         return None
-    order = values.argsort()
-    running = weight[order].cumsum()
-    return values[order[running.searchsorted(math.ceil(share * running[-1] * (1 - _ROUNDING)))]].item()
+    running = weight[rows].cumsum()
+    return samples["score"][rows[running.searchsorted(math.ceil(share * running[-1] * (1 - _ROUNDING)))]].item()
 
 
 BEST_F1 = BestF1()
