@@ -50,14 +50,16 @@ def test_each_sample_counts_once_and_the_report_counts_the_rest(ranks, kind, loo
 
 
 @pytest.mark.parametrize("kind", ["rows", "counts", "label counts", "masks"])
-def test_sorted_batches_are_exact_or_warned_of(ranks, kind):
-    assert is_exact(ranks, kind, "sorted") != is_warned(ranks, kind, "sorted")
+def test_sorted_batches_lose_no_sample(ranks, kind):
+    assert ranks[0][kind]["sorted"][2] == 0 or is_exact(ranks, kind, "sorted")
 
 
 @pytest.mark.parametrize("loop", LEFT_OUT)
 def test_decisions_are_dropped_only_where_their_source_is_known(ranks, loop):
     is_known = loop in ("loaded", "model parallel")
-    assert (is_exact(ranks, "decisions", loop), is_warned(ranks, "decisions", loop)) == (is_known, not is_known)
+    assert is_exact(ranks, "decisions", loop) == is_known
+    assert is_warned(ranks, "decisions", loop) == (loop in ("gather_for_metrics", "not split"))
+    assert ranks[0]["decisions"][loop][3] == (0 if is_known else sum(LEFT_OUT[loop]))
 
 
 def test_one_rank_may_look_again(ranks):

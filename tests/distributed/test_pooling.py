@@ -12,9 +12,9 @@ from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 from torchfair import AUCGap, DiceGap, DisparateImpact
 from torchfair._lightning.sampling import Epoch, sampling_of
 from torchfair._state import run
+from torchfair._state.edge_rows import EdgeRows, Share
 from torchfair._state.pooling import pooled
-from torchfair._state.shares import share_of
-from torchfair._tasks.task import rank_alerts
+from torchfair._tasks.task import warnings_about_ranks
 
 SYNCED = {"distributed_available_fn": lambda: True}
 STATES = {"rows": lambda: AUCGap(**SYNCED), "counts": lambda: DisparateImpact(num_groups=2, **SYNCED)}
@@ -31,9 +31,9 @@ def make(request):
 
 def pool(metrics):
     """The ranks' samples as one table, and whether that comes with a warning."""
-    shares = [share_of(metric._state.table(), metric._state.edges) for metric in metrics]
+    shares = [Share(metric._state.table(), metric._state.edges or EdgeRows()) for metric in metrics]
     table = pooled(shares, metrics[0]._task)
-    return table, bool(rank_alerts(table.info))
+    return table, bool(warnings_about_ranks(table.info))
 
 
 def fed(make, data, batches, noise=0.0):
@@ -47,6 +47,12 @@ def fed(make, data, batches, noise=0.0):
 def size_and_warning(make, data, ranks, noise=0.0):
     table, warned = pool([fed(make, data, batches, noise) for batches in ranks])
     return table.samples(), warned
+
+
+def size_and_possible(make, data, ranks, noise=0.0):
+    table, warned = pool([fed(make, data, batches, noise) for batches in ranks])
+    assert not warned
+    return table.samples(), table.info.possible_repeats
 
 
 def assert_holds(table, make, data, n):
@@ -73,7 +79,7 @@ def test_each_sample_counts_once(make, deal):
         table, warned = pool([fed(make, DATA, batches) for batches in dealt])
         assert not warned
         assert_holds(table, make, DATA, n)
-        assert table.info.repeats + table.info.copies == sum(len(batch) for rank in dealt for batch in rank) - n
+        assert table.info.repeats == sum(len(batch) for rank in dealt for batch in rank) - n
 
 
 @pytest.mark.parametrize("deal", [distributed, accelerated])
@@ -86,9 +92,9 @@ def test_one_update_at_the_end_and_twins_that_differ_by_rounding(make, deal, n):
 
 
 @pytest.mark.parametrize("n", [21, 999])
-def test_twins_that_differ_by_mixed_precision_are_not_passed_over(make, n):
+def test_twins_that_differ_by_mixed_precision_are_left_out_or_counted(make, n):
     torch.manual_seed(0)
-    assert size_and_warning(make, DATA, distributed(n, 2, 8), noise=5e-4) in [(n, False), (n + 1, True)]
+    assert size_and_possible(make, DATA, distributed(n, 2, 8), noise=5e-4) in [(n, 0), (n + 1, 1)]
 
 
 @pytest.mark.parametrize("options", [{}, {"num_groups": 2}])
@@ -119,19 +125,19 @@ def test_empty_masks_prove_nothing():
 
 
 @pytest.mark.parametrize("data", [DECISIONS, HALF, (PREDS.round(decimals=1), TARGET, GROUP)])
-def test_coarse_scores_prove_nothing_but_are_not_passed_over(make, data):
-    assert size_and_warning(make, data, distributed(21, 2, 4)) == (22, True)
-    assert size_and_warning(make, data, distributed(21, 8, 4)) == (24, True)
-    assert size_and_warning(make, data, accelerated(21, 2, 8)) in [(21, False), (32, True)]
-    assert size_and_warning(make, data, [[list(range(21))]] * 2) in [(21, False), (42, True)]
+def test_coarse_scores_prove_nothing_and_are_counted(make, data):
+    assert size_and_possible(make, data, distributed(21, 2, 4)) == (22, 1)
+    assert size_and_possible(make, data, distributed(21, 8, 4)) in [(21, 0), (24, 3)]
+    assert size_and_possible(make, data, accelerated(21, 2, 8)) in [(21, 0), (32, 11)]
+    assert size_and_warning(make, data, [[list(range(2000))]] * 2) in [(2000, False), (4000, True)]
 
 
-def test_sorted_batches_and_pooled_loaders_lose_no_row_and_say_so(make):
+def test_sorted_batches_and_pooled_loaders_lose_no_row(make):
     by_score = [[sorted(batch, key=PREDS.__getitem__) for batch in rank] for rank in distributed(21, 2, 4)]
-    assert size_and_warning(make, DATA, by_score) in [(21, False), (22, True)]
+    assert size_and_warning(make, DATA, by_score) in [(21, False), (22, False)]
     second = [[[row + 21 for row in batch] for batch in rank] for rank in distributed(30, 2, 4)]
     twice = [first + more for first, more in zip(distributed(21, 2, 4), second, strict=True)]
-    assert size_and_warning(make, DATA, twice) == (52, True)
+    assert size_and_warning(make, DATA, twice) == (52, False)
 
 
 def test_a_sample_that_the_data_holds_twice_is_kept(make):
@@ -139,16 +145,59 @@ def test_a_sample_that_the_data_holds_twice_is_kept(make):
     assert size_and_warning(make, [column[rows] for column in DATA], distributed(22, 2, 4)) == (22, False)
 
 
-@pytest.mark.parametrize(
-    ("data", "most_warnings"), [(DATA, 0), (HALF, 3), ((HALF[0] ** 20, *HALF[1:]), 8), (DECISIONS, 30)]
-)
-def test_honest_shares_lose_nothing(make, data, most_warnings):
-    warnings = 0
-    for start, (ranks, share) in zip(range(0, 4000, 50), itertools.cycle([(2, 1), (2, 3), (2, 12), (4, 2), (8, 6)])):
-        size, warned = size_and_warning(make, [column[start:] for column in data], distributed(ranks * share, ranks, 4))
-        assert size == ranks * share
-        warnings += warned
-    assert warnings <= most_warnings
+def ecg(labels):
+    table = real_data("ecg.csv")
+    columns = table.filter(regex=f"prob_{labels}").astype("float32"), table.filter(regex=f"y_{labels}")
+    return [torch.tensor(np.array(column)).squeeze(1) for column in columns] + [torch.tensor(table.sex.factorize()[0])]
+
+
+KINDS = {
+    "float32": lambda: DATA,
+    "logits": lambda: (PREDS.logit(), TARGET, GROUP),
+    "near 0": lambda: (PREDS**12, TARGET, GROUP),
+    "near 1": lambda: (1 - PREDS**10, TARGET, GROUP),
+    "bfloat16": lambda: HALF,
+    "sigmoid of bfloat16": lambda: (PREDS.logit().bfloat16().float().sigmoid(), TARGET, GROUP),
+    "two decimals": lambda: (PREDS.round(decimals=2), TARGET, GROUP),
+    "a tree's leaves": lambda: (PREDS[(PREDS * 30).long()], TARGET, GROUP),
+    "decisions": lambda: DECISIONS,
+    "one label of the ECGs": lambda: ecg("RBBB"),
+}
+
+
+def random_runs(data, runs, padded):
+    """The samples in a random order, how many there are, and each rank's batches of them."""
+    random = np.random.default_rng(0)
+    for _ in range(runs):
+        ranks, share = int(random.choice([2, 2, 3, 4, 8])), int(random.choice([2, 5, 12, 40, 100]))
+        n = ranks * share - padded * int(random.integers(1, ranks))
+        order = torch.from_numpy(random.permutation(len(data[0]))[:n])
+        yield [column[order] for column in data], n, distributed(n, ranks, 64)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_unpadded_runs_are_quiet_and_exact(make, kind):
+    for data, n, ranks in random_runs(KINDS[kind](), 25, padded=False):
+        assert size_and_warning(make, data, ranks) == (n, False)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_repeat_is_left_out_or_counted(kind):
+    for data, n, ranks in random_runs(KINDS[kind](), 15, padded=True):
+        size, possible = size_and_possible(STATES["rows"], data, ranks)
+        assert n <= size <= n + possible
+        assert size == n or kind not in ("float32", "logits", "near 0")
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_padded_runs_of_the_ecg_scores_are_exact(noise):
+    torch.manual_seed(0)
+    for data, n, ranks in random_runs(ecg(""), 50, padded=True):
+        metrics = [AUCGap(num_labels=6, **SYNCED) for _ in ranks]
+        for metric, batches in zip(metrics, ranks, strict=True):
+            preds, *rest = (column[list(itertools.chain(*batches))] for column in data)
+            metric.update(preds * (1 - noise * torch.rand(preds.shape)), *rest)
+        assert pool(metrics)[0].samples() == n
 
 
 @pytest.mark.parametrize("scores", [[1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], PREDS[:4].tolist()])
@@ -168,7 +217,7 @@ def test_copies_of_padded_shares(make):
     first, second = distributed(21, 2, 4)
     for ranks in ([first, first, second, second], [first, second, first, second]):
         table, warned = pool([fed(make, DATA, batches) for batches in ranks])
-        assert (table.samples(), table.info.copies, table.info.repeats, warned) == (21, 22, 1, False)
+        assert (table.samples(), table.info.repeats, warned) == (21, 23, False)
 
 
 @pytest.mark.parametrize("data", [DATA, DECISIONS])

@@ -56,28 +56,31 @@ class BatchInfo(NamedTuple):
     width: int = 0  # columns of `preds`, or classes of a mask; 0 for a vector
     texts: Mapping[int, str] = {}  # the text that each text code stands for
     flags: frozenset[str] = frozenset()
-    repeats: int = 0  # samples that a sync left out, because a sampler repeated them
-    copies: int = 0  # likewise, because another rank held them too
+    repeats: int = 0  # samples that a sync left out, because a sampler repeated them or another rank held them too
+    possible_repeats: int = 0  # samples that it kept, though they may be such
     names: tuple[Names, ...] = ()  # kept only for masks, whose report lists its cases
 
     def flagged(self, flag: str) -> "BatchInfo":
         return self._replace(flags=self.flags | {flag})
 
     def joined(self, other: "BatchInfo") -> "BatchInfo":
+        """The same object where `other` adds nothing, as most batches do."""
         if other is self:
             return self
+        joined = self
+        if not other.flags <= self.flags:
+            joined = joined._replace(flags=self.flags | other.flags)
+        if not other.texts.keys() <= self.texts.keys():
+            if len(self.texts) > _MAX_TEXTS:
+                joined = joined.flagged(TOO_MANY_TEXTS)
+            else:
+                joined = joined._replace(texts={**self.texts, **other.texts})
         if other.names:
-            both = self._replace(names=_joined_names(self.names, other.names))
-            return both.joined(other._replace(names=()))
-        if other.repeats or other.copies:
-            both = self._replace(repeats=self.repeats + other.repeats, copies=self.copies + other.copies)
-            return both.joined(other._replace(repeats=0, copies=0))
-        if other.flags <= self.flags and other.texts.keys() <= self.texts.keys():
-            return self
-        joined = self._replace(flags=self.flags | other.flags)
-        if len(self.texts) > _MAX_TEXTS:
-            return joined.flagged(TOO_MANY_TEXTS)
-        return joined._replace(texts={**self.texts, **other.texts})
+            joined = joined._replace(names=_joined_names(self.names, other.names))
+        if other.repeats or other.possible_repeats:
+            possible = self.possible_repeats + other.possible_repeats
+            joined = joined._replace(repeats=self.repeats + other.repeats, possible_repeats=possible)
+        return joined
 
 
 class Batch(NamedTuple):
@@ -108,6 +111,9 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         return Batch({name: move(column, device) for name, column in self.columns.items()}, self.info)
+
+    def clone(self) -> "Batch":
+        return Batch({name: column.clone() for name, column in self.columns.items()}, self.info)
 
     def samples(self) -> int:
         """How many samples all the rows stand for."""

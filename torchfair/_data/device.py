@@ -28,6 +28,18 @@ def move(values: Tensor, device: torch.device) -> Tensor:
     return values.clone().to(device, dtype, non_blocking=True)
 
 
+def dense_copy(values: Tensor) -> Tensor:
+    """A copy with no gaps. `clone()` and `contiguous()` keep the stride of one sample, as in `probs[:1, 1]`."""
+    return values.clone(memory_format=torch.contiguous_format)
+
+
+def as_bytes(values: Tensor) -> Tensor:
+    flat = values.reshape(-1)
+    if flat.stride() != (1,):
+        flat = dense_copy(flat)
+    return flat.view(torch.uint8)
+
+
 def row_writer(buffer: Tensor) -> Callable[[slice, Tensor], None]:
     """A function that copies a tensor into rows of `buffer`. On the CPU, NumPy does it in a quarter of the time."""
     if not buffer.is_cpu:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torchfair._data.batch import COUNT, GROUP, LANE, Batch, BatchInfo
 from torchfair._data.builder import HALF_PRECISION, half_precision_flag
-from torchfair._data.device import move
+from torchfair._data.device import as_bytes, move
 from torchfair._data.sums import group_sums
 from torchfair._data.values import Value, decoded
 from torchfair._errors import BadValuesError, counted, listed
@@ -138,8 +138,8 @@ def equal_to_any(column: np.ndarray, values: tuple[float, ...] | list[float]) ->
 def _copied_at_once(columns: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
     """Each copy waits for the device, so the columns travel as one."""
     names = sorted(columns, key=lambda name: -columns[name].itemsize)  # the widest first, so that all stay aligned
-    as_bytes = [columns[name].contiguous().view(-1).view(torch.uint8) for name in names]
-    pieces = torch.cat(as_bytes).cpu().split([len(column) for column in as_bytes])
+    flat = [as_bytes(columns[name]) for name in names]
+    pieces = torch.cat(flat).cpu().split([len(column) for column in flat])
     by_name = dict(zip(names, pieces, strict=True))
     return {name: by_name[name].view(column.dtype).view(column.shape).numpy() for name, column in columns.items()}
 

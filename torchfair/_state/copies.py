@@ -2,127 +2,118 @@
 
 import math
 from collections.abc import Sequence
-from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from torchfair._data.batch import COUNT, LANE, Batch, join_tables
-from torchfair._state.likeness import COARSE, LOW_PRECISION, PROOF, ROUNDING, Prints, isolation, keys, prints
+from torchfair._data.roles import Roles
+from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Share
+from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints, hashed_facts
 from torchfair._state.run import LapNumber
-from torchfair._state.shares import Share
 
-_SUSPICIOUS = 0.05  # alike tables get a warning where chance would give them less often than this
-_CLOSE_LARGEST_SCORE = 0.02  # the chance that is allowed for it, where all counts are equal too
-
-
-class Likeness(Enum):
-    DIFFERENT = 0
-    ALIKE = 1  # as different samples can be too
-    SAME = 2
+_UNLIKELY = 1e-4
+_SAME_LARGEST_SCORE = 1e-6  # closer than the largest scores of different samples come
+_PAIRS = 16
 
 
 class Copies(NamedTuple):
     ranks: list[int]  # whose samples an earlier rank holds too
-    suspected: bool  # others look like copies, with no proof
+    possible: int = 0  # samples of other ranks that equal an earlier rank's, as coarse outputs can by chance
+    likely: bool = False  # their counts would hardly be equal by chance
 
 
-def find_copies(shares: Sequence[Share]) -> Copies:
-    ranks = [rank for rank, share in enumerate(shares) if share.table.size]
-    if len(ranks) < 2 or "sample_ids" in shares[ranks[0]].table.columns:
-        return Copies([], False)
-    copies, sets = [], dict[int, list[int]]()  # each set of alike ranks, by the first of them
-    totals = {rank: (shares[rank].table.size, int(keys(shares[rank].table).sum())) for rank in ranks}
+def find_copies(shares: Sequence[Share], roles: Roles) -> Copies:
+    ranks = [rank for rank, share in enumerate(shares) if share.batch.size]
+    if len(ranks) < 2 or "sample_ids" in shares[ranks[0]].batch.columns:
+        return Copies([])
+    totals = {rank: (shares[rank].batch.size, int(hashed_facts(shares[rank].batch, roles).sum())) for rank in ranks}
+    equal: dict[int, list[int]] = {}  # the later ranks that equal each first one
     for rank in ranks:
-        for first in sets:
-            likeness = Likeness.DIFFERENT
-            if totals[first] == totals[rank]:
-                likeness = _likeness_of_shares(shares[first], shares[rank])
-            if likeness is Likeness.SAME:
-                copies.append(rank)
-            if likeness is not Likeness.DIFFERENT:
-                sets[first].append(rank)
-                break
+        candidates = (first for first in equal if totals[first] == totals[rank])
+        first = next((first for first in candidates if _are_equal(shares[first], shares[rank], roles)), None)
+        if first is None:
+            equal[rank] = []
         else:
-            sets[rank] = [rank]
-    # Every way of copying gives each share to equally many ranks. Among many ranks, some two are alike by chance.
-    if len({len(members) for members in sets.values()}) > 1:
-        return Copies([rank for rank in copies if shares[rank].table.samples() > 2], False)
-    doubtful = [shares[rank] for rank in ranks if rank not in sets and rank not in copies]
-    chance = math.prod(_chance_of_equal_counts(share.table) for share in doubtful if not _is_own_share(share))
-    return Copies(copies, chance < _SUSPICIOUS)
+            equal[first].append(rank)
+    copies = [rank for first in equal for rank in equal[first] if _is_copy(shares[first], shares[rank], roles)]
+    # Every way of copying gives each share to equally many ranks. Among many ranks, some two are equal by chance.
+    if len(set(map(len, equal.values()))) > 1:
+        return Copies([rank for rank in copies if shares[rank].batch.samples() >= _PAIRS])
+    unproven = [shares[rank].batch for later in equal.values() for rank in later if rank not in copies]
+    chance = math.prod(_chance_of_equal_counts(batch, roles) for batch in unproven)
+    return Copies(copies, sum(batch.samples() for batch in unproven), chance < _UNLIKELY)
 
 
-def _sampler_shares(share: Share) -> dict[LapNumber, int]:
-    """Which share of each pass a Trainer's sampler gave this rank."""
-    samplings = {number: ends.sampling for number, ends in share.laps.items()}
-    return {number: known.share for number, known in samplings.items() if known is not None and known.shares > 1}
+def _own_share(share: Share) -> dict[LapNumber, int]:
+    """Which share of each pass a Trainer's sampler gave this rank; nothing unless it holds no more than those."""
+    given = {}
+    for number, each in share.edges.passes.items():
+        if each.sampling is None or each.sampling.shares < 2 or each.size > each.sampling.share_size:
+            return {}
+        given[number] = each.sampling.share
+    return given
 
 
-def _is_own_share(share: Share) -> bool:
-    """Whether a Trainer's sampler split the data, and the rank holds no more than its part."""
-    for ends in share.laps.values():
-        known = ends.sampling
-        if known is None or known.shares < 2 or ends.size > math.ceil(known.samples / known.shares):
+def _as_rows(one: Share, other: Share) -> tuple[Batch, Batch]:
+    """Counts keep only the largest score of each slot, so their edge rows say more where they are all the rows."""
+    if COUNT in one.batch.columns:
+        ours, theirs = _edge_rows(one), _edge_rows(other)
+        if ours.size == theirs.size == one.batch.samples():
+            return ours, theirs
+    return one.batch, other.batch
+
+
+def _edge_rows(share: Share) -> Batch:
+    return join_tables([each.joined().batch for each in share.edges.passes.values()])
+
+
+def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
+    if _own_share(one) and _own_share(other) and _own_share(one) != _own_share(other):
+        return False
+    return _gap_in_any_order(*_as_rows(one, other), roles) <= ROUNDING
+
+
+def _gap_in_any_order(one: Batch, other: Batch, roles: Roles) -> float:
+    """Each output is sorted for itself among the rows with the same facts, so that rounding cannot change the order."""
+    both = Fingerprints(join_tables([one, other]), roles)
+    facts, outputs = [], []
+    for rows in (slice(one.size), slice(one.size, None)):
+        facts.append(np.sort(both.facts[rows]))
+        columns = [column[np.lexsort([column, both.facts[rows]])] for column in both.outputs[rows].T]
+        outputs.append(np.reshape(columns, (-1, one.size)).T)
+    if not np.array_equal(facts[0], facts[1]):
+        return math.inf
+    return float(both.between(*outputs).max())
+
+
+def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
+    """Whether two equal shares cannot be so by chance."""
+    if _own_share(one) and _own_share(other):
+        return True
+    ours, theirs = _as_rows(one, other)
+    if COUNT in ours.columns:
+        edges = _edge_rows(one)
+        if one.edges.loaded is not None or not edges.size:  # the largest scores may be a checkpoint's
             return False
-    return bool(share.laps)
+        is_continuous = Fingerprints(edges, roles).ties(np.arange(edges.size)).mean() < 0.5
+        return bool(is_continuous) and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
+    ours = ours.take(slice(ROWS_AT_EACH_EDGE))
+    both = Fingerprints(join_tables([ours, theirs]), roles)
+    among, candidates = np.arange(ours.size), ours.size + np.arange(theirs.size)
+    twins = np.unique(among[np.linspace(0, ours.size - 1, _PAIRS).astype(int)])
+    rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins])
+    return both.chance(rows, twins, among) < PROOF
 
 
-def _likeness_of_shares(one: Share, other: Share) -> Likeness:
-    likeness = _likeness(one.table, other.table)
-    if likeness is Likeness.DIFFERENT:
-        return likeness
-    if _is_own_share(one) and _is_own_share(other):
-        if _sampler_shares(one) == _sampler_shares(other):
-            return Likeness.SAME
-        return Likeness.DIFFERENT
-    if COUNT not in one.table.columns:
-        return likeness
-    # A table of counts holds only the largest score of each slot. Its first and last rows say more.
-    ends, other_ends = (join_tables([lap.table for lap in share.laps.values()]) for share in (one, other))
-    of_ends = Likeness.DIFFERENT
-    if ends.size and ends.size == other_ends.size:
-        of_ends = _likeness(ends, other_ends)
-    if of_ends is Likeness.SAME or ends.size == one.table.samples():
-        return of_ends
-    if one.loaded is not None or (ends.size and (isolation(prints(ends).output) > 0).mean() < 0.5):
-        return Likeness.ALIKE  # the largest scores are a checkpoint's, or the model gives few different ones
-    return likeness
-
-
-def _likeness(one: Batch, other: Batch) -> Likeness:
-    both = prints(join_tables([one, other]))
-    ours, theirs = _sorted(both.take(slice(one.size))), _sorted(both.take(slice(one.size, None)))
-    gaps = np.abs(ours.output - theirs.output)
-    if (ours.key != theirs.key).any() or gaps.max() > LOW_PRECISION:
-        return Likeness.DIFFERENT
-    if gaps.max() > ROUNDING:
-        return Likeness.ALIKE
-    if COUNT in one.columns:  # a slot's largest score stands in several cells
-        telling = np.unique(ours.output, return_index=True)[1]
-        if_rounded = _CLOSE_LARGEST_SCORE
-    else:  # a score that several samples have proves nothing
-        telling = np.flatnonzero(isolation(ours.output) > 100 * gaps.max())
-        if_rounded = COARSE
-    chances = np.where(gaps[telling] > 0, np.maximum(ours.rarity[telling], if_rounded), ours.rarity[telling])
-    if chances.prod() < PROOF:
-        return Likeness.SAME
-    return Likeness.ALIKE
-
-
-def _sorted(rows: Prints) -> Prints:
-    return rows.take(np.lexsort([rows.output, rows.key]))
-
-
-def _chance_of_equal_counts(table: Batch) -> float:
-    """That as many other samples, drawn at this table's own frequencies, fill each of its cells equally."""
-    if LANE in table.columns:
-        table = table.take(table.columns[LANE] == 0)
-    if COUNT in table.columns:
-        cells = table.columns[COUNT].numpy()
+def _chance_of_equal_counts(batch: Batch, roles: Roles) -> float:
+    """That as many other samples, drawn at the batch's own frequencies, fill each of its cells equally."""
+    if LANE in batch.columns:
+        batch = batch.take(batch.columns[LANE] == 0)
+    if COUNT in batch.columns:
+        cells = batch.columns[COUNT].numpy()
     else:
-        cells = np.unique(prints(table).identities(), return_counts=True)[1]
+        cells = np.unique(Fingerprints(batch, roles).hashes(), return_counts=True)[1]
     total = int(cells.sum())
-    sizes, how_many = np.unique(cells, return_counts=True)
-    logs = [size * math.log(size / total) - math.lgamma(size + 1) for size in sizes.tolist()]
-    return math.exp(math.lgamma(total + 1) + float(np.dot(logs, how_many)))
+    logs = [size * math.log(size / total) - math.lgamma(size + 1) for size in cells.tolist()]
+    return math.exp(math.lgamma(total + 1) + sum(logs))

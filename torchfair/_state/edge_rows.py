@@ -6,44 +6,55 @@ A state of counts forgets its rows, so on several ranks these few are kept besid
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, Batch
+from torchfair._data.batch import COUNT, Batch, join_tables
 from torchfair._state.run import LapNumber, Sampling
 
-ROWS_AT_EACH_END = 1024  # repeats fill at most one batch
+ROWS_AT_EACH_EDGE = 1024  # repeats fill at most one batch
 _UNNUMBERED = (-1, -1)
 
 
-class Piece(NamedTuple):
-    place: int  # of its first row, in the pass
-    row: int  # of its first row, in the state
-    table: Batch
+class Chunk(NamedTuple):
+    batch: Batch
+    places: np.ndarray  # of each row, in the pass
+    rows: np.ndarray  # of each row, in the state
+
+    @classmethod
+    def copied(cls, batch: Batch, start: int, stop: int, place: int, row: int) -> "Chunk":
+        """Some rows of a batch whose first row is at `place` and `row`. The caller may reuse its buffers."""
+        within = np.arange(start, stop)
+        if stop - start < batch.size:
+            batch = batch.take(slice(start, stop))
+        return cls(batch.clone(), place + within, row + within)
 
 
-class Lap(NamedTuple):
-    """One pass over a loader. Outside a Trainer, that is everything since the last reset."""
+class LoaderPass(NamedTuple):
+    """One rank's pass over a loader. Outside a Trainer, that is everything since the last reset."""
 
     sampling: Sampling | None = None
     size: int = 0
-    first_batch: int = 0
-    last_batch: int = 0
-    head: tuple[Piece, ...] = ()
-    tail: tuple[Piece, ...] = ()
+    first_batch_size: int = 0
+    head: tuple[Chunk, ...] = ()
+    tail: tuple[Chunk, ...] = ()
 
-    def extended(self, batch: Batch, row: int, sampling: Sampling | None) -> "Lap":
+    def extended(self, batch: Batch, row: int, sampling: Sampling | None) -> "LoaderPass":
         size, head, tail = batch.size, self.head, self.tail
-        for_head = min(max(ROWS_AT_EACH_END - self.size, 0), size)
+        for_head = min(max(ROWS_AT_EACH_EDGE - self.size, 0), size)
         if for_head:
-            head += (Piece(self.size, row, _copy(batch, 0, for_head)),)
+            head += (Chunk.copied(batch, 0, for_head, self.size, row),)
         if for_head < size:
-            start = max(for_head, size - ROWS_AT_EACH_END)
-            tail += (Piece(self.size + start, row + start, _copy(batch, start, size)),)
-        while len(tail) > 1 and self.size + size - tail[1].place >= ROWS_AT_EACH_END:
+            tail += (Chunk.copied(batch, max(for_head, size - ROWS_AT_EACH_EDGE), size, self.size, row),)
+        while len(tail) > 1 and self.size + size - tail[1].places[0] >= ROWS_AT_EACH_EDGE:
             tail = tail[1:]
-        return Lap(sampling, self.size + size, self.first_batch or size, size, head, tail)
+        return LoaderPass(sampling, self.size + size, self.first_batch_size or size, head, tail)
 
-    def to(self, device: torch.device) -> "Lap":
+    def joined(self) -> Chunk:
+        batches, places, rows = zip(*self.head, *self.tail, strict=True)
+        return Chunk(join_tables(batches), np.concatenate(places), np.concatenate(rows))
+
+    def to(self, device: torch.device) -> "LoaderPass":
         return self._replace(head=_moved(self.head, device), tail=_moved(self.tail, device))
 
 
@@ -57,35 +68,40 @@ class Loaded(NamedTuple):
 
 class EdgeRows(NamedTuple):
     rows: int = 0  # how many the state has been given
-    laps: Mapping[LapNumber, Lap] = {}
+    passes: Mapping[LapNumber, LoaderPass] = {}
     loaded: Loaded | None = None
 
     @classmethod
-    def of_checkpoint(cls, table: Batch, origin: str | None) -> "EdgeRows":
+    def of_checkpoint(cls, batch: Batch, origin: str | None) -> "EdgeRows":
         if origin is None:
-            return cls(table.size)
+            return cls(batch.size)
         counts = None
-        if COUNT in table.columns:
-            counts = _copy(table.to(torch.device("cpu")), 0, table.size)
-        return cls(table.size, {}, Loaded(origin, table.size, counts))
+        if COUNT in batch.columns:
+            counts = batch.to(torch.device("cpu")).clone()
+        return cls(batch.size, {}, Loaded(origin, batch.size, counts))
 
     def extended(self, batch: Batch, sampling: Sampling | None) -> "EdgeRows":
         number = _UNNUMBERED
         if sampling is not None:
             number = sampling.lap
-        lap = self.laps.get(number, Lap()).extended(batch, self.rows, sampling)
-        return EdgeRows(self.rows + batch.size, {**self.laps, number: lap}, self.loaded)
+        longer = self.passes.get(number, LoaderPass()).extended(batch, self.rows, sampling)
+        return EdgeRows(self.rows + batch.size, {**self.passes, number: longer}, self.loaded)
+
+    def compacted(self) -> "EdgeRows":
+        """With one chunk for each pass, which is quick to send."""
+        passes = {number: each._replace(head=(each.joined(),), tail=()) for number, each in self.passes.items()}
+        return self._replace(passes=passes)
 
     def to(self, device: torch.device) -> "EdgeRows":
-        return self._replace(laps={number: lap.to(device) for number, lap in self.laps.items()})
+        return self._replace(passes={number: each.to(device) for number, each in self.passes.items()})
 
 
-def _copy(batch: Batch, start: int, stop: int) -> Batch:
-    """The caller may reuse its buffers."""
-    if stop - start < batch.size:
-        batch = batch.take(slice(start, stop))
-    return Batch({name: column.clone() for name, column in batch.columns.items()}, batch.info)
+class Share(NamedTuple):
+    """What one rank sends to the others."""
+
+    batch: Batch
+    edges: EdgeRows
 
 
-def _moved(pieces: tuple[Piece, ...], device: torch.device) -> tuple[Piece, ...]:
-    return tuple(piece._replace(table=piece.table.to(device)) for piece in pieces)
+def _moved(chunks: tuple[Chunk, ...], device: torch.device) -> tuple[Chunk, ...]:
+    return tuple(chunk._replace(batch=chunk.batch.to(device)) for chunk in chunks)

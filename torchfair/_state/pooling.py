@@ -1,95 +1,98 @@
-"""The ranks' samples as one table, in which each counts once."""
+"""The ranks' samples as one batch, in which each counts once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_tables, require_same_form
+from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_tables
 from torchfair._state.copies import find_copies
-from torchfair._state.padding import find_repeats
+from torchfair._state.edge_rows import Share
+from torchfair._state.padding import Repeats, find_repeats
 from torchfair._state.rows import State, Storing
-from torchfair._state.shares import Share
-
-Recount = Callable[[Batch], Batch]
+from torchfair._state.run import LapNumber
 
 
 def pooled(shares: Sequence[Share], task: Storing) -> Batch:
-    def recounted(table: Batch) -> Batch:
-        return task.add(State(), table).table()
+    filled = [share for share in shares if share.batch.size]
+    if len(filled) < 2:
+        return join_tables([share.batch for share in filled or shares])
+    info = join_tables([share.batch.take(slice(0)) for share in filled]).info
 
-    filled = [share for share in shares if share.table.size]
-    if not filled:
-        return join_tables([share.table for share in shares])
-    for share in filled:
-        require_same_form(list(filled[0].table.columns), filled[0].table.info.width, share.table)
-    info = join_tables([share.table.take(slice(0)) for share in filled]).info
-    earlier = max(share.table.info.repeats for share in filled), max(share.table.info.copies for share in filled)
-    if len(filled) == 1:
-        return filled[0].table
+    checkpoints, rest = _checkpoints_apart(filled, task)
+    copies = find_copies(rest, task.roles)
+    distinct = [share for rank, share in enumerate(rest) if rank not in copies.ranks]
+    batches, repeats = _without_repeats(distinct, task)
+    batch = _joined([*checkpoints, *batches], task)
 
-    checkpoints, apart = _checkpoints_apart(filled, recounted)
-    copies = find_copies(apart)
-    distinct = [share for rank, share in enumerate(apart) if rank not in copies.ranks]
-    tables, repeats, suspected = _without_repeats(distinct, recounted)
-    table = _joined([*checkpoints, *tables], recounted)
-
-    left_out = sum(share.table.samples() for share in filled) - table.samples()
-    info = info._replace(repeats=earlier[0] + repeats, copies=earlier[1] + left_out - repeats)
-    # Padding a tiny data set fills whole shares, which then look like copies.
-    if copies.suspected and repeats < min(share.table.samples() for share in filled):
-        info = info.flagged(SAME_ON_EVERY_RANK)
-    elif suspected:
+    left_out = sum(share.batch.samples() for share in filled) - batch.samples()
+    possible = sum(each.possible for each in repeats)
+    if any(each.unfound for each in repeats):
         info = info.flagged(PADDING_KEPT)
-    return Batch(table.columns, info)
+    if not any(len(rows) for each in repeats for rows in each.rows):  # padding a tiny data set fills whole shares
+        possible = max(possible, copies.possible)
+        if copies.likely:
+            info = info.flagged(SAME_ON_EVERY_RANK)
+    # Ranks that loaded one synced state each carry its counts.
+    info = info._replace(
+        repeats=left_out + max(share.batch.info.repeats for share in filled),
+        possible_repeats=possible + max(share.batch.info.possible_repeats for share in filled),
+    )
+    return Batch(batch.columns, info)
 
 
-def _joined(tables: Sequence[Batch], recounted: Recount) -> Batch:
-    table = join_tables([table for table in tables if table.size])
-    if COUNT in table.columns:  # each rank names a slot by the largest value that it saw there
-        return recounted(table)
-    return table
+def _as_stored(batch: Batch, task: Storing) -> Batch:
+    """On the task's grid of counts, which adds up the rows that fall in one cell."""
+    return task.add(State(), batch).table()
 
 
-def _checkpoints_apart(shares: Sequence[Share], recounted: Recount) -> tuple[list[Batch], list[Share]]:
+def _joined(batches: Sequence[Batch], task: Storing) -> Batch:
+    batch = join_tables([batch for batch in batches if batch.size])
+    if COUNT in batch.columns:  # each rank names a slot by the largest value that it saw there
+        return _as_stored(batch, task)
+    return batch
+
+
+def _checkpoints_apart(shares: Sequence[Share], task: Storing) -> tuple[list[Batch], list[Share]]:
     """Each saved state that several ranks loaded, once; and the shares without those."""
-    origins = [share.loaded.origin for share in shares if share.loaded is not None]
+    origins = [share.edges.loaded.origin for share in shares if share.edges.loaded is not None]
     checkpoints, rest = {}, []
-    for share in shares:
-        loaded, table = share.loaded, share.table
+    for batch, edges in shares:
+        loaded = edges.loaded
         if loaded is None or origins.count(loaded.origin) < 2:
-            rest.append(share)
+            rest.append(Share(batch, edges))
         elif loaded.counts is None:
-            checkpoints[loaded.origin] = table.take(slice(loaded.rows))
-            laps = {number: ends._replace(rows=ends.rows - loaded.rows) for number, ends in share.laps.items()}
-            rest.append(Share(table.take(slice(loaded.rows, None)), laps, loaded))
+            checkpoints[loaded.origin] = batch.take(slice(loaded.rows))
+            rest.append(Share(batch.take(slice(loaded.rows, None)), edges))
         else:
             checkpoints[loaded.origin] = loaded.counts
-            rest.append(share._replace(table=_joined([table, _negated(loaded.counts)], recounted)))
+            rest.append(Share(_joined([batch, _negated(loaded.counts)], task), edges))
     return list(checkpoints.values()), rest
 
 
-def _without_repeats(shares: Sequence[Share], recounted: Recount) -> tuple[list[Batch], int, bool]:
-    """Tables that add up to the shares without their repeats; how many those were; and whether there may be others."""
-    tables, rows = [], [list[np.ndarray]() for _ in shares]
-    total, suspected = 0, False
-    for number in sorted({number for share in shares for number in share.laps}):
-        ranks = [rank for rank, share in enumerate(shares) if number in share.laps]
-        repeats = find_repeats([shares[rank].laps[number] for rank in ranks])
-        suspected |= repeats.suspected
-        for rank, found in zip(ranks, repeats.rows, strict=True):
-            ends = shares[rank].laps[number]
-            total += len(found)
-            if len(found) and COUNT in shares[rank].table.columns:
-                tables.append(_negated(recounted(ends.table.take(torch.from_numpy(found)))))
-            elif len(found):
-                rows[rank].append(ends.rows[found])
-    for share, dropped in zip(shares, rows, strict=True):
-        table = share.table
-        if dropped:
-            table = table.take(torch.from_numpy(np.delete(np.arange(table.size), np.concatenate(dropped))))
-        tables.append(table)
-    return tables, total, suspected
+def _without_repeats(shares: Sequence[Share], task: Storing) -> tuple[list[Batch], list[Repeats]]:
+    """Batches that add up to the shares without their repeats, and what was found in each pass."""
+    found = []
+    repeats: list[dict[LapNumber, np.ndarray]] = [{} for _ in shares]
+    for number in sorted({number for share in shares for number in share.edges.passes}):
+        ranks = [rank for rank, share in enumerate(shares) if number in share.edges.passes]
+        found.append(find_repeats([shares[rank].edges.passes[number] for rank in ranks], task.roles))
+        for rank, rows in zip(ranks, found[-1].rows, strict=True):
+            if len(rows):
+                repeats[rank][number] = rows
+    return [batch for share, rows in zip(shares, repeats, strict=True) for batch in _without(share, rows, task)], found
+
+
+def _without(share: Share, repeats: dict[LapNumber, np.ndarray], task: Storing) -> list[Batch]:
+    batch, edges = share
+    chunks = [(edges.passes[number].joined(), rows) for number, rows in repeats.items()]
+    if not chunks:
+        return [batch]
+    if COUNT in batch.columns:
+        rows = [chunk.batch.take(torch.from_numpy(rows)) for chunk, rows in chunks]
+        return [batch, _negated(_as_stored(join_tables(rows), task))]
+    from_end = np.concatenate([chunk.rows[rows] for chunk, rows in chunks]) - edges.rows  # a checkpoint's may be gone
+    return [batch.take(torch.from_numpy(np.delete(np.arange(batch.size), from_end)))]
 
 
 def _negated(counts: Batch) -> Batch:

@@ -1,5 +1,6 @@
 """What the metrics in a process know about its job. A running Lightning Trainer tells them most of it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ class Sampling(NamedTuple):
     batches_in_order: bool = False
     rows_in_order: bool = False  # within each batch too
     repeatable: bool = False  # the model is not training, so a sample gets the same output twice
+
+    @property
+    def share_size(self) -> int:
+        """With the repeat."""
+        return math.ceil(self.samples / self.shares)
 
 
 def _unknown() -> None:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from torchfair._data.batch import COUNT, Batch, BatchInfo
+from torchfair._data.device import as_bytes, dense_copy
 
 FORMAT_VERSION = 3
 _HEADER = "header"
@@ -40,21 +41,22 @@ def pack(table: Batch, signature: Mapping[str, Any], rank: int) -> dict[str, Ten
         "texts": sorted(table.info.texts.items()),
         "flags": sorted(table.info.flags),
         "repeats": table.info.repeats,
-        "copies": table.info.copies,
+        "possible_repeats": table.info.possible_repeats,
         "rank": rank,
         "checksum": _checksum(table),
     }
     if table.info.names:
         header["names"] = {key: name for part in table.info.names for key, name in part.items()}
-    columns = {f"column_{index}": column.clone() for index, column in enumerate(table.columns.values())}
+    columns = {f"column_{index}": dense_copy(column) for index, column in enumerate(table.columns.values())}
     return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
 
 def unpack(packed: Mapping[str, Any], source: str) -> Saved:
     header = _read_header(packed, source)
     try:
-        left_out = int(header.get("repeats", 0)), int(header.get("copies", 0))
-        info = BatchInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), *left_out)
+        repeats = int(header.get("repeats", 0)) + int(header.get("copies", 0))  # version 2 counted these apart
+        possible = int(header.get("possible_repeats", 0))
+        info = BatchInfo(header["width"], dict(header["texts"]), frozenset(header["flags"]), repeats, possible)
         if "names" in header:
             info = info._replace(names=(dict(header["names"]),))
     except (TypeError, ValueError):
@@ -103,7 +105,7 @@ def _checksum(table: Batch) -> int:
     total = zlib.crc32(json.dumps([list(table.columns), table.info.width, sorted(table.info.texts.items())]).encode())
     for column in table.columns.values():
         total = zlib.crc32(f"{column.dtype}{tuple(column.shape)}".encode(), total)
-        total = zlib.crc32(column.cpu().flatten().clone().view(torch.uint8).numpy().data, total)
+        total = zlib.crc32(as_bytes(column.cpu()).numpy().data, total)
     return total
 
 

@@ -13,10 +13,9 @@ from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._state import run
-from torchfair._state.edge_rows import EdgeRows
+from torchfair._state.edge_rows import EdgeRows, Share
 from torchfair._state.pooling import pooled
 from torchfair._state.rows import Storing
-from torchfair._state.shares import Share, share_of
 from torchfair._state.storage import require_same_signature
 
 
@@ -34,7 +33,7 @@ def gather(
     handed one tensor of bytes on `device`.
     """
     signature = task.signature
-    message = _dumps((signature, share_of(table, edges)))
+    message = _dumps((signature, Share(table, (edges or EdgeRows()).compacted())))
     # gloo writes its output from another thread, which may not touch inference tensors.
     with torch.inference_mode(False), torch.cuda.device(_cuda_index(device)):
         if gather_tensors is None:
@@ -81,7 +80,7 @@ def own_rank() -> int:
 
 def require_one_rank(device: torch.device, edges: EdgeRows | None) -> None:
     """Refuse to pass one rank's samples off as all of them, where there is no process group to sync through."""
-    if run.current.had_group and (edges is None or not edges.laps):
+    if run.current.had_group and (edges is None or not edges.passes):
         return  # the group was closed before these samples came, so one process carries on alone
     ranks = _launched_ranks(device)
     if ranks > 1:

@@ -29,8 +29,8 @@ SHARED_ARGUMENTS = ("groups", "covariates", "sample_ids", "subject_ids", "sample
 
 _ABOUT_RANKS = {
     PADDING_KEPT: (
-        "A distributed sampler repeats a few samples to even out the ranks, and some may be counted twice here: the "
-        "scores do not prove which rows are repeats, so those were kept. Pass sample_ids to count each sample once."
+        "The Trainer's sampler repeats a few samples to even out the ranks, but their rows could not be told from the "
+        "others, so they count twice. Pass sample_ids to count each sample once."
     ),
     SAME_ON_EVERY_RANK: (
         "Several ranks seem to hold the same samples, but the scores do not prove it, so all were kept. If they are "
@@ -149,8 +149,8 @@ class Task(ABC):
 
         With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
         """
-        cohort = Cohort(repeats=table.info.repeats + table.info.copies)
-        cohort.warn("ranks", *rank_alerts(table.info))
+        cohort = Cohort(repeats=table.info.repeats, possible_repeats=table.info.possible_repeats)
+        cohort.warn("ranks", *warnings_about_ranks(table.info))
         if PAIRED_BY_LABEL in table.info.flags:
             cohort.note(
                 "paired_by_label", "The pandas inputs were in different orders, so they were paired by index label."
@@ -181,6 +181,6 @@ class Task(ABC):
         return attributes
 
 
-def rank_alerts(info: BatchInfo) -> list[str]:
+def warnings_about_ranks(info: BatchInfo) -> list[str]:
     """What a result must say about how the ranks' samples were put together."""
     return [alert for flag, alert in _ABOUT_RANKS.items() if flag in info.flags]
