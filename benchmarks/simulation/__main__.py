@@ -3,16 +3,13 @@
 import argparse
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
-from benchmarks.simulation import contrasts, families, spots, trials
+from benchmarks.simulation import case_mix, contrasts, families, spots, trials
 from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
 
-_GAP_RUNS = 250  # the data sets on which release.csv was measured
 _ABSENT = "its data file is absent"
 
 
@@ -61,26 +58,20 @@ def contrast_table(runs: int) -> None:
         row(study.name, patients, *coverage, *shares, shown(found.width))
 
 
+def case_mix_table(runs: int) -> None:
+    header("outcome", "shift in size", "patients a group", "crude", "adjusted", "tested", "power", "regression's power")
+    for setting in case_mix.SETTINGS:
+        row(*setting, *map(percent, case_mix.outcome(setting, runs)))
+
+
 def gap_table(runs: int) -> None:
-    """Beside the figures of the test that version 0.1 had, on the same data sets."""
-    place = ["metric", "images", "samples", "groups", "split"]
-    release = pd.read_csv(Path(__file__).with_name("release.csv")).set_index(place)["power"] / 100
-    header(*place, "coverage, fair", "coverage, gap", "agreement", "false alarms", "power", "power before", "width")
-    powers = []
+    place = "metric", "images", "samples", "groups", "split"
+    tests = "false alarms", "power", "usual test's false alarms", "its power"
+    header(*place, "coverage, fair", "coverage, gap", "agreement", *tests, "width")
     for case, design in MAIN_SETTINGS + OTHER_SETTINGS:
+        found = trials.outcome(case, design, runs, runs // 2)
         setting = case.name, design.images, design.size, design.groups, design.split
-        found = trials.outcome(case, design, runs, _GAP_RUNS)
-        powers.append((trials.smallest_group(case, design), found.power, release[setting]))
-        row(*setting, *map(percent, (*found[:-1], release[setting])), shown(found.width_ratio))
-    header("cases in the smallest group", "settings", "mean power", "mean power before")
-    cases, *power = np.transpose(powers)
-    for name, chosen in (
-        ("30 or more", cases >= 30),
-        ("10 to 29", (cases >= 10) & (cases < 30)),
-        ("under 10", cases < 10),
-    ):
-        row(name, chosen.sum(), *(percent(each[chosen].mean()) for each in power))
-    row("any", len(cases), *(percent(each.mean()) for each in power))
+        row(*setting, *map(percent, found[:-1]), shown(found.width_ratio))
 
 
 def spot_table(runs: int) -> None:
@@ -90,12 +81,18 @@ def spot_table(runs: int) -> None:
     row("worst group's TPR at the chosen threshold", "", percent(spots.at_chosen_threshold(runs)), "", "")
 
 
-TABLES = {"families": family_table, "contrasts": contrast_table, "gaps": gap_table, "spots": spot_table}
+TABLES = {
+    "families": family_table,
+    "contrasts": contrast_table,
+    "case-mix": case_mix_table,
+    "gaps": gap_table,
+    "spots": spot_table,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.simulation", description=__doc__)
-    parser.add_argument("--runs", type=int, default=500, help="data sets for each setting; fewer for costly ones")
+    parser.add_argument("--runs", type=int, default=300, help="data sets for each setting; fewer for costly ones")
     parser.add_argument("--only", choices=TABLES, help="print one table")
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -13,8 +13,6 @@ import torchfair as tf
 from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import Population, twins
 from benchmarks.simulation.trials import generator
-from torchfair._report.contrasts import family_rows
-from torchfair._stats.results import IntervalOptions
 
 Sample = dict[str, np.ndarray]
 
@@ -51,7 +49,7 @@ def _at(rule: Any) -> Callable[..., Any]:
 
 
 def _shifted_sites() -> pd.DataFrame:
-    """The other sites' pooled AUC is then well below their own."""
+    """Each site has its own scale of scores."""
     table = of.scores((1.1, 1.8, 1.5, 2.2, 1.5))
     return table.assign(preds=expit(table["logit"] + np.take([1, -1, 0, -0.5, 1.5], table["group"])))
 
@@ -69,16 +67,17 @@ STUDIES = [
     Study("scores, 4 images a patient", partial(of.scores, (1.8, 1.1), 4), (100, 100)),
     Study("scores, log-normal weights", _GAP, (200, 200), weighted=True),
     Study("scores, Youden's cut", _GAP, (100, 100), _at("youden")),
-    Study("scores, best-F1 cut", _GAP, (100, 100), _at("best_f1")),
     Study("scores, cut at a sensitivity of 0.9", _GAP, (100, 100), _at({"sensitivity": 0.9})),
     Study("scores, paired", _GAP, (100, 100), paired=True),
     Study("case mix only, adjusted", partial(of.case_mix, 0), (100, 100), adjust_for="stratum", fair=True),
     Study("case mix only, adjusted", partial(of.case_mix, 0), (1000, 1000), adjust_for="stratum", fair=True),
+    Study(
+        "3 sites, case mix only, adjusted", partial(of.case_mix, 0, 3), (200, 200, 200), adjust_for="stratum", fair=True
+    ),
     Study("case mix and a gap, adjusted", partial(of.case_mix, 0.6), (100, 100), adjust_for="stratum"),
     Study("tight Dice", _TIGHT, (30, 30), dice),
     Study("tight Dice, paired", _TIGHT, (30, 30), dice, paired=True),
     Study("Dice, 2% and 10% failures", _RARE_FAILURES, (30, 30), dice),
-    Study("Dice, 2% and 10% failures", _RARE_FAILURES, (100, 100), dice),
     Study("COMPAS by race", of.deciles, (80, 80), _at(0.4)),
     Study("COMPAS by race, adjusted for age", of.deciles, (80, 80), _at(0.4), adjust_for="stratum"),
     Study("COMPAS by race, paired", of.compas, (80, 80), _at(0.4), paired=True),
@@ -92,7 +91,6 @@ STUDIES = [
     # Where the level does not hold, or only just.
     Study("Dice, 5% failures, fair", lambda: twins(of.failing((0.05, 0.05))), (15, 15), dice, fair=True),
     Study("ECG by sex, 3 cases a group", partial(of.ecg, "1dAVb"), (100, 100), _at(0.124)),
-    Study("Dice, size only, adjusted by quartiles", of.sizes, (500, 500), dice, adjust_for="stratum", fair=True),
 ]
 
 
@@ -160,8 +158,7 @@ def outcome(study: Study, runs: int) -> Outcome:
             truth.update(_rates_at(population, report.metadata["threshold"]))
         own = np.full((len(table), 2), np.nan)
         if not study.adjust_for and not study.paired:
-            rows = family_rows(report._source, IntervalOptions())[: len(table)]
-            own[:] = [(row["value_low"], row["value_high"]) for row in rows]
+            own[:] = report.group_intervals()[["low", "high"]].iloc[: len(table)]
         found.append(np.column_stack([table[["low", "high", "p_value", "adjusted_p"]], own, truth]))
         if study.task is dice and "patient" not in sample and not study.paired and not study.adjust_for:
             welch = stats.ttest_ind(*(sample["dice"][sample["group"] == k] for k in (0, 1)), equal_var=False)

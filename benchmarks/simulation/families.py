@@ -11,8 +11,8 @@ import torchfair as tf
 from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import ECG_LABELS, Population, real
 from benchmarks.simulation.trials import generator
-from torchfair._report.contrasts import rows_for_findings
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.tables import contrast_rows
 
 _SHARES = {"sex": [0.5, 0.5], "race": [0.6, 0.25, 0.12, 0.03], "age": [0.2, 0.5, 0.3]}
 
@@ -99,7 +99,8 @@ def outcome(family: Family, runs: int) -> tuple[int, float, float]:
     """The mean number of tests, and the shares of reports with an adjusted and with an own p-value under 0.05."""
     rng, found = generator(family.name), []
     for _ in range(runs):
-        rows = rows_for_findings(family.report(rng)._source, IntervalOptions())
+        source = family.report(rng)._source
+        rows = contrast_rows(source.evaluation, source.contents.statistics, IntervalOptions())
         tests = len({row["test"] for row in rows} - {None})
         rows = [row for row in rows if family.same_prevalence or not row["follows_prevalence"]]
         found.append([tests, *(any(row[name] < 0.05 for row in rows) for name in ("adjusted_p", "p_value"))])

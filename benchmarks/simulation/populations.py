@@ -76,12 +76,12 @@ def scores(separations: tuple[float, ...], images: int = 1, prevalence: float = 
     return _with_second_model(table, rng)
 
 
-def case_mix(gap: float) -> pd.DataFrame:
-    """Two sites, of which the second has more of the hard cases. `gap` makes the model worse there in every stratum."""
+def case_mix(gap: float, sites: int = 2) -> pd.DataFrame:
+    """Sites, of which the second has more of the hard cases. `gap` makes the model worse there in every stratum."""
     rng, tables = generator("case mix"), []
     for stratum, (separation, prevalence) in enumerate([(2.4, 0.2), (1.5, 0.3), (0.8, 0.45)]):
         target, latent = rng.random(10_000) < prevalence, rng.normal(size=10_000)
-        for group, copies in enumerate([(5, 3, 2)[stratum], (2, 3, 5)[stratum]]):
+        for group, copies in enumerate([(5, 3, 2)[stratum], (2, 3, 5)[stratum], (3, 4, 3)[stratum]][:sites]):
             logit = latent + (separation - gap * group) * target - 1 + 0.3 * stratum
             tables += [pd.DataFrame({"group": group, "stratum": stratum, "target": target, "logit": logit})] * copies
     return _with_second_model(pd.concat(tables), rng)
@@ -98,14 +98,6 @@ def dice(draw: Callable[[np.random.Generator, int, int], Any]) -> pd.DataFrame:
 def failing(rates: tuple[float, float]) -> pd.DataFrame:
     """Dice of about 0.9, or 0 for a failure."""
     return dice(lambda rng, group, size: rng.uniform(0.82, 0.98, size) * (rng.random(size) >= rates[group]))
-
-
-def sizes() -> pd.DataFrame:
-    """Dice rises smoothly with size, which is half a deviation smaller in one group. The strata are its quartiles."""
-    rng, group = generator("sizes"), np.arange(2 * _SIZE) // _SIZE
-    size = rng.normal(0.5 * group)
-    score = expit(1.5 + 0.6 * size + rng.normal(0, 0.4, len(size)))
-    return pd.DataFrame({"group": group, "dice": score, "stratum": pd.qcut(size, 4, labels=False)})
 
 
 def compas() -> pd.DataFrame:

@@ -12,12 +12,15 @@ AUC = Case("AUC gap", AUCGap, Ranks(0.8, prevalence=0.2), 0.55)
 RATE = Case("TPR gap", EqualOpportunityDifference, Rates(0.8, prevalence=0.2), 0.9)
 IMPACT = Case("disparate impact", DisparateImpact, Rates(0.4), 0.49)
 MEAN = Case("Dice gap", DiceGap, DICE, 0.12)
-MAIN_SETTINGS = [
-    (case, Design(groups, split, size, images))
-    for case, images, size, groups, split in itertools.product(
-        (AUC, RATE, IMPACT, MEAN), (1, 10), (200, 2_000), (2, 8), ("equal", "95/5")
-    )
-]
+_MAIN_DESIGNS = (
+    Design(2, "equal", 200),
+    Design(2, "95/5", 2000),
+    Design(8, "equal", 2000),
+    Design(8, "95/5", 2000),
+    Design(2, "equal", 2000, images=10),
+    Design(8, "equal", 2000, images=10),
+)
+MAIN_SETTINGS = list(itertools.product((AUC, RATE, IMPACT, MEAN), _MAIN_DESIGNS))
 
 _HARD = (
     Case("AUC 0.95", AUCGap, Ranks(0.95, prevalence=0.1), 0.35),
@@ -27,7 +30,7 @@ _HARD = (
     Case("Dice, 5% failures", DiceGap, Failures(0.855), 0.2),
     Case("Dice, beta(3, 0.5)", DiceGap, Means(stats.beta(3, 0.5).ppf), 0.17),
 )
-_DESIGNS = (Design(2, "equal", 4000), Design(2, "95/5", 500), Design(8, "one 5%", 1000), Design(4, "equal", 600, 10))
+_DESIGNS = (Design(2, "95/5", 500), Design(4, "equal", 600, 10))
 
 OTHER_SETTINGS = [
     *((case, design) for case in _HARD for design in _DESIGNS),

@@ -42,6 +42,7 @@ class Runs(NamedTuple):
     agrees: np.ndarray  # the test rejects exactly when the interval leaves out equality
     width: np.ndarray
     reference_width: np.ndarray
+    reference_p_value: np.ndarray
 
 
 class Outcome(NamedTuple):
@@ -50,6 +51,8 @@ class Outcome(NamedTuple):
     agreement: float
     false_alarms: float
     power: float
+    reference_false_alarms: float
+    reference_power: float
     width_ratio: float  # NaN unless there are two large groups
 
 
@@ -86,12 +89,13 @@ def run(case: Case, design: Design, levels: np.ndarray, runs: int) -> Runs:
         true, unequal = np.ptp(present), found.low > 0
         if is_ratio:
             true, unequal = present.min() / present.max(), found.high < 1
-        usual = np.nan
+        usual, plain_rates = np.nan, case.kind == "rate" and design.images == 1
         if design.groups == 2 and smallest_group(case, design) >= 100:
-            usual = references.width(*groups, case.kind == "rate" and design.images == 1, is_ratio)
+            usual = references.width(*groups, plain_rates, is_ratio)
         covered = found.low - 1e-9 <= true <= found.high + 1e-9
-        rows.append((covered, found.p_value, unequal == (found.p_value < 0.05), found.high - found.low, usual))
-    return Runs(*np.array(rows, dtype=float).reshape(-1, 5).T)
+        agrees, usual_p = unequal == (found.p_value < 0.05), references.p_value(groups, plain_rates)
+        rows.append((covered, found.p_value, agrees, found.high - found.low, usual, usual_p))
+    return Runs(*np.array(rows, dtype=float).reshape(-1, len(Runs._fields)).T)
 
 
 def interval(metric: Any, seed: int, resamples: int = 1000, **data: Any) -> Any:
@@ -117,5 +121,7 @@ def outcome(case: Case, design: Design, fair_runs: int, unfair_runs: int) -> Out
         np.r_[fair.agrees, unfair.agrees].mean(),
         (fair.p_value < 0.05).mean(),
         (unfair.p_value < 0.05).mean(),
+        (fair.reference_p_value < 0.05).mean(),
+        (unfair.reference_p_value < 0.05).mean(),
         max(runs.width.mean() / runs.reference_width.mean() for runs in (fair, unfair)),
     )

@@ -9,8 +9,7 @@ import numpy as np
 
 from torchfair._data.batch import CASE, UNKNOWN, name_key
 from torchfair._data.host import HostBatch
-from torchfair._stats.samples import Cohort, Samples
-from torchfair._stats.sides import positions
+from torchfair._stats.samples import Cohort, Samples, positions
 from torchfair._tasks.segmentation.classes import FOREGROUND
 
 if TYPE_CHECKING:

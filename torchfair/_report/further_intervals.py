@@ -4,10 +4,11 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.glossary import main_statistics
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.intervals import group_intervals
+from torchfair._stats.group_table import Classes, rows_of_class
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
+from torchfair._stats.tables import group_rows
 
 
 def estimates(
@@ -18,31 +19,16 @@ def estimates(
     options: IntervalOptions,
 ) -> list[Row]:
     """Each group's value, interval, and reason for what it lacks. Without an attribute, those of all as one."""
-    values = evaluation.values(statistic, evaluation.grouped(samples, attribute))
-    low, high, reasons = group_intervals(evaluation, statistic, samples, attribute, options)
-    cells = zip(values.tolist(), low.tolist(), high.tolist(), reasons, strict=True)
-    rows = [dict(zip(("value", "low", "high", "reason"), each, strict=True)) for each in cells]
-    if attribute is not None:
-        for index, reason in evaluation.left_out(statistic, samples, attribute).items():
-            rows[index] = dict.fromkeys(rows[index]) | {"reason": reason}
-    return rows
+    rows = rows_of_class(evaluation, statistic, Classes((samples,), {0: None}), 0, attribute, options)
+    return [{name: row[name] for name in ("value", "low", "high", "reason")} for row in rows]
 
 
 def further_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
     """A pooled row has None as its attribute and group."""
-    cohort, rows = source.cohort, []
-    parts: dict[str | None, Samples] = dict(cohort.classes.items())
-    if cohort.whole is not None:
-        parts[None] = cohort.whole
-    for class_name, samples in parts.items():
-        for statistic in main_statistics(source.contents.statistics):
-            place = {"class": class_name, "statistic": statistic.name}
-            (pooled,) = estimates(source.evaluation, statistic, samples, None, options)
-            rows.append({"attribute": None, "group": None} | place | pooled)
-            if class_name is None or cohort.whole is None:
-                continue
-            for attribute in cohort.attributes:
-                of_groups = estimates(source.evaluation, statistic, samples, attribute, options)
-                for group, cells in zip(attribute.groups, of_groups, strict=True):
-                    rows.append({"attribute": attribute.name, "group": group} | place | cells)
-    return rows
+    rows = group_rows(source.evaluation, main_statistics(source.contents.statistics), options)
+    has_whole = source.cohort.whole is not None
+    return [
+        {name: value for name, value in row.items() if name != "n"}
+        for row in rows
+        if row["attribute"] is None or (has_whole and row["class"] is not None)
+    ]

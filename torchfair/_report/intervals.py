@@ -1,46 +1,27 @@
 """The rows of a report's interval tables. These need the samples."""
 
-from dataclasses import asdict
-
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.further_intervals import estimates
-from torchfair._stats.intervals import class_interval, metric_interval
+from torchfair._stats import tables
 from torchfair._stats.results import IntervalOptions
 
 
+def _without(rows: list[Row], *names: str) -> list[Row]:
+    return [{name: value for name, value in row.items() if name not in names} for row in rows]
+
+
 def metric_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    return [
-        {"attribute": attribute.name, "metric": definition.name}
-        | asdict(metric_interval(source.evaluation, definition, attribute, source.headline_average, options))
-        for attribute in source.cohort.attributes
-        for definition in source.contents.metrics
-    ]
+    rows = tables.metric_rows(source.evaluation, source.contents.metrics, options, source.headline_average)
+    return _without(rows, "size", "uninformative")
 
 
 def class_rows(source: ReportBuilder, options: IntervalOptions, with_test: bool = True) -> list[Row]:
-    return [
-        {"attribute": attribute.name, "class": name, "metric": definition.name}
-        | asdict(class_interval(source.evaluation, definition, samples, attribute, options, with_test))
-        for attribute in source.cohort.attributes
-        for name, samples in source.cohort.classes.items()
-        for definition in source.contents.metrics
-    ]
+    rows = tables.class_metric_rows(source.evaluation, source.contents.metrics, options, with_test)
+    return _without(rows, "size", "uninformative")
 
 
 def group_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    cohort, rows = source.cohort, []
-    parts = [({"class": name}, samples) for name, samples in cohort.classes.items()]
-    if cohort.whole is not None:
-        parts = [({}, cohort.whole)]
-    for attribute in cohort.attributes:
-        columns = [
-            (
-                place | {"statistic": statistic.name},
-                estimates(source.evaluation, statistic, samples, attribute, options),
-            )
-            for place, samples in parts
-            for statistic in source.contents.statistics
-        ]
-        for index, group in enumerate(attribute.groups):
-            rows += [{"attribute": attribute.name, "group": group} | place | cells[index] for place, cells in columns]
-    return rows
+    rows = tables.group_rows(source.evaluation, source.contents.statistics, options)
+    rows = [row for row in rows if row["attribute"] is not None]
+    if source.cohort.whole is None:
+        return _without([row for row in rows if row["class"] is not None], "n")
+    return _without([row for row in rows if row["class"] is None], "n", "class")

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from torchfair._stats.clusters import clusters_of
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.results import IntervalOptions, NoIntervalError
 from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.visits import visits_of
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
 _FEWEST_PATIENTS = 10
@@ -55,18 +55,27 @@ def from_resamples(
     if grouped.samples.subjects is not None and grouped.size <= MAX_PAIRED_GROUPS:
         covariance = np.einsum("ri,rj->ij", errors, errors) * (1 - np.eye(grouped.size))
     zeros = np.zeros(grouped.size)
-    estimates = Estimates(
-        value, variance, subjects, patients, patients - 1, zeros, zeros, zeros + floor, zeros + ceiling
+    estimates = Estimates(*[zeros] * len(Estimates._fields))._replace(
+        value=value,
+        variance=variance,
+        subjects=subjects,
+        patients=patients,
+        freedom=patients - 1,
+        floor=zeros + floor,
+        ceiling=zeros + ceiling,
+        n=grouped.n,
+        fewest=patients,
+        model_value=value,
     )
     return estimates, covariance
 
 
 def _patients_among(grouped: Grouped, marked: np.ndarray) -> np.ndarray:
     """How many of each group's patients have a marked sample."""
-    visits = grouped.derived(visits_of)
+    clusters = grouped.derived(clusters_of)
     if grouped.samples.subjects is None:
         return grouped.count(marked)
-    return visits.by_group(visits.totals(marked) > 0)
+    return clusters.by_group(clusters.totals(marked) > 0)
 
 
 def _resampled(statistic: Statistic, grouped: Grouped, options: IntervalOptions) -> np.ndarray:

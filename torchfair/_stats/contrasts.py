@@ -1,121 +1,105 @@
-"""Each group against its reference: the difference, its interval and its test."""
+"""Each group against its reference: which estimates a contrast rests on, and its interval and test."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._stats.bootstrap import from_resamples
-from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_shares, overlap
-from torchfair._stats.limits import Pair, normal_quantile, p_values
-from torchfair._stats.results import IntervalOptions, NoIntervalError
-from torchfair._stats.sides import Figures, Layout
-from torchfair._stats.statistic import Statistic
-from torchfair._stats.tally import can_tally, tallied
-
-TEST_COLUMNS = ("low", "high", "value_low", "value_high", "p_value", "z")
+from torchfair._stats.design import Design, Model
+from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_pair
+from torchfair._stats.limits import normal_quantile
+from torchfair._stats.results import IntervalOptions
+from torchfair._stats.statistic import Statistic, values_of
+from torchfair._stats.strata import Levels, standardised, strata_of
+from torchfair._stats.variance import Estimated, FirstOrder, estimate
 
 
-def figures_of(
-    layout: Layout, groups: np.ndarray, statistics: Sequence[Statistic], options: IntervalOptions
-) -> list[Figures]:
-    """For each statistic, the figures of these groups of the layout, which are listed from the largest down."""
-    counted = [each for each in statistics if can_tally(layout.study, each.columns)]
-    others = [each for each in statistics if each not in counted]
-    found = dict(zip(others, _figures_of(layout, groups, others, options), strict=True))
-    if counted:
-        small = tallied(layout, sorted({column for each in counted for column in each.columns}))
-        found |= zip(counted, _figures_of(small, groups, counted, options), strict=True)
-    return [found[each] for each in statistics]
+class Tests(NamedTuple):
+    """NaN where a contrast has none."""
+
+    low: np.ndarray
+    high: np.ndarray
+    p_value: np.ndarray
 
 
-def _figures_of(
-    layout: Layout, groups: np.ndarray, statistics: Sequence[Statistic], options: IntervalOptions
-) -> list[Figures]:
-    if len(groups) == 2 and layout.pool[groups].all():
-        return [_both_ways(figures) for figures in _figures_of(layout, groups[:1], statistics, options)]
-    several_in_reference = layout.pool.sum() - layout.pool[groups[0]] > 1
-    can_be_pooled = not (several_in_reference and any(map(layout.averages, statistics)))
-    if (len(groups) == 1 and can_be_pooled) or any(part.strata is not None for part in layout.study.parts):
-        each = [_alone(layout.only(group), statistics, options, len(groups)) for group in groups]
-        return [_joined(of_statistic) for of_statistic in zip(*each, strict=True)]
-
-    found = [{name: field[..., groups] for name, field in layout.figures(each).items()} for each in statistics]
-    for position, group in enumerate(groups):
-        pending = [index for index, each in enumerate(statistics) if _is_pending(each, found[index], position)]
-        if not pending:
-            continue
-        exact = _alone(layout.only(group), [statistics[index] for index in pending], options, len(groups))
-        for index, figures in zip(pending, exact, strict=True):
-            for name, field in figures.items():
-                found[index][name][..., position] = field[..., 0]
-    return found
-
-
-def _joined(each: Sequence[Figures]) -> Figures:
-    return {name: np.concatenate([figures[name] for figures in each], -1) for name in each[0]}
-
-
-def _both_ways(figures: Figures) -> Figures:
-    """Of two groups, each is the other's reference."""
-    return {name: np.concatenate([field, field[::-1]], -1) for name, field in figures.items()}
-
-
-def _is_pending(statistic: Statistic, figures: Figures, position: int) -> bool:
-    """Whether a group needs a layout of its own."""
-    if statistic.no_interval:
-        return False
-    if not figures["has_influence"][..., position].all():
-        return position < MAX_PAIRED_GROUPS
-    return bool(figures["rough"][..., position].any())
-
-
-def _alone(pair: Layout, statistics: Sequence[Statistic], options: IntervalOptions, repeats: int) -> list[Figures]:
-    """The figures of one group, with its reference as a group of its own."""
-    found = []
-    for statistic in statistics:
-        figures = {name: field[..., :1] for name, field in pair.figures(statistic).items()}
-        if not statistic.no_interval:
-            _resample(figures, pair, statistic, options, repeats)
-        found.append(figures)
-    return found
-
-
-def _resample(figures: Figures, pair: Layout, statistic: Statistic, options: IntervalOptions, repeats: int) -> None:
-    """Fill in the precision of plain contrasts that lack an influence function."""
-    for index, part in enumerate(pair.study.parts):
-        if figures["has_influence"][0, index, 0] or part.strata is not None or len(part.models) > 1:
-            continue
-        value = figures["value"][:, index, 0]
-        if np.isnan(value).any():
-            continue
-        try:
-            estimates, covariance = from_resamples(
-                statistic, pair.grouped(part, part.models[0]), value, options, repeats
-            )
-        except NoIntervalError:
-            continue
-        for name, field in estimates._asdict().items():
-            figures[name][:, index, 0] = field
-        figures["has_influence"][:, index, 0] = not np.isnan(estimates.variance).any()
-        if covariance is not None:
-            figures["covariance"][:, index, 0] = covariance[0, 1]
-
-
-def tests(figures: Figures, confidence: float) -> dict[str, np.ndarray]:
-    """Each contrast's interval and test, and the interval of the group's own value. NaN where there is none."""
-    usable = ~np.isnan(figures["value"]) & (figures["floor"] < figures["ceiling"]) & (figures["has_influence"] == 1)
-    usable = usable.all(0)
-    both = Estimates(*(figures[name][:, usable] for name in Estimates._fields))
-    shares, tail = as_shares(both), (1 - confidence) / 2
-    cancelled = 2 * figures["covariance"][0, usable]
-    pair = Pair(shares.take(0), shares.take(1), overlap(cancelled, both.take(0), both.take(1)))
-    z, critical = pair.z_score(), normal_quantile(tail)
-    limits = pair.lowest_difference(critical), pair.highest_difference(critical), *pair.first.limits(tail)
-    found = np.full((len(TEST_COLUMNS), *usable.shape), np.nan)
-    found[:, usable] = np.where(np.isnan(limits).any(0), np.nan, [*limits, p_values(z), z])
-    return dict(zip(TEST_COLUMNS, found, strict=True))
+def tests(both: Estimates, confidence: float) -> Tests:
+    """The first axis of `both` holds the groups, then their references."""
+    usable, z = both.has_limits.all(0), normal_quantile((1 - confidence) / 2)
+    pair = as_pair(both.take((slice(None), usable)))
+    figures = np.array([pair.lowest_difference(z), pair.highest_difference(z), pair.p_value()])
+    found = np.full((len(figures), *usable.shape), np.nan)
+    found[:, usable] = np.where(np.isnan(figures).any(0), np.nan, figures)
+    return Tests(*found)
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """0 where they differ only by rounding."""
     return np.where(np.abs(first - second) <= 1e-13 * np.abs(first), 0, first - second)
+
+
+def crude(
+    design: Design,
+    statistic: Statistic,
+    found: Estimated,
+    groups: np.ndarray,
+    within_groups: bool,
+    options: IntervalOptions,
+) -> Estimates:
+    """`found`, in which a reference is a mean of groups, with their samples pooled where that is another thing.
+
+    `groups` are those that have a contrast, from the largest down.
+    """
+    design = design.counted(statistic.columns)
+    if design.partner is not None or (within_groups and statistic.compares_pairs) or _pools(design, statistic, found):
+        return found.both
+    both, groups = np.array(found.both), groups[:MAX_PAIRED_GROUPS]
+    both[:, 1], averaged = np.nan, averaged_classes(design, found.both)
+    for group in groups:
+        alone = estimate(design.only(group), statistic, options, averaged=averaged, repeats=len(groups))
+        both[:, :, group] = np.array(alone.both)[:, :, 0]
+    return Estimates(*both)
+
+
+def _pools(design: Design, statistic: Statistic, found: Estimated) -> bool:
+    """Whether the weighted mean of the groups' values is that of their samples pooled, as it is for a mean."""
+    merged = np.where(design.pool, 0, 1)
+    for models, totals, values in zip(design.classes, found.totals, found.both.model_value[0].T, strict=False):
+        if np.isnan(values).all():
+            continue
+        if totals is None or not totals.any() or statistic.compares_pairs:
+            return False
+        (pooled,) = values_of(models[0].grouped.regrouped(merged, 1), statistic)
+        if not abs(np.nansum(totals * values) / totals.sum() - pooled) <= 1e-11 * np.nanmax(np.abs(values)):
+            return False
+    return True
+
+
+def adjusted(
+    design: Design,
+    statistic: Statistic,
+    unadjusted: Estimates,
+    columns: Sequence[Sequence[Levels]],
+    groups: np.ndarray,
+    within_groups: bool,
+    options: IntervalOptions,
+) -> Estimates:
+    """Both sides of these groups' contrasts standardised to their joint mix of each class's `columns`."""
+    within = design.codes if within_groups and statistic.compares_pairs and design.partner is None else None
+    averaged = averaged_classes(design, unadjusted)
+    both = np.full_like(np.array(unadjusted), np.nan)
+    for position, group in enumerate(groups):
+        if position and design.partner is not None and design.partner[groups[0]] == group:
+            both[:, :, group] = both[:, ::-1, groups[0]]
+            continue
+        pair, patients = design.only(group), 2 * np.nan_to_num(unadjusted.patients[:, group]).min(0)
+
+        def expand(index: int, model: Model, pair: Design = pair, patients: np.ndarray = patients) -> FirstOrder:
+            return standardised(pair, statistic, model, strata_of(columns[index], patients[index]), within)
+
+        both[:, :, group] = np.array(estimate(pair, statistic, options, expand=expand, averaged=averaged).both)[:, :, 0]
+    return Estimates(*both)
+
+
+def averaged_classes(design: Design, both: Estimates) -> np.ndarray:
+    """A mask of those in which any group has a value."""
+    return ~np.isnan(both.model_value[0, :, : len(design.classes)]).all(0)

@@ -1,10 +1,10 @@
-"""Groups' variances -> their effective sample sizes, with the guards that small groups need."""
+"""`Estimates`, and the effective sample sizes that follow from them, with the guards that small groups need."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._stats.limits import Shares
+from torchfair._stats.limits import Pair, Shares
 
 MAX_PAIRED_GROUPS = 64  # beyond this, nothing is computed for each pair of groups
 _FEWEST_PATIENTS = 3  # with fewer, a group says nothing about its own spread
@@ -13,10 +13,13 @@ _UNSEEN = 3  # the rule of three: so many may be expected where none was seen (H
 
 
 class Estimates(NamedTuple):
-    """Arrays of one shape, whose first axis runs over the groups that are compared."""
+    """All that intervals and tests rest on: arrays of one shape, such as (2, groups, classes).
 
-    value: np.ndarray
-    variance: np.ndarray
+    There the first axis holds the groups, then their references.
+    """
+
+    value: np.ndarray  # with a baseline, the change from it
+    variance: np.ndarray  # NaN where there is none
     subjects: np.ndarray  # how many independent subjects of equal weight the value is worth
     patients: np.ndarray  # how many it rests on, whatever their weights
     freedom: np.ndarray  # the variance's degrees of freedom
@@ -24,13 +27,24 @@ class Estimates(NamedTuple):
     binomial: np.ndarray  # not 0 for a plain rate, whose variance follows from its value
     floor: np.ndarray
     ceiling: np.ndarray
+    n: np.ndarray  # the samples that the value rests on
+    fewest: np.ndarray  # patients, in the smallest part of a mean
+    plain: np.ndarray  # not 0 for one count over another
+    model_value: np.ndarray  # the value of the report's own model
+    covariance: np.ndarray  # between a group and its reference, through the patients who are in both
+
+    @property
+    def has_limits(self) -> np.ndarray:
+        return ~np.isnan(self.value + self.variance) & (self.floor < self.ceiling)
 
     def take(self, index: Any) -> "Estimates":
         return Estimates(*(field[index] for field in self))
 
 
 def as_shares(groups: Estimates) -> Shares:
-    """A group's dispersion is its subjects' variance over the largest that its range allows, that of coin flips.
+    """The first axis runs over the groups that are compared.
+
+    A group's dispersion is its subjects' variance over the largest that its range allows, that of coin flips.
 
     A small group that happens to hold no failures looks both better and more precise than it is. So a dispersion
     below that of all groups is moderated towards it (after Smyth, Stat Appl Genet Mol Biol 3:3, 2004), the further the
@@ -39,7 +53,10 @@ def as_shares(groups: Estimates) -> Shares:
     below, above = groups.value - groups.floor, groups.ceiling - groups.value
     scatter, coin = groups.subjects * groups.variance, below * above + groups.variance
     own = _ratio(scatter, coin, otherwise=0)
-    pooled = _ratio((groups.freedom * scatter).sum(0), (groups.freedom * coin).sum(0), otherwise=1)
+    total_scatter, total_coin, total_freedom = (
+        np.where(groups.has_limits, groups.freedom * amount, 0).sum(0) for amount in (scatter, coin, 1)
+    )
+    pooled = _ratio(total_scatter, total_coin, otherwise=1)
     expected = np.maximum(pooled, groups.subjects * groups.step)  # the latter if its samples were independent
     people, few = np.minimum(groups.subjects, groups.patients), groups.patients < _FEWEST_PATIENTS
     unseen = _UNSEEN * groups.subjects * np.square(np.maximum(below, above) / people)
@@ -48,13 +65,26 @@ def as_shares(groups: Estimates) -> Shares:
 
     # Only what a group's dispersion has beyond the expected one rests on that group alone.
     excess = (1 - expected / dispersion).clip(0)
-    noise = np.maximum(excess / groups.freedom.clip(1), 1 / groups.freedom.sum(0).clip(1))
+    noise = np.maximum(excess / groups.freedom.clip(1), 1 / total_freedom.clip(1))
     noise = np.where(few & (groups.step == 0), noise.clip(1 / (_FREEDOM_OF_ONE * groups.patients)), noise)
     all_or_nothing = (groups.step > 0) & (np.abs(dispersion - 1) < 1e-7)  # as copies of one image are
     as_coins = (groups.binomial != 0) | all_or_nothing
     trials = np.where(as_coins, groups.subjects, groups.subjects / dispersion)
     noise, own_noise = np.where(as_coins, 0, [noise, 1 / groups.freedom.clip(1)])
     return Shares(groups.value, trials, noise, own_noise, groups.floor, groups.ceiling)
+
+
+def as_pair(both: Estimates) -> Pair:
+    """The first axis holds the groups, then their references."""
+    shares = as_shares(both)
+    return Pair(shares.take(0), shares.take(1), overlap(2 * both.covariance[0], both.take(0), both.take(1)))
+
+
+def own_limits(groups: Estimates, confidence: float) -> np.ndarray:
+    """(2, ...) each group's interval, with no correction for their number. The first axis runs over the groups."""
+    limits, known = np.full((2, *groups.value.shape), np.nan), groups.has_limits
+    limits[:, known] = as_shares(groups).take(known).limits((1 - confidence) / 2)
+    return limits
 
 
 def overlap(cancelled: np.ndarray, first: Estimates, second: Estimates) -> np.ndarray:

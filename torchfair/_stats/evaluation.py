@@ -1,5 +1,6 @@
 """A cohort, asked for metrics: which groups can be compared, what comes out, and what was left out."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, final
 
@@ -19,8 +20,8 @@ from torchfair._stats.comparison import (
     signed_ratio,
     skewness,
 )
-from torchfair._stats.samples import Cohort, Grouped, Samples
-from torchfair._stats.statistic import Statistic
+from torchfair._stats.samples import Cohort, Derived, Grouped, Samples
+from torchfair._stats.statistic import Statistic, values_of
 
 _ZERO_DENOMINATOR: dict[Comparison, str] = {
     ratio: "the highest {} is 0, or one is negative",
@@ -48,9 +49,14 @@ class Evaluation:
 
     def __init__(self, cohort: Cohort, settings: Settings) -> None:
         self.cohort, self.settings = cohort, settings
-        self._grouped: dict[tuple[Samples, Attribute | None, bool], Grouped] = {}
-        self._values: dict[tuple[Statistic, Grouped], np.ndarray] = {}
-        self._compared: dict[tuple[Statistic, Samples, Attribute], np.ndarray] = {}
+        self._derived: dict[tuple[Hashable, ...], Any] = {}
+
+    def derived(self, function: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """`function(self, *arguments)`, worked out once."""
+        key = function, *arguments
+        if key not in self._derived:
+            self._derived[key] = function(self, *arguments)
+        return self._derived[key]
 
     @property
     def parts(self) -> list[Samples]:
@@ -59,41 +65,28 @@ class Evaluation:
 
     def grouped(self, samples: Samples, attribute: Attribute | None, pool: bool = False) -> Grouped:
         """`samples` by `attribute`; with `pool`, all that have the attribute as one group; with None, all as one."""
-        key = samples, attribute, pool
-        if key not in self._grouped:
-            self._grouped[key] = self._group(samples, attribute, pool)
-        return self._grouped[key]
-
-    def _group(self, samples: Samples, attribute: Attribute | None, pool: bool) -> Grouped:
-        if attribute is None:
-            return Grouped(samples, np.zeros(samples.size, np.int64), 1)
-        if pool:
-            absent = self.grouped(samples, attribute).codes == len(attribute.groups)
-            if not absent.any():
-                return self.grouped(samples, None)
-            return Grouped(samples, absent.astype(np.int64), 1)
-        if samples.rows is None:
-            return Grouped(samples, attribute.codes, len(attribute.groups))
-        return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
+        if pool and attribute is not None:
+            attribute = self.derived(as_one_group, attribute)
+        return self.derived(_grouped, samples, attribute)
 
     def values(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
         """The statistic for each group; NaN where a group cannot give it."""
-        key = statistic, grouped
-        if key not in self._values:
-            self._values[key] = self._computed(statistic, grouped)
-        return self._values[key]
-
-    def _computed(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
         if self.unavailable(statistic, grouped.samples):
             return np.full(grouped.size, np.nan)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = np.asarray(statistic.value(grouped), np.float64)
-        if values.shape != (grouped.size,):
-            raise ValueError(
-                f"{type(statistic).__name__}.value must give one number for each of the {grouped.size} groups, but "
-                f"gave the shape {values.shape}. Use grouped.mean, grouped.total or grouped.members."
-            )
-        return np.where(np.isfinite(values), values, np.nan)
+        return grouped.derived(values_of, statistic)
+
+    def headline(self, statistic: Statistic, attribute: Attribute | None) -> np.ndarray:
+        """Each group's value of the whole, or else its mean over the classes: the same ones for every group.
+
+        NaN where a group lacks one of them, or is under min_group_size in it. Without an attribute, of all samples.
+        """
+        by_class = []
+        for samples in self.cohort.parts_of(statistic.per_class):
+            values = self.values(statistic, self.grouped(samples, attribute))
+            if attribute is not None:
+                values = np.where(self.compared(statistic, samples, attribute), values, np.nan)
+            by_class.append(values)
+        return np.mean([values for values in by_class if not np.isnan(values).all()] or by_class, 0)
 
     def unavailable(self, statistic: Statistic, samples: Samples) -> str | None:
         """Why no group at all can give the statistic."""
@@ -106,14 +99,7 @@ class Evaluation:
 
     def compared(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
         """A mask of the groups that take part in comparisons of the statistic."""
-        key = statistic, samples, attribute
-        if key not in self._compared:
-            grouped = self.grouped(samples, attribute)
-            self._compared[key] = ~np.isnan(self.values(statistic, grouped))
-            if attribute.min_size > 1:
-                self._compared[key] &= grouped.n >= attribute.min_size
-            self._compared[key].flags.writeable = False
-        return self._compared[key]
+        return self.derived(_compared, statistic, samples, attribute)
 
     def left_out(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> dict[int, str]:
         """Why each other group does not, by its position."""
@@ -138,16 +124,25 @@ class Evaluation:
         """The metric's headline. Classes are compared first and averaged after, so opposite gaps never cancel."""
         if attribute is None:
             return Result(reason="there are no samples")
-        if self.cohort.whole is not None:
-            return self.compare(definition, self.cohort.whole, attribute)
+        if (whole := self.whole_of(definition)) is not None:
+            return self.compare(definition, whole, attribute)
         by_class = {name: self.compare(definition, part, attribute) for name, part in self.cohort.classes.items()}
         result = _over_classes(definition, by_class, average)
         if average is None:
             result.value = np.array([each.value for each in by_class.values()])
         return result
 
+    def whole_of(self, definition: Definition) -> Samples | None:
+        """What the metric's headline is computed on; None where it is averaged over the classes."""
+        if all(statistic.per_class for statistic in definition.statistics):
+            return self.cohort.whole
+        return self.cohort.everyone
+
     def compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
         """The metric for one class, or for the whole."""
+        return self.derived(Evaluation._compare, definition, samples, attribute)
+
+    def _compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
         comparison, between, signed = what_is_compared(definition, attribute)
         result = Result()
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -163,7 +158,7 @@ class Evaluation:
             result.value = result.size = float(definition.combine(parts))
             if signed:
                 result.size = float(definition.size_of(parts))
-            self._add_doubts(result, definition, samples, between)
+            self._add_warnings(result, definition, samples, between)
         return result
 
     def _compare_one(
@@ -194,7 +189,7 @@ class Evaluation:
             raise _UndefinedError(_ZERO_DENOMINATOR[comparison].format(statistic.title))
         raise _UndefinedError(f"the samples give no {statistic.title}: {statistic.why_undefined(samples)}")
 
-    def _add_doubts(self, result: Result, definition: Definition, samples: Samples, between: Attribute) -> None:
+    def _add_warnings(self, result: Result, definition: Definition, samples: Samples, between: Attribute) -> None:
         """What makes a defined value misleading."""
         if definition.comparison is pooled:
             grouped = self.grouped(samples, None)
@@ -209,6 +204,31 @@ class Evaluation:
         for statistic in definition.statistics:
             if caveat := statistic.caveat(grouped):
                 result.caveats.append(caveat)
+
+
+def _grouped(evaluation: Evaluation, samples: Samples, attribute: Attribute | None) -> Grouped:
+    if attribute is None:
+        return Grouped(samples, np.zeros(samples.size, np.int64), 1)
+    if samples.rows is None:
+        return Grouped(samples, attribute.codes, len(attribute.groups))
+    return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
+
+
+def as_one_group(evaluation: Evaluation, attribute: Attribute) -> Attribute | None:
+    """All the samples that have the attribute; None if that is all of them."""
+    absent = attribute.codes == len(attribute.groups)
+    if not absent.any():
+        return None
+    return Attribute(attribute.name, ["all"], absent.astype(np.int64))
+
+
+def _compared(evaluation: Evaluation, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
+    grouped = evaluation.grouped(samples, attribute)
+    compared = ~np.isnan(evaluation.values(statistic, grouped))
+    if attribute.min_size > 1:
+        compared &= grouped.n >= attribute.min_size
+    compared.flags.writeable = False
+    return compared
 
 
 def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:
@@ -259,7 +279,8 @@ def measure(definition: Definition, evaluation: Evaluation, quietly: bool = Fals
     """A single metric, which compares the combinations of all the attributes."""
     attribute = next(iter(evaluation.cohort.attributes), None)
     result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
-    if attribute is None and (classes := getattr(evaluation.settings, "separate_classes", None)):
+    classes = getattr(evaluation.settings, "separate_classes", None)
+    if attribute is None and classes and all(statistic.per_class for statistic in definition.statistics):
         result.value = np.full(len(classes), np.nan)
     if not quietly:
         undefined = [f"{definition.name} is undefined: {result.reason}."] if result.reason else []

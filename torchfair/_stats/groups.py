@@ -1,54 +1,36 @@
-"""All the groups of an attribute together: each one's precision, and each against the others."""
+"""The groups that a metric compares: in pairs, each against the others, and as a fair model would show them."""
 
 from functools import cached_property
-from typing import final
+from typing import Any, final
 
 import numpy as np
 
-from torchfair._stats.bootstrap import from_resamples
-from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_shares, overlap
-from torchfair._stats.influence import NO_RANGE, Expansion
-from torchfair._stats.limits import Pair, Shares, normal_quantile, p_values
+from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_pair, as_shares, overlap
+from torchfair._stats.limits import Pair, Shares, normal_quantile
 from torchfair._stats.multiplicity import error_for_each, smallest_of
-from torchfair._stats.results import IntervalOptions, NoIntervalError
-from torchfair._stats.samples import Grouped
-from torchfair._stats.statistic import Statistic
-from torchfair._stats.visits import sum_of_others, visits_of
+from torchfair._stats.variance import Estimated
 
 
 @final
 class Groups:
-    """Their values of one statistic. `covariance` has a zero diagonal, and is None unless patients are in several."""
+    """Their values of one statistic, as (groups, classes), or (groups,) for one class."""
 
-    def __init__(self, estimates: Estimates, covariance: np.ndarray | None) -> None:
-        self.estimates, self.covariance = estimates, covariance
-        self.value, self.size = estimates.value, len(estimates.value)
-        self._taken: dict[bytes, Groups] = {}
+    def __init__(self, both: Estimates, covariance: np.ndarray | None) -> None:
+        self._both, self.covariance = both, covariance
+        self.estimates = both.take(0)
+        self.value, self.size = self.estimates.value, len(self.estimates.value)
 
     @classmethod
-    def of(cls, statistic: Statistic, grouped: Grouped, options: IntervalOptions) -> "Groups":
-        if statistic.no_interval:
-            raise NoIntervalError(statistic.no_interval)
-        expansion = Expansion(statistic, grouped)
-        if not expansion.has_influence:
-            return cls(*from_resamples(statistic, grouped, expansion.value, options))
-        support = expansion.support(expansion.value, expansion.sizes)
-        if not (support.floor < support.ceiling).any():
-            raise NoIntervalError(NO_RANGE)
-        visits = grouped.derived(visits_of)
-        influence, covariance = visits.totals(expansion.influence()), None
-        if visits.patient is not None and grouped.size <= MAX_PAIRED_GROUPS:
-            covariance = visits.covariance(influence) * np.sqrt(np.outer(support.inflation, support.inflation))
-        return cls(support.estimates(visits.by_group(np.square(influence))), covariance)
+    def of(cls, found: Estimated, groups: np.ndarray, classes: list[int]) -> "Groups":
+        """`groups` is a mask."""
+        covariance, columns = found.covariance, np.array(classes)
+        if covariance is not None:
+            covariance = covariance[np.ix_(groups, groups, columns)]
+        return cls(found.both.take((slice(None), *np.ix_(groups, columns))), covariance)
 
-    def take(self, mask: np.ndarray) -> "Groups":
-        key = mask.tobytes()
-        if key not in self._taken:
-            covariance = self.covariance
-            if covariance is not None:
-                covariance = covariance[np.ix_(mask, mask)]
-            self._taken[key] = Groups(self.estimates.take(mask), covariance)
-        return self._taken[key]
+    def of_class(self, position: int) -> "Groups":
+        index: Any = ..., position
+        return Groups(self._both.take(index), None if self.covariance is None else self.covariance[index])
 
     @cached_property
     def shares(self) -> Shares:
@@ -56,49 +38,47 @@ class Groups:
 
     @cached_property
     def pairs(self) -> Pair:
-        """Every two groups, both ways round. The first pair is groups 0 and 1."""
-        first, second = np.nonzero(~np.eye(self.size, dtype=bool))
-        shared = np.zeros(len(first))
+        """Every two groups, both ways round. The first pair is groups 0 and 1.
+
+        Of many groups, only those whose value or limit is an extreme, at the worst correlation that they could have.
+        """
+        members = np.arange(self.size)
+        if self.size > MAX_PAIRED_GROUPS:
+            ends = [end(z) for end in (self.shares.lower, self.shares.upper) for z in range(6)]
+            members = np.union1d([np.argmin(ends, 1), np.argmax(ends, 1)], [0, 1])
+        first, second = (members[index] for index in np.nonzero(~np.eye(len(members), dtype=bool)))
+        shared = np.full(self.value[first].shape, -1.0 if self.size > MAX_PAIRED_GROUPS else 0.0)
         if self.covariance is not None:
-            shared = overlap(
-                2 * self.covariance[first, second], self.estimates.take(first), self.estimates.take(second)
-            )
+            estimates = self.estimates
+            shared = overlap(2 * self.covariance[first, second], estimates.take(first), estimates.take(second))
         return Pair(self.shares.take(first), self.shares.take(second), shared)
 
-    @cached_property
-    def against_others(self) -> Pair:
-        """Each group, and the mean of the others weighted by their precision."""
-        if self.size == 2:
-            return self.pairs
-        shares, weight = self.shares, self.shares.trials
-        others = sum_of_others(weight)
-        value, noise = (sum_of_others(weight * field) / others for field in (shares.value, shares.noise))
-        rest = shares._replace(value=value.clip(shares.floor, shares.ceiling), trials=others, noise=noise)
-        if self.covariance is None:
-            return Pair(shares, rest, np.zeros(self.size))
-        with_rest = np.einsum("ij,j->i", self.covariance, weight)
-        within_rest = ((with_rest * weight).sum() - 2 * weight * with_rest) / others**2
-        variance = sum_of_others(weight**2 * self.estimates.variance) / others**2
-        cancelled = 2 * with_rest / others - within_rest
-        return Pair(shares, rest, overlap(cancelled, self.estimates, self.estimates._replace(variance=variance)))
+    @property
+    def number_of_pairs(self) -> int:
+        return self.size * (self.size - 1) // 2
 
     @cached_property
-    def p_value(self) -> float:
-        """Against "all are equal": that of the group that differs most from the others, allowing for their number."""
-        return float(smallest_of(p_values(self.against_others.z_score().max()), self._tests))
+    def tested(self) -> tuple[Pair, int]:
+        """What the test of "all are equal" looks at, and how many tests that is.
+
+        It is each group against the mean of the others, where that has a variance. Resampling gives it none.
+        """
+        if self.size == 2 or not self._both.has_limits.all():
+            return self.pairs, self.number_of_pairs
+        return as_pair(self._both), self.size
+
+    @cached_property
+    def p_value(self) -> np.ndarray:
+        """That of the group that differs most from the others, allowing for their number."""
+        pair, tests = self.tested
+        return smallest_of(pair.p_value().min(0), tests)
 
     def critical_z(self, error: float) -> float:
-        """What a group's difference from the others must reach for `p_value` to be below `error`."""
-        return normal_quantile(error_for_each(error, self._tests) / 2)
-
-    @property
-    def _tests(self) -> int:
-        if self.size == 2:  # each against the other is one test
-            return 1
-        return self.size
+        """What one of the `tested` differences must reach for `p_value` to be below `error`."""
+        return normal_quantile(error_for_each(error, self.tested[1]) / 2)
 
     def normal_draws(self, generator: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-        """Standard normals, correlated as the groups are."""
+        """For one class: standard normals, correlated as the groups are."""
         draws = generator.standard_normal(shape)
         if self.covariance is None:
             return draws
@@ -108,7 +88,7 @@ class Groups:
         return np.einsum("rj,ij->ri", draws, np.linalg.cholesky(correlation))
 
     def fair_draws(self, generator: np.random.Generator, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        """Values that groups of this precision would show if they shared one true value, and their pooled value."""
+        """For one class: what groups of this precision would show if they shared one true value, and all pooled."""
         trials, floor, width = self.shares.trials, self.shares.floor, self.shares.ceiling - self.shares.floor
         common = np.average((self.value - floor) / width, weights=trials).clip(1e-15, 1 - 1e-15)
         if self.estimates.binomial.all():

@@ -1,17 +1,16 @@
 """A statistic's influence function -> what each group's value rests on, and how much each sample moves it."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property, reduce
 from typing import NamedTuple, final
 
 import numpy as np
 
 from torchfair._data.sums import group_sums
+from torchfair._stats.clusters import Clusters, clusters_of, finite
 from torchfair._stats.estimates import Estimates
 from torchfair._stats.samples import Grouped, Influence
-from torchfair._stats.statistic import Statistic
-from torchfair._stats.visits import finite, visits_of
+from torchfair._stats.statistic import Statistic, values_of
 
 _FEWEST_FOR_A_RANGE = 4
 NO_RANGE = (
@@ -42,7 +41,7 @@ class Support(NamedTuple):
     concentration: np.ndarray  # 1 over the effective number of subjects
     visible: np.ndarray  # the part of it that deviations from a fitted value can show
     step: np.ndarray
-    wobble: np.ndarray  # the variance of an estimated variance, up to a factor
+    noise: np.ndarray  # the variance of an estimated variance, up to a factor
     patients: np.ndarray  # as many of equal weight as they are worth
     fewest: np.ndarray  # patients, in the smallest part of a mean
     n: np.ndarray
@@ -71,7 +70,7 @@ class Support(NamedTuple):
             total(self.concentration, 2),
             total(self.visible, 2),
             total(self.step, 2),
-            total(self.wobble, 4),
+            total(self.noise, 4),
             patients,
             np.where(used, self.fewest, np.inf).min(0),
             total(self.n, 0),
@@ -79,12 +78,13 @@ class Support(NamedTuple):
         )
 
     def estimates(self, squared_influence: np.ndarray) -> Estimates:
+        """The variance is NaN where `squared_influence` is."""
         subjects = 1 / self.concentration
-        freedom = np.nan_to_num(self.visible**2 / self.wobble)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
+        freedom = np.nan_to_num(self.visible**2 / self.noise)  # Satterthwaite, Biometrics Bulletin 2:110, 1946
         binomial = (self.plain != 0) & (np.abs(subjects - self.n) < 1e-9 * self.n)
-        beyond_rounding = squared_influence > np.square(1e-13 * self.value)
+        is_rounding = squared_influence <= np.square(1e-13 * self.value)
         # Without its last digits, a variance is the same whether a state kept rows or counted them.
-        digits, exponent = np.frexp(np.where(beyond_rounding, squared_influence, 0) * self.inflation)
+        digits, exponent = np.frexp(np.where(is_rounding, 0, squared_influence) * self.inflation)
         return Estimates(
             self.value,
             np.ldexp(digits.round(9), exponent),
@@ -95,6 +95,11 @@ class Support(NamedTuple):
             binomial,
             self.floor,
             self.ceiling,
+            self.n,
+            self.fewest,
+            self.plain,
+            self.value,
+            np.zeros_like(self.value),
         )
 
 
@@ -102,17 +107,17 @@ class Support(NamedTuple):
 class Expansion:
     """A statistic on some groups, to first order. One without an influence function has values and sizes only."""
 
-    def __init__(self, statistic: Statistic, grouped: Grouped) -> None:
-        self.statistic, self.grouped = statistic, grouped
-        value = np.asarray(statistic.value(grouped), np.float64)
-        self.value = np.where(np.isfinite(value), value, np.nan)
+    def __init__(self, statistic: Statistic, grouped: Grouped, clusters: Clusters | None = None) -> None:
+        """`clusters` are those of `grouped`, where several classes share them."""
+        self.statistic, self.grouped, self._clusters = statistic, grouped, clusters
+        self.value = grouped.derived(values_of, statistic)
         terms = None
         if not statistic.no_interval:
             terms = statistic.influence(grouped)
         self.has_influence = terms is not None
         if terms is None:
             terms = [Influence(np.zeros(len(grouped.codes)), np.ones(len(grouped.codes), bool))]
-        self.terms = [Influence(finite(deviation), base) for deviation, base in terms]
+        self.terms = [Influence(finite(deviation), _as_mask(base)) for deviation, base in terms]
         self._weight = grouped.derived(_weight)
 
     def weighted(self, by_row: np.ndarray) -> np.ndarray:
@@ -131,13 +136,9 @@ class Expansion:
         )
         return self.weighted(reduce(np.add, parts))
 
-    def weighted_terms(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each term's deviations and bases times their weights; 0 for the rows that have no group."""
-        outside = self.grouped.codes == self.grouped.size
-        for deviation, base in self.terms:
-            if outside.any():
-                deviation, base = np.where(outside, 0, deviation), np.where(outside, 0, base)
-            yield self.weighted(deviation), self.weighted(base).astype(np.float64, copy=False)
+    def base(self, factor: np.ndarray) -> np.ndarray:
+        """How much each row adds to its group's total of the first term, times that group's `factor`."""
+        return self.weighted(self.terms[0].base * self.grouped.for_each_sample(factor))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -163,21 +164,21 @@ class Expansion:
             by_sample = self.sums(self.weighted(weighted))
         if samples.subjects is None and weighted is used:
             return (count,) * 7
-        visits = self.grouped.derived(visits_of)
+        clusters = self._clusters or self.grouped.derived(clusters_of)
         if samples.count is not None:
-            return total, by_sample, by_sample, *visits.powers(base)
+            return total, by_sample, by_sample, *clusters.powers(base)
         if samples.subjects is None:
-            return total, by_sample, by_sample, *visits.powers(weighted)
-        by_visit = weight = visits.totals(weighted)
-        if not np.array_equal(base, base != 0):
-            weight = visits.totals(self.weighted(used))
-        return total, by_sample, visits.by_group(by_visit * weight), *visits.powers(by_visit)
+            return total, by_sample, by_sample, *clusters.powers(weighted)
+        by_cluster = weight = clusters.totals(weighted)
+        if base.dtype != bool:
+            weight = clusters.totals(self.weighted(used))
+        return total, by_sample, clusters.by_group(by_cluster * weight), *clusters.powers(by_cluster)
 
     def support(self, value: np.ndarray, sizes: Sizes) -> Support:
         """Of these groups, or of unions of them."""
         floor, ceiling = self._range
         concentration = sizes.by_patient / sizes.total / sizes.total
-        visible, wobble = _visible_and_wobble(sizes)
+        visible, noise = _visible_and_noise(sizes)
         # A rate is never more precise than a binomial. For AUC, with two terms, the least is an eighth of a coin flip's
         # dispersion, which is about that of normal scores at an AUC of 0.99.
         step = (sizes.by_sample / sizes.total / sizes.total).sum(0) / len(self.terms) ** 3
@@ -191,18 +192,18 @@ class Expansion:
             concentration.sum(0),
             (concentration * visible).sum(0),
             step * self.statistic.discrete,
-            (concentration**2 * wobble).sum(0),
+            (concentration**2 * noise).sum(0),
             patients,
             patients,
             sizes.samples[0],
-            np.full(len(value), float(plain)),
+            np.full(value.shape, float(plain)),
         )
 
     @cached_property
     def _is_share(self) -> bool:
         """Whether each sample of the first term counts once, and is either a hit or a miss."""
         deviation, base = self.terms[0]
-        if base.dtype != bool and not np.array_equal(base, base != 0):
+        if base.dtype != bool:
             return False
         hit = deviation + self.grouped.for_each_sample(self.value) * base
         return bool(np.abs(hit * (1 - hit)).max(initial=0) < 1e-9)
@@ -218,8 +219,6 @@ class Expansion:
         patients = finite(_patients(self.sizes)).max(0).sum()
         if high - low > 1e-12 * abs(high) and patients >= _FEWEST_FOR_A_RANGE:
             room = (high - low) / (patients - 1)
-            if low > -1e-12 * abs(high):  # a measure that is never negative here is taken not to be
-                floor = max(floor, 0)
             return max(low - room, floor), min(high + room, ceiling)
         if bounded:
             return floor, ceiling
@@ -237,12 +236,20 @@ class Expansion:
         return float(alone.min(initial=np.inf)), float(alone.max(initial=-np.inf))
 
 
+def _as_mask(base: np.ndarray) -> np.ndarray:
+    """A base of zeros and ones only needs counting."""
+    mask = base.astype(bool, copy=False)
+    if mask is base or np.array_equal(base, mask):
+        return mask
+    return base
+
+
 def _patients(sizes: Sizes) -> np.ndarray:
     """Kish's effective number, without the rounding that would put 3 equal patients below 3."""
     return (sizes.total**2 / sizes.second).round(6)
 
 
-def _visible_and_wobble(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+def _visible_and_noise(sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and half the variance, of a sum of squared deviations over the true variance.
 
     It is short of 1 because the value is fitted to the patients, the more so the more a few of them weigh. This is the

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -74,11 +74,3 @@ def _rounded(numbers: Any) -> str:
     if np.ndim(numbers):
         return f"[{', '.join(map(_rounded, numbers))}]"
     return f"{numbers:.4g}"
-
-
-class GroupIntervals(NamedTuple):
-    """Each group's own interval, NaN with a reason where it has none."""
-
-    low: np.ndarray
-    high: np.ndarray
-    reasons: list[str | None]

@@ -1,6 +1,6 @@
 """The samples as statistics see them: named columns on the host, split into groups."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, final
@@ -76,7 +76,7 @@ class Grouped:
         self.codes = codes
         """Each sample's group, from 0; `size` for a sample that has none."""
         self.size = size
-        self._derived: dict[Callable[[Grouped], Any], Any] = {}
+        self._derived: dict[tuple[Hashable, ...], Any] = {}
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.samples[column]
@@ -122,11 +122,16 @@ class Grouped:
         order = order[codes.argsort(kind="stable")]
         return np.split(order, self._sums(None).cumsum())[: self.size]
 
-    def derived(self, function: Callable[["Grouped"], Derived]) -> Derived:
-        """`function(self)`, worked out once for all the statistics that ask."""
-        if function not in self._derived:
-            self._derived[function] = function(self)
-        return self._derived[function]
+    def derived(self, function: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """`function(self, *arguments)`, worked out once for all the statistics that ask."""
+        key = function, *arguments
+        if key not in self._derived:
+            self._derived[key] = function(self, *arguments)
+        return self._derived[key]
+
+    def regrouped(self, codes: np.ndarray, size: int) -> "Grouped":
+        """The same samples in `size` groups. `codes` has each group's new code, which is `size` for none."""
+        return Grouped(self.samples, np.append(codes, size).take(self.codes), size)
 
     @cached_property
     def _mass(self) -> np.ndarray:
@@ -143,6 +148,13 @@ class Grouped:
 
     def _sums(self, values: np.ndarray | None) -> np.ndarray:
         return group_sums(self.codes, self.size + 1, values)[: self.size]
+
+
+def positions(rows: np.ndarray | None) -> np.ndarray | slice:
+    """An index for `Samples.rows`."""
+    if rows is None:
+        return slice(None)
+    return rows
 
 
 def _zero_outside(values: np.ndarray, among: np.ndarray) -> np.ndarray:

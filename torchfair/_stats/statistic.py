@@ -33,7 +33,7 @@ class Statistic(ABC):
         no_interval: Why it has no valid interval at all, if so.
         follows_prevalence: Whether even a perfect model's value differs between groups whose prevalence does.
         compares_pairs: Whether it compares samples with each other, as AUC does. Its value on pooled groups then also
-            reflects how they differ, so a finding takes the mean of the other groups' own values as its reference.
+            reflects how they differ, so a contrast takes the mean of the other groups' own values as its reference.
         per_class: False where it judges all of a classifier's classes at once, as top-1 accuracy does.
 
     >>> from torchfair import Disparity, Statistic
@@ -105,6 +105,18 @@ class Statistic(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+
+def values_of(grouped: Grouped, statistic: Statistic) -> np.ndarray:
+    """The statistic for each group; NaN where a group cannot give it."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.asarray(statistic.value(grouped), np.float64)
+    if values.shape != (grouped.size,):
+        raise ValueError(
+            f"{type(statistic).__name__}.value must give one number for each of the {grouped.size} groups, but "
+            f"gave the shape {values.shape}. Use grouped.mean, grouped.total or grouped.members."
+        )
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 @final

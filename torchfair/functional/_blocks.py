@@ -13,8 +13,7 @@ from torchfair._data.host import as_tensor
 from torchfair._keywords import Data
 from torchfair._signatures import Function, spelt_out
 from torchfair._stats.evaluation import Evaluation, announce
-from torchfair._stats.samples import Samples
-from torchfair._stats.sides import positions
+from torchfair._stats.samples import Samples, positions
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import STATISTICS, split_keywords
 from torchfair._tasks.classification.options import ClassificationSettings

@@ -2,8 +2,10 @@
 
 import random
 import tracemalloc
+from collections import namedtuple
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -12,8 +14,8 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
-from torchfair._stats.intervals import group_intervals
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.tables import group_rows
 from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
@@ -25,7 +27,8 @@ NAMED = [
     if isinstance(kind, type) and getattr(kind, "definition", None) in DEFINITIONS.values()
 ]
 NAMED = [kind for kind in NAMED if kind not in (tf.NSDGap, tf.HD95Gap)]
-NEED_MASKS = {name for name in STATISTICS if name.startswith("mean_") and name != "mean_dice"} | {"failure_rate"}
+NEED_MASKS = {name for name in STATISTICS if name.startswith(("mean_", "median_")) and name != "mean_dice"} | {"failure_rate"}
+GroupIntervals = namedtuple("GroupIntervals", "low high reasons")
 
 
 def fed(metric, **data):
@@ -39,8 +42,11 @@ def numbers(interval):
 
 def by_group(metric):
     analysis = metric._all_samples()
-    statistic, attribute = metric.definition.statistics[0], analysis.cohort.attributes[0]
-    return group_intervals(analysis, statistic, analysis.cohort.whole, attribute, IntervalOptions())
+    statistic = metric.definition.statistics[0]
+    rows = pd.DataFrame(group_rows(analysis, [statistic], IntervalOptions())).dropna(subset="attribute")
+    return GroupIntervals(
+        rows["low"].to_numpy(), rows["high"].to_numpy(), [None if pd.isna(each) else each for each in rows["reason"]]
+    )
 
 
 def decisions(*counts):
@@ -113,7 +119,7 @@ def test_large_groups_get_delongs_interval(decimals):
     found = fed(tf.AUCGap(), **data)
     for group, (low, high) in enumerate(zip(*by_group(found)[:2], strict=True)):
         rows = data["groups"] == group
-        auc, variance, _ = references.delong(data["preds"][rows], data["target"][rows], np.arange(rows.sum()))
+        auc, variance, *_ = references.delong(data["preds"][rows], data["target"][rows], np.arange(rows.sum()))
         assert auc == pytest.approx(roc_auc_score(data["target"][rows], data["preds"][rows]))
         assert (low, high) == pytest.approx(stats.norm.interval(0.95, auc, variance**0.5), abs=4e-4)
 
@@ -135,7 +141,8 @@ def theil(target, preds):
 )
 def test_widths_match_a_plain_bootstrap(name, oracle):
     data, rng = scores(3000, 1), np.random.default_rng(0)
-    found = by_group(fed(tf.Disparity(name, threshold=0.5), **data))
+    options = {"threshold": 0.5} if "decision" in STATISTICS[name].columns else {}
+    found = by_group(fed(tf.Disparity(name, **options), **data))
     values = [oracle(data["target"][rows], data["preds"][rows]) for rows in rng.integers(3000, size=(400, 3000))]
     assert found.high[0] - found.low[0] == pytest.approx(2 * 1.96 * np.std(values), rel=0.12)
 
@@ -162,9 +169,7 @@ def every_metric():
             yield kind(privileged=0)
     names = [name for name in STATISTICS if name not in {*NEED_MASKS, "bias"}]  # a bias has no ratio and no worst
     for comparison in ("gap", "ratio", "worst", "std"):
-        yield from (
-            tf.Disparity(name, comparison) for name in names if comparison != "worst" or name != "observed_expected"
-        )
+        yield from (tf.Disparity(name, comparison) for name in names)
         yield tf.ScoreGap(comparison, higher_is_better=False)
     yield tf.EquityScaledDice(variant="fairseg")
 
@@ -197,7 +202,8 @@ def test_every_measure_of_masks_has_an_interval_around_its_value_or_a_reason(siz
     for table in (report.intervals(), report.group_intervals()):
         assert (table["low"].notna() | table["reason"].notna()).all()
         assert size < 300 or table["low"].notna().all()
-        assert len(table.query("low <= value <= high and low < high")) == table["low"].count()
+        assert len(table.query("low <= value <= high")) == table["low"].count()
+        assert all(name.startswith("median") for *_, name in table.query("low == high").index)  # of tied values
 
 
 @pytest.mark.parametrize(
@@ -292,7 +298,9 @@ def test_order_and_batching_change_no_bit(extra):
         np.testing.assert_array_equal(numbers(metric.interval(resamples=50)), numbers(expected))
 
 
-@pytest.mark.parametrize("kind", [tf.EqualizedOddsScore, tf.DisparateImpact, tf.AccuracyGap, tf.TheilIndex])
+@pytest.mark.parametrize(
+    "kind", [tf.EqualizedOddsScore, tf.DisparateImpact, tf.EqualOpportunityDifference, tf.TheilIndex]
+)
 @pytest.mark.parametrize("favorable_outcome", [0, 1])
 def test_counts_give_the_same_bits_as_rows(kind, favorable_outcome):
     options = {"threshold": 0.5, "favorable_outcome": favorable_outcome}

@@ -204,13 +204,13 @@ def test_adjusted_auc_weighs_strata_by_their_positives():
     assert row["value"] == pytest.approx(np.average(each, weights=np.bincount(site[target])))
 
 
-def test_a_numeric_column_adjusts_by_its_quartiles():
+def test_a_numeric_column_adjusts_by_about_root_n_quantile_strata():
     rng = np.random.default_rng(0)
-    group = rng.integers(2, size=800)
-    target = rng.normal(50 + 8 * group, 10)
-    error = 0.2 * (target - 50) + rng.normal(size=800)
+    group = np.arange(900) % 2
+    target = rng.normal(50 + 4 * group, 10)
+    error = 0.2 * (target - 50) + rng.normal(size=900)
     row = tf.evaluate_regression(target + error, target, group).contrasts(adjust_for="target").iloc[2]
-    means = pd.Series(error).groupby([group, pd.qcut(target, 4, labels=False)]).mean()
+    means = pd.Series(error).groupby([group, pd.qcut(target, 30, labels=False)]).mean()
     assert row.name[2] == "bias" and row["difference"] == pytest.approx((means[0] - means[1]).mean())
 
 
@@ -296,7 +296,8 @@ def test_a_baseline_on_other_samples_is_refused(change, words):
         ({"reference": {"race": 0}}, "attributes are 'g', 'site'"),
         ({"reference": {"g": 7}}, "no group of 'g'"),
         ({"reference": "0"}, "name the attribute"),
-        ({"adjust_for": ["age"]}, "one more attribute"),
+        ({"adjust_for": ["age"]}, "covariates="),
+        ({"adjust_for": {"site": np.arange(60)}}, "takes names, but it is a dict"),
         ({"baseline": {}}, "another model's report"),
         ({"confidence": 95}, "confidence"),
     ],
@@ -371,8 +372,8 @@ def test_thousands_of_groups_stay_within_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30e6  # a number for each sample and group would take 360 MB
-    expected = sk.roc_auc_score(data["target"][group != 7], data["preds"][group != 7])
-    assert table.loc[("7", "auc"), "reference_value"] == pytest.approx(expected, abs=1e-6)
+    expected = sk.accuracy_score(data["target"][group != 7], data["preds"][group != 7] > 0.5)
+    assert table.loc[("7", "accuracy"), "reference_value"] == pytest.approx(expected, abs=1e-12)
 
 
 def test_every_method_has_its_references():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.simulation import contrasts, families, spots, trials
+from benchmarks.simulation import case_mix, contrasts, families, spots, trials
 from benchmarks.simulation.settings import AUC, IMPACT, MEAN, RATE
 from benchmarks.simulation.trials import Design
 
@@ -28,19 +28,19 @@ def run(outcome, setting, runs):
 
 
 @pytest.mark.parametrize(
-    ("case", "design", "power_before"),
+    ("case", "design"),
     [
-        (AUC, Design(2, "95/5", 2000), 0.712),
-        (RATE, Design(2, "equal", 2000, images=10), 0.98),
-        (IMPACT, Design(8, "equal", 2000), 0.896),
-        (MEAN, Design(8, "equal", 2000, images=10), 0.936),
+        (AUC, Design(2, "95/5", 2000)),
+        (RATE, Design(2, "equal", 2000, images=10)),
+        (IMPACT, Design(8, "equal", 2000)),
+        (MEAN, Design(8, "equal", 2000, images=10)),
     ],
     ids=["auc", "tpr", "disparate_impact", "dice"],
 )
-def test_gaps(case, design, power_before):
+def test_gaps(case, design):
     found = trials.outcome(case, design, 120, 80)
     assert max(1 - found.fair_coverage, found.false_alarms) <= most(120) and 1 - found.coverage <= most(80)
-    assert found.agreement >= 0.97 and found.power >= power_before - 0.1
+    assert found.agreement >= 0.97 and found.power >= found.reference_power - 0.1
     assert np.isnan(found.width_ratio) or found.width_ratio <= 1.25
 
 
@@ -64,6 +64,13 @@ def test_contrasts(name, runs):
     found = run(contrasts.outcome, named(contrasts.STUDIES, name), runs)
     assert 1 - found.coverage <= most(runs) and found.agreement >= 0.97
     assert not found.alarms > most(runs) and not found.width > 1.6
+
+
+@pytest.mark.parametrize("patients", [50, 2500])
+def test_adjusting_for_size_accuses_no_group_that_differs_in_size_alone(patients):
+    found = case_mix.outcome(case_mix.Setting("Dice", 0.5, patients), 100)
+    assert found.adjusted <= most(100) < found.crude and found.tested > 0.97
+    assert found.power >= found.regression_power - 0.2
 
 
 @pytest.mark.parametrize(("name", "runs"), [("ECG, 6 labels, 827 patients", 10), ("chest X-rays, 100 patients", 80)])

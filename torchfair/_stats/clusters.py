@@ -11,8 +11,8 @@ from torchfair._stats.samples import Grouped
 
 
 @final
-class Visits:
-    """A visit is one patient's rows in one group. Without subject ids, each row is one."""
+class Clusters:
+    """A cluster is one patient's rows in one group. Without subject ids, each row is one."""
 
     def __init__(self, codes: np.ndarray, size: int, subjects: np.ndarray | None, count: np.ndarray | None) -> None:
         self.size, self.group, self._count = size, codes, count
@@ -31,22 +31,22 @@ class Visits:
         return np.sqrt(self._count)
 
     def totals(self, by_row: np.ndarray) -> np.ndarray:
-        """Each visit's. Squared, that of a row which stands for many samples is the sum of their squares."""
+        """Each cluster's. Squared, that of a row which stands for many samples is the sum of their squares."""
         if self._of_row is not None:
             return group_sums(self._of_row, len(self.group), by_row)
         if self._count is not None:
             return by_row / self._root_of_count
         return by_row
 
-    def by_group(self, by_visit: np.ndarray) -> np.ndarray:
-        return group_sums(self.group, self.size + 1, by_visit)[: self.size]
+    def by_group(self, by_cluster: np.ndarray) -> np.ndarray:
+        return group_sums(self.group, self.size + 1, by_cluster)[: self.size]
 
-    def powers(self, by_visit: np.ndarray) -> list[np.ndarray]:
+    def powers(self, by_cluster: np.ndarray) -> list[np.ndarray]:
         """Each group's sums of the 2nd to 5th powers of amounts that are not negative, to about nine digits."""
-        largest, by_visit = np.zeros(self.size + 1), by_visit.astype(np.float64, copy=False)
-        np.maximum.at(largest, self.group, by_visit)
+        largest, by_cluster = np.zeros(self.size + 1), by_cluster.astype(np.float64, copy=False)
+        np.maximum.at(largest, self.group, by_cluster)
         unit = np.ldexp(1.0, np.frexp(largest)[1])
-        power = scaled = by_visit / unit.take(self.group)
+        power = scaled = by_cluster / unit.take(self.group)
         samples = len(scaled)
         if self._count is not None:
             power, samples = scaled * self._count, int(self._count.sum())
@@ -58,16 +58,16 @@ class Visits:
             sums.append((np.bincount(self.group, on_grid, self.size + 1) * unit**exponent)[:-1])
         return sums
 
-    def by_patient(self, by_visit: np.ndarray) -> np.ndarray:
+    def by_patient(self, by_cluster: np.ndarray) -> np.ndarray:
         if self.patient is None:
-            return by_visit
-        return group_sums(self.patient, int(self.patient[-1]) + 1, by_visit)
+            return by_cluster
+        return group_sums(self.patient, int(self.patient[-1]) + 1, by_cluster)
 
     def of_own_group(self, by_group: np.ndarray) -> np.ndarray:
-        """Each visit's entry; 0 where it has no group, or the entry is not finite."""
+        """Each cluster's entry; 0 where it has no group, or the entry is not finite."""
         return np.append(finite(by_group), 0).take(self.group)
 
-    def covariance(self, by_visit: np.ndarray) -> np.ndarray:
+    def covariance(self, by_cluster: np.ndarray) -> np.ndarray:
         """(groups, groups) with a zero diagonal."""
         assert self.patient is not None
         side = self.size + 1
@@ -78,13 +78,13 @@ class Visits:
                 break
             second = first + distance
             cells = self.group[first] * side + self.group[second]
-            products += group_sums(cells, side**2, by_visit[first] * by_visit[second])
+            products += group_sums(cells, side**2, by_cluster[first] * by_cluster[second])
         upper = products.reshape(side, side)[:-1, :-1]
         return upper + upper.T
 
 
-def visits_of(grouped: Grouped) -> Visits:
-    return Visits(grouped.codes, grouped.size, grouped.samples.subjects, grouped.samples.count)
+def clusters_of(grouped: Grouped) -> Clusters:
+    return Clusters(grouped.codes, grouped.size, grouped.samples.subjects, grouped.samples.count)
 
 
 def finite(values: np.ndarray) -> np.ndarray:
