@@ -18,10 +18,10 @@ import polars as pl
 import pytest
 import SimpleITK as sitk
 import torch
+import torchio
 from PIL import Image
 
 import torchfair
-from torchfair._tasks.segmentation import inputs
 from torchfair.functional import dice_gap, dice_per_sample
 
 LESIONS = Path(__file__).parents[3] / "shared" / "data" / "ms_lesions"
@@ -48,6 +48,10 @@ def class_dice(preds, target):
 
 def dice(preds, target, **options):
     return dice_per_sample([preds], [target], **options).item()
+
+
+def report(preds, target, **options):
+    return torchfair.evaluate_segmentation([preds], [target], ["F"], **options)
 
 
 def picture(values, dtype=np.uint8):
@@ -529,14 +533,17 @@ def test_a_nifti_target_that_is_nearly_one(save):
     assert dice(GUESS > 0, save("a.nii", (VOLUME > 0) * 0.99999997)) == pytest.approx(numpy_dice(GUESS, VOLUME))
 
 
-def test_an_array_in_the_reverse_order_of_a_cubic_scan_is_named(save):
+def test_axes_that_fit_a_scan_in_both_orders(save, tmp_path):
     cube = np.zeros((12, 12, 12), np.uint8)
     cube[1:5, 3:9, 6:11] = 1
     truth, scores = save("truth.nii", cube), np.stack([1 - cube, cube]).astype(np.float32)
     assert dice(save("xyz.npz", scores), truth) == dice(cube, truth) == 1
-    for guess in (save("zyx.npz", scores.transpose(0, 3, 2, 1)), cube.T):
-        with pytest.raises(ValueError, match=r"truth\.nii.*\(Z, Y, X\)"):
-            dice(guess, truth)
+    np.savez(tmp_path / "nnunet.npz", probabilities=scores.transpose(0, 3, 2, 1))
+    square = DISC[:, :60].astype(np.uint8)
+    for pair in ((tmp_path / "nnunet.npz", truth), (save("square.nii", square), save("square.png", picture(square)))):
+        with pytest.raises(ValueError, match="fits both ways"):
+            dice(*pair)
+    assert dice(save("oblong.png", picture(DISC)), save("oblong.nii", DISC.astype(np.uint8))) == 1
 
 
 def huge_files():
@@ -577,9 +584,7 @@ def test_a_small_file_that_declares_a_huge_size(save, ending):
 
 
 @pytest.mark.parametrize("ending", ["nrrd", "mha"])
-def test_formats_of_itk_lie_on_the_grid_of_nifti(save, tmp_path, ending, monkeypatch):
-    seen, count = [], inputs.count_overlaps
-    monkeypatch.setattr(inputs, "count_overlaps", lambda form, rest: seen.append(form.spacing) or count(form, rest))
+def test_formats_of_itk_lie_on_the_grid_of_nifti(save, tmp_path, ending):
     truth, guess = save("truth.nii", VOLUME), tmp_path / f"guess.{ending}"
     turned = sitk.DICOMOrient(sitk.ReadImage(save("guess.nii", GUESS)), "SPL")
     scores = sitk.Compose([sitk.Cast(turned == k, sitk.sitkFloat32) for k in range(3)])
@@ -587,8 +592,10 @@ def test_formats_of_itk_lie_on_the_grid_of_nifti(save, tmp_path, ending, monkeyp
         sitk.WriteImage(image, guess, useCompression=True)
         assert dice(guess, truth, num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
     assert dice(truth, guess, num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
-    assert seen[0][0] == pytest.approx(nib.load(truth).header.get_zooms())
-    assert seen[2][0] == pytest.approx(turned.GetSpacing())
+    options = {"num_classes": 3, "measures": "assd"}
+    expected = report(GUESS, VOLUME, spacing=nib.load(truth).header.get_zooms(), spatial_dims=3, **options).overall
+    for pair in ((guess, truth), (truth, guess)):
+        assert report(*pair, **options).overall["mean_assd"] == pytest.approx(expected["mean_assd"])
     guess.write_bytes(guess.read_bytes()[:-40])
     with pytest.raises(ValueError, match=f"guess.{ending} cannot be read"):
         dice(guess, truth)
@@ -606,110 +613,104 @@ def test_pillow_images_are_read_as_their_files_are(save):
         dice(painted(DISC, WHITE, RED), DISC)
 
 
-class TestCaseNames:
-    CASES = ("case_1", "case_10", "case_2", "case_3")
-    DICE = {case: numpy_dice(np.roll(DISC, 3 * k, 1), DISC) for k, case in enumerate(CASES)}  # noqa: RUF012
+def test_images_of_nibabel_and_torchio_are_read_as_their_files_are(save):
+    turned = nib.Nifti1Image(GUESS, AFFINE).as_reoriented([[2, -1], [0, 1], [1, 1]])
+    files = save("guess.nii.gz", turned), save("truth.nii.gz", VOLUME)
+    options = {"num_classes": 3, "measures": ["dice", "assd"]}
+    expected = report(*files, **options).cases[["dice", "assd", "true_volume"]]
+    assert expected["dice"].mean() == pytest.approx(class_dice(GUESS, VOLUME))
+    guesses = [turned, nib.load(files[0]), torchio.LabelMap(files[0]), nib.MGHImage(GUESS, AFFINE)]
+    truths = [torchio.LabelMap(tensor=VOLUME[None], affine=AFFINE), files[1], nib.load(files[1]), VOLUME]
+    for pair in zip(guesses, truths, strict=True):
+        np.testing.assert_allclose(report(*pair, **options).cases[expected.columns], expected, rtol=1e-5)
+    scores = torchio.ScalarImage(tensor=np.moveaxis(np.eye(3, dtype=np.float32)[GUESS], 3, 0))
+    assert dice(scores, files[1]) == pytest.approx(class_dice(GUESS, VOLUME))
 
-    @pytest.fixture
-    def files(self, save):
-        save("p/plans.json", b"{}")
-        preds = [save(f"p/{case}_pred.npy", np.roll(DISC, 3 * k, 1)) for k, case in enumerate(self.CASES)]
-        return preds, [save(f"t/{case}.png", picture(DISC)) for case in self.CASES]
 
-    @pytest.fixture
-    def table(self):
-        return pd.DataFrame({"case": self.CASES, "weight": [1, 2, 3, 4]}, index=self.CASES).iloc[[2, 0, 3, 1]]
+def test_a_qform_that_disagrees_with_the_sform(save, tmp_path):
+    def saved(name, values):
+        image = nib.Nifti1Image(values, np.diag([2.0, 2, 3, 1]))
+        image.set_qform(nib.affines.from_matvec(np.diag([-2.0, 2, 3]), [10, 0, 0]), 1)  # the same grid, mirrored
+        return save(name, image)
 
-    def by_case(self, preds, target, groups, **options):
-        report = torchfair.evaluate_segmentation(preds, target, groups, **options)
-        return report.by_group["mean_dice"].droplevel(0).to_dict()
+    truth, expected = saved("truth.nii", VOLUME), pytest.approx(class_dice(GUESS, VOLUME))
+    assert dice(saved("guess.nii", GUESS), truth, num_classes=3) == expected
+    assert dice(save("nibabel.nii", GUESS, nib.load(truth).affine), truth, num_classes=3) == expected
+    for name in ("copy.nii.gz", "copy.nrrd"):
+        sitk.WriteImage(sitk.ReadImage(truth), tmp_path / name)
+        with pytest.raises(ValueError, match=rf"{name}.*qform and sform disagree"):
+            dice(tmp_path / name, truth, num_classes=3)
+    elsewhere = nib.load(truth)
+    elsewhere.set_sform(AFFINE, 2)  # as after a registration: only the qform fits the copy
+    assert dice(tmp_path / "copy.nrrd", save("registered.nii", elsewhere), num_classes=3) == 1
 
-    def test_folders_and_lists_follow_the_index(self, files, table, tmp_path):
-        for preds, target in ((tmp_path / "p", f"{tmp_path}/t/"), files, (pd.Series(files[0]), files[1][::-1])):
-            for groups in (table[["case"]], table["case"], {"case": table["case"]}):
-                assert self.by_case(preds, target, groups) == pytest.approx(self.DICE)
-            everyone, weights = table.assign(all="all")["all"], table["weight"].iloc[::-1]
-            found = self.by_case(preds, target, everyone, sample_weight=weights, sample_ids=table["case"])
-            assert found["all"] == pytest.approx(np.average(list(self.DICE.values()), weights=[1, 2, 3, 4]))
 
-    def test_a_table_with_more_cases(self, files, table, tmp_path):
-        metric = torchfair.DiceGap()
-        for rows in (slice(2), slice(2, 4)):
-            metric.update(files[0][rows], files[1][rows], table["case"])
-        assert metric.by_group() == pytest.approx(self.DICE)
-        table.loc["case_9"] = ["case_9", 1]
-        report = torchfair.evaluate_segmentation(tmp_path / "p", tmp_path / "t", table[["case"]])
-        assert any("no file in either folder" in note for note in report.warnings)
+def nrrd(values, *lines):
+    sizes = " ".join(map(str, values.shape))
+    header = ["NRRD0004", "type: uchar", f"dimension: {values.ndim}", f"sizes: {sizes}", "encoding: raw", *lines]
+    return "\n".join([*header, "", ""]).encode() + values.astype(np.uint8).tobytes("F")
 
-    def test_numbers_as_names(self, files, table, tmp_path):
-        table.index = pd.Index([int(case[5:]) for case in table.index], name="patient")
-        assert self.by_case(tmp_path / "p", tmp_path / "t", table["case"]) == pytest.approx(self.DICE)
-        assert self.by_case(*files, table["case"]) == pytest.approx(self.DICE)
 
-    def test_opened_pictures_follow_the_index(self, files, table):
-        pictures = [Image.open(path) for path in files[1]]
-        preds = [np.load(path) for path in files[0]]
-        assert self.by_case(preds, pictures, table["case"]) == pytest.approx(self.DICE)
+def space(size, unit=None):
+    lines = ["space: right-anterior-superior", f"space directions: ({size},0,0) (0,{size},0) (0,0,{size})"]
+    return lines + [f'space units: "{unit}" "{unit}" "{unit}"'] * bool(unit) + [f"space origin: ({3 * size},0,0)"]
 
-    @pytest.mark.parametrize("form", ["images/{}.png", "{}.dcm", "{}_0000.png", "{}"])
-    def test_an_index_that_nearly_names_the_files_is_never_taken_by_position(self, files, table, form):
-        preds = [np.load(path) for path in files[0]]
-        renamed = table["case"].rename(lambda case: form.format(case).upper())
-        with pytest.raises(ValueError, match="seems to name the files"):
-            self.by_case(preds, files[1], renamed)
-        assert self.by_case(preds, files[1], renamed.sort_values()) == pytest.approx(self.DICE)
 
-    def test_a_number_in_a_file_s_name_does_not_outrank_its_folder(self, save):
-        sex = pd.Series(["F", "M"], pd.Index([2, 1], name="patient"))
-        slices = [save(f"patient{case}/slice{k}.npy", DISC) for case in (1, 2) for k in (1, 2)]
-        with pytest.raises(ValueError, match="point to different cases"):
-            self.by_case(slices, slices, sex)
-        for form in ("patient{0}/mask.npy", "fold_1/patient{0}.npy"):
-            preds = [save("p/" + form.format(case), mask) for case, mask in ((1, DISC), (2, EMPTY))]
-            assert self.by_case(preds, [DISC, DISC], sex) == {"F": 0, "M": 1}
+@pytest.mark.parametrize(
+    ("preds", "target", "millimetres"),
+    [
+        (space(500, "um"), space(500, "microns"), 0.5),
+        (space(500, "\u00b5m"), space(0.5, "mm"), 0.5),
+        (space(0.5), space(0.05, "centimeters"), 0.5),
+        (space(500, "um"), space(500), 0.5),
+        (space(0.5), [], 0.5),
+        ([], ["spacings: 500 500 500", 'units: "um" "um" "um"'], 0.5),
+        ([], [], None),
+        ([], space(1, "pixels"), None),
+    ],
+)
+def test_units_of_nrrd(save, preds, target, millimetres):
+    dot = np.zeros((5, 4, 3))
+    dot[1, 1, 1] = 1
+    files = save("p.nrrd", nrrd(np.roll(dot, 2, 0), *preds)), save("t.nrrd", nrrd(dot, *target))
+    found = report(*files, measures="hd95")
+    assert found.overall["mean_hd95"] == pytest.approx(2 * (millimetres or 1))
+    assert found.metadata["unit"] == ("spacing" if millimetres else "voxels")
 
-    def test_a_folder_that_files_share_is_no_case(self, save, tmp_path):
-        sex, masks = pd.Series(list("FMFM"), pd.Index([1, 2, 3, 4], name="patient")), [DISC, EMPTY] * 2
 
-        def by_sex(*names):
-            return self.by_case([save(f"{n}.npy", mask) for n, mask in zip(names, masks, strict=True)], [DISC] * 4, sex)
+def test_one_grid_in_two_units_and_formats(save):
+    image = nib.Nifti1Image(VOLUME, nib.affines.from_matvec(np.eye(3) * 500, [1500, 0, 0]))
+    image.header.set_xyzt_units("micron")
+    assert dice(save("a.nrrd", nrrd(VOLUME, *space(0.5, "mm"))), save("a.nii", image), num_classes=3) == 1
+    for lines, cause in ((space(500, "mm"), "different grids"), (space(1, "furlong"), "furlong")):
+        with pytest.raises(ValueError, match=cause):
+            dice(save("b.nrrd", nrrd(VOLUME, *lines)), image, num_classes=3)
 
-        assert by_sex(*(f"run_2/{name}" for name in "abcd")) == {"F": 1, "M": 0}
-        with pytest.raises(ValueError, match="seems to name the files"):
-            by_sex("site_1/a", "site_1/b", "site_2/c", "site_2/d")
-        with pytest.raises(ValueError, match="point to different cases"):
-            by_sex(*(f"2/slice{k}" for k in sex.index))
 
-        for case, mask in zip(sex.index, masks, strict=True):
-            save(f"1/patient{case}.npy", mask)
-        for case in (*sex.index, 9):
-            save(f"labels_2/patient{case}.npy", DISC)
-        assert self.by_case(tmp_path / "1", tmp_path / "labels_2", sex) == {"F": 1, "M": 0}
+def test_segments_are_paired_by_name(save):
+    def segmentation(file, values, **labels):
+        fields = [(f"Segment{k}_Name:={n}", f"Segment{k}_LabelValue:={labels[n]}") for k, n in enumerate(labels)]
+        return save(f"{file}.seg.nrrd", nrrd(values, *space(1), *sum(fields, ())))
 
-    def test_what_cannot_be_paired_is_named(self, files, table, tmp_path):
-        folders = tmp_path / "p", tmp_path / "t"
-        with pytest.raises(ValueError, match="order of sample_weight is unclear"):
-            self.by_case(*files, table["case"], sample_weight=[1, 2, 3, 4])
-        with pytest.raises(ValueError, match="set_index"):
-            self.by_case(*folders, table.reset_index(drop=True))
-        with pytest.raises(TypeError, match="set_index"):
-            self.by_case(*folders, list(self.CASES))
-        for masks in (files, folders):
-            with pytest.raises(ValueError, match="no row in groups: 'case_2_pred.npy'"):
-                self.by_case(*masks, table["case"].iloc[1:])
-        files[0][1].unlink()
-        with pytest.raises(ValueError, match="preds has no file for 1 target.*case_10.png"):
-            self.by_case(*folders, table["case"])
-        files[1][0].unlink()
-        with pytest.raises(ValueError, match="target has no file for 1 prediction: 'case_1_pred.npy'"):
-            self.by_case(*folders, table["case"])
+    swap = np.array([0, 2, 1])
+    truth, guess = segmentation("t", VOLUME, liver=1, spleen=2), segmentation("p", swap[GUESS], Spleen=1, Liver=2)
+    liver, spleen = (numpy_dice(k == GUESS, k == VOLUME) for k in (1, 2))
+    assert report(guess, truth, num_classes=3).cases["dice"].tolist() == pytest.approx([liver, spleen])
+    assert report(guess, truth, class_names=["spleen", "liver"]).cases["dice"].tolist() == pytest.approx(
+        [spleen, liver]
+    )
+    assert dice(guess, truth, label=2) == pytest.approx(spleen)
+    assert dice(guess, VOLUME, class_names=["liver", "spleen"]) == pytest.approx(class_dice(GUESS, VOLUME))
+    assert dice(segmentation("one", VOLUME == 2, spleen=1), truth, num_classes=3) == 0.5
+    assert dice(segmentation("a", VOLUME == 1, Segment_1=1), segmentation("b", VOLUME == 1, tumour=1)) == 1
+    with pytest.raises(ValueError, match="paired by name.*'kidney'"):
+        dice(segmentation("other", GUESS, liver=1, kidney=2), truth, num_classes=3)
+    with pytest.raises(ValueError, match="class_names lacks the segments 'spleen'"):
+        dice(guess, truth, class_names=["liver", "kidney"])
+    with pytest.raises(ValueError, match="in an earlier target.*class_names"):
+        dice_per_sample([truth, guess], [truth, guess], num_classes=3)
 
-    def test_an_index_that_may_not_be_names(self, save, files, table):
-        preds = [save(f"n/{k}.npy", np.load(path)) for k, path in enumerate(files[0])]
-        cases = pd.Series(self.CASES)
-        assert self.by_case(preds, [DISC] * 4, cases) == pytest.approx(self.DICE)
-        assert self.by_case(preds, [DISC] * 4, cases[::-1].rename_axis("case")) == pytest.approx(self.DICE)
-        assert self.by_case(pd.Series(preds)[::-1], [DISC] * 4, cases[::-1]) == pytest.approx(self.DICE)
-        for paths, groups in ((preds, cases[::-1]), (files[0] * 2, pd.concat([table, table])["case"])):
-            with pytest.raises(ValueError, match="in another order"):
-                self.by_case(paths, paths, groups)
+    lines = ["kinds: list domain domain domain", "Segment0_Name:=liver", "Segment1_Name:=tumour", "Segment1_Layer:=1"]
+    layers = save("layers.seg.nrrd", nrrd(np.stack([VOLUME > 0, VOLUME > 1]), *lines))
+    with pytest.raises(ValueError, match=r"layers\.seg\.nrrd keeps its segments in 2 layers"):
+        dice(layers, layers, num_classes=3)

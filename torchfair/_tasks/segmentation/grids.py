@@ -17,6 +17,8 @@ class Turn(NamedTuple):
     flips: tuple[int, ...]
 
     def of(self, values: Tensor) -> Tensor:
+        if self == _NO_TURN:
+            return values
         first = values.ndim - 3
         turned = values.permute(*range(first), *(first + axis for axis in self.axes))
         if not self.flips:
@@ -48,22 +50,14 @@ def _coincide(turn: Turn, preds: Tensor, affine: np.ndarray, target: Tensor, gri
     return bool(np.abs(found - expected).max() <= _TOLERANCE)
 
 
-def on_grid(preds: Tensor, affine: np.ndarray, target: Tensor, grid: np.ndarray) -> Tensor:
-    """`preds`, flipped and transposed onto the target's grid. Nothing is resampled."""
+def turn_onto(preds: Tensor, affine: np.ndarray, target: Tensor, grid: np.ndarray) -> Turn | None:
+    """The turn that puts each voxel of `preds` on one of the target's; None where they are on different grids."""
     if np.array_equal(affine, grid) and preds.shape[-3:] == target.shape[-3:]:
-        return preds
+        return _NO_TURN
     turn = _turn(affine, grid)
     if not _coincide(turn, preds, affine, target, grid):
-        raise ValueError(
-            f"They are on different grids: preds has {_described(preds, affine)}, and target has "
-            f"{_described(target, grid)}. Check the order of the two lists. Save a prediction with the affine of its "
-            "scan, or resample it: nibabel.processing.resample_from_to(preds, target, order=0)."
-        )
-    return turn.of(preds)
-
-
-def _described(mask: Tensor, affine: np.ndarray) -> str:
-    return f"the shape {tuple(mask.shape[-3:])} and the affine {(affine[:3].round(3) + 0).tolist()}"
+        return None
+    return turn._replace(flips=tuple(axis for axis in turn.flips if target.shape[axis - 3] > 1))
 
 
 def affines_of(masks: Any, count: int) -> np.ndarray | None:
@@ -94,14 +88,8 @@ def oriented(preds: Tensor, affines: np.ndarray, target: Tensor, grids: np.ndarr
         return preds
     turns = [_turn_in_memory(*pair) for pair in zip(preds, affines, target, grids, strict=True)]
     if len(set(turns)) == 1:
-        return _turned(turns[0], preds)
-    return torch.stack([_turned(turn, mask) for turn, mask in zip(turns, preds, strict=True)])
-
-
-def _turned(turn: Turn, masks: Tensor) -> Tensor:
-    if turn == _NO_TURN:
-        return masks
-    return turn.of(masks)
+        return turns[0].of(preds)
+    return torch.stack([turn.of(mask) for turn, mask in zip(turns, preds, strict=True)])
 
 
 def _turn_in_memory(preds: Tensor, affine: np.ndarray, target: Tensor, grid: np.ndarray) -> Turn:

@@ -13,6 +13,7 @@ from torchfair._data.batch import SPACING, Batch, BatchInfo, join_tables, requir
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
+from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.files.lists import file_pairs, is_path, is_stored
 from torchfair._tasks.segmentation.old_whole_masks import whole_mask_columns
 from torchfair._tasks.segmentation.options import SegmentationSettings
@@ -21,6 +22,7 @@ from torchfair._tasks.segmentation.pairs import Pair, batch_pair, list_pairs
 from torchfair._tasks.segmentation.readings import require_readable
 from torchfair._tasks.segmentation.shapes import MaskForm, in_one_order, mask_form
 from torchfair._tasks.segmentation.spacing import given_spacing, spacing_column
+from torchfair._tasks.segmentation.whole_masks import COLUMNS
 
 
 def add_masks(
@@ -46,7 +48,7 @@ def add_masks(
             if spacing is not None:
                 own, spacing = spacing[: len(pair.target)], spacing[len(pair.target) :]
             try:
-                tables.append(_table(pair, own, of_whole_masks))
+                tables.append(_of_all_layers(pair, own, of_whole_masks))
                 require_same_form(list(tables[0].columns), tables[0].info.width, tables[-1])
             except ValueError as error:
                 raise ValueError(f"{pair.place}{error}") from None
@@ -54,6 +56,17 @@ def add_masks(
     builder.columns.update(table.columns or {"overlap": torch.zeros(0, dtype=torch.int64)})
     builder.flags += table.info.flags
     return table.info.width
+
+
+def _of_all_layers(pair: Pair, spacing: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
+    batch = _table(pair, spacing, of_whole_masks)
+    for labels, preds, target in pair.layers:
+        layer = _table(pair._replace(preds=preds, target=target), spacing, of_whole_masks).columns
+        batch.columns["overlap"][:, :, labels] = layer["overlap"][:, :, labels]
+        positions = [k for k, label in enumerate(scored_classes(batch.info.width, pair.settings)) if label in labels]
+        for name in layer.keys() & set(COLUMNS):
+            batch.columns[name][:, :, positions] = layer[name][:, :, positions]
+    return batch
 
 
 def _table(pair: Pair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
@@ -89,7 +102,7 @@ def _require_a_mask_a_sample(preds: Any, target: Any, size: int | None) -> None:
         if is_path(masks) or isinstance(masks, dict | Set) or not hasattr(masks, "__len__"):
             raise TypeError(
                 f"{name} must be a batch of masks, or a list of masks or of paths in the order of groups, but it is a "
-                f"{type(masks).__name__}. For folders, pass one as preds and one as target."
+                f"{type(masks).__name__}. A folder, or a template with {{case}}, needs a table as groups."
             )
     if size is None:
         size = len(target)

@@ -1,6 +1,6 @@
 """Masks in memory, as pairs of tensors that can each be counted in one go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -16,6 +16,14 @@ from torchfair._tasks.segmentation.voxels import voxels_per_pass
 _SIGNED = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.uint64: torch.int64}
 
 
+class Layer(NamedTuple):
+    """Label maps of some classes. Classes that overlap cannot all be in one."""
+
+    labels: list[int]
+    preds: Tensor
+    target: Tensor
+
+
 class Pair(NamedTuple):
     """Masks with a batch axis, on one grid."""
 
@@ -25,6 +33,7 @@ class Pair(NamedTuple):
     settings: SegmentationSettings
     spacing: np.ndarray  # (B, 3) the size of a voxel along the first spatial axes, or NaN
     from_files: bool = False
+    layers: Sequence[Layer] = ()  # of the classes that `preds` and `target` have no room for
 
 
 def as_mask(data: Any, name: str) -> Tensor:

@@ -62,7 +62,7 @@ class Segmentation(Task):
         return super().signature | {"stored measures": self._of_whole_masks}
 
     def _read(self, arguments: Mapping[str, Any]) -> Batch:
-        arguments, has_spare_rows = paired_by_name(arguments)
+        arguments, has_spare_rows = paired_by_name(arguments, self.settings)
         table = super()._read(arguments)
         if has_spare_rows:
             return Batch(table.columns, table.info.flagged(_ROWS_WITHOUT_FILES))
@@ -106,7 +106,10 @@ class Segmentation(Task):
 
     def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
         if _ROWS_WITHOUT_FILES in table.info.flags:
-            cohort.note("rows_without_files", "Some rows of groups have no file in either folder, and were left out.")
+            cohort.note(
+                "rows_without_files",
+                "Some rows of groups have no file in either folder or template, and were left out.",
+            )
         if "overlap" in table.columns:
             return read_masks(table, self.settings, self.measures, cohort)
         return read_scores(table, self.settings, cohort)

@@ -1,36 +1,72 @@
-"""Folders and lists of files, paired with a table's rows by case name."""
+"""Templates, folders and lists of files, paired with the rows of a table."""
 
-import re
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from torchfair._data.batch import SPACING
 from torchfair._errors import counted, listed
-from torchfair._tasks.segmentation.files.formats import is_mask_file, stem
-from torchfair._tasks.segmentation.files.lists import is_path
+from torchfair._tasks.segmentation.files import templates
+from torchfair._tasks.segmentation.files.formats import file_of, is_mask_file, library_of, stem
+from torchfair._tasks.segmentation.files.lists import ClassFiles, files_of, is_path
+from torchfair._tasks.segmentation.files.segments import labels_by_name
+from torchfair._tasks.segmentation.files.templates import CASE, CLASS, Rows
+from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.spacing import is_one_for_all
 
 _SIDES = ("preds", "target")
-_WORD = re.compile(r"[^\W_]+")
 _INDEX_BY_NAME = "a DataFrame whose index holds the case names, as metadata.set_index('case') gives"
-_AS_A_COLUMN = "To pair them yourself, pass the paths as columns of the same table as groups."
+_AS_COLUMNS = "To pair them by position, pass the paths as columns of the same table as groups."
+
+Masks = dict[int, Any]
+"""One side's mask for each row that has one."""
 
 
-def paired_by_name(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
-    """The arguments with a case at the same position in each, and whether the table has cases that folders lack."""
+def paired_by_name(arguments: Mapping[str, Any], settings: SegmentationSettings) -> tuple[dict[str, Any], bool]:
+    """The arguments with a case at the same position in each, and whether rows with no files were left out."""
     arguments = dict(arguments)
     index = _index(arguments.get("groups"))
-    if all(_is_folder(arguments.get(side)) for side in _SIDES):
-        return _from_folders(arguments, index)
-    if index is not None:
-        return _from_lists(arguments, index), False
+    places = {side: os.path.expanduser(arguments[side]) for side in _SIDES if _is_place(arguments.get(side))}
+    if places and index is None:
+        return arguments | _by_equal_names(places, arguments), False
+    if places:
+        return _from_places(arguments, places, index, settings)
+    lists = {} if index is None else _named_lists(arguments, index)
+    if not all(_is_column(arguments[side], index) for side in lists):
+        return _from_lists(arguments, lists, index), False
+    if not lists:
+        _require_same_order(arguments.get("preds"), arguments.get("target"))
     return arguments, False
 
 
-def _is_folder(masks: Any) -> bool:
-    return is_path(masks) and not is_mask_file(Path(masks))
+def case_index(data: Any) -> Any:
+    """The index of a pandas argument, unless it only numbers the rows."""
+    index = _index(data)
+    if index is None or _holds_row_numbers(index):
+        return None
+    return index
+
+
+def paths_of(masks: Any) -> list[Path] | None:
+    """Of a list in which each mask is a file, or an image that was opened from one."""
+    is_list = isinstance(masks, list | tuple) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
+    if not is_list or not len(masks):
+        return None
+    paths = []
+    for item in masks:
+        name = file_of(item) if library_of(item) else item
+        if not is_path(name) or not is_mask_file(Path(name)):
+            return None
+        paths.append(Path(name))
+    return paths
+
+
+def _is_place(masks: Any) -> bool:
+    """Whether it is a template or a folder."""
+    return is_path(masks) and ("{" in Path(masks).as_posix() or not is_mask_file(Path(masks)))
 
 
 def _is_pandas(data: Any) -> bool:
@@ -45,249 +81,268 @@ def _index(groups: Any) -> Any:
     return next((column.index for column in columns if _is_pandas(column)), None)
 
 
-def case_index(data: Any) -> Any:
-    """The index of a pandas argument, unless it only numbers the rows."""
-    index = _index(data)
-    if index is None or _holds_row_numbers(index):
-        return None
-    return index
-
-
 def _holds_row_numbers(index: Any) -> bool:
     return index.dtype.kind in "iu" and index.name is None
 
 
-def _rows_by_name(index: Any) -> dict[str, int]:
-    """An index may hold file names too, whose extension need not be that of the masks."""
-    rows = {str(name): row for row, name in enumerate(index)}
-    stems = {stem(Path(name)): row for name, row in rows.items() if is_mask_file(Path(name)) and "/" not in name}
-    return stems | rows
+def _cases(index: Any) -> list[Any]:
+    """A spreadsheet with an empty row leaves its integers as floats."""
+    if index.dtype.kind == "f" and not (index.to_numpy() % 1).any():
+        return index.astype(int).tolist()
+    return index.tolist()
 
 
-def _parts(name: str) -> list[str]:
-    """Each run of whole words, the longest first."""
-    words = list(_WORD.finditer(name))
-    parts = [name[first.start() : last.end()] for start, first in enumerate(words) for last in words[start:]]
-    return sorted(parts, key=len, reverse=True)
+def _rows(index: Any) -> Rows:
+    cases = _cases(index)
+    if all(isinstance(case, int) for case in cases):
+        return {case: row for row, case in enumerate(cases)}
+    return {templates.without_extension(str(case)): row for row, case in enumerate(cases)}
 
 
-def _numbers(name: str) -> list[str]:
-    return [str(int(number)) for number in re.findall(r"\d+", name)]
-
-
-def _row(name: str, rows: Mapping[str, int], numbered: bool) -> int | None:
-    """The case in a name: all of it, or its longest part. 7 is in "patient007", but not in a name with two numbers."""
-    parts = _parts(name)
-    if numbered and len(_numbers(name)) == 1:
-        parts = _numbers(name)
-    elif numbered:
-        parts = []
-    return next((rows[candidate] for candidate in (name, *parts) if candidate in rows), None)
-
-
-def _rows(paths: list[Path], index: Any) -> list[int | None]:
-    """The case that each file's path or name gives."""
-    rows, numbered = _rows_by_name(index), index.dtype.kind in "iu"
-    return [rows.get(str(path), rows.get(path.name, _row(stem(path), rows, numbered))) for path in paths]
-
-
-def _rows_of_listed(paths: list[Path], index: Any) -> list[int | None]:
-    """In a list, a file's folder can give its case too. A folder that files share may be a fold or a site instead."""
-    by_name, rows, numbered = _rows(paths, index), _rows_by_name(index), index.dtype.kind in "iu"
-    if all(str(path) in rows for path in paths):
-        return by_name
-    in_folder_name = [_row(path.parent.name, rows, numbered) for path in paths]
-    if len(paths) > 1 and _one_each(in_folder_name):
-        _require_agreement(paths, by_name, in_folder_name, numbered)
-        return in_folder_name
-    if len({path.parent for path in paths}) > 1 and not _one_each(by_name):  # the names may number slices
-        _require_agreement(paths, by_name, in_folder_name, numbered)
-    by_folder = [rows.get(path.parent.name) for path in paths]
-    _require_agreement(paths, by_name, by_folder, numbered)
-    return [of_folder if own is None else own for own, of_folder in zip(by_name, by_folder, strict=True)]
-
-
-def _one_each(rows: list[int | None]) -> bool:
-    return None not in rows and len(set(rows)) == len(rows)
-
-
-def _require_agreement(
-    paths: list[Path], by_name: list[int | None], by_folder: list[int | None], numbered: bool
-) -> None:
-    for path, own, of_folder in zip(paths, by_name, by_folder, strict=True):
-        has_a_number_of_its_own = numbered and _numbers(stem(path)) and not path.parent.name.isdecimal()
-        names_a_case = own is not None or has_a_number_of_its_own
-        if names_a_case and of_folder not in (None, own):
-            raise ValueError(
-                f"The name of {path.name!r} and that of its folder, {path.parent.name!r}, point to different cases of "
-                f"groups. {_AS_A_COLUMN}"
-            )
-
-
-def _require_no_other_order(side: str, paths: list[Path], index: Any) -> None:
-    """An index can hold the files' names in a form that pairs nothing, such as "images/Case_7_0000.dcm"."""
-    if index.dtype.kind in "iu":
-        in_files = [set(_numbers(f"{path.parent.name} {stem(path)}")) for path in paths]
-    else:
-        in_files = [{stem(path).casefold(), path.parent.name.casefold()} for path in paths]
-    in_rows = [set(_parts(str(entry).casefold())) for entry in index]
-    anywhere = set().union(*in_rows)
-    in_all = set.intersection(*in_files)  # such as a year or a folder, which tells no case from another
-    in_files = [names - in_all for names in in_files]
-    if not all(names & anywhere for names in in_files):
-        return
-    if len(paths) != len(index) or not all(names & own for names, own in zip(in_files, in_rows, strict=True)):
+def _one_pairing(side: str, paths: Sequence[Path], texts: Sequence[str], index: Any) -> tuple[int | None, ...]:
+    """Each file's row, by the one template that fits. One that gives all files a row comes before any other."""
+    rows = _rows(index)
+    pairings = list(templates.fitting(texts, rows))
+    pairings = [pairing for pairing in pairings if None not in pairing] or pairings
+    if len(pairings) != 1:
+        fault = "Several templates fit" if pairings else "No template fits"
         raise ValueError(
-            f"The index of groups seems to name the files in {side}, but in another order and not exactly: it holds "
-            f"{listed(index.tolist(), 2)}, and the files are {listed((path.name for path in paths), 2)}. Index it by "
-            f"the files' names. {_AS_A_COLUMN}"
+            f"{fault} the files in {side} ({listed(_short(paths), 3)}) "
+            f"and the index of groups ({listed(index.tolist(), 3)}). Pass a template as {side}, such as "
+            f"{templates.example(paths, rows)!r}, with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
+        )
+    first: dict[int | None, str] = {}
+    for text, row in zip(texts, pairings[0], strict=True):
+        if row is not None and row in first:
+            raise ValueError(f"{side} has several files for one case: {first[row]!r} and {text!r}. Keep one of them.")
+        first[row] = text
+    return pairings[0]
+
+
+def _short(paths: Sequence[Path]) -> list[str]:
+    names = [path.name for path in paths]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{path.parent.name}/{path.name}" for path in paths]
+
+
+def _refuse_files_without_rows(side: str, paths: Sequence[Path], index: Any, advice: str = "") -> None:
+    if paths:
+        raise ValueError(
+            f"{side} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
+            f"holds {listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case. {advice}".strip()
         )
 
 
-def _require_rows(side: str, paths: list[Path], rows: list[int | None], index: Any) -> None:
-    if unknown := [path.name for path, row in zip(paths, rows, strict=True) if row is None]:
-        raise ValueError(
-            f"{side} has {counted(len(unknown), 'file')} with no row in groups: {listed(unknown)}. Its index holds "
-            f"{listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case."
-        )
+# Templates and folders
 
 
-# Two folders
-
-
-def _from_folders(arguments: dict[str, Any], index: Any) -> tuple[dict[str, Any], bool]:
-    preds, target = (_files(side, Path(arguments[side]).expanduser()) for side in _SIDES)
-    if index is None:
-        if hasattr(arguments.get("groups"), "__len__"):
-            raise TypeError(f"The files of a folder have no order, so groups must be {_INDEX_BY_NAME}.")
-        return arguments | {"preds": preds, "target": _targets(preds, target, None)}, False
+def _from_places(
+    arguments: dict[str, Any], places: Mapping[str, str], index: Any, settings: SegmentationSettings
+) -> tuple[dict[str, Any], bool]:
     if not index.is_unique:
         raise ValueError(
             f"The index of groups repeats {listed(index[index.duplicated()].tolist())}. Name each case once."
         )
-    if _holds_row_numbers(index) and not all(stem(path).isdecimal() for path in preds):
-        raise ValueError(f"The index of groups holds row numbers. Pass {_INDEX_BY_NAME}.")
-    rows = _rows(preds, index)
-    _require_rows("preds", preds, rows, index)
-    chosen = _targets(preds, target, index)
-    # A case that the model failed on may have no file, and leaving it out would flatter its group.
-    unused = sorted(set(target) - set(chosen))
-    if lacking := [path.name for path, row in zip(unused, _rows(unused, index), strict=True) if row is not None]:
-        raise ValueError(
-            f"preds has no file for {counted(len(lacking), 'target')} of cases in groups: {listed(lacking)}. Save an "
-            "empty mask for a case that the model failed on, or drop the rows of cases that are not to be scored."
+    found = _named_lists(arguments, index)
+    for side in _SIDES:
+        if side in places and templates.fields_of(places[side]):
+            found[side] = _from_template(side, places[side], index, settings)
+        elif side in places:
+            found[side] = _from_folder(side, Path(places[side]), index)
+        elif side not in found:
+            found[side] = _in_table_order(side, arguments.get(side), index)
+    rows = _rows_of_both(found, index)
+    if len(rows) < len(index) and templates.fields_of(places.get("preds", "")):
+        _require_no_other_cases(places["preds"], found["preds"], index, settings)
+    masks = {side: [found[side][row] for row in rows] for side in _SIDES}
+    return _with_rows(arguments, index, rows, True) | masks, len(rows) < len(index)
+
+
+def _from_template(side: str, template: str, index: Any, settings: SegmentationSettings) -> Masks:
+    fields, labels = templates.fields_of(template), labels_by_name(settings)
+    if CASE not in fields:
+        raise ValueError(f"The template {template!r} needs {CASE}, which the index of groups fills.")
+    if CLASS in fields and not labels:
+        raise ValueError(f"The template {template!r} needs class_names, which fill {CLASS}.")
+    masks: list[Path | ClassFiles] = [templates.filled(template, case) for case in _cases(index)]
+    if CLASS in fields:
+        masks = [
+            ClassFiles({label: templates.filled(template, case, name) for name, label in labels.items()})
+            for case in _cases(index)
+        ]
+    found = {row: mask for row, mask in enumerate(masks) if any(path.exists() for path in files_of(mask))}
+    if masks and not found:
+        there = templates.existing(template)
+        raise FileNotFoundError(
+            f"The template of {side} gives no file that exists, such as {files_of(masks[0])[0].absolute()}. "
+            + (f"Files of its form are {listed(map(str, there), 3)}. " if there else "")
+            + f"The index of groups fills {CASE}, and a format such as {{case:03d}} pads numbers."
         )
-    order = sorted(range(len(preds)), key=lambda position: rows[position] or 0)
-    files = {"preds": [preds[position] for position in order], "target": [chosen[position] for position in order]}
-    return _taken(arguments, index, [rows[position] for position in order], True) | files, len(set(rows)) < len(index)
+    return found
 
 
-def _files(side: str, folder: Path) -> list[Path]:
+def _require_no_other_cases(template: str, found: Masks, index: Any, settings: SegmentationSettings) -> None:
+    """Rows with no files, beside files with no rows, are likely to be the same cases under other names."""
+    used = {path for mask in found.values() for path in files_of(mask)}
+    one_class = template.replace(CLASS, next(iter(labels_by_name(settings)), ""))
+    advice = "Other rows have no file: check the template's format, such as {case:03d}, or drop those rows."
+    _refuse_files_without_rows(
+        "preds", [path for path in templates.existing(one_class) if path not in used], index, advice
+    )
+
+
+def _from_folder(side: str, folder: Path, index: Any) -> Masks:
+    paths = _mask_files(side, folder)
+    if _holds_row_numbers(index) and not all(stem(path).isdecimal() for path in paths):
+        raise ValueError(
+            f"The index of groups may hold mere row numbers. Pass {_INDEX_BY_NAME}. If the numbers are cases, pass a "
+            f"template as {side}, such as {templates.example(paths, _rows(index))!r}."
+        )
+    rows = _one_pairing(side, paths, [path.relative_to(folder).as_posix() for path in paths], index)
+    if side == "preds":
+        others = [path for path, row in zip(paths, rows, strict=True) if row is None]
+        advice = f"To score only its rows, pass a template such as {templates.example(paths, _rows(index))!r}."
+        _refuse_files_without_rows(side, others, index, advice)
+    return {row: path for row, path in zip(rows, paths, strict=True) if row is not None}
+
+
+def _mask_files(side: str, folder: Path) -> list[Path]:
+    """Those in the folder itself, or else those in its subfolders."""
     if not folder.is_dir():
-        raise FileNotFoundError(f"{side} names the folder {folder.absolute()}, which cannot be found.")
-    paths = sorted(path for path in folder.iterdir() if is_mask_file(path) and not path.name.startswith("."))
-    # nnU-Net saves each case's probabilities as .npz beside its mask.
-    masks = {stem(path) for path in paths if path.suffix != ".npz"}
-    paths = [path for path in paths if path.suffix != ".npz" or stem(path) not in masks]
-    if not paths:
-        raise FileNotFoundError(f"{side} names the folder {folder.absolute()}, which holds no mask files.")
-    return paths
+        raise FileNotFoundError(
+            f"{side} is {folder.absolute()}, which is neither a folder nor a template such as 'labels/{CASE}.nii.gz'."
+        )
+    for pattern in ("*", "**/*"):
+        paths = [path for path in folder.glob(pattern) if is_mask_file(path)]
+        paths = [path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+        # nnU-Net saves each case's probabilities as .npz beside its mask.
+        masks = {path.with_name(stem(path)) for path in paths if path.suffix != ".npz"}
+        if paths:
+            return sorted(path for path in paths if path.suffix != ".npz" or path.with_suffix("") not in masks)
+    raise FileNotFoundError(f"{side} names the folder {folder.absolute()}, which holds no mask files.")
 
 
-def _targets(preds: list[Path], target: list[Path], index: Any) -> list[Path]:
-    """For each prediction the target of the same name, or else the one of the same case."""
-    keys: list[list[Any]] = [[stem(path) for path in paths] for paths in (preds, target)]
-    if index is not None and not set(keys[0]) <= set(keys[1]):
-        keys = [_rows(preds, index), _rows(target, index)]
-    by_key: list[dict[Any, list[Path]]] = [{}, {}]
-    for files, side_keys, paths in zip(by_key, keys, (preds, target), strict=True):
-        for key, path in zip(side_keys, paths, strict=True):
-            files.setdefault(key, []).append(path)
-    if lacking := [path.name for path, key in zip(preds, keys[0], strict=True) if key not in by_key[1]]:
+def _in_table_order(side: str, masks: Any, index: Any) -> Masks:
+    if is_path(masks) or not hasattr(masks, "__len__") or len(masks) != len(index):
+        raise ValueError(f"{side} must be a template, a folder, or a list with a mask for each row of groups.")
+    return dict(enumerate(masks))
+
+
+def _rows_of_both(found: Mapping[str, Masks], index: Any) -> list[int]:
+    preds, target = found["preds"], found["target"]
+    if lacking := sorted(preds.keys() - target.keys()):
+        raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(index[lacking])}.")
+    if lacking := sorted(target.keys() - preds.keys()):  # leaving out a model's failures would flatter it
+        raise ValueError(
+            f"preds has no file for {counted(len(lacking), 'target')} of cases in groups: {listed(index[lacking])}. "
+            "Save an empty mask for a case that the model failed on, or drop the rows of cases that are not to be "
+            "scored."
+        )
+    return sorted(preds)
+
+
+def _by_equal_names(places: Mapping[str, str], arguments: Mapping[str, Any]) -> dict[str, list[Path]]:
+    """Two folders with no table, as `dice_per_sample` takes them."""
+    if len(places) < 2 or any(map(templates.fields_of, places.values())) or hasattr(arguments.get("groups"), "__len__"):
+        raise TypeError(
+            f"Beside a template or a folder, groups must be {_INDEX_BY_NAME}. Otherwise pass a list of masks or of "
+            "paths, in the order of groups."
+        )
+    preds, target = (
+        {templates.without_extension(path.relative_to(folder).as_posix()): path for path in _mask_files(side, folder)}
+        for side, folder in zip(_SIDES, map(Path, places.values()), strict=True)
+    )
+    if lacking := [name for name in preds if name not in target]:
         raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(lacking)}.")
-    for key in keys[0]:
-        for side, files in zip(_SIDES, by_key, strict=True):
-            if len(files[key]) > 1:
-                raise ValueError(
-                    f"{side} has several files for one case: {listed(path.name for path in files[key])}. Keep one, or "
-                    "pass lists of paths."
-                )
-    return [by_key[1][key][0] for key in keys[0]]
+    return {"preds": list(preds.values()), "target": [target[name] for name in preds]}
 
 
-# Lists of paths
+# Lists
 
 
-def paths_of(masks: Any) -> list[Path] | None:
-    is_list = isinstance(masks, list | tuple) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
-    if not is_list or not len(masks):
-        return None
-    paths = []
-    for item in masks:
-        name = getattr(item, "filename", item)  # a Pillow image knows its file
-        if not is_path(name) or not is_mask_file(Path(name)):
-            return None
-        paths.append(Path(name))
-    return paths
-
-
-def _from_lists(arguments: dict[str, Any], index: Any) -> dict[str, Any]:
-    """Where the index holds the files' names, each file gets its own row, and not the one at its position."""
-    lists, rows = {}, {}
+def _named_lists(arguments: Mapping[str, Any], index: Any) -> dict[str, Masks]:
+    """The sides that are lists of files beside an index of names. A column of the table has its own rows."""
+    found = {}
     for side in _SIDES:
         masks: Any = arguments.get(side)
-        if _is_pandas(masks) and _is_column_of(masks.index, index):
-            return arguments  # which is paired by its own index
-        if paths := paths_of(masks):
-            lists[side] = list(masks)
-            if found := _named_rows(side, paths, index):
-                rows[side] = found
-    if not rows:
-        return arguments
-    order = next(iter(rows.values()))
-    if rows.get("target", order) != order:
-        if len(set(order)) < len(order) or sorted(rows["target"], key=str) != sorted(order, key=str):
-            raise ValueError("preds and target name different cases of groups. Pass one file of each for every case.")
-        by_row = dict(zip(rows["target"], lists["target"], strict=True))
-        lists["target"] = [by_row[row] for row in order]
-    return _taken(arguments, index, order, False) | lists
+        paths = paths_of(masks)
+        if paths is None:
+            continue
+        if _is_column(masks, index):
+            if index.is_unique and masks.index.is_unique and not _holds_row_numbers(index):
+                found[side] = dict(zip(index.get_indexer(masks.index).tolist(), masks, strict=True))
+        elif not index.is_unique:
+            _require_order_of_index(side, paths, index)
+        elif not _holds_row_numbers(index) or _are_its_numbers(paths, index):
+            rows = _one_pairing(side, paths, [path.as_posix() for path in paths], index)
+            _refuse_files_without_rows(
+                side, [path for path, row in zip(paths, rows, strict=True) if row is None], index
+            )
+            found[side] = {row: mask for row, mask in zip(rows, masks, strict=True) if row is not None}
+    return found
 
 
-def _is_column_of(own: Any, index: Any) -> bool:
-    return bool(own.equals(index) or (not _holds_row_numbers(own) and own.isin(index).all()))
+def _is_column(masks: Any, index: Any) -> bool:
+    if not _is_pandas(masks):
+        return False
+    return bool(masks.index.equals(index) or (not _holds_row_numbers(masks.index) and masks.index.isin(index).all()))
 
 
-def _named_rows(side: str, paths: list[Path], index: Any) -> list[int | None]:
-    """Each file's row; or nothing, where the index does not name the files."""
-    may_be_row_numbers = _holds_row_numbers(index)
-    if may_be_row_numbers and not all(stem(path).isdecimal() for path in paths):
-        return []
-    rows = _rows_of_listed(paths, index)
-    if may_be_row_numbers and None in rows:
-        return []
-    if all(row is None for row in rows):
-        _require_no_other_order(side, paths, index)
-        return []
-    _require_rows(side, paths, rows, index)
-    if index.is_unique and not (may_be_row_numbers and sorted(index) == list(range(len(index)))):
-        return rows
-    if not index[rows].equals(index):
+def _are_its_numbers(paths: Sequence[Path], index: Any) -> bool:
+    """Whether an index with no name, which is not 0, 1, 2, ... in any order, holds the files' whole names."""
+    numbers = set(index)
+    return numbers != set(range(len(index))) and all(
+        stem(path).isdecimal() and int(stem(path)) in numbers for path in paths
+    )
+
+
+def _require_order_of_index(side: str, paths: Sequence[Path], index: Any) -> None:
+    """An index that repeats names cannot put files in order, but it can show that they are not."""
+    names = index.unique()
+    pairings = [
+        rows for rows in templates.fitting([path.as_posix() for path in paths], _rows(names)) if None not in rows
+    ]
+    if pairings and not _holds_row_numbers(index) and tuple(names.get_indexer(index)) not in pairings:
         raise ValueError(
-            f"The index of groups holds the names of the files in {side}, in another order, but it repeats names or "
-            "may be mere row numbers. To pair by name, give each file a row of its own and name the index: "
-            "groups.rename_axis('case'). To pair by position, pass the paths as a column of the same table."
+            f"The index of groups repeats the names of the files in {side}, in another order. Give each file a row "
+            f"of its own. {_AS_COLUMNS}"
         )
-    return []
 
 
-def _taken(arguments: dict[str, Any], index: Any, rows: list[Any], in_table_order: bool) -> dict[str, Any]:
+def _from_lists(arguments: dict[str, Any], lists: Mapping[str, Masks], index: Any) -> dict[str, Any]:
+    """The order is that of the first list, which masks in memory beside it follow."""
+    rows = list(next(iter(lists.values())))
+    if len(lists) == 2:
+        _rows_of_both(lists, index)
+    masks = {side: [found[row] for row in rows] for side, found in lists.items()}
+    return _with_rows(arguments, index, rows, False) | masks
+
+
+def _require_same_order(preds: Any, target: Any) -> None:
+    """Two globs in different orders would score each case against another's target."""
+    guesses, truths = paths_of(preds), paths_of(target)
+    are_columns = all(getattr(masks, "name", None) not in (None, "") for masks in (preds, target))
+    if guesses is None or truths is None or len(guesses) != len(truths) or are_columns:
+        return
+    pairs = sorted(zip(templates.sort_keys(guesses), templates.sort_keys(truths), guesses, truths, strict=True))
+    for (_, before, guess, truth), (_, after, *_) in pairwise(pairs):
+        if after < before:
+            raise ValueError(
+                f"preds and target sort into different orders: {guess} would be paired with {truth}. Put both lists in "
+                f"the order of groups, or pass templates such as 'labels/{CASE}.nii.gz'. {_AS_COLUMNS}"
+            )
+
+
+def _with_rows(arguments: dict[str, Any], index: Any, rows: list[int], in_table_order: bool) -> dict[str, Any]:
     """The groups, ids and weights of these rows. With `in_table_order`, a plain list has the table's order."""
+    cases = index[rows]
 
     def take(name: str, data: Any) -> Any:
         if isinstance(data, Mapping):
             return {key: take(f"{name}[{key!r}]", column) for key, column in data.items()}
-        if _is_pandas(data) and data.index.is_unique and index[rows].isin(data.index).all():
-            return data.loc[index[rows]]
+        if _is_pandas(data) and data.index.is_unique and cases.isin(data.index).all():
+            return data.loc[cases].set_axis(cases.to_flat_index().rename("case"))
         if _is_pandas(data) and not _holds_row_numbers(data.index):
             raise ValueError(f"{name} needs the same index as groups, with each case once.")
         if rows == list(range(len(index))):

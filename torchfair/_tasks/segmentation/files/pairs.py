@@ -1,61 +1,85 @@
-"""A stored prediction and its target, brought onto one grid."""
+"""A stored prediction and its target, brought onto one grid by what their headers declare."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from torchfair._tasks.segmentation.files.formats import StoredMask
-from torchfair._tasks.segmentation.grids import on_grid
+from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
+from torchfair._tasks.segmentation.grids import turn_onto
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
 def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings) -> tuple[StoredMask, StoredMask]:
     """Both hold tensors."""
-    if preds.affine is not None and target.affine is not None:
-        preds = preds._replace(values=on_grid(preds.values, preds.affine, target.values, target.affine))
+    if preds.geometry and target.geometry and preds.geometry.affines and target.geometry.affines:
+        preds = preds._replace(values=_on_grid(preds.values, preds.geometry, target.values, target.geometry))
     _require_same_conventions(preds, target)
     preds, target = (_without_trailing_axis(mask, settings) for mask in (preds, target))
-    if None not in (preds.spatial_dims, target.spatial_dims) and settings.spatial_dims is None:
-        sizes = [tuple(mask.values.shape[-(mask.spatial_dims or 0) :]) for mask in (preds, target)]
-        if sizes[0] != sizes[1]:
-            raise ValueError(
-                f"preds has the size {sizes[0]} and target {sizes[1]}. Check the order of the two lists, or resize "
-                "preds with nearest-neighbour interpolation. If a TIFF's pages are channels, pass spatial_dims=2."
-            )
-    if (preds.spacing is None) != (target.spacing is None):
-        _require_same_axis_order(preds.values, target.values, preds.spatial_dims or target.spatial_dims or 3)
+    sizes_are_known = preds.spatial_dims and target.spatial_dims and not settings.spatial_dims
+    if sizes_are_known and _size(preds) != _size(target):
+        raise ValueError(
+            f"preds has the size {_size(preds)} and target {_size(target)}. Check the order of the two lists, or "
+            "resize preds with nearest-neighbour interpolation. If a TIFF's pages are channels, pass spatial_dims=2."
+        )
+    _require_one_order_of_axes(preds, target)
+    _require_one_order_of_axes(target, preds)
     return preds, target
 
 
-def _require_same_axis_order(preds: Tensor, target: Tensor, axes: int) -> None:
-    """Beside a scan's (X, Y, Z), an array may be (Z, Y, X). Where both orders fit, only the overlap can tell."""
-    size = target.shape[-axes:]
-    if len(size) < 2 or not size.numel() or not preds.shape[-axes:] == size == size[::-1]:
-        return
-    guess, truth = _rough_labels(preds.cpu(), axes), _rough_labels(target.cpu(), axes)
-    as_given, reversed_order = _agreement(guess, truth), _agreement(guess.T, truth)
-    if reversed_order > 0.5 and 1 - reversed_order < 0.7 * (1 - as_given):
+def spacing_in_millimetres(preds: StoredMask, target: StoredMask) -> np.ndarray:
+    """The target's, or else the prediction's, or NaN. A header that names no unit is taken for millimetres."""
+    known = [mask.geometry for mask in (target, preds) if mask.geometry and mask.geometry.spacing is not None]
+    if not known:
+        return np.full(3, np.nan)
+    spacing = np.asarray(known[0].spacing)
+    for geometry in known:  # a copy often keeps the numbers of a header, and loses its unit
+        if geometry.millimetres and np.allclose(np.sort(np.asarray(geometry.spacing)), np.sort(spacing), rtol=1e-3):
+            return spacing * geometry.millimetres
+    return spacing
+
+
+def _size(mask: StoredMask) -> tuple[int, ...]:
+    return tuple(mask.values.shape[-(mask.spatial_dims or 0) :])
+
+
+def _on_grid(preds: Tensor, own: Geometry, target: Tensor, grid: Geometry) -> Tensor:
+    """`preds`, flipped and transposed onto the target's grid. Nothing is resampled."""
+    affines = [(own.affines[form], grid.affines[form]) for form in own.affines if form in grid.affines]
+    affines = affines or list(zip(own.affines.values(), grid.affines.values(), strict=True))
+    scales = {(own.millimetres or 1) / (grid.millimetres or 1)}
+    if None in (own.millimetres, grid.millimetres):
+        scales.add(1)
+    turns = {
+        turn_onto(preds, np.diag([scale, scale, scale, 1]) @ ours, target, theirs)
+        for ours, theirs in affines
+        for scale in scales
+    }
+    fitting = [turn for turn in turns if turn is not None]
+    if len(fitting) > 1:
         raise ValueError(
-            f"They overlap far better with the axes of one reversed ({reversed_order:.2f}, against {as_given:.2f}). A "
-            "scan is read as (X, Y, Z), while the arrays of SimpleITK and nnU-Net are (Z, Y, X). Reverse the array's "
-            "spatial axes, or save it as NIfTI with the affine of its scan. To pair them as they are, pass both as "
-            "arrays."
+            "A header's qform and sform disagree, and each pairs the voxels in another way. nibabel reads the sform, "
+            "and SimpleITK often the qform. Save that file with the right one in both: image.set_qform(image.affine)."
         )
+    if not fitting:
+        raise ValueError(
+            f"They are on different grids: preds has {_described(preds, own)}, and target has "
+            f"{_described(target, grid)}. Check the order of the two lists. Save a prediction with the affine of its "
+            "scan, or resample it: nibabel.processing.resample_from_to(preds, target, order=0)."
+        )
+    return fitting[0].of(preds)
 
 
-def _rough_labels(mask: Tensor, axes: int) -> np.ndarray:
-    mask = mask.reshape(-1, *mask.shape[-axes:])
-    if len(mask) > 1:
-        return mask.float().max(0).indices.numpy()
-    if mask.is_floating_point():
-        return (mask[0] >= 0.5).numpy()
-    return mask[0].to(torch.bool).numpy()
+def _described(mask: Tensor, geometry: Geometry) -> str:
+    affine = next(iter(geometry.affines.values()))[:3] * (geometry.millimetres or 1)
+    return f"the shape {tuple(mask.shape[-3:])} and the affine {(affine.round(4) + 0).tolist()}"
 
 
-def _agreement(guess: np.ndarray, truth: np.ndarray) -> float:
-    """The Dice of the two foregrounds."""
-    sizes = int(np.count_nonzero(guess) + np.count_nonzero(truth))
-    return 2 * int(np.count_nonzero(np.logical_and(guess, truth))) / max(sizes, 1)
+def _require_one_order_of_axes(scan: StoredMask, other: StoredMask) -> None:
+    size = _size(scan)
+    if scan.geometry and other.rows_first and size == size[::-1]:
+        raise ValueError(
+            "A scan is read as (X, Y, Z), but pictures and nnU-Net's .npz files usually hold its axes in reverse, and "
+            f"the size {size} fits both ways. Save both in one format, or pass an array in the scan's order."
+        )
 
 
 def _require_same_conventions(preds: StoredMask, target: StoredMask) -> None:
@@ -80,6 +104,6 @@ def _fits_either_way(mask: StoredMask) -> bool:
 
 
 def _without_trailing_axis(mask: StoredMask, settings: SegmentationSettings) -> StoredMask:
-    if mask.values.ndim <= max(2, settings.spatial_dims or 0) or mask.values.shape[-1] != 1 or mask.is_picture:
+    if mask.values.ndim <= max(2, settings.spatial_dims or 0) or mask.values.shape[-1] != 1 or mask.rows_first:
         return mask
     return mask._replace(values=mask.values[..., 0], spatial_dims=mask.spatial_dims and mask.spatial_dims - 1)

@@ -1,0 +1,176 @@
+"""NIfTI, NRRD and MetaImage files, and the images of nibabel and TorchIO. Voxels come as (X, Y, Z) or (C, X, Y, Z)."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from torchfair._tasks.segmentation.files.stored import (
+    DEFLATE_LIMIT,
+    Geometry,
+    StoredMask,
+    UnclearMaskError,
+    from_io_extra,
+    require_plausible_size,
+)
+from torchfair._tasks.segmentation.grids import is_default, spacing_of
+
+_NIFTI_HEADER = 540  # bytes, of NIfTI-2
+_LONGEST_TEXT_HEADER = 2**20
+_LARGEST_ROUNDING = 0.25
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_NIFTI_UNITS = {1: 1e3, 2: 1.0, 3: 1e-3}  # millimetres, by code
+_UNITS = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6}
+_SPELLINGS = {
+    "met(er|re)s?": "m",
+    "microns?": "um",
+    "centi": "c",
+    "milli": "m",
+    "micro|\u00b5|\u03bc": "u",
+    "nano": "n",
+}
+_NO_UNITS = {"", "px", "pixel", "pixels", "voxel", "voxels"}
+
+
+def read_nifti(path: Path) -> StoredMask:
+    nibabel = from_io_extra("nibabel", "nibabel", path)
+    opener, compression = open, 1
+    if path.suffix.lower() == ".gz":
+        opener = from_io_extra("zlib_ng.gzip_ng", "zlib-ng", path).open  # three times quicker than gzip
+        compression = DEFLATE_LIMIT
+    with opener(path, "rb") as file:
+        kind = nibabel.Nifti1Image
+        if nibabel.Nifti2Header.may_contain_header(file.read(_NIFTI_HEADER)):
+            kind = nibabel.Nifti2Image
+        file.seek(0)
+        image = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False)
+        require_plausible_size(image.shape, image.get_data_dtype().itemsize, path.stat().st_size, compression)
+        mask = from_nibabel(image)
+        file.read(2**16)  # gzip compares its checksum only at the end
+    return mask
+
+
+def from_nibabel(image: Any) -> StoredMask:
+    values = _unstretched(np.asarray(image.dataobj), getattr(image.dataobj, "slope", 1))
+    channels = [size for size in values.shape[3:] if size > 1]
+    if len(channels) > 1:
+        raise UnclearMaskError(f"has the shape {values.shape}. Save (X, Y, Z), or (X, Y, Z, C) with channels last.")
+    values = values.reshape((*(*values.shape, 1, 1)[:3], *channels), order="F")
+    if channels:
+        values = np.moveaxis(values, 3, 0)
+    return StoredMask(values, 3, _nibabel_geometry(image))
+
+
+def _unstretched(values: np.ndarray, slope: float) -> np.ndarray:
+    """Labels that were stretched over an integer type come back as 0.99998, up to half a step from what was saved."""
+    if slope == 1:
+        return values
+    whole = values.round()
+    if np.abs(values - whole).max() <= min(0.75 * abs(slope) + 1e-5, _LARGEST_ROUNDING):
+        return whole
+    return values
+
+
+def _nibabel_geometry(image: Any) -> Geometry:
+    header = image.header
+    if image.affine is None:
+        return Geometry({}, None)
+    if not hasattr(header, "get_sform"):  # such as FreeSurfer's
+        return _of_one_affine(image.affine)
+    forms = {"sform": header.get_sform, "qform": header.get_qform}
+    affines = {name: read() for name, read in forms.items() if header[f"{name}_code"]}
+    spacing = _agreed_spacing(spacing_of(image.affine), header.get_zooms()[:3])
+    return Geometry(affines, spacing, _NIFTI_UNITS.get(int(header["xyzt_units"]) % 8))
+
+
+def _agreed_spacing(of_affine: np.ndarray, pixdim: tuple[float, ...]) -> np.ndarray | None:
+    """A header holds it twice, and one of the two is often left at its default of 1."""
+    zooms = np.append(pixdim, of_affine[len(pixdim) :])
+    if np.allclose(zooms, of_affine, rtol=1e-3) or (zooms == 1).all():
+        return of_affine
+    if (of_affine == 1).all():
+        return zooms
+    return None
+
+
+def _of_one_affine(affine: np.ndarray, millimetres: float | None = None) -> Geometry:
+    return Geometry({"sform": affine, "qform": affine}, spacing_of(affine), millimetres)
+
+
+def from_torchio(image: Any) -> StoredMask:
+    values = image.data.squeeze(0)
+    if is_default(image.affine) and image.path is None:
+        return StoredMask(values, 3, Geometry({}, None))
+    return StoredMask(values, 3, _of_one_affine(image.affine))
+
+
+def read_itk(path: Path) -> StoredMask:
+    itk = from_io_extra("SimpleITK", "SimpleITK", path)
+    reader = itk.ImageFileReader()
+    reader.SetImageIO({".nrrd": "NrrdImageIO", ".mha": "MetaImageIO"}[path.suffix.lower()])
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    fields = _text_header(path)
+    segments = _segments(fields)
+    size, channels = reader.GetSize(), reader.GetNumberOfComponents()
+    layers = channels * int(np.prod(size[3:]))
+    if segments and layers > 1:
+        raise UnclearMaskError(
+            f"keeps its segments in {layers} layers, as 3D Slicer does where they overlap. Export each segment to a "
+            "file of its own, and pass a template with {class}."
+        )
+    if len(size) > 3:
+        raise UnclearMaskError(f"has the size {size}. Save (X, Y, Z), with any channels as a vector in each voxel.")
+    itemsize = itk.Image([1, 1], reader.GetPixelID(), channels).GetSizeOfPixelComponent()
+    require_plausible_size((*size, channels), itemsize, path.stat().st_size, DEFLATE_LIMIT)
+    values = itk.GetArrayFromImage(reader.Execute()).T  # SimpleITK's arrays are (Z, Y, X, C)
+    if len(size) == 2:
+        values = values[..., None]
+    return StoredMask(values, 3, _itk_geometry(reader, fields), segments)
+
+
+def _text_header(path: Path) -> dict[str, str]:
+    """SimpleITK drops a header's units, and fills in a geometry where it has none."""
+    with path.open("rb") as file:
+        header = re.split(rb"\n\r?\n|\nElementDataFile", file.read(_LONGEST_TEXT_HEADER), maxsplit=1)[0]
+    return dict(re.findall(r"^(\w[\w ]*?)(?::=|: | *= *)(.*?)\s*$", header.decode(errors="replace"), re.MULTILINE))
+
+
+def _segments(fields: dict[str, str]) -> dict[str, int]:
+    """Of a `.seg.nrrd` file. One that 3D Slicer wrote before 4.11 has no labels, and a layer for each segment."""
+    keys = [key.removesuffix("_Name") for key in fields if re.fullmatch(r"Segment\d+_Name", key)]
+    segments = {fields[f"{key}_Name"].casefold(): int(fields.get(f"{key}_LabelValue", 1)) for key in keys}
+    if len(segments) < len(keys):
+        raise UnclearMaskError("has two segments of one name. Merge them, or rename one.")
+    return segments
+
+
+def _itk_geometry(reader: Any, fields: dict[str, str]) -> Geometry:
+    axes, affine = len(reader.GetSize()), np.eye(4)
+    affine[:axes, :axes] = np.reshape(reader.GetDirection(), (axes, axes)) * reader.GetSpacing()
+    affine[:axes, 3] = reader.GetOrigin()
+    units = set(re.findall(r'"(.*?)"', fields.get("space units", fields.get("units", "")).lower()))
+    if units and units <= _NO_UNITS - {""}:
+        return Geometry({}, None)
+    geometry = _of_one_affine(_LPS_TO_RAS @ affine, _millimetres(units - _NO_UNITS))
+    if fields.keys() & {"space directions", "TransformMatrix", "Orientation", "Rotation"}:
+        return geometry
+    if fields.keys() & {"spacings", "ElementSpacing", "ElementSize"}:
+        return geometry._replace(affines={})
+    return Geometry({}, None)
+
+
+def _millimetres(units: set[str]) -> float | None:
+    if not units:
+        return None
+    sizes = {_UNITS.get(_symbol(unit)) for unit in units}
+    if None in sizes or len(sizes) > 1:
+        raise UnclearMaskError(f"has the units {sorted(units)}. Save it with one of {', '.join(_UNITS)} for all axes.")
+    return sizes.pop()
+
+
+def _symbol(unit: str) -> str:
+    for spelling, symbol in _SPELLINGS.items():
+        unit = re.sub(spelling, symbol, unit)
+    return unit
