@@ -90,7 +90,9 @@ def test_the_sanity_check_leaves_no_trace(trainer, tmp_path):
 
 def test_several_loaders_and_several_callbacks(trainer, tmp_path):
     callback = FairnessCallback(dirpath=tmp_path / "here", html=False, verbose=False)
-    other = FairnessCallback(extract=lambda outputs, batch: outputs | {"groups": {"parity": batch["id"] % 2}})
+    other = FairnessCallback(
+        extract=lambda outputs, batch: outputs | {"groups": {"parity": batch["id"] % 2}}, log_all=True
+    )
     for package, module in PACKAGES.values():
         run = trainer(callback, other, package=package)
         run.validate(module(), {"a": loader(), "b": loader(30, seed=1)}, verbose=False)
@@ -188,7 +190,7 @@ def test_fabric():
 
 
 def test_an_intersection_can_be_monitored_as_it_is_typed(trainer):
-    run = trainer(FairnessCallback(ClassificationFairness(bins={"age": [50]}, intersectional=True)))
+    run = trainer(FairnessCallback(ClassificationFairness(bins={"age": [50]}, intersectional=True), log_all=True))
     (logged,) = run.validate(Module(), loader(), verbose=False)
     assert run.callback_metrics["val_fairness/sex & age/auc_gap"] == logged["val_fairness/sex .and. age/auc_gap"]
     assert logged["val_fairness/age/.lt.50/n"] + logged["val_fairness/age/.ge.50/n"] == 41

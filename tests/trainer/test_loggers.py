@@ -29,7 +29,7 @@ class Awkward(Module):
 
 
 def trainer(folder, logger, callback=None, **options):
-    callbacks = [callback or FairnessCallback(ClassificationFairness(intersectional=True))]
+    callbacks = [callback or FairnessCallback(ClassificationFairness(intersectional=True), log_all=True)]
     options = QUIET | {"max_epochs": 2, "enable_checkpointing": False} | options
     return lightning.Trainer(default_root_dir=folder, logger=logger, callbacks=callbacks, **options)
 
@@ -124,7 +124,7 @@ def test_no_name_costs_mlflow_s_file_store_a_key(tmp_path):
 
     metric = ClassificationFairness(metrics=["auc_gap"], num_labels=2, class_names=["n", "auc"], average=None)
     logger = MLFlowLogger(save_dir=str(tmp_path / "mlruns"))
-    run = trainer(tmp_path, logger, FairnessCallback(metric, html=False, verbose=False))
+    run = trainer(tmp_path, logger, FairnessCallback(metric, html=False, verbose=False, log_all=True))
     (logged,) = run.validate(Clashing(), loader(200, batch_size=50), verbose=False)
     stored = logger.experiment.get_run(logger.run_id).data.metrics
     assert stored.keys() == {*logged, "epoch"} and len({key.lower() for key in stored}) == len(stored)

@@ -6,10 +6,10 @@ from typing import Any
 from torchfair._metrics.reports import ReportMetric
 
 _EXAMPLES = {
-    "preds": '"preds": logits',
-    "scores": '"scores": {"ssim": ssim}',
-    "target": '"target": batch["label"]',
-    "groups": '"groups": {"sex": batch["sex"]}',
+    "preds": "logits",
+    "scores": '{"ssim": ssim}',
+    "target": 'batch["label"]',
+    "groups": '{"sex": batch["sex"]}',
 }
 
 
@@ -18,27 +18,23 @@ def update_arguments(metric: ReportMetric, returned: Any, source: str) -> dict[s
     if not isinstance(returned, Mapping):
         raise _wrong_return(metric, source, type(returned).__name__)
     arguments = {name: returned[name] for name in metric.arguments if name in returned}
-    if "preds" in arguments:
-        arguments.pop("dice", None)  # a step's own Dice, returned for some other use
+    needed = set(metric._positional)
+    if metric._positional[0] in arguments:  # so a "dice" is the step's own, returned for some other use
+        arguments = {name: value for name, value in arguments.items() if name not in metric._finished_scores}
+    elif arguments.keys() & metric._finished_scores:
+        needed = {"groups"}
     # A misspelt "target" must not quietly turn the report into the one without labels.
-    if not arguments.keys() >= _needed(metric, arguments):
+    if not metric.uses_target:
+        needed.discard("target")
+    if not arguments.keys() >= needed:
         raise _wrong_return(metric, source, f"a dict with the keys {list(returned)}")
     return arguments
 
 
-def _needed(metric: ReportMetric, arguments: Mapping[str, Any]) -> set[str]:
-    if "dice" in arguments:
-        return {"dice", "groups"}
-    needed = _EXAMPLES.keys() & metric.arguments
-    if not metric.uses_target:
-        needed.discard("target")
-    return needed
-
-
 def _wrong_return(metric: ReportMetric, source: str, found: str) -> TypeError:
-    example = ", ".join(_EXAMPLES[name] for name in metric.arguments if name in _EXAMPLES)
+    example = ", ".join(f'"{name}": {_EXAMPLES.get(name, name)}' for name in metric._positional)
     keys = ", ".join(metric.arguments)
-    if metric._may_choose_cut:
+    if metric._may_choose_threshold:
         keys += '; with no labels, return "target": None'
     return TypeError(
         f"FairnessCallback needs {source} to return a dict such as\n    return {{{example}}}\n"

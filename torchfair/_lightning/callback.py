@@ -2,34 +2,37 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
 
 import lightning.pytorch
+import pandas as pd
 import pytorch_lightning
 import torch
 from torch import Tensor
 
-from torchfair._data.host import as_tensor
 from torchfair._errors import BadValuesError, UnsettledError
+from torchfair._lightning import history
 from torchfair._lightning.arguments import update_arguments
-from torchfair._lightning.handover import Handover
-from torchfair._lightning.keys import Keys, Scalars, safe, scalars, thresholds
-from torchfair._lightning.monitors import StandIns
+from torchfair._lightning.keys import safe
 from torchfair._lightning.publisher import Publisher
+from torchfair._lightning.scalars import ScalarLog, Scalars, scalars_of, thresholds_of
+from torchfair._lightning.spawn import ResultsFile
+from torchfair._lightning.thresholds import Validation, Validations
 from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
-from torchfair._lightning.validations import Validation, Validations
 from torchfair._lightning.weights import fingerprint, sample_weights
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
 from torchfair._report import text
 from torchfair._report.report import FairnessReport
+from torchfair._stats.statistic import Statistic
+from torchfair._tasks.catalog import ALIASES
 from torchfair._tasks.classification.kept_cuts import KeptCuts
 
-_IN_CHECKPOINT = "torchfair_thresholds"
+_THRESHOLDS, _HISTORY = "torchfair_thresholds", "torchfair_history"  # in a checkpoint
 _VALIDATE_FIRST = "Run trainer.validate on the tested weights first, with this callback."
-_NO_CUT = (
+_CHOSEN_ON_TEST = (
     "The threshold was chosen on the test data, which flatters the model, because this callback knows none from "
     f"validation for these options. {_VALIDATE_FIRST} Or pass ckpt_path, or give the metric a number as threshold."
 )
@@ -38,21 +41,23 @@ _NO_CUT = (
 class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     """A fairness report after every validation and test epoch, exact on any number of ranks.
 
-    It logs `val_fairness/<attribute>/<metric>` and `val_fairness/<attribute>/<group>/<statistic>`, with
-    `test_fairness/` in a test, and with `dataloader_<i>/` before the attribute when there are several loaders.
+    It logs `val_fairness/<attribute>/<metric>` for the summary, and `val_fairness/<attribute>/<group>/<statistic>`
+    for the primary statistics and for any other that is monitored. A test logs under `test_fairness/`. With several
+    loaders, `dataloader_<i>/` comes before the attribute.
 
     A threshold that is chosen on the data is chosen in validation, saved in checkpoints, and used as it is in a test.
-    Bad values raise in the sanity check, in `validate` and in `test`. Later in `fit` they give NaN and a warning.
+    No output of the model stops `fit`: an epoch with bad values gives NaN and a warning.
 
     Args:
-        metric: A `ClassificationFairness` (the default), `SegmentationFairness`, `RegressionFairness` or
-            `ScoreFairness`. Each loader gets a copy.
+        metric: A report metric with its options, such as `primary` or `weighting`. By default a
+            `ClassificationFairness`. Each loader gets a copy.
         extract: A function from `(outputs, batch)` to a dict of `update`'s arguments, or to None to skip the batch.
             By default the step returns that dict itself; other keys in it are ignored.
         dirpath: Where the reports go. By default `<log_dir>/fairness`. It may be any URL that fsspec opens.
         name: Takes the place of "fairness" in keys and in the default folder, to tell several callbacks apart.
         html: After `validate` and `test`, and at the end of `fit`, write the page and send loggers tables and figures.
-        verbose: At the same times, print a compact table.
+        verbose: At the same times, print the summary and the page's path.
+        log_all: Log every statistic and count of each group.
     """
 
     def __init__(
@@ -64,13 +69,14 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         name: str = "fairness",
         html: bool = True,
         verbose: bool = True,
+        log_all: bool = False,
     ) -> None:
         super().__init__()
         if not isinstance(metric, ReportMetric | None):
             raise TypeError(
-                "metric must be a ClassificationFairness, SegmentationFairness, RegressionFairness or ScoreFairness, "
-                f"not a {type(metric).__name__}. For one metric, pass ClassificationFairness(metrics=['auc_gap']), "
-                "or use self.log."
+                "metric must give a whole report, as ClassificationFairness and SegmentationFairness do, but it is a "
+                f"{type(metric).__name__}. For one metric, pass ClassificationFairness(metrics=['auc_gap']), or use "
+                "self.log."
             )
         if metric is None:
             metric = ClassificationFairness()
@@ -80,23 +86,22 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self.name = name
         self.html = html
         self.verbose = verbose
-        self._metrics: list[ReportMetric] = []
+        self.log_all = log_all
+        self._metrics: list[ReportMetric] = []  # of the running epoch, one for each loader
         self._reports: list[FairnessReport] = []
-        self._logged: dict[str, Scalars] = {}
-        self._keys = Keys()
+        self._history: list[history.Record] = []
+        self._scalars = ScalarLog()
         self._publisher = Publisher()
-        self._unpublished: list[tuple[FairnessReport, str, str]] = []
         self._unreturned: list[tuple[dict[str, Any], dict[str, Tensor]]] = []
-        self._handover = Handover()
-        self._stand_ins = StandIns()
+        self._results_file = ResultsFile()
         self._validations = Validations()
         self._weights: list[Tensor] | None = None  # a sample of those that are being validated
-        self._checkpoint_has_cuts = False
+        self._checkpoint_has_thresholds = False
 
     @property
     def reports(self) -> list[FairnessReport]:
         """The latest report of each loader."""
-        self._adopt(self._handover.receive())
+        self._adopt(self._results_file.receive())
         return self._reports
 
     @property
@@ -104,50 +109,81 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         """The latest report, of the first loader if there are several. None before the first epoch."""
         return next(iter(self.reports), None)
 
+    @property
+    def history(self) -> pd.DataFrame:
+        """The `summary` of each validation in the latest `fit`, indexed by (epoch, attribute), with its `step`.
+
+        It leaves out the sanity check, and carries on from a checkpoint. With several loaders it has `loader` too.
+        """
+        self._adopt(self._results_file.receive())
+        return history.as_frame(self._history)
+
+    def plot_history(self, statistic: str | Sequence[str] | None = None, loader: int = 0) -> Any:
+        """Plot each epoch's overall and worst-group value, and return the figure and its axes. Needs matplotlib.
+
+        Args:
+            statistic: One or several of the primary statistics. By default all of them.
+            loader: Which validation loader, if there are several.
+        """
+        self._adopt(self._results_file.receive())
+        names = [statistic] if isinstance(statistic, str) else statistic or ()
+        return history.plot(self._history, [ALIASES.get(name, name) for name in names], loader)
+
     # A run
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         if self.dirpath is None:
             # `log_dir` is a collective, so every rank asks for it, and only once.
-            self._publisher.directory = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}"
+            directory = f"{trainer.log_dir or trainer.default_root_dir}/{safe(self.name)}"
         else:
-            self._publisher.directory = os.fspath(self.dirpath) or "."
-        self._publisher.is_rank_zero = trainer.is_global_zero
-        self._logged, self._unpublished, self._checkpoint_has_cuts = {}, [], False
-        self._adopt(self._handover.receive())
+            directory = os.fspath(self.dirpath) or "."
+        self._publisher.start(directory, trainer.is_global_zero)
+        self._scalars.start(next(iter(_fairness_callbacks(trainer)), self)._scalars.keys)
+        self._checkpoint_has_thresholds = False
+        self._adopt(self._results_file.receive())
         if runs_in_child_processes(trainer):
-            self._adopt(self._handover.sent_earlier())
+            self._adopt(self._results_file.sent_earlier())
         if stage == "fit":  # this may be another model
             self._validations.latest = None
 
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        if trainer.current_epoch == trainer.global_step == 0:
+            self._history = []
+
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
-        unpublished, self._unpublished = self._unpublished, []
-        finished = [self._publisher.finish(trainer, *each, self.html, self.verbose) for each in unpublished]
+        finished = self._publisher.finish(trainer, self.html, self.verbose)
         if trainer.local_rank == 0 and runs_in_child_processes(trainer):
             with self._publisher.guard("hand the fairness report to the main process"):
                 # The finished ones have their intervals, for which the main process would need the samples.
                 reports = [report.to_dict() for report in finished or self._reports]
-                self._handover.send({"reports": reports, "validations": self._validations.to_dict()})
+                results = {"reports": reports, "history": self._history, "validations": self._validations.to_dict()}
+                self._results_file.send(results)
 
     def _adopt(self, results: dict[str, Any] | None) -> None:
         """Take over what a child process has sent."""
         if results is not None:
             self._reports = list(map(FairnessReport._from_another_process, results["reports"]))
+            self._history = results["history"]
             self._validations = Validations.from_dict(results["validations"])
 
     # Checkpoints. With `state_dict`, Lightning would refuse two callbacks that have the same `state_key`.
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
-        self._adopt(self._handover.receive())
-        if not self.metric._may_choose_cut:
+        self._adopt(self._results_file.receive())
+        key = self._checkpoint_key(trainer)
+        checkpoint.setdefault(_HISTORY, {})[key] = list(self._history)
+        if not self.metric._may_choose_threshold:
             return
         if validation := self._validations.of(fingerprint(sample_weights(pl_module))):
-            checkpoint.setdefault(_IN_CHECKPOINT, {})[self._checkpoint_key(trainer)] = validation.to_dict()
+            checkpoint.setdefault(_THRESHOLDS, {})[key] = validation.to_dict()
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
-        if saved := checkpoint.get(_IN_CHECKPOINT, {}).get(self._checkpoint_key(trainer)):
+        key = self._checkpoint_key(trainer)
+        if trainer.state.fn == "fit":  # a test of the best epoch must not cut the history short
+            self._history = list(checkpoint.get(_HISTORY, {}).get(key, ()))
+        if saved := checkpoint.get(_THRESHOLDS, {}).get(key):
             self._validations.add(Validation.from_dict(saved))
-            self._checkpoint_has_cuts = True
+            self._checkpoint_has_thresholds = True
 
     def _checkpoint_key(self, trainer: Any) -> str:
         namesakes = [other for other in _fairness_callbacks(trainer) if other.name == self.name]
@@ -162,43 +198,33 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._weights = None
 
     def on_test_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        self._metrics = [self._test_metric(kept).to(pl_module.device) for kept in self._test_cuts(trainer, pl_module)]
+        thresholds = self._test_thresholds(trainer, pl_module)
+        self._metrics = [self.metric._with_thresholds(kept).to(pl_module.device) for kept in thresholds]
 
-    def _test_cuts(self, trainer: Any, pl_module: Any) -> list[KeptCuts | None]:
+    def _test_thresholds(self, trainer: Any, pl_module: Any) -> list[KeptCuts | None]:
         loaders = _separate_loaders(trainer)
-        cuts: list[KeptCuts | None] = [None] * loaders
-        if not self.metric._may_choose_cut:
-            return cuts
-        if trainer.ckpt_path and not self._checkpoint_has_cuts:  # it may come from any run
+        thresholds: list[KeptCuts | None] = [None] * loaders
+        if not self.metric._may_choose_threshold:
+            return thresholds
+        if trainer.ckpt_path and not self._checkpoint_has_thresholds:  # it may come from any run
             self._validations.latest = None
         weights = fingerprint(sample_weights(pl_module))
         if validation := self._validations.of(weights):
-            cuts = validation.for_test(weights, loaders)
-        return trainer.strategy.broadcast(cuts)  # ranks can differ in their buffers and shards
-
-    def _test_metric(self, kept: KeptCuts | None) -> ReportMetric:
-        if kept is None or not kept.suit(self.metric._task.settings):
-            return self.metric.fresh()
-        return self.metric._with_cuts(kept)
+            thresholds = validation.for_test(weights, loaders)
+        return trainer.strategy.broadcast(thresholds)  # ranks can differ in their buffers and shards
 
     def on_validation_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         # Now, because callbacks that average weights swap them in and out at an epoch's start and end.
-        if self._weights is None and trainer.validating and self.metric._may_choose_cut:
+        if self._weights is None and trainer.validating and self.metric._may_choose_threshold:
             self._weights = sample_weights(pl_module)
+        source = "test_step" if trainer.testing else "validation_step"
         if self.extract is not None:
-            outputs = self.extract(outputs, batch)
+            source, outputs = "extract", self.extract(outputs, batch)
             if outputs is None:
                 return
-        self._metrics[dataloader_idx].update(**update_arguments(self.metric, outputs, self._source(trainer)))
-
-    def _source(self, trainer: Any) -> str:
-        if self.extract:
-            return "extract"
-        if trainer.testing:
-            return "test_step"
-        return "validation_step"
+        self._metrics[dataloader_idx].update(**update_arguments(self.metric, outputs, source))
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         metrics, self._metrics = self._metrics, []
@@ -206,51 +232,63 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
             for metric in metrics:
                 self._check_values(metric)
             return
-        self._reports, self._unpublished = [], []
-        self._stand_ins.withdraw(trainer)
-        cuts = []
-        for index, metric in enumerate(metrics):
-            loader = None
-            if len(metrics) > 1:
-                loader = index
-            cuts.append(self._finish_loader(trainer, pl_module, metric, loader))
-        if any(cuts):
-            self._validations.add(Validation(fingerprint(self._weights or []), cuts))
+        self._reports, self._publisher.unfinished = [], []
+        self._scalars.withdraw_stand_ins(trainer)
+        loaders = range(len(metrics)) if len(metrics) > 1 else [None]
+        thresholds = [
+            self._finish_loader(trainer, pl_module.device, metric, loader)
+            for metric, loader in zip(metrics, loaders, strict=False)
+        ]
+        if any(thresholds):
+            self._validations.add(Validation(fingerprint(self._weights or []), thresholds))
 
     def _check_values(self, metric: ReportMetric) -> None:
-        """Bad values raise here, while no training can be lost. What two batches leave undefined is no fault."""
+        """A mistake in the data raises here, while no training can be lost."""
         try:
             metric._all_samples()
         except UnsettledError as error:
-            doubt = f"if this also holds for all the validation data, every value will be NaN. {error}"
-            self._publisher.warn_once("In the sanity check", [doubt])
+            warning = f"if this also holds in validation, every value will be NaN. {error}"
+            self._publisher.warn_once("In the sanity check", [warning])
 
-    def _finish_loader(self, trainer: Any, pl_module: Any, metric: ReportMetric, loader: int | None) -> KeptCuts | None:
-        """Make, log and save one loader's report, and return the cuts that a test should use."""
+    def _finish_loader(
+        self, trainer: Any, device: torch.device, metric: ReportMetric, loader: int | None
+    ) -> KeptCuts | None:
+        """Make, log and save one loader's report, and return the thresholds that a test should use."""
         report, values = _measure(trainer, metric)
         self._reports.append(report)
-        stage, place = _stage(trainer), []
-        if loader is not None:
-            place = [f"dataloader_{loader}"]
-        data = report.to_dict()
-        values |= scalars(data)
+        source, data = report._source, report.to_dict()
+        assert source is not None
+        values |= scalars_of(data, metric._has_class_keys)
+        if trainer.state.fn == "fit":
+            self._remember(trainer, loader, values, history.curves_of(source.evaluation, source.contents.primary))
+
+        stage = "test" if trainer.testing else "val"
+        place = [] if loader is None else [f"dataloader_{loader}"]
         prefix = self._free_prefix(trainer, stage, place, values)
-        values |= thresholds(report.metadata, self._threshold_name(trainer, prefix))
-        logged = self._log(trainer, pl_module.device, prefix, values)
+        values |= thresholds_of(report.metadata, self._threshold_name(trainer, prefix))
+        self._log(trainer, device, loader, prefix, values, self._hidden(data, source.contents.primary))
         if not data["summary"]:
-            self._stand_ins.offer(trainer, prefix, pl_module.device)
-        results = results_by_loader(trainer)
-        self._unreturned.append((results[min(loader or 0, len(results) - 1)], logged))  # an empty loader has no dict
-        self._publisher.warn_once(prefix, _doubts(data, trainer.testing))
+            self._scalars.offer_stand_ins(trainer, device, prefix)
+        self._publisher.warn_once(prefix, _warnings(data, trainer.testing))
         if trainer.is_global_zero and (self.dirpath is not None or not trainer.fast_dev_run):
-            name = self._publisher.save(data, "_".join([stage, *place, _weights(trainer)]))
-            self._unpublished.append((report, prefix, name))
+            self._publisher.save(report, data, prefix, "_".join([stage, *place, _name_of_weights(trainer)]))
 
         rule = data["metadata"].get("threshold_rule")
         if rule is None or trainer.testing:
             return None
-        evaluation = report._source.evaluation  # type: ignore[union-attr]
-        return KeptCuts.of(evaluation.cohort, evaluation.settings, _origin(trainer, rule, loader))
+        return KeptCuts.of(source.cohort, source.evaluation.settings, _origin(trainer, rule, loader))
+
+    def _remember(self, trainer: Any, loader: int | None, values: Scalars, curves: Any) -> None:
+        summary: dict[str, dict[str, float]] = {}
+        for (attribute, column, *more), value in values.items():
+            if not more:
+                summary.setdefault(attribute, {})[column] = value
+        when = trainer.current_epoch, trainer.global_step, loader
+        # A run that is resumed may repeat its last validation.
+        self._history = [each for each in self._history if (each["epoch"], each["step"], each["loader"]) != when]
+        self._history.append(
+            {"epoch": when[0], "step": when[1], "loader": loader, "summary": summary, "curves": curves}
+        )
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
         # Not earlier, or Lightning would send them to the loggers a second time.
@@ -264,48 +302,43 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
     on_test_epoch_end = on_validation_epoch_end
     on_test_end = on_validation_end
 
-    # Keys
+    # Logging
 
-    def _earlier_callbacks(self, trainer: Any) -> list["FairnessCallback"]:
-        return list(takewhile(lambda other: other is not self, _fairness_callbacks(trainer)))
+    def _hidden(self, data: Mapping[str, Any], primary: Sequence[Statistic]) -> set[str]:
+        if self.log_all:
+            return set()
+        return set(data["statistics"]) - {statistic.name for statistic in primary}
+
+    def _log(
+        self, trainer: Any, device: torch.device, loader: int | None, prefix: str, values: Scalars, hidden: set[str]
+    ) -> None:
+        logged = self._scalars.record(trainer, device, prefix, values, hidden)
+        if trainer.is_global_zero:
+            self._publisher.log(trainer, logged)
+        results = results_by_loader(trainer)
+        result = results[min(loader or 0, len(results) - 1)]  # an empty loader has none of its own
+        self._unreturned.append((result, {key: trainer.logged_metrics[key] for key in logged}))
+
+    def _earlier_logs(self, trainer: Any) -> list[ScalarLog]:
+        return [other._scalars for other in takewhile(lambda other: other is not self, _fairness_callbacks(trainer))]
 
     def _threshold_name(self, trainer: Any, prefix: str) -> str:
-        """Callbacks for different attributes can share a prefix, and each has its own cut."""
-        sharing = sum(prefix in other._logged for other in self._earlier_callbacks(trainer))
+        """Callbacks for different attributes can share a prefix, and each has its own threshold."""
+        sharing = sum(prefix in log.seen for log in self._earlier_logs(trainer))
         if sharing:
             return f"threshold_{sharing + 1}"
         return "threshold"
 
-    def _free_prefix(self, trainer: Any, stage: str, loader: list[str], values: Scalars) -> str:
+    def _free_prefix(self, trainer: Any, stage: str, place: list[str], values: Scalars) -> str:
         """Two callbacks that would log the same metric of the same attribute must not overwrite each other."""
-        prefix = "/".join([f"{stage}_{safe(self.name)}", *loader])
-        earlier = self._earlier_callbacks(trainer)
+        prefix = "/".join([f"{stage}_{safe(self.name)}", *place])
+        earlier = self._earlier_logs(trainer)
         metrics = {parts for parts in values if parts[-1] not in ("n", "n_groups")}
-        if not any(metrics & other._logged.get(prefix, {}).keys() for other in earlier):
+        if not any(metrics & log.seen.get(prefix, {}).keys() for log in earlier):
             return prefix
-        numbered = "/".join([f"{stage}_{safe(self.name)}_{len(earlier) + 1}", *loader])
+        numbered = "/".join([f"{stage}_{safe(self.name)}_{len(earlier) + 1}", *place])
         self._publisher.warn_once(numbered, [f"another FairnessCallback logs {prefix}. Give each its own name=."])
         return numbered
-
-    def _log(self, trainer: Any, device: torch.device, prefix: str, values: Scalars) -> dict[str, Tensor]:
-        """Do what `self.log` does, for values that are already the same on every rank.
-
-        `self.log` would ask for `sync_dist` at several collectives a key, and let a failing logger end the run.
-        """
-        # A key that is not logged again would keep last epoch's value.
-        values = self._logged[prefix] = dict.fromkeys(self._logged.get(prefix, ()), math.nan) | values
-        tensors = dict(zip(values, as_tensor(list(values.values()), device), strict=True))
-        # Callbacks can share a prefix, so the first gives out the keys for all.
-        first = next(iter(_fairness_callbacks(trainer)), self)
-        keys = {parts: first._keys.of(prefix, parts) for parts in values}
-        logged = {keys[parts]: tensor for parts, tensor in tensors.items()}
-        # "sex & age" can also be monitored as it is typed.
-        as_typed = {"/".join([prefix, *parts]): tensors[parts] for parts in values if "/".join(parts).count("/") == 1}
-        trainer.callback_metrics.update(as_typed | logged)
-        trainer.logged_metrics.update(logged)
-        if trainer.is_global_zero:
-            self._publisher.log(trainer, {keys[parts]: float(value) for parts, value in values.items()})
-        return logged
 
 
 def _fairness_callbacks(trainer: Any) -> list[FairnessCallback]:
@@ -335,28 +368,21 @@ def _origin(trainer: Any, rule: Any, loader: int | None) -> dict[str, Any]:
     return origin
 
 
-def _doubts(data: dict[str, Any], testing: bool) -> list[str]:
+def _warnings(data: dict[str, Any], testing: bool) -> list[str]:
     """Whatever could make a logged value misleading."""
-    messages = []
+    warnings = []
     undefined = [f"{found['attribute']}/{found['metric']}" for found in data["findings"] if found["reason"]]
     if undefined or not data["summary"]:
-        messages.append(f"logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}")
+        warnings.append(f"logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}")
     if testing and data["metadata"].get("threshold_rule"):
-        messages.append(_NO_CUT)
+        warnings.append(_CHOSEN_ON_TEST)
     origin = data["metadata"].get("threshold_origin")
     if origin and not origin["same_weights"]:
-        messages.append(f"The threshold was chosen {text.where_chosen(origin)}. {_VALIDATE_FIRST}")
-    return messages + data["caveats"]
+        warnings.append(f"The threshold was chosen {text.where_chosen(origin)}. {_VALIDATE_FIRST}")
+    return warnings + data["caveats"]
 
 
-def _stage(trainer: Any) -> str:
-    if trainer.testing:
-        return "test"
-    return "val"
-
-
-def _weights(trainer: Any) -> str:
-    """Which weights were evaluated, for a file name."""
+def _name_of_weights(trainer: Any) -> str:
     if trainer.ckpt_path and trainer.state.fn != "fit":
         return PurePath(trainer.ckpt_path).stem
     return f"epoch={trainer.current_epoch}_step={trainer.global_step}"

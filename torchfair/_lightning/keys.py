@@ -2,20 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, final
+from typing import final
 
 from torchfair._data.values import text_hash
-from torchfair._report.frames import nan_for_none
-
-Scalars = dict[tuple[str, ...], float]
 
 _WORDS = {">=": "ge", "<=": "le", "<": "lt", ">": "gt", "=": "eq", "&": "and", "/": "slash", "+": "plus"}
 # A full stop between digits stays, so any other one in a key opens or closes an escape.
 _UNSAFE = re.compile(r">=|<=|^ | \Z|(?<![0-9])\.|\.(?![0-9])|[^A-Za-z0-9_ .-]")
 _LONGEST = 64
-_NOT_LOGGED = ("attribute", "group", "class", "skipped")
 
 
 @lru_cache(maxsize=2**16)
@@ -53,34 +48,3 @@ class Keys:
             self._paths[node] = next(path for path in candidates if path.lower() not in self._taken)
             self._taken.add(self._paths[node].lower())
         return self._paths[node]
-
-
-def scalars(data: Mapping[str, Any]) -> Scalars:
-    """A report's numbers by the parts of their key, in an order that every rank agrees on."""
-    places: list[tuple[tuple[str, ...], Mapping[str, Any]]] = [((row["attribute"],), row) for row in data["summary"]]
-    places += [((row["attribute"], row["group"]), row) for row in data["by_group"]]
-    # One part longer than a group's key, so that a class and a group of the same name never meet.
-    places += [((row["attribute"], "class", row["class"]), row) for row in _logged_classes(data)]
-    return {
-        (*place, column): nan_for_none(value)
-        for place, row in places
-        for column, value in row.items()
-        if column not in _NOT_LOGGED
-    }
-
-
-def _logged_classes(data: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """Each organ is a result of its own. A classifier's labels, which may be thousands, are with `average=None`."""
-    if data["metadata"]["options"].get("average", "macro") is None or "threshold" not in data["metadata"]:
-        return data["class_summary"]
-    return []
-
-
-def thresholds(metadata: Mapping[str, Any], name: str) -> Scalars:
-    """The cut, or each label's; nothing for a report that uses none."""
-    cuts: dict[tuple[str, ...], Any] = {(name,): metadata.get("threshold")}
-    if isinstance(metadata.get("threshold"), list):
-        cuts = {(name, label): cut for label, cut in zip(metadata["classes"], metadata["threshold"], strict=True)}
-    if set(cuts.values()) == {None}:
-        return {}
-    return {parts: float(nan_for_none(cut)) for parts, cut in cuts.items()}

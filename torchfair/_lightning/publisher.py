@@ -24,8 +24,12 @@ class Publisher:
     def __init__(self) -> None:
         self.directory = ""
         self.is_rank_zero = True  # torchmetrics' own test takes every child of ddp_spawn for rank 0
+        self.unfinished: list[tuple[FairnessReport, str, str]] = []  # each with its keys' prefix and file name
         self._warned: set[tuple[str, str]] = set()
         self._failed: set[str] = set()
+
+    def start(self, directory: str, is_rank_zero: bool) -> None:
+        self.directory, self.is_rank_zero, self.unfinished = directory, is_rank_zero, []
 
     def warn_once(self, subject: str, messages: list[str]) -> None:
         new = [message for message in messages if (subject, message) not in self._warned]
@@ -42,13 +46,13 @@ class Publisher:
                 self._failed.add(action)
                 self.warn_once(f"Could not {action}, so the run goes on without", [f"{type(error).__name__}: {error}"])
 
-    def save(self, data: dict[str, Any], name: str) -> str:
-        """Write an epoch's JSON beside any earlier report of that name, and return the name that it got."""
+    def save(self, report: FairnessReport, data: dict[str, Any], key: str, name: str) -> None:
+        """Write an epoch's JSON beside any earlier report of that name."""
         with self.guard(f"write the fairness report to {self.directory}"):
             name = unused_name(self.directory, name, ".json")
             # On one line, because indenting takes a third of a small epoch's cost.
             write_atomically(f"{self.directory}/{name}.json", json.dumps(data, allow_nan=False) + "\n")
-        return name
+        self.unfinished.append((report, key, name))
 
     def log(self, trainer: Any, scalars: dict[str, float]) -> None:
         for logger in trainer.loggers:
@@ -56,7 +60,11 @@ class Publisher:
                 logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
                 logger.save()
 
-    def finish(
+    def finish(self, trainer: Any, html: bool, verbose: bool) -> list[FairnessReport]:
+        unfinished, self.unfinished = self.unfinished, []
+        return [self._finish(trainer, *each, html, verbose) for each in unfinished]
+
+    def _finish(
         self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool
     ) -> FairnessReport:
         """Close a run, and return a copy of the report with the intervals that were computed for that."""

@@ -66,6 +66,11 @@ class SampleMetric(SyncedMetric, Resamplable):
         annotated = [name for base in type(self).__mro__ if is_ours(base) for name in inspect.get_annotations(base)]
         return ["device", *annotated, *(name for name, value in vars(self).items() if is_ours(type(value)))]
 
+    @property
+    def _positional(self) -> tuple[str, ...]:
+        """The arguments that `update` takes by position, which end with the groups."""
+        return self._task.arguments[: self._task.arguments.index("groups") + 1]
+
     def _set_direction(self, higher_is_better: bool | None) -> None:
         """torchmetrics lets only a class set it."""
         object.__setattr__(self, "higher_is_better", higher_is_better)

@@ -53,10 +53,9 @@ class Disparity(SingleMetric):
 
     def update(self, *args: Data, **keywords: Data) -> None:
         """Add a batch, as for a named metric of the same kind: `(preds, target, groups)` and its keywords."""
-        positional = self._task.arguments[: self._task.arguments.index("groups") + 1]
-        if len(args) > len(positional):
-            raise TypeError(f"update takes {listed(positional)} by position, and the rest by keyword.")
-        self._add(dict(**dict(zip(positional, args, strict=False)), **keywords))
+        if len(args) > len(self._positional):
+            raise TypeError(f"update takes {listed(self._positional)} by position, and the rest by keyword.")
+        self._add(dict(**dict(zip(self._positional, args, strict=False)), **keywords))
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
         return {name: value for name, value in kwargs.items() if name in self._task.arguments}

@@ -28,6 +28,8 @@ from torchfair._tasks.segmentation.task import Segmentation
 
 
 class ReportMetric(SampleMetric):
+    _finished_scores: tuple[str, ...] = ()  # the arguments that can stand in for the model's outputs
+
     def __init__(self, maker: ReportMaker, common: Mapping[str, Any]) -> None:
         super().__init__(maker.task, **common)
         self._maker = maker
@@ -70,14 +72,21 @@ class ReportMetric(SampleMetric):
         return self._maker.report(self._all_samples())
 
     @property
-    def _may_choose_cut(self) -> bool:
+    def _may_choose_threshold(self) -> bool:
         """Whether the threshold can depend on the samples."""
         settings = self._task.settings
         return isinstance(settings, ClassificationSettings) and (bool(settings.rules) or not settings.has_threshold)
 
-    def _with_cuts(self, kept: KeptCuts) -> Self:
-        """A copy with no samples, whose decisions are made with cuts from other data."""
+    @property
+    def _has_class_keys(self) -> bool:
+        """Each organ is a result of its own. A classifier's labels, which may be thousands, are with `average=None`."""
+        return self._task.shows_each_class or getattr(self._task.settings, "average", "macro") is None
+
+    def _with_thresholds(self, kept: KeptCuts | None) -> Self:
+        """A copy with no samples. It decides with thresholds from other data, if they suit its options."""
         copied = self.fresh()
+        if kept is None or not kept.suit(self._task.settings):
+            return copied
         copied._maker = self._maker.with_cuts(kept)
         copied._task = copied._maker.task
         return copied
@@ -116,10 +125,11 @@ class ClassificationFairness(ReportMetric, TakesScores):
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker.for_classifier(own, metrics, intersectional), common)
+        super().__init__(ReportMaker.for_classifier(own, metrics, intersectional, primary), common)
         self._uses_target = any(statistic.needs_labels for statistic in self._maker.contents(()).statistics)
 
     @property
@@ -137,16 +147,19 @@ class SegmentationFairness(ReportMetric, TakesMasks):
     {'site/dice_gap': tensor(0.3000)}
     """
 
+    _finished_scores = ("dice", "nsd", "hd95")
+
     @spelt_out(Segmentation)
     def __init__(
         self,
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker.for_masks(own, metrics, intersectional), common)
+        super().__init__(ReportMaker.for_masks(own, metrics, intersectional, primary), common)
 
 
 @final
@@ -165,10 +178,11 @@ class RegressionFairness(ReportMetric):
         *,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker(Regression(own), metrics, intersectional), common)
+        super().__init__(ReportMaker(Regression(own), metrics, intersectional, primary), common)
 
     def update(
         self,
@@ -203,11 +217,12 @@ class ScoreFairness(ReportMetric):
         higher_is_better: bool | dict[str, bool | None] | None = None,
         intersectional: Intersectional = False,
         metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
         own, common = split_options(options)
         task = NamedScores(own | {"higher_is_better": higher_is_better})
-        super().__init__(ReportMaker(task, metrics, intersectional), common)
+        super().__init__(ReportMaker(task, metrics, intersectional, primary), common)
 
     def update(
         self,

@@ -1,4 +1,4 @@
-"""Which validation's cuts a test uses."""
+"""The thresholds that validations chose, and which of them a test uses."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, final
@@ -10,30 +10,27 @@ from torchfair._tasks.classification.kept_cuts import KeptCuts
 @dataclass(frozen=True)
 class Validation:
     weights: str  # their fingerprint
-    cuts: list[KeptCuts | None]  # of each loader
+    cuts: list[KeptCuts | None]  # of each loader; checkpoints hold this name
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(data["weights"], [cuts and KeptCuts(**cuts) for cuts in data["cuts"]])
+        return cls(data["weights"], [kept and KeptCuts(**kept) for kept in data["cuts"]])
 
     def for_test(self, weights: str, loaders: int) -> list[KeptCuts | None]:
-        """With as many loaders as validation had, each takes its counterpart's cuts. Otherwise all take the first's."""
-        marked = [cuts and _marked(cuts, weights == self.weights) for cuts in self.cuts]
+        """With as many loaders as validation had, each takes its counterpart's. Otherwise all take the first's."""
+        same = {"same_weights": weights == self.weights}
+        marked = [kept and replace(kept, origin=kept.origin | same) for kept in self.cuts]
         if len(marked) == loaders:
             return marked
         return marked[:1] * loaders
 
 
-def _marked(cuts: KeptCuts, same_weights: bool) -> KeptCuts:
-    return replace(cuts, origin=cuts.origin | {"same_weights": same_weights})
-
-
 @final
 class Validations:
-    """Each validated set of weights is remembered, since an earlier one can come back without its checkpoint's cuts."""
+    """Each validated set of weights is remembered, since an earlier one can come back with no checkpoint."""
 
     def __init__(self) -> None:
         self._by_weights: dict[str, Validation] = {}

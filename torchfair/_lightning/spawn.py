@@ -13,7 +13,7 @@ from torchfair._report.files import write_atomically
 
 
 @final
-class Handover:
+class ResultsFile:
     """A file that a child writes and its parent reads, once."""
 
     def __init__(self, token: str | None = None) -> None:
@@ -40,10 +40,10 @@ class Handover:
         return _path(self._token, parent.pid)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handover, (self._token,)
+        return ResultsFile, (self._token,)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Handover":
-        return Handover()
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ResultsFile":
+        return ResultsFile()
 
 
 def _path(token: str, reader: int | None) -> Path:
