@@ -1,46 +1,53 @@
-"""A report's saved figures, looked up by attribute, group, class and statistic."""
+"""A report's figures at one confidence, looked up by attribute, group, class and statistic."""
 
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, final
 
-from torchfair._errors import listed
-from torchfair._report.build import Row
-from torchfair._report.glossary import CASES, CONFUSION, glossary_of
+from torchfair._errors import Message, listed
+from torchfair._report.build import ReportBuilder, Row
+from torchfair._report.glossary import CASES, CONFUSION, Entry
+from torchfair._report.intervals import Computed, Saved
 from torchfair._tasks.catalog import ALIASES
 
 Limits = tuple[float | None, float | None]
+Place = tuple[str | None, str | None]  # an attribute, or None for all samples; a class, or None for the whole
 
 
 @final
 class Aggregates:
-    """It reads only what `to_json` saves, so a reloaded report gives the same. A class of None is the whole."""
+    """What every sentence, check, table and page is made from. Apart from `source`, it is what `to_json` saves."""
 
-    def __init__(self, data: Mapping[str, Any]) -> None:
-        self.data = data
+    def __init__(self, data: Mapping[str, Any], intervals: Computed | Saved, source: ReportBuilder | None) -> None:
+        self.data, self._intervals, self.source = data, intervals, source
+        self.confidence = intervals.confidence
         self.options: Row = data["metadata"]["options"]
-        self.design: Row = data.get("design", {})
+        self.design: Row = data["design"]
         self.attributes: list[str] = [row["attribute"] for row in data["summary"]]
         self.classes: list[str] = data["metadata"].get("classes", [])
-        self.glossary = glossary_of(data)
+        self.primary: list[str] = data["primary"]
+        self.metrics: list[Row] = data["findings"]
+        """A row for each attribute and metric."""
+        self.messages = [Message(**message) for message in data["messages"]]
+        self.glossary = {name: Entry(**saved) for name, saved in data["glossary"].items()}
         self.titles = {name: entry.title for name, entry in self.glossary.items() if not entry.is_count}
         """Of the statistics, by name."""
         self.main = [name for name in self.titles if self.glossary[name].is_main]
+        self._indexes: dict[tuple[str, str], dict[tuple[str | None, ...], Row]] = {}
 
     @property
     def has_whole(self) -> bool:
         """Whether `by_group` is computed on the samples, and not averaged over the classes."""
-        has_a_cut_for_each = isinstance(self.data["metadata"].get("threshold"), list)  # all that older reports say
-        return self.design.get("has_whole", not has_a_cut_for_each)
+        return self.design["has_whole"]
 
     @property
     def parts(self) -> list[str | None]:
-        """What a table has rows for: the whole if there is one, and each class that is not the whole."""
-        if not self.has_whole:
-            return list(self.classes)
-        if len(self.classes) > 1:
+        """What a table has rows for: the whole if a statistic is of the whole, and each class that is not the whole."""
+        if len(self.classes) > 1 and (self.has_whole or not all(self.glossary[name].per_class for name in self.main)):
             return [None, *self.classes]
-        return [None]
+        if self.has_whole:
+            return [None]
+        return list(self.classes)
 
     @property
     def has_cases(self) -> bool:
@@ -52,13 +59,19 @@ class Aggregates:
         counts = [name for name, entry in self.glossary.items() if entry.is_count and name not in CONFUSION]
         return [name for name in counts if name != CASES and self.data["overall"][name] is not None]
 
+    @cached_property
+    def statistic_names(self) -> dict[str, str]:
+        """Each statistic's own name, by any that it goes by."""
+        measures = {entry.mean_of: name for name, entry in self.glossary.items() if name == f"mean_{entry.mean_of}"}
+        aliases = {alias: name for alias, name in ALIASES.items() if name in self.titles}
+        return (
+            {str(measure): name for measure, name in measures.items()} | aliases | {name: name for name in self.titles}
+        )
+
     def statistic_named(self, name: str) -> str:
-        """A statistic's own name, from any that it goes by."""
-        means = [each for each in self.titles if self.glossary[each].mean_of == name]
-        for candidate in (name, ALIASES.get(name), *means):
-            if candidate in self.titles:
-                return candidate
-        raise ValueError(f"statistic must be one of {listed(self.titles, 30)}, but it is {name!r}.")
+        if name not in self.statistic_names:
+            raise ValueError(f"statistic must be one of {listed(self.titles, 30)}, but it is {name!r}.")
+        return self.statistic_names[name]
 
     def rows(self, attribute: str, class_name: str | None = None) -> list[Row]:
         """One for each group."""
@@ -68,10 +81,10 @@ class Aggregates:
         return self._summaries[attribute, class_name]
 
     def pooled(self, class_name: str | None) -> Row | None:
-        """The row of all samples. Older reports have none for a class."""
+        """The row of all samples. The oldest reports have none for a class."""
         if class_name is None:
             return self.data["overall"]
-        return next((row for row in self.data.get("class_overall", []) if row["class"] == class_name), None)
+        return next((row for row in self.data["class_overall"] if row["class"] == class_name), None)
 
     def too_small(self, attribute: str, class_name: str | None = None) -> set[str]:
         """The groups under `min_group_size`."""
@@ -80,45 +93,59 @@ class Aggregates:
         largest_first = sorted(self.rows(attribute, class_name), key=lambda row: -row["n"])
         return {row["group"] for row in largest_first[self.summary(attribute, class_name)["n_groups"] :]}
 
-    def table(self, name: str) -> Row | None:
-        """One of the saved tables of intervals: its options, and its "rows"."""
-        return self.data.get("intervals", {}).get(name)
+    def table(self, name: str) -> list[Row] | None:
+        """A whole table of intervals; None if the report does not have it."""
+        return self._intervals.rows(name)
+
+    def find(self, table: str, name: str, place: Place, group: str | None = None) -> Row | None:
+        """One row of a table, for the statistic or metric `name`. Only what that needs is worked out."""
+        if (table, name) not in self._indexes:
+            rows = self._intervals.rows(table, name) or []
+            self._indexes[table, name] = {(*_place(row), row.get("group")): row for row in rows}
+        return self._indexes[table, name].get((*place, group))
+
+    def metric_interval(self, attribute: str, metric: str) -> Row | None:
+        return self.find("metrics", metric, (attribute, None))
 
     def limits(self, row: Row, statistic: str) -> Limits:
         """The interval of a statistic in a group's row, or in a pooled one."""
-        return self._limits.get((*_place(row), row.get("group"), statistic), (None, None))
+        found = self.find("groups", statistic, _place(row), row.get("group"))
+        if found is None:
+            return None, None
+        return found["low"], found["high"]
+
+    def tests(self, attribute: str) -> list[Row]:
+        """The contrasts of the primary statistics, under one adjustment for the report."""
+        return self._tests.get(attribute, [])
 
     def counts(self, row: Row, statistic: str) -> tuple[int, int] | None:
         """A rate's numerator and denominator, where it is exactly a ratio of two counts."""
         sums = self.glossary[statistic].counted
         is_averaged = "class" not in row and not self.has_whole
-        if not sums or is_averaged or self.design.get("weighted") or row[statistic] is None:
+        if not sums or is_averaged or self.design["weighted"] or row[statistic] is None:
             return None
         numerator, denominator = (sum(row[name] for name in names) for names in sums)
-        if isinstance(denominator, float):  # weighted, in a report too old to say so
-            return None
         return numerator, denominator
 
     @cached_property
-    def _rows(self) -> dict[tuple[str | None, str | None], list[Row]]:
-        rows: dict[tuple[str | None, str | None], list[Row]] = {}
+    def _rows(self) -> dict[Place, list[Row]]:
+        rows: dict[Place, list[Row]] = {}
         for row in (*self.data["by_group"], *self.data["by_class"]):
             rows.setdefault(_place(row), []).append(row)
         return rows
 
     @cached_property
-    def _summaries(self) -> dict[tuple[str | None, str | None], Row]:
+    def _summaries(self) -> dict[Place, Row]:
         return {_place(row): row for row in (*self.data["summary"], *self.data["class_summary"])}
 
     @cached_property
-    def _limits(self) -> dict[tuple[str | None, ...], Limits]:
-        tables = filter(None, [self.table("further"), self.table("groups")])
-        return {
-            (*_place(row), row["group"], row["statistic"]): (row["low"], row["high"])
-            for table in tables
-            for row in table["rows"]
-        }
+    def _tests(self) -> dict[str, list[Row]]:
+        rows: dict[str, list[Row]] = {}
+        for row in self.table("primary") or []:
+            if row["statistic"] in self.primary:  # older reports tested every statistic
+                rows.setdefault(row["attribute"], []).append(row)
+        return rows
 
 
-def _place(row: Row) -> tuple[str | None, str | None]:
+def _place(row: Row) -> Place:
     return row.get("attribute"), row.get("class")

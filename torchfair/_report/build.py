@@ -1,5 +1,6 @@
 """An `Evaluation` -> the aggregates that a report holds, as plain lists and dicts."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, final
 
@@ -8,19 +9,19 @@ import numpy as np
 from torchfair import __version__
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.values import looks_missing
-from torchfair._errors import counted, listed
+from torchfair._errors import Message, counted, listed
 from torchfair._report import glossary
 from torchfair._report.contents import Contents
 from torchfair._stats.comparison import Definition, over_classes, pooled
 from torchfair._stats.evaluation import Evaluation, Result, what_is_compared
-from torchfair._stats.samples import Samples
+from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.task import Task
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+_OPTIONAL_COLUMNS = ("probability", "rank")  # a model that gives only decisions or ranks is judged without them
 
 Row = dict[str, Any]
-ByMetric = dict[tuple[str, str], Row]  # by (attribute, metric)
 
 
 def key_places(task: Task, attributes: list[str], classes: list[str]) -> list[tuple[str, ...]]:
@@ -52,13 +53,34 @@ class ReportBuilder:
         }
 
     @cached_property
-    def class_results(self) -> dict[tuple[Attribute, str, Definition], Result]:
-        return {
-            (attribute, name, definition): self.evaluation.compare(definition, samples, attribute)
-            for attribute in self.cohort.attributes
-            for name, samples in self.cohort.classes.items()
-            for definition in self.contents.definitions
-        }
+    def _lacking(self) -> list[Statistic]:
+        """The statistics that this kind of output cannot have, such as the AUC of decisions."""
+        if not self.cohort.attributes:
+            return []
+        samples = self.cohort.parts[0]
+        return [
+            statistic
+            for statistic in self.contents.statistics
+            if any(samples.lacks(column) for column in statistic.columns if column in _OPTIONAL_COLUMNS)
+        ]
+
+    @cached_property
+    def primary(self) -> list[Statistic]:
+        if self.contents.primary_is_chosen:
+            return self.contents.primary
+        return [each for each in self.contents.primary if each not in self._lacking] or self.contents.primary
+
+    @cached_property
+    def _glossary(self) -> dict[str, glossary.Entry]:
+        contents, metadata = self.contents, self.cohort.metadata | {"options": self._options}
+        entries = {each.name: glossary.entry(each, each in contents.counts, metadata) for each in contents.columns}
+        main = glossary.main_names(entries, _names(self.primary), _names(self._lacking))
+        return {name: replace(entry, is_main=name in main) for name, entry in entries.items()}
+
+    @property
+    def shown(self) -> list[Statistic]:
+        """The statistics of a table and the page."""
+        return [each for each in self.contents.statistics if self._glossary[each.name].is_main or each in self.primary]
 
     def scalars(self) -> dict[str, float]:
         """The summary, keyed "<attribute>/<metric>" or "<attribute>/<class>/<metric>"."""
@@ -70,8 +92,9 @@ class ReportBuilder:
         }
 
     def _result(self, attribute: Attribute, of_class: list[str], definition: Definition) -> Result:
-        if of_class:
-            return self.class_results[attribute, of_class[0], definition]
+        """A metric of all classes at once, such as the gap in top-1 accuracy, is the same in each."""
+        if of_class and _is_per_class(definition):
+            return self.evaluation.compare(definition, self.cohort.classes[of_class[0]], attribute)
         return self.results[attribute, definition]
 
     def undefined(self) -> list[str]:
@@ -80,46 +103,63 @@ class ReportBuilder:
             return ["Every metric is undefined: there are no samples."]
         names: dict[tuple[str, str], list[str]] = {}
         for (attribute, definition), result in self.results.items():
-            if result.reason:
+            if result.reason and not self._is_beside_the_point(definition):
                 names.setdefault((attribute.name, result.reason), []).append(definition.name)
         return [f"{attribute}: {_are(metrics)} undefined: {reason}." for (attribute, reason), metrics in names.items()]
 
+    def _is_beside_the_point(self, definition: Definition) -> bool:
+        """Whether it needs scores, nobody asked for it, and the model gives decisions."""
+        if self.contents.metrics_are_chosen or self.cohort.metadata.get("score_type") != "decision":
+            return False
+        return any(statistic in self._lacking for statistic in definition.statistics)
+
     def caveats(self) -> list[str]:
         """The warnings that can make a defined value misleading."""
-        found = (
-            f"{attribute.name}: {caveat}"
-            for (attribute, _), result in self.results.items()
-            for caveat in result.caveats
-        )
-        return [*self.cohort.warnings, *dict.fromkeys(found)]
+        return [*self.cohort.warnings, *self._of_results()]
 
-    def data(self) -> dict[str, Any]:
+    def _of_results(self) -> list[str]:
+        results = self.results.items()
+        return list(dict.fromkeys(f"{of.name}: {caveat}" for (of, _), result in results for caveat in result.caveats))
+
+    def data(self, blank_because: str | None = None) -> dict[str, Any]:
+        """`blank_because` takes the place of every message, for samples that could not be read."""
         attributes, classes = self.cohort.attributes, list(self.cohort.classes)
-        names = ["n", *(column.name for column in self.contents.columns)]
+        names = ["n", *_names(self.contents.columns)]
         overall = dict.fromkeys(names) | {"n": 0}
         if attributes:
             (overall,) = _as_rows(self._headline_columns(None))
         metadata, notes = self.task.describe(self.evaluation, self.contents.statistics)
-        warnings = [*self.undefined(), *self.caveats(), *self._notes(), *notes]
-        entries = glossary.entries(self.contents.columns, self.contents.counts, self._options)
+        messages = self._messages(notes)
+        if blank_because is not None:
+            messages = [Message("warning", "undefined", blank_because)]
         return {
             "schema_version": SCHEMA_VERSION,
             "task": self.contents.task,
             "metrics": [definition.name for definition in self.contents.definitions],
             "statistics": names,
-            "glossary": {name: vars(entry) for name, entry in entries.items()},
-            "design": self._design() | {"first_note": len(warnings)},
+            "primary": _names(self.primary),
+            "glossary": {name: vars(entry) for name, entry in self._glossary.items()},
+            "design": self._design(),
             "summary": [self._summary(attribute) for attribute in attributes],
             "by_group": [row for attribute in attributes for row in self._by_group(attribute)],
             "overall": overall,
             "class_summary": [self._class_summary(attribute, name) for attribute in attributes for name in classes],
             "by_class": [row for attribute in attributes for row in self._by_class(attribute)],
             "class_overall": [self._class_overall(name) for name in classes],
-            "findings": [self._finding(attribute, d) for attribute in attributes for d in self.contents.metrics],
-            "warnings": [*warnings, *(each.text for each in self.cohort.messages if each.level == "note")],
+            "findings": [self._metric(attribute, d) for attribute in attributes for d in self.contents.metrics],
+            "messages": [message._asdict() for message in messages],
+            "warnings": [message.text for message in messages if message.code != "reading"],
             "caveats": self.caveats(),
             "metadata": self._metadata() | metadata,
         }
+
+    def _messages(self, task_notes: list[str]) -> list[Message]:
+        messages = [Message("warning", "undefined", each) for each in self.undefined()]
+        messages += [each for each in self.cohort.messages if each.level == "warning"]
+        messages += [Message("warning", "misleading", each) for each in self._of_results()]
+        messages += self._on_missing_values()
+        messages += [Message("note", "task", each) for each in task_notes]
+        return messages + [each for each in self.cohort.messages if each.level == "note"]
 
     @cached_property
     def _options(self) -> Row:
@@ -137,6 +177,7 @@ class ReportBuilder:
             "has_whole": cohort.whole is not None or not cohort.classes,
             "subjects": subjects,
             "weighted": weighted,
+            "primary_is_chosen": self.contents.primary_is_chosen,
             "unscored": unscored,
             "conventions": self.task.conventions(cohort),
         }
@@ -153,7 +194,7 @@ class ReportBuilder:
         return {"attribute": attribute.name} | self._sizes(self.cohort.everyone, attribute) | values
 
     def _class_summary(self, attribute: Attribute, name: str) -> Row:
-        values = {each.name: self.class_results[attribute, name, each].value for each in self.contents.definitions}
+        values = {each.name: self._result(attribute, [name], each).value for each in self.contents.definitions}
         return {"attribute": attribute.name, "class": name} | self._sizes(self.cohort.classes[name], attribute) | values
 
     def _sizes(self, samples: Samples, attribute: Attribute) -> Row:
@@ -163,32 +204,30 @@ class ReportBuilder:
     def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, list[Any]]:
         grouped = self.evaluation.grouped(samples, attribute)
         columns = {column: self.evaluation.values(column, grouped) for column in self.contents.columns}
-        return self._as_lists(grouped.n, columns)
+        return self._as_lists(grouped, columns)
 
     def _headline_columns(self, attribute: Attribute | None) -> dict[str, list[Any]]:
-        """Over classes, counts add up and statistics are averaged: over the same classes for every group."""
-        evaluation = self.evaluation
-        if self.cohort.whole is not None:
-            return self._columns(self.cohort.whole, attribute)
-        columns = {}
+        """Over classes, counts add up and statistics are averaged."""
+        evaluation, columns = self.evaluation, {}
         for column in self.contents.columns:
-            by_class = np.array(
-                [evaluation.values(column, evaluation.grouped(part, attribute)) for part in evaluation.parts]
-            )
-            known = ~np.isnan(by_class).all(1)
-            if known.any():
-                by_class = by_class[known]
             if column in self.contents.counts:
-                columns[column] = by_class.sum(0)
+                by_class = [evaluation.values(column, evaluation.grouped(each, attribute)) for each in evaluation.parts]
+                columns[column] = np.sum([each for each in by_class if not np.isnan(each).all()] or by_class, 0)
             else:
-                columns[column] = over_classes(by_class, "macro", column.higher_is_better)
-        assert self.cohort.everyone is not None
-        return self._as_lists(evaluation.grouped(self.cohort.everyone, attribute).n, columns)
+                columns[column] = evaluation.headline(column, attribute)
+        samples = self.cohort.whole or self.cohort.everyone
+        assert samples is not None
+        return self._as_lists(evaluation.grouped(samples, attribute), columns)
 
-    def _as_lists(self, n: np.ndarray, columns: dict[Statistic, np.ndarray]) -> dict[str, list[Any]]:
-        lists = {"n": n.tolist()} | {column.name: values.tolist() for column, values in columns.items()}
+    def _as_lists(self, grouped: Grouped, columns: dict[Statistic, np.ndarray]) -> dict[str, list[Any]]:
+        lists = {"n": grouped.n.tolist()} | {column.name: values.tolist() for column, values in columns.items()}
         for count in self.contents.counts:
             lists[count.name] = list(map(_whole_if_possible, lists[count.name]))
+        if (subjects := grouped.samples.subjects) is not None:
+            pairs = np.unique(subjects * (grouped.size + 1) + grouped.codes)
+            lists["n_subjects"] = np.bincount(pairs % (grouped.size + 1), minlength=grouped.size)[
+                : grouped.size
+            ].tolist()
         return lists
 
     def _by_group(self, attribute: Attribute) -> list[Row]:
@@ -213,7 +252,7 @@ class ReportBuilder:
 
     def _skipped(self, parts: list[Samples], attribute: Attribute) -> dict[int, str]:
         """What each group was left out of, and why."""
-        statistics = self.contents.statistics
+        statistics = [each for each in self.contents.statistics if each.per_class and each not in self._lacking]
         found: dict[int, dict[str, dict[str, None]]] = {}
         for samples in parts:
             for statistic in statistics:
@@ -229,11 +268,11 @@ class ReportBuilder:
 
         return {index: "; ".join(phrase(*each) for each in reasons.items()) for index, reasons in found.items()}
 
-    def _finding(self, attribute: Attribute, definition: Definition) -> Row:
-        """What verdicts and sentences are made of, so that a reloaded report has them too."""
+    def _metric(self, attribute: Attribute, definition: Definition) -> Row:
+        """A metric's value, and the groups at its two ends."""
         result = self.results[attribute, definition]
         _, between, signed = what_is_compared(definition, attribute)
-        class_name, samples = None, self.cohort.whole
+        class_name, samples = None, self.evaluation.whole_of(definition)
         if samples is None and result.reason is None:
             class_name = self._worst_class(attribute, definition)
             samples = self.cohort.classes[class_name]
@@ -244,20 +283,20 @@ class ReportBuilder:
             "attribute": attribute.name,
             "metric": definition.name,
             "title": definition.title,
-            "description": glossary.meaning(definition, signed, self._options),
-            "is_brief": glossary.is_brief(definition),
+            **glossary.of_metric(definition, signed, self._options),
             "value": result.value,
             "size": result.size,
             "higher_is_better": definition.higher_is_better,
             "signed": signed,
+            "of_sides": between is not attribute,
             "reason": result.reason,
             "uninformative": result.uninformative,
             "class": class_name,
-            "extremes": extremes,
+            **glossary.behind(extremes, self._glossary),
         }
 
     def _worst_class(self, attribute: Attribute, definition: Definition) -> str:
-        sizes = {name: self.class_results[attribute, name, definition].size for name in self.cohort.classes}
+        sizes = {name: self._result(attribute, [name], definition).size for name in self.cohort.classes}
         sizes = {name: size for name, size in sizes.items() if not np.isnan(size)}
         worst = over_classes(list(sizes.values()), "worst", definition.higher_is_better)
         return next(name for name, size in sizes.items() if size == worst)
@@ -284,19 +323,18 @@ class ReportBuilder:
         total = int(self.evaluation.grouped(everyone, None).n[0])
         return {a.name: total - int(self.evaluation.grouped(everyone, a).n.sum()) for a in self.cohort.attributes}
 
-    def _notes(self) -> list[str]:
-        notes = [
-            f"{name}: left out {counted(number, 'sample')} with a missing value."
+    def _on_missing_values(self) -> list[Message]:
+        messages = [
+            Message("note", "missing_values", f"{name}: left out {counted(number, 'sample')} with a missing value.")
             for name, number in self._missing.items()
             if number
         ]
         for attribute in self.cohort.attributes:
             if doubtful := list(filter(looks_missing, attribute.groups)):
-                notes.append(
-                    f"{attribute.name}: {listed(doubtful)} is compared as a group. "
-                    f"If it marks a missing value, pass missing={doubtful!r}."
-                )
-        return notes
+                advice = f"If it marks a missing value, pass missing={doubtful!r}."
+                text = f"{attribute.name}: {listed(doubtful)} is compared as a group. {advice}"
+                messages.append(Message("note", "looks_missing", text))
+        return messages
 
     def _metadata(self) -> Row:
         metadata = {"version": __version__, **self.cohort.metadata}
@@ -304,6 +342,14 @@ class ReportBuilder:
         if self.cohort.classes:
             metadata["classes"] = list(self.cohort.classes)
         return metadata
+
+
+def _names(statistics: list[Statistic]) -> list[str]:
+    return [statistic.name for statistic in statistics]
+
+
+def _is_per_class(definition: Definition) -> bool:
+    return all(statistic.per_class for statistic in definition.statistics)
 
 
 def _are(names: list[str]) -> str:

@@ -1,14 +1,11 @@
 """The rows of `FairnessReport.calibration`. These need the samples."""
 
-import numpy as np
-
 from torchfair._data.groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.further_intervals import estimates
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.limits import normal_quantile, student
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
+from torchfair._stats.tables import group_rows
 from torchfair._tasks.classification import recalibration
 from torchfair._tasks.classification.catalog import OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions
@@ -33,41 +30,39 @@ def why_no_scores(source: ReportBuilder, columns: tuple[str, ...]) -> str | None
     return None
 
 
+def why_no_calibration(source: ReportBuilder) -> str | None:
+    return why_no_scores(source, OBSERVED_EXPECTED.columns)
+
+
 def calibration_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    if reason := why_no_scores(source, OBSERVED_EXPECTED.columns):
-        raise ValueError(f"calibration() needs a classifier's probabilities and labels, but {reason}.")
-    parts = [({"class": name}, samples) for name, samples in source.cohort.classes.items()]
-    parts = parts or [({}, source.evaluation.parts[0])]
+    classes = list(source.cohort.classes.items()) or [(None, source.evaluation.parts[0])]
+    fits = {
+        (attribute.name, name): _fits(source.evaluation, samples, attribute, options.confidence)
+        for attribute in source.cohort.attributes
+        for name, samples in classes
+    }
     rows = []
-    for attribute in source.cohort.attributes:
-        by_class = [(place, _of_groups(source.evaluation, samples, attribute, options)) for place, samples in parts]
-        for index, group in enumerate(attribute.groups):
-            rows += [
-                {"attribute": attribute.name, "group": group} | place | {"statistic": name} | cells
-                for place, of_groups in by_class
-                for name, cells in of_groups[index].items()
-            ]
+    for ratio in group_rows(source.evaluation, [OBSERVED_EXPECTED], options):
+        if (ratio["attribute"], ratio["class"]) in fits:
+            row = {name: cell for name, cell in ratio.items() if name != "n" and (name != "class" or cell is not None)}
+            of_group = fits[ratio["attribute"], ratio["class"]].get(ratio["group"], {})
+            rows += [row, *(row | {"statistic": name} | of_group.get(name, {}) for name in _COEFFICIENTS)]
     return rows
 
 
-def _of_groups(
-    evaluation: Evaluation, samples: Samples, attribute: Attribute, options: IntervalOptions
-) -> list[dict[str, Row]]:
+def _fits(evaluation: Evaluation, samples: Samples, attribute: Attribute, confidence: float) -> dict[str, Row]:
+    """Each group's coefficients. One under `min_group_size` has none, for the same reason as it has no ratio."""
     grouped = evaluation.grouped(samples, attribute)
-    ratios = estimates(evaluation, OBSERVED_EXPECTED, samples, attribute, options)
-    found = []
-    for ratio, n, group in zip(ratios, grouped.n, recalibration.of_each_group(grouped), strict=True):
-        cells = {OBSERVED_EXPECTED.name: ratio}
-        for name, fit in _COEFFICIENTS.items():
-            if n < max(attribute.min_size, 1):  # withheld, for the same reason as the ratio
-                cells[name] = ratio
-            else:
-                cells[name] = _with_interval(fit(group), options.confidence)
-        found.append(cells)
-    return found
+    return {
+        name: {coefficient: _with_interval(fit(group), confidence) for coefficient, fit in _COEFFICIENTS.items()}
+        for name, n, group in zip(attribute.groups, grouped.n, recalibration.of_each_group(grouped), strict=True)
+        if n >= max(attribute.min_size, 1)
+    }
 
 
 def _with_interval(coefficient: recalibration.Coefficient, confidence: float) -> Row:
-    quantile = student(normal_quantile((1 - confidence) / 2), np.array(1 / coefficient.freedom))
-    value, half = coefficient.value, float(quantile) * coefficient.error
+    from scipy.special import stdtrit
+
+    half = float(stdtrit(coefficient.freedom, (1 + confidence) / 2)) * coefficient.error
+    value = coefficient.value
     return {"value": value, "low": value - half, "high": value + half, "reason": coefficient.reason}

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from torchfair._report.build import ByMetric, Row
+from torchfair._report.build import Row
 from torchfair._report.frames import frame
-from torchfair._report.glossary import Entry, glossary_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ByMetric = dict[tuple[str, str], Row]  # by (attribute, metric)
 
 
 def side_by_side(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> pd.DataFrame:
@@ -31,31 +32,13 @@ def side_by_side(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> pd.DataF
 
 
 def _cells(data: Mapping[str, Any], side: str) -> ByMetric:
-    cells: dict[tuple[str, str], Row] = {
+    cells: ByMetric = {
         (row["attribute"], metric): {side: row[metric]}
         for row in data["summary"]
         for metric in data["metrics"]
         if metric in row
     }
-    glossary = glossary_of(data)
-    for finding in data["findings"]:
-        worst = {f"{side}_worst_group": _worst_group(finding, glossary), f"{side}_worst_class": finding["class"]}
-        cells[finding["attribute"], finding["metric"]] |= worst
+    for metric in data["findings"]:
+        worst = {f"{side}_worst_group": metric["worst_group"], f"{side}_worst_class": metric["class"]}
+        cells[metric["attribute"], metric["metric"]] |= worst
     return cells
-
-
-def _worst_group(finding: Row, glossary: Mapping[str, Entry]) -> str | None:
-    """In the statistic whose groups are furthest apart. None where they are equal, or no direction is worse."""
-    ends = max(finding["extremes"], key=_gap, default=None)
-    if ends is None or not _gap(ends):
-        return None
-    entry = glossary[ends["statistic"]]
-    if entry.best_at_zero:
-        return max(ends["worst"], ends["best"], key=lambda end: abs(end["value"]))["group"]
-    if entry.higher_is_better is None:
-        return None
-    return ends["worst"]["group"]
-
-
-def _gap(ends: Row) -> float:
-    return abs(ends["worst"]["value"] - ends["best"]["value"])

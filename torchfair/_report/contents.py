@@ -23,6 +23,8 @@ class Contents:
     primary: list[Statistic]  # those of them that findings and default checks rest on
     counts: list[Statistic]  # those that are only shown, and add up over classes
     columns: list[Statistic]  # statistics and counts, in the order that they are shown
+    metrics_are_chosen: bool
+    primary_is_chosen: bool
 
     @classmethod
     def of(
@@ -50,9 +52,8 @@ class Contents:
         if len({"n", *(column.name for column in columns)}) <= len(columns):
             raise ValueError("Two different statistics share a name. Give each Disparity its own name=.")
         of_fairness = [definition for definition in definitions if definition not in catalog.context]
-        return cls(
-            catalog.task, definitions, of_fairness, statistics, tested, [*before, *catalog.later_counts], columns
-        )
+        counts, are_chosen = [*before, *catalog.later_counts], (metrics is not None, primary is not None)
+        return cls(catalog.task, definitions, of_fairness, statistics, tested, counts, columns, *are_chosen)
 
 
 def _asks_for_parity(options: Mapping[str, Any]) -> bool:

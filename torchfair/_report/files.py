@@ -1,13 +1,11 @@
-"""Reports as strict JSON, and writing a file so that no reader ever sees half of it."""
+"""Reading a report's file, and writing one so that no reader ever sees half of it."""
 
 import errno
 import itertools
 import json
-import math
 import os
 import stat
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,43 +13,7 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from torchfair._report.build import SCHEMA_VERSION
-
 Location = str | os.PathLike[str]
-_TABLES = ("summary", "by_group", "class_summary", "by_class")
-_UNBOUNDED = frozenset(["low", "high", "size_low", "size_high", "threshold_logit", "selection_threshold_logit"])
-
-
-def _mapped(value: Any, leaf: Callable[[Any, str], Any], key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _mapped(item, leaf, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_mapped(item, leaf, key) for item in value]
-    return leaf(value, key)
-
-
-def normalised(data: Any) -> Any:
-    """A copy as a report holds it: None for NaN, and infinity as a number."""
-    return _mapped(data, _as_held)
-
-
-def _as_held(value: Any, key: str) -> Any:
-    if value != value:
-        return None
-    if key in _UNBOUNDED and value in ("inf", "-inf"):
-        return float(value)
-    return value
-
-
-def strict(data: Any) -> Any:
-    """A copy for JSON, which has no number for infinity."""
-    return _mapped(data, _as_json)
-
-
-def _as_json(value: Any, key: str) -> Any:
-    if value in (math.inf, -math.inf):
-        return str(value)
-    return value
 
 
 def _located(path: Location) -> tuple[Any, str]:
@@ -68,20 +30,6 @@ def read_json(path: Location) -> dict[str, Any]:
         return json.loads(filesystem.cat_file(name))
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)!r} is not JSON: {error}") from None
-
-
-def checked(data: Any) -> dict[str, Any]:
-    if not isinstance(data, dict) or not isinstance(data.get("schema_version"), int):
-        raise ValueError("This is not a torchfair report: it has no schema_version.")
-    if data["schema_version"] > SCHEMA_VERSION:
-        raise ValueError(f"This report has schema_version {data['schema_version']}, which needs a newer torchfair.")
-    if lacking := [
-        key
-        for key in ("task", "metrics", "statistics", *_TABLES, "overall", "findings", "warnings", "caveats", "metadata")
-        if key not in data
-    ]:
-        raise ValueError(f"This report is incomplete: it lacks {', '.join(lacking)}.")
-    return data
 
 
 def unused_name(directory: str, name: str, suffix: str) -> str:

@@ -14,14 +14,11 @@ _COMPARED_NAMES = ("self_worst_group", "other_worst_group", "self_worst_class", 
 
 
 def frame(rows: Sequence[dict[str, Any]], index: list[str], columns: Sequence[str] = ()) -> pd.DataFrame:
-    """`columns` are those that a table with no rows has."""
+    """Without `columns`, it has those of the rows."""
     import pandas as pd
 
-    names = [*index, *columns]
-    if rows:
-        names = list(rows[0])
     series = {}
-    for name in names:
+    for name in dict.fromkeys([*index, *(columns or next(iter(rows), ()))]):
         values = [row[name] for row in rows]
         if name in _TEXT_COLUMNS + _COMPARED_NAMES:
             series[name] = pd.Series(values, dtype=object)

@@ -1,26 +1,33 @@
-"""What a report saves about its columns and metrics, so that its words, tables and pictures need no names."""
+"""What a report saves about its statistics and metrics, so that its words, tables and pictures need no names."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from torchfair._stats import comparison
 from torchfair._stats.comparison import Definition
 from torchfair._stats.statistic import Mean, Statistic
-from torchfair._tasks.catalog import COUNTS, DEFINITIONS, STATISTICS
-from torchfair._tasks.classification.calibration import ObservedOverExpected
-from torchfair._tasks.classification.catalog import AUC, CLASSIFICATION, SELECTION_RATE
-from torchfair._tasks.classification.rates import NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
+from torchfair._tasks.classification.catalog import AUC, CLASSIFICATION, OBSERVED_EXPECTED, SELECTION_RATE
+from torchfair._tasks.classification.rates import FNR, FPR, NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
 
 CASES = Positives.name
 """The column that counts a group's positive labels."""
 CONFUSION = Cells._fields
+MISSES, FALSE_ALARMS, SELECTION = "misses", "false alarms", "selection"
 
-_OF_A_DIAGNOSTIC_STUDY = (AUC, TPR, TNR, PRECISION, NPV)
-_METHODS: dict[Statistic, str] = {AUC: "auc"}
+_MEASURES: dict[Statistic, str] = {
+    TPR: MISSES,
+    FNR: MISSES,
+    TNR: FALSE_ALARMS,
+    FPR: FALSE_ALARMS,
+    SELECTION_RATE: SELECTION,
+}
+_OF_A_DIAGNOSTIC_STUDY = [each.name for each in (AUC, TPR, TNR, PRECISION, NPV)]
+_OF_ANY_CLASSIFIER = [each.name for each in CLASSIFICATION.by_group]
+_UNITS = {"spacing": "mm", "voxels": "voxels"}
 _IF_NEGATIVE_IS_FAVOURABLE = {
     SELECTION_RATE.name: "rate of favourable decisions",
-    ObservedOverExpected.name: "ratio of observed to expected unfavourable outcomes",
+    OBSERVED_EXPECTED.name: "ratio of observed to expected unfavourable outcomes",
 }
 _COMPARED = {
     comparison.gap: "The highest group's {} minus the lowest group's. 0 is equal.",
@@ -43,64 +50,73 @@ _COMBINED: dict[Callable[..., Any], str] = {
 
 @dataclass(frozen=True)
 class Entry:
-    """One column of `by_group`."""
+    """One column of `by_group`. Most fields are those of its `Statistic`."""
 
     title: str
     description: str = Statistic.description
     higher_is_better: bool | None = None
+    ideal: float | None = None
+    short_title: str = ""
+    when_lower: str = ""
+    when_higher: str = ""
+    unit: str = ""
+    is_share: bool = False  # it lies in [0, 1]
     is_count: bool = False
     is_main: bool = True  # a paper's table has it
+    per_class: bool = True
     follows_prevalence: bool = False
     compares_pairs: bool = False
     best_at_zero: bool = False
     reads_labels: bool = False
     reads_decisions: bool = False
+    measures: str | None = None  # of a classifier's decisions: MISSES, FALSE_ALARMS or SELECTION
     mean_of: str | None = None  # the samples' column, if it is a plain mean
     counted: Sequence[Sequence[str]] | None = None  # the columns that add up to a rate's numerator and denominator
     method: str | None = None  # a topic of the methods paragraph
 
-
-def main_statistics(statistics: Sequence[Statistic]) -> list[Statistic]:
-    """Of a classifier's many, those of a diagnostic study and the user's own. Otherwise all."""
-    if not all(each in statistics for each in _OF_A_DIAGNOSTIC_STUDY):
-        return list(statistics)
-    return [each for each in statistics if each in _OF_A_DIAGNOSTIC_STUDY or each not in CLASSIFICATION.by_group]
-
-
-def entries(columns: Sequence[Statistic], counts: Sequence[Statistic], options: Mapping[str, Any]) -> dict[str, Entry]:
-    main = main_statistics([column for column in columns if column not in counts])
-    result = {}
-    for column in columns:
-        if column in counts:
-            entry = Entry(column.title, column.description, is_count=True, is_main=False)
-        else:
-            entry = _of_statistic(column, is_main=column in main)
-        if options.get("favorable_outcome") == 0:
-            entry = replace(entry, title=_IF_NEGATIVE_IS_FAVOURABLE.get(column.name, entry.title))
-        result[column.name] = entry
-    return result
+    def distance(self, value: float) -> float:
+        """How far a value is from `ideal`. For a ratio, a half is as far from 1 as 2 is."""
+        assert self.ideal is not None
+        if self.ideal == 1:
+            return 1 - min(value, 1) / max(value, 1)
+        return abs(value - self.ideal)
 
 
-def _of_statistic(statistic: Statistic, is_main: bool) -> Entry:
-    mean_of, method = None, _METHODS.get(statistic)
-    if isinstance(statistic, Mean):
-        mean_of = statistic.column
-    if type(statistic).influence is Statistic.influence and not statistic.no_interval:
-        method = "resampling"
+def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> Entry:
+    title = statistic.title or statistic.name
+    if is_count:
+        return Entry(title, statistic.description, is_count=True, is_main=False)
+    if metadata["options"].get("favorable_outcome") == 0:
+        title = _IF_NEGATIVE_IS_FAVOURABLE.get(statistic.name, title)
     return Entry(
-        statistic.title or statistic.name,
+        title,
         statistic.description,
         statistic.higher_is_better,
-        is_main=is_main,
+        ideal=statistic.ideal,
+        short_title=statistic.short_title,
+        when_lower=statistic.when_lower,
+        when_higher=statistic.when_higher,
+        unit=_UNITS.get(metadata.get("unit", ""), "") if statistic.is_distance else "",
+        is_share=tuple(statistic.range) == (0, 1),
+        per_class=statistic.per_class,
         follows_prevalence=statistic.follows_prevalence,
         compares_pairs=statistic.compares_pairs,
         best_at_zero=statistic.best_at_zero,
         reads_labels=statistic.needs_labels,
         reads_decisions="decision" in statistic.columns,
-        mean_of=mean_of,
+        measures=_MEASURES.get(statistic),
+        mean_of=statistic.column if isinstance(statistic, Mean) else None,
         counted=_counted(statistic),
-        method=method,
+        method=_method(statistic),
     )
+
+
+def _method(statistic: Statistic) -> str | None:
+    if statistic == AUC:
+        return "auc"
+    if type(statistic).influence is Statistic.influence and not statistic.no_interval:
+        return "resampling"
+    return None
 
 
 def _counted(statistic: Statistic) -> list[list[str]] | None:
@@ -110,21 +126,22 @@ def _counted(statistic: Statistic) -> list[list[str]] | None:
     return [[name for name, times in zip(Cells._fields, cells, strict=True) if times] for cells in sums]
 
 
-def glossary_of(data: Mapping[str, Any]) -> dict[str, Entry]:
-    """By the name of the column."""
-    if data.get("glossary"):
-        return {name: Entry(**saved) for name, saved in data["glossary"].items()}
-    return _of_first_release(data)
+def main_names(entries: Mapping[str, Entry], primary: Collection[str], lacking: Collection[str]) -> list[str]:
+    """Of a classifier's many statistics, those of a diagnostic study, the primary and the user's own. Otherwise all."""
+    names = [name for name, each in entries.items() if not each.is_count]
+    if all(name in names for name in _OF_A_DIAGNOSTIC_STUDY):
+        names = [
+            name for name in names if name in (*_OF_A_DIAGNOSTIC_STUDY, *primary) or name not in _OF_ANY_CLASSIFIER
+        ]
+    return [name for name in names if name not in lacking] or names
 
 
-def _of_first_release(data: Mapping[str, Any]) -> dict[str, Entry]:
-    """It saved no glossary. A user's own statistic, which may have a built-in one's name, had its name as its title."""
-    names = data["statistics"][1:]
-    titles = {ends["statistic"]: ends["title"] for metric in data["findings"] for ends in metric["extremes"]}
-    known = [each for each in map((STATISTICS | COUNTS).get, names) if each is not None]
-    known = [each for each in known if titles.get(each.name) != each.name or each.title == each.name]
-    built_in = entries(known, [*COUNTS.values()], data["metadata"]["options"])
-    return {name: built_in.get(name, Entry(name)) for name in names}
+def of_metric(definition: Definition, signed: bool, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "description": meaning(definition, signed, options),
+        "statistics": [statistic.name for statistic in definition.statistics],
+        "comparison": definition.comparison.__name__,
+    }
 
 
 def meaning(definition: Definition, signed: bool, options: Mapping[str, Any]) -> str:
@@ -144,23 +161,18 @@ def meaning(definition: Definition, signed: bool, options: Mapping[str, Any]) ->
     return _COMPARED[compared].format(titles)
 
 
-def meaning_of_saved(metric: Mapping[str, Any], options: Mapping[str, Any]) -> str | None:
-    """Of a row of a report's "findings". Older reports did not save it."""
-    if "description" in metric:
-        return metric["description"]
-    if is_built_in(metric):
-        return meaning(DEFINITIONS[metric["metric"]], metric["signed"], options)
-    return None
+def behind(extremes: Sequence[Mapping[str, Any]], entries: Mapping[str, Entry]) -> dict[str, Any]:
+    """A metric's `extremes` from the widest gap down, and the group that is worst off in that one, if any is."""
 
+    def gap(ends: Mapping[str, Any]) -> float:
+        return abs(ends["worst"]["value"] - ends["best"]["value"])
 
-def is_built_in(metric: Mapping[str, Any]) -> bool:
-    """Of a row of a report's "findings". A user's score can give a metric the name of a built-in one."""
-    return metric["metric"] in DEFINITIONS and DEFINITIONS[metric["metric"]].title == metric["title"]
-
-
-def is_brief(definition: Definition) -> bool:
-    """Whether a short table shows the metric: the gap or the worst value of one statistic that can be tested."""
-    statistic, *others = definition.statistics
-    if others or statistic.follows_prevalence or statistic.no_interval:
-        return False
-    return definition.comparison in (comparison.gap, comparison.worst, comparison.furthest)
+    widest_first, group = sorted(extremes, key=gap, reverse=True), None
+    if widest_first and gap(widest_first[0]):
+        ends = widest_first[0]
+        statistic = entries[ends["statistic"]]
+        if statistic.ideal is not None:
+            group = max(ends["worst"], ends["best"], key=lambda end: statistic.distance(end["value"]))["group"]
+        elif statistic.higher_is_better is not None:
+            group = ends["worst"]["group"]
+    return {"worst_group": group, "extremes": widest_first}

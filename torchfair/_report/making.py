@@ -99,7 +99,7 @@ class ReportMaker:
     def blank_report(self, reason: str) -> FairnessReport:
         """A report with no figures, for samples that cannot be read."""
         builder = self.builder(self.evaluate(Batch({})))
-        return FairnessReport(builder.data() | {"warnings": [reason]}, builder)
+        return FairnessReport(builder.data(blank_because=reason), builder)
 
 
 def _as_list(names: Names) -> list[Any] | None:

@@ -1,19 +1,18 @@
-"""A report as tables for a terminal."""
+"""A report for a terminal."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from torchfair._errors import counted
-from torchfair._report import explanation, text
+from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.claims import Claims
-from torchfair._report.evidence import Evidence, Finding
+from torchfair._report.checks import Bands, checks, tally
+from torchfair._report.findings import findings
 from torchfair._report.glossary import CASES, CONFUSION
-from torchfair._report.verdicts import Checks
+from torchfair._report.summary import reading, sentence, summary
 
 _WIDTH = 110
+_MOST_FINDINGS = 6
 _MOST_GROUPS = 40
 _MOST_CLASS_ROWS = 400
 
@@ -33,74 +32,35 @@ def _wrapped(paragraphs: Iterable[str], bullet: str = "") -> list[str]:
     return [line for paragraph in paragraphs for line in wrapper.wrap(text.printable(paragraph))]
 
 
-def _findings(evidence: Evidence) -> list[str]:
-    """The headline, and the strongest finding of each attribute and class."""
-    claims = Claims(evidence)
-    strongest: dict[tuple[str, str | None], Finding] = {}
-    for finding in evidence.findings:
-        if claims.leading([finding]):
-            strongest.setdefault((finding.attribute, finding.class_name), finding)
-    sentences = [f"{finding.attribute}: {claims.sentence(finding)}" for finding in strongest.values()]
-    return _wrapped([" ".join(claims.headline())]) + _wrapped(sentences, "- ")
-
-
-def compact(report: Aggregates, checks: Checks) -> str:
-    """The main metrics and each failed check with their intervals, which the report must hold, and the findings."""
-    data = report.data
-    intervals = {(row["attribute"], row["metric"]): row for row in data["intervals"]["metrics"]["rows"]}
-    metrics = {(row["attribute"], row["metric"]): row for row in data["findings"]}
-    shown = {key for key, row in metrics.items() if row["is_brief"]} or set(metrics)
-    shown |= {key for key, check in checks.items() if check.verdict == "outside"}
-    evidence, rows = Evidence(report), []
-    for key in filter(shown.__contains__, metrics):
-        figures = [intervals[key][name] for name in ("value", "low", "high")]
-        rows.append(["/".join(key), *figures, _found_worse(evidence, metrics[key]), _verdict(checks, key)])
-    lines = table([f"{data['overall']['n']:,} samples", "value", "low", "high", "worst group found", "check"], rows)
-    noun, nouns = text.class_noun(report.options)
-    if len(report.classes) > 1:
-        lines.append(f"These figures cover all {nouns} together.")
-    if len(report.classes) > 1 and checks:
-        lines[-1] += f" A check is decided by one {noun}, which it names."
-    lines += _findings(evidence)
-    if data["warnings"]:
-        lines.append(f"See {counted(len(data['warnings']), 'warning')} in the report.")
-    if checks:
-        lines.append(explanation.tally(checks.values()))
-    return "\n".join(lines)
-
-
-def _found_worse(evidence: Evidence, metric: Row) -> str | None:
-    finding = evidence.worse_in(metric["attribute"], [ends["statistic"] for ends in metric["extremes"]])
-    if finding is None:
-        return None
-    return _in_class(finding.subject.group, finding.class_name)
-
-
-def _verdict(checks: Checks, key: tuple[str, str]) -> str | None:
-    if key not in checks:
-        return None
-    return _in_class(checks[key].verdict, checks[key].class_name)
-
-
-def _in_class(words: str | None, class_name: str | None) -> str | None:
-    if class_name is None:
-        return words
-    return f"{words} ({class_name})"
+def explanation(report: Aggregates, bands: Bands | None) -> str:
+    """The summary, and then in brief what it rests on."""
+    if not report.attributes:
+        return str(summary(report))
+    found, checked = findings(report), checks(report, bands)
+    return (
+        text.environment()
+        .get_template("explain.j2")
+        .render(
+            summary=summary(report),
+            findings=[f"{text.printable(each.attribute)}: {sentence(report, each)}" for each in found[:_MOST_FINDINGS]],
+            more_findings=max(len(found) - _MOST_FINDINGS, 0),
+            reading=reading(report),
+            warnings=report.data["warnings"],
+            failed=[check for check in checked if check.verdict == "outside"],
+            tally=tally(checked),
+        )
+    )
 
 
 def full(report: Aggregates) -> str:
-    """It computes nothing, so it has findings only once they were asked for."""
+    """The summary, and every table of values."""
     data = report.data
-    lines = [*map(text.printable, text.heading(report))]
-    if summary := data["summary"]:
-        body = [[name, *(row[name] for row in summary)] for name in summary[0] if name != "attribute"]
+    lines = [text.printable(text.heading(report)[0]), *reading(report), "", str(summary(report))]
+    if rows := data["summary"]:
+        body = [[name, *(row[name] for row in rows)] for name in rows[0] if name != "attribute"]
         lines += ["", *table(["", *report.attributes], body)]
     for attribute in report.attributes:
         lines += _by_group(report, attribute) + _by_class(report, attribute)
-    if report.table("family") is not None:
-        lines += ["", "Findings", *_findings(Evidence(report))]
-    elif report.attributes:
-        lines += ["", "The differences above are not tested. report.explain() tests them."]
     if data["warnings"]:
         lines += ["", "Warnings", *_wrapped(data["warnings"], "- ")]
     return "\n".join(lines)

@@ -3,83 +3,52 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, final
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import contrasts, explanation, files, intervals, markdown, printed, text
+from torchfair._report import files, formats, printed
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.bands import Bands
-from torchfair._report.build import ByMetric, ReportBuilder
-from torchfair._report.calibration import calibration_rows
+from torchfair._report.build import ReportBuilder, Row
+from torchfair._report.calibration import why_no_calibration
 from torchfair._report.cases import case_table
-from torchfair._report.class_checks import class_check_rows
+from torchfair._report.checks import Bands, checks, objections
 from torchfair._report.compare import side_by_side
-from torchfair._report.contrasts import Question, Standardised
-from torchfair._report.evidence import Evidence, saved_family
 from torchfair._report.frames import frame, nan_for_none
-from torchfair._report.further_intervals import further_rows
-from torchfair._report.methods import Methods
-from torchfair._report.paper_table import paper_table
-from torchfair._report.plots.panels import Panels
-from torchfair._report.study import as_names, covariates
-from torchfair._report.verdicts import Checks, checks
+from torchfair._report.intervals import Computed, Saved, contrast_table
+from torchfair._report.summary import summary
+from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_INTERVAL_ROWS: dict[str, Callable[..., list[dict[str, Any]]]] = {
-    "metrics": intervals.metric_rows,
-    "classes": intervals.class_rows,
-    "groups": intervals.group_rows,
-    "class_checks": class_check_rows,
-    "contrasts": contrasts.headline_rows,
-    "class_contrasts": contrasts.class_rows,
-    "family": saved_family,
-    "further": further_rows,
-    "calibration": calibration_rows,
-}
-_VERDICT_COLUMNS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
-
-
-def _given(confidence: float | None, resamples: int | None, seed: int | None) -> dict[str, Any]:
-    options = {"confidence": confidence, "resamples": resamples, "seed": seed}
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _of_same_groups(rows: list[dict[str, Any]], like: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The rows of the groups that `like` has, in its order."""
-    by_group: dict[tuple[str, str], list[dict[str, Any]]] = {(row["attribute"], row["group"]): [] for row in like}
-    for row in rows:
-        if (place := (row["attribute"], row["group"])) in by_group:
-            by_group[place].append(row)
-    return [row for of_group in by_group.values() for row in of_group]
-
-
-def _by_group_and_statistic(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    if rows and "class" in rows[0]:
-        return frame(rows, ["attribute", "group", "class", "statistic"])
-    return frame(rows, ["attribute", "group", "statistic"])
+_OF_METRICS = ("value", "low", "high", "p_value", "chance", "reason")
+_OF_GROUPS = ("value", "low", "high", "reason")
+_OF_CONTRASTS = ("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p")
+_OF_VERDICTS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
+_NOT_SAVED = (
+    "These intervals need the samples, and this report was saved without them. Evaluate the predictions again, or "
+    "save it with to_json(confidence=..., intervals='all')."
+)
 
 
 @final
 class FairnessReport:
-    """Every metric for every attribute, each group's statistics, and what was left out.
+    """Who is served worse, and by how much. It never changes, and each answer depends on its arguments alone.
 
-    Made by `evaluate` and its siblings, a report metric's `report()`, or `from_json`.
+    Made by `evaluate` and its siblings, a report metric's `report()`, or `from_json`. Start with `explain`; then
+    `summary`, `by_group` and `contrasts` have the numbers, `require` is a gate, and `plot` and `to_html` show it.
     """
 
-    def __init__(self, data: dict[str, Any], source: ReportBuilder | None = None) -> None:
-        self._data = files.normalised(data)
-        self._source = source
-        self._prepared: dict[str, Any] = {}  # interval tables that nobody has asked for yet
+    def __init__(self, data: Row, source: ReportBuilder | None, saved: Mapping[str, Row] | None = None) -> None:
+        self._data, self._source, self._saved = formats.normalised(data), source, saved or {}
+        self._computed: dict[IntervalOptions, Computed] = {}
 
     @property
     def task(self) -> str:
-        """One of "classification", "segmentation", "regression" and "scores"."""
+        """Such as "classification", "segmentation", "regression" or "scores"."""
         return self._data["task"]
 
     @property
@@ -119,7 +88,7 @@ class FairnessReport:
     @property
     def overall(self) -> dict[str, float]:
         """The statistics of `by_group`, on all samples."""
-        return {name: nan_for_none(value) for name, value in self._data["overall"].items()}
+        return {name: nan_for_none(self._data["overall"][name]) for name in self._data["statistics"]}
 
     @property
     def warnings(self) -> list[str]:
@@ -137,27 +106,139 @@ class FairnessReport:
         return self._source.cohort.repeats
 
     @property
+    def possible_repeats(self) -> int | None:
+        """How many rows were kept although they could be a sampler's repeats. Like `repeats`, it is not saved."""
+        if self._source is None:
+            return None
+        return self._source.cohort.possible_repeats
+
+    @property
     def metadata(self) -> dict[str, Any]:
         """How the input was read: the options, the kind of scores, the thresholds, the missing values."""
-        return files.normalised(self._data["metadata"])
+        return formats.normalised(self._data["metadata"])
+
+    def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
+        """The summary, which has a line for all samples and one for each attribute, and then what it rests on.
+
+        A group is said to do worse only where a test of a primary statistic shows it, adjusted for all such tests in
+        the report. `bands` and `confidence` are those of `verdicts`.
+        """
+        return printed.explanation(self._at(confidence), bands)
+
+    def _summary(self) -> str:
+        """The first paragraph of `explain`."""
+        return str(summary(self._at()))
+
+    def verdicts(self, bands: Bands | None = None, confidence: float | None = None) -> pd.DataFrame:
+        """Each check, indexed by (attribute, metric), with its `value` and `verdict`.
+
+        The verdict is "within" if the whole interval is in the band, "outside" if all of it is outside, "undefined"
+        if the metric is, and otherwise "inconclusive". With several labels or organs the worst decides: `class` names
+        it, and the figures are its own. `note` says why a check is not settled, and which groups it leaves out.
+
+        Args:
+            bands: Changes to the defaults: `(low, high)`, a number for plus or minus it, or None for no check. A
+                metric's name bounds that metric, and a statistic's name bounds every group: `{"sensitivity": (0.8, 1)}`.
+                By default the primary statistics are checked: the gaps in sensitivity and in false alarms (0.1), the
+                ratio between groups' observed/expected (0.8, 1.25), and parity where it was asked for.
+            confidence: Of the intervals; by default 0.95.
+        """
+        rows = []
+        for check in checks(self._at(confidence, "metrics"), bands):
+            cells = check.value, check.verdict, check.low, check.high, *check.band, check.class_name, check.note
+            rows.append(
+                {"attribute": check.attribute, "metric": check.metric, **dict(zip(_OF_VERDICTS, cells, strict=True))}
+            )
+        return frame(rows, ["attribute", "metric"], _OF_VERDICTS)
+
+    def require(
+        self, bands: Bands | None = None, confidence: float | None = None, *, allow_inconclusive: bool = False
+    ) -> None:
+        """A release gate: raise `AssertionError` unless every check of `verdicts` is "within".
+
+        The message names each check that is not. With `allow_inconclusive`, only "outside" and "undefined" fail. It
+        also fails if there is nothing to check, or if `bands` asks for a metric that the report does not hold.
+        """
+        if lines := objections(self._at(confidence, "metrics"), bands, allow_inconclusive):
+            raise AssertionError("\n".join(lines))
+
+    def contrasts(
+        self,
+        reference: Mapping[str, Any] | None = None,
+        adjust_for: str | Sequence[str] | None = None,
+        baseline: FairnessReport | None = None,
+        confidence: float | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+        *,
+        within_groups: bool = True,
+    ) -> pd.DataFrame:
+        """Each group against its reference, indexed by (attribute, group, statistic).
+
+        `difference` is `value` minus `reference_value`. `low`, `high` and `p_value` are that row's own and agree with
+        each other; `adjusted_p` allows for the whole table. `reason` says why any of them is NaN. With several labels
+        or organs, `value` is that of `by_group`.
+
+        Args:
+            reference: A group, or a list of them, by attribute: `{"race": "Caucasian"}`. By default the privileged
+                groups, or else all the others pooled.
+            adjust_for: Other attributes, covariates, or a number of the samples such as "true_volume". Both
+                sides are standardised to their joint mix of these, and `crude_difference` stands beside the result.
+            baseline: Another model's report on the same samples. `difference` is then this model's difference minus
+                the baseline's, paired by `sample_ids`, or by position where labels and groups agree row by row.
+            confidence: Of the intervals; by default 0.95.
+            resamples: For a statistic that has no influence function; by default 1000.
+            seed: Of those resamples; by default 0.
+            within_groups: For AUC and average precision, take the mean of the reference's groups. With False they
+                are pooled, and their AUC also reflects how the groups differ in risk, and can be above that of each.
+        """
+        question = reference, adjust_for, baseline, within_groups
+        rows = self._contrasts("headline", *question, _given(confidence, resamples, seed))
+        return frame(rows, ["attribute", "group", "statistic"], () if rows else _OF_CONTRASTS)
+
+    def class_contrasts(
+        self,
+        reference: Mapping[str, Any] | None = None,
+        adjust_for: str | Sequence[str] | None = None,
+        baseline: FairnessReport | None = None,
+        confidence: float | None = None,
+        resamples: int | None = None,
+        seed: int | None = None,
+        *,
+        within_groups: bool = True,
+    ) -> pd.DataFrame:
+        """`contrasts` for each label, class or organ, indexed by (attribute, group, class, statistic)."""
+        question = reference, adjust_for, baseline, within_groups
+        rows = self._contrasts("classes", *question, _given(confidence, resamples, seed))
+        return frame(rows, ["attribute", "group", "class", "statistic"], () if rows else _OF_CONTRASTS)
+
+    def _contrasts(
+        self, level: Level, reference: Any, adjust_for: Any, baseline: Any, within_groups: bool, options: Row
+    ) -> list[Row]:
+        if reference is None and adjust_for is None and baseline is None and within_groups:
+            return self._rows({"headline": "contrasts", "classes": "class_contrasts"}[level], options)
+        if baseline is not None:
+            if not isinstance(baseline, FairnessReport):
+                raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
+            baseline = baseline._samples()
+        question = {"reference": reference, "adjust_for": adjust_for, "within_groups": within_groups}
+        return contrast_table(self._samples(), IntervalOptions(**options), level, baseline=baseline, **question)
 
     def intervals(
         self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:
         """Each metric's `value`, `low`, `high`, `p_value` and `chance`, indexed by (attribute, metric).
 
-        `reason` says why any of them is NaN. The defaults are 0.95, 1000 and 0. The latest table is saved with the
-        report, and is what a reloaded report gives. It needs no other rank.
+        `reason` says why any of them is NaN. The defaults are 0.95, 1000 and 0. It needs no other rank.
         """
-        rows = self._uncertainty("metrics", confidence, resamples, seed)["rows"]
-        return frame(rows, ["attribute", "metric"]).drop(columns=["size_low", "size_high"], errors="ignore")
+        return frame(self._rows("metrics", _given(confidence, resamples, seed)), ["attribute", "metric"], _OF_METRICS)
 
     def class_intervals(
         self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:
         """`intervals` for each label, class or organ, indexed by (attribute, class, metric)."""
-        rows = self._uncertainty("classes", confidence, resamples, seed)["rows"]
-        return frame(rows, ["attribute", "class", "metric"]).drop(columns=["size_low", "size_high"], errors="ignore")
+        rows = self._rows("class_metrics", _given(confidence, resamples, seed))
+        return frame(rows, ["attribute", "class", "metric"], _OF_METRICS)
 
     def group_intervals(
         self,
@@ -170,12 +251,21 @@ class FairnessReport:
         """Each group's `value`, `low` and `high`, indexed by (attribute, group, statistic).
 
         With `num_labels` or `num_classes` on a classifier, the class comes before the statistic. So does each organ,
-        with `by_class=True` or any `average` but "samples".
+        with `by_class=True` or any `average` but "samples". Top-1 accuracy has the class "All".
         """
-        rows = self._uncertainty("groups", confidence, resamples, seed)["rows"]
-        if by_class and self._data["class_summary"] and self._aggregates().has_whole:
-            rows = _of_same_groups(self._uncertainty("further", confidence, resamples, seed)["rows"], rows)
-        return _by_group_and_statistic(rows)
+        rows = [
+            row for row in self._rows("groups", _given(confidence, resamples, seed)) if row["attribute"] is not None
+        ]
+        report, index = self._at(confidence, "groups"), ["attribute", "group", "statistic"]
+        if report.classes and (by_class or not report.has_whole):
+            index.insert(2, "class")
+            of_all = [row | {"class": "All"} for row in rows if not report.glossary[row["statistic"]].per_class]
+            rows = [row for row in rows if row["class"] is not None] + of_all
+        else:
+            rows = [row for row in rows if row["class"] is None]
+        if report.data["by_group"] and report.titles.keys() - {row["statistic"] for row in rows}:
+            raise ValueError(_NOT_SAVED)
+        return frame(rows, index, _OF_GROUPS)
 
     def calibration(self, confidence: float | None = None) -> pd.DataFrame:
         """Each group's "observed_expected", "intercept" and "slope", indexed and with columns as `group_intervals`.
@@ -184,224 +274,11 @@ class FairnessReport:
         underestimated. A slope below 1 means that the probabilities are too extreme. The intercept is fitted with the
         slope held at 1. The slope leaves out probabilities of exactly 0 or 1, and `reason` counts any that were wrong.
         """
-        return _by_group_and_statistic(self._uncertainty("calibration", confidence, None, None)["rows"])
-
-    def table(self, confidence: float | None = None) -> pd.DataFrame:
-        """A paper's table, as text: each group's size and main statistics with their intervals, then all pooled.
-
-        It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled.
-        A classifier has cases/n, AUC, sensitivity, specificity, PPV and NPV, or the statistics of the chosen `metrics`.
-        """
-        if confidence is None and self._source is not None:
-            confidence = IntervalOptions().confidence
-        self._add_group_intervals(confidence)
-        return paper_table(self._aggregates())
-
-    def methods(self, confidence: float | None = None) -> str:
-        """A paragraph for a paper, on what was done for this report, followed by its references.
-
-        It covers `calibration()`, and contrasts with a reference, `adjust_for` or a baseline, once they were asked for.
-        """
-        self._add_findings(confidence)
-        return str(Methods(Evidence(self._aggregates())))
-
-    def contrasts(
-        self,
-        reference: Mapping[str, Any] | None = None,
-        adjust_for: str | Sequence[str] | None = None,
-        baseline: FairnessReport | None = None,
-        confidence: float | None = None,
-        resamples: int | None = None,
-        seed: int | None = None,
-        *,
-        within_groups: bool = False,
-    ) -> pd.DataFrame:
-        """Each group against its reference, indexed by (attribute, group, statistic).
-
-        `difference` is `value` minus `reference_value`. `low`, `high` and `p_value` are that row's own and agree with
-        each other; `adjusted_p` allows for the whole table. `reason` says why any of them is NaN. With several labels
-        or organs, a row is the signed mean over them. The latest table with the default first three arguments is saved
-        with the report.
-
-        Args:
-            reference: A group, or a list of them, by attribute: `{"race": "Caucasian"}`. By default the privileged
-                groups, or else all the others pooled.
-            adjust_for: Other attributes, or a number of the samples such as "true_volume", by its quartiles. Both
-                sides are standardised to their joint mix of these, and `crude_difference` stands beside the result.
-            baseline: Another model's report on the same samples. `difference` is then this model's difference minus
-                the baseline's, paired by `sample_ids`, or by position where labels and groups agree row by row.
-            confidence: Of the intervals; by default 0.95.
-            resamples: For a statistic that has no influence function; by default 1000.
-            seed: Of those resamples; by default 0.
-            within_groups: For AUC and average precision, take the mean of the reference's groups, as `explain()` does.
-                Pooled, their AUC also reflects how the groups differ in risk, and can be above that of each.
-        """
-        question = self._question(reference, adjust_for, baseline, within_groups)
-        rows = self._contrasts("contrasts", question, confidence, resamples, seed)
-        return frame(rows, ["attribute", "group", "statistic"], contrasts.USUAL_COLUMNS)
-
-    def class_contrasts(
-        self,
-        reference: Mapping[str, Any] | None = None,
-        adjust_for: str | Sequence[str] | None = None,
-        baseline: FairnessReport | None = None,
-        confidence: float | None = None,
-        resamples: int | None = None,
-        seed: int | None = None,
-        *,
-        within_groups: bool = False,
-    ) -> pd.DataFrame:
-        """`contrasts` for each label, class or organ, indexed by (attribute, group, class, statistic)."""
-        question = self._question(reference, adjust_for, baseline, within_groups)
-        rows = self._contrasts("class_contrasts", question, confidence, resamples, seed)
-        return frame(rows, ["attribute", "group", "class", "statistic"], contrasts.USUAL_COLUMNS)
-
-    def _question(
-        self,
-        reference: Mapping[str, Any] | None,
-        adjust_for: str | Sequence[str] | None,
-        baseline: Any,
-        within_groups: bool,
-    ) -> Question:
-        if baseline is None:
-            return Question(reference, as_names(adjust_for), None, within_groups)
-        if not isinstance(baseline, FairnessReport):
-            raise ValueError(f"baseline must be another model's report, but it is a {type(baseline).__name__}.")
-        return Question(reference, as_names(adjust_for), baseline._samples(), within_groups)
-
-    def _contrasts(self, table: str, question: Question, *options: Any) -> list[dict[str, Any]]:
-        if question.is_plain:
-            return self._uncertainty(table, *options)["rows"]
-        rows = _INTERVAL_ROWS[table](self._samples(), IntervalOptions(**_given(*options)), question)
-        self._remember(question, rows)
-        return rows
-
-    def _remember(self, question: Question, rows: list[dict[str, Any]]) -> None:
-        """For the methods paragraph."""
-        references = contrasts.named_references(rows)
-        asked = {"reference": references, "adjust_for": [*question.adjust_for], "baseline": bool(question.baseline)}
-        if any(asked.values()) and asked not in self._data.get("further_contrasts", []):
-            self._data.setdefault("further_contrasts", []).append(asked)
-
-    def _samples(self) -> ReportBuilder:
-        if self._source is None:
-            raise ValueError(
-                "A reference, adjust_for and a baseline need the samples, and a saved report holds only aggregates. "
-                "Evaluate the predictions again."
-            )
-        return self._source
-
-    def _uncertainty(
-        self, table: str, confidence: float | None, resamples: int | None, seed: int | None
-    ) -> dict[str, Any]:
-        asked = _given(confidence, resamples, seed)
-        stored = self._tables().get(table)
-        if self._source is None:
-            if stored is None or any(stored[name] != value for name, value in asked.items()):
-                raise ValueError(
-                    "These intervals need the samples, and a saved report holds only aggregates. "
-                    "Ask for them before to_json(), and they are saved with it."
-                )
-            return stored
-        plan = IntervalOptions(**asked)
-        if stored is None or any(stored[name] != value for name, value in asdict(plan).items()):
-            stored = files.normalised(asdict(plan) | {"rows": _INTERVAL_ROWS[table](self._source, plan)})
-            self._data["intervals"] = dict(sorted((self._data.get("intervals", {}) | {table: stored}).items()))
-        return stored
-
-    def _tables(self) -> dict[str, Any]:
-        """The interval tables so far, for a method that uses them."""
-        if self._prepared:
-            self._data["intervals"], self._prepared = self._prepared, {}
-        return self._data.get("intervals", {})
-
-    def _aggregates(self) -> Aggregates:
-        return Aggregates(self._data)
-
-    def _latest_options(self, confidence: float | None, *tables: str) -> tuple[Any, Any, Any]:
-        """The options of the first of these tables that there is, unless another confidence is asked for."""
-        stored = next(filter(None, map(self._tables().get, tables)), None)
-        if stored is None or confidence not in (None, stored["confidence"]):
-            return confidence, None, None
-        return stored["confidence"], stored["resamples"], stored["seed"]
-
-    def _add_tables(self, names: Sequence[str], confidence: float | None, *like: str) -> None:
-        """A saved report makes do with what it has, unless a confidence is asked for."""
-        options = self._latest_options(confidence, *like)
-        if self._source is not None or confidence is not None:
-            for name in names:
-                self._uncertainty(name, *options)
-
-    def _add_findings(self, confidence: float | None) -> None:
-        self._add_tables(["family"], confidence, "metrics", "family", "contrasts", "class_contrasts")
-
-    def _add_group_intervals(self, confidence: float | None) -> None:
-        self._add_tables(["groups", "further"], confidence, "groups", "metrics")
-
-    def _add_class_checks(self) -> None:
-        """With several classes, verdicts need each class's intervals, made as the metrics' latest were."""
-        if "metrics" in self._data.get("intervals", {}) and self._data["class_summary"]:
-            self._add_tables(["class_checks"], None, "metrics")
-
-    def _complete_intervals(self) -> None:
-        """Before saving: a report that has intervals must give the same verdicts, findings and table when reloaded."""
-        stored = self._data.get("intervals", {})
-        self._add_class_checks()
-        if stored.keys() & {"metrics", "contrasts", "class_contrasts"}:
-            self._add_findings(None)
-        if "groups" in stored:
-            self._add_group_intervals(None)
-
-    def _judged(self, bands: Bands | None, confidence: float | None) -> tuple[ByMetric, Checks, float]:
-        """Intervals and verdicts by (attribute, metric), and their confidence."""
-        stored = self._tables().get("metrics")
-        if confidence is not None or (stored is None and self._source is not None):
-            stored = self._uncertainty("metrics", confidence, None, None)
-        self._add_class_checks()
-        stored = stored or asdict(IntervalOptions()) | {"rows": []}
-        known = {(row["attribute"], row["metric"]): row for row in stored["rows"]}
-        return known, checks(self._data, bands), stored["confidence"]
-
-    def verdicts(self, bands: Bands | None = None, confidence: float | None = None) -> pd.DataFrame:
-        """Each metric that has a band, indexed by (attribute, metric), with its `value` and `verdict`.
-
-        The verdict is "within" if the whole interval is in the band, "outside" if all of it is outside, "undefined"
-        if the metric is, and otherwise "inconclusive". With several labels or organs the worst decides: `class` names
-        it, and the figures are its own. `note` says why a check is not settled, and which groups it leaves out.
-
-        Args:
-            bands: Changes to the defaults, by metric: `(low, high)`, a number for plus or minus it, or None for no
-                check. Differences of error rates have 0.1. AUC and Dice gaps have none. Statistical parity (0.1) and
-                disparate impact (0.8, 1.2) have theirs without labels, with `privileged` or `favorable_outcome=0`.
-            confidence: Of the intervals. By default that of the latest `intervals()`, or 0.95.
-        """
-        rows = []
-        for (attribute, metric), check in self._judged(bands, confidence)[1].items():
-            figures = check.value, check.verdict, check.low, check.high, *check.band
-            cells = zip(_VERDICT_COLUMNS, (*figures, check.class_name, explanation.note(check)), strict=True)
-            rows.append({"attribute": attribute, "metric": metric, **dict(cells)})
-        return frame(rows, ["attribute", "metric"], _VERDICT_COLUMNS)
-
-    def require(self, bands: Bands | None = None, confidence: float | None = None) -> None:
-        """A release gate: raise `AssertionError` unless every check is "within". The arguments are those of `verdicts`.
-
-        The message names each check that is not. It also fails if there is nothing to check, or if `bands` asks for a
-        metric that the report does not hold.
-        """
-        judged = self._judged(bands, confidence)[1]
-        required = [metric for metric, band in (bands or {}).items() if band is not None]
-        if lines := explanation.objections(self._data["findings"], judged, required):
-            raise AssertionError("\n".join(map(text.printable, lines)))
-
-    def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
-        """The findings, strongest first, and then the `verdicts`, in plain sentences.
-
-        A group is said to do worse only where its own test says so, adjusted for every comparison in the report.
-        Where none does, it says how large a gap is still possible.
-        """
-        judged = self._judged(bands, confidence)
-        self._add_findings(None)
-        return explanation.explain(self._aggregates(), *judged)
+        if self._source is not None and (reason := why_no_calibration(self._source)):
+            raise ValueError(f"calibration() needs a classifier's probabilities and labels, but {reason}.")
+        rows = self._rows("calibration", _given(confidence, None, None))
+        of_class = ["class"] * bool(self._data["class_summary"])
+        return frame(rows, ["attribute", "group", *of_class, "statistic"], _OF_GROUPS)
 
     def compare(self, other: FairnessReport) -> pd.DataFrame:
         """Two reports side by side, indexed by (attribute, metric): `self`, `other`, and `change`, other minus self.
@@ -413,11 +290,24 @@ class FairnessReport:
             raise ValueError(f"compare needs another {self.task} report, such as evaluate() or from_json() gives.")
         return side_by_side(self._data, other._data)
 
-    def _closing_table(self) -> str:
-        """What the callback prints."""
-        judged = self._judged(None, None)[1]
-        self._add_findings(None)
-        return printed.compact(self._aggregates(), judged)
+    def table(self, confidence: float | None = None) -> pd.DataFrame:
+        """A paper's table, as text: each group's size and main statistics with their intervals, then all pooled.
+
+        It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled.
+        A classifier has cases/n, AUC, sensitivity, specificity, PPV and NPV, or the statistics of the chosen `metrics`.
+        """
+        from torchfair._report.paper_table import paper_table
+
+        return paper_table(self._at(confidence, "groups"))
+
+    def methods(self, confidence: float | None = None) -> str:
+        """A paragraph for a paper, on what was done for this report, followed by its references.
+
+        It covers `calibration()`, and contrasts with a reference, `adjust_for` or a baseline, once they were asked for.
+        """
+        from torchfair._report.methods import Methods
+
+        return str(Methods(self._at(confidence)))
 
     def plot(
         self,
@@ -443,13 +333,9 @@ class FairnessReport:
         """
         require_matplotlib()
         from torchfair._report.plots import kinds
+        from torchfair._report.plots.panels import Panels
 
-        if kind == "groups":
-            self._add_group_intervals(None)
-        if kind == "contrasts":
-            self._add_findings(None)
-        panels = Panels(self._aggregates(), self._source)
-        return kinds.plot(panels, kind, attribute, statistic, class_name, groups, max_groups)
+        return kinds.plot(Panels(self._at()), kind, attribute, statistic, class_name, groups, max_groups)
 
     def to_html(
         self,
@@ -463,67 +349,60 @@ class FairnessReport:
 
         `bands` and `confidence` are those of `verdicts`. `adjust_for` adds a table of `contrasts` with that case mix.
         """
-        document = self._html(bands, confidence, whole_page=True, adjust_for=adjust_for)
+        from torchfair._report.html import page
+
+        document = page.render(self._at(confidence), bands)
         if path is not None:
             files.write_atomically(path, document)
         return document
 
     def _repr_html_(self) -> str:
-        return self._html(None, None, whole_page=False)
-
-    def _html(
-        self,
-        bands: Bands | None,
-        confidence: float | None,
-        whole_page: bool,
-        adjust_for: str | Sequence[str] | None = None,
-    ) -> str:
-        from torchfair._report.html import page
-
-        judged = self._judged(bands, confidence)
-        self._add_findings(None)
-        if self._source is not None:
-            self._add_group_intervals(confidence)
-        standardised = self._standardised(adjust_for)
-        return page.render(Panels(self._aggregates(), self._source), *judged, whole_page, standardised)
-
-    def _standardised(self, adjust_for: str | Sequence[str] | None) -> Standardised | None:
-        question = Question(adjust_for=as_names(adjust_for))
-        if question.is_plain or not self._data["summary"]:
-            return None
-        source = self._samples()
-        options = IntervalOptions(**_given(*self._latest_options(None, "family")))
-        rows = contrasts.family_rows(source, options, question)
-        self._remember(question, rows)
-        return Standardised(covariates(source.cohort, question.adjust_for), files.strict(rows))
+        return self.to_html()
 
     def to_markdown(self) -> str:
         """The summary, each attribute's groups and the warnings, as Markdown."""
-        return markdown.document(self._aggregates())
+        from torchfair._report import markdown
 
-    def to_dict(self) -> dict[str, Any]:
-        """The report as JSON values, with None for NaN. It holds aggregates only."""
-        self._complete_intervals()
-        return files.strict(self._data)
+        return markdown.document(self._at())
 
-    def to_json(self, path: files.Location | None = None) -> str:
-        """The report as strict JSON, also written to `path` if one is given. The same data give the same bytes."""
-        document = json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
+    def to_dict(self, *, confidence: float | None = None, intervals: bool | Literal["all"] = True) -> dict[str, Any]:
+        """What `to_json` writes, as JSON values."""
+        if intervals not in (True, False, "all"):
+            raise ValueError(f"intervals must be True, False or 'all', but it is {intervals!r}.")
+        tables: Mapping[str, Row] = {}
+        if intervals and self._source is not None:
+            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(intervals == "all")
+        elif intervals:
+            self._at(confidence)  # refuses a confidence that was not saved
+            tables = self._saved
+        return formats.written(self._data, tables)
+
+    def to_json(
+        self,
+        path: files.Location | None = None,
+        *,
+        confidence: float | None = None,
+        intervals: bool | Literal["all"] = True,
+    ) -> str:
+        """The report as strict JSON, also written to `path` if one is given. It holds aggregates, and no samples.
+
+        Args:
+            path: A file, or any URL that fsspec opens.
+            confidence: Of the intervals and tests that are saved; by default 0.95.
+            intervals: With False none is computed, and the reloaded report claims nothing. A very large report saves
+                those that its summary, checks, table and page show; with "all", also its other tables.
+        """
+        data = self.to_dict(confidence=confidence, intervals=intervals)
+        document = json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n"
         if path is not None:
             files.write_atomically(path, document)
         return document
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> FairnessReport:
-        """The report that `to_dict` gave."""
-        return cls(files.checked(data))
-
-    @classmethod
-    def _from_another_process(cls, data: dict[str, Any]) -> FairnessReport:
-        """Like a report with samples, it gives its intervals when asked, and saves them only after that."""
-        report = cls.from_dict(data)
-        report._prepared = report._data.pop("intervals", {})
-        return report
+        """The report that `to_dict` gave, in this release or an earlier one."""
+        values, tables = formats.read(data)
+        return cls(values, None, tables)
 
     @classmethod
     def from_json(cls, path: files.Location) -> FairnessReport:
@@ -532,15 +411,54 @@ class FairnessReport:
             return cls.from_dict(json.loads(path))
         return cls.from_dict(files.read_json(path))
 
+    def _samples(self) -> ReportBuilder:
+        if self._source is None:
+            raise ValueError(
+                "A reference, adjust_for, a baseline and within_groups=False need the samples, and a saved report "
+                "holds only aggregates. Evaluate the predictions again."
+            )
+        return self._source
+
+    def _tables(self, options: IntervalOptions) -> Computed:
+        if options not in self._computed:
+            self._computed[options] = Computed(self._samples(), options)
+        return self._computed[options]
+
+    def _rows(self, table: str, options: Row) -> list[Row]:
+        """A whole table of intervals. `options` holds those that were given."""
+        if self._source is not None:
+            return self._tables(IntervalOptions(**options)).rows(table) or []
+        saved = self._saved.get(table)
+        if saved is None or any(saved[name] != value for name, value in options.items()):
+            raise ValueError(_NOT_SAVED)
+        return saved["rows"]
+
+    def _at(self, confidence: float | None = None, table: str = "primary") -> Aggregates:
+        """The report at one confidence. A reloaded one has that of its file, where 0.2 let each `table` have its own."""
+        options = IntervalOptions(**_given(confidence, None, None))
+        if self._source is not None:
+            return Aggregates(self._data, self._tables(options), self._source)
+        saved = [each["confidence"] for each in filter(None, [self._saved.get(table), *self._saved.values()])]
+        if confidence is None:
+            confidence = next(iter(saved), options.confidence)
+        elif confidence not in saved:
+            raise ValueError(_NOT_SAVED)
+        return Aggregates(self._data, Saved(self._saved, confidence), None)
+
     def __repr__(self) -> str:
-        return printed.full(self._aggregates())
+        return printed.full(self._at())
 
     def __copy__(self) -> FairnessReport:
-        copied = FairnessReport(self._data, self._source)
-        copied._prepared = self._prepared
-        return copied
+        return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        self._complete_intervals()
+    def __deepcopy__(self, memo: dict[int, Any]) -> FairnessReport:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
         # A pickled report, like its JSON, must not carry anyone's samples.
-        return {"_data": self._data, "_source": None, "_prepared": self._prepared}
+        return FairnessReport.from_dict, (self.to_dict(),)
+
+
+def _given(confidence: float | None, resamples: int | None, seed: int | None) -> Row:
+    options = {"confidence": confidence, "resamples": resamples, "seed": seed}
+    return {name: value for name, value in options.items() if value is not None}

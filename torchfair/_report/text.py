@@ -1,15 +1,51 @@
 """The numbers, names and phrases that every form of a report shares."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property
 from typing import Any
 
+import jinja2
 import numpy as np
 
+from torchfair._errors import counted, listed
 from torchfair._report.aggregates import Aggregates
+from torchfair._report.glossary import Entry
 from torchfair._tasks.catalog import ALIASES, STATISTICS
 
 _ROUNDING = 1e-12
+_BREAK = "\r"  # what a line break in a template becomes
+_BREAKS = re.compile(rf" *{_BREAK}[ {_BREAK}]*")
+_BREAKS_WITHOUT_SPACE = re.compile(rf"(?<=\(){_BREAKS.pattern}|{_BREAKS.pattern}(?=[,.;:)])")
+
+
+@cache
+def environment(newline: str = "\n") -> jinja2.Environment:
+    """For the templates of plain text."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("torchfair._report"), trim_blocks=newline == "\n", lstrip_blocks=True
+    )
+    templates.newline_sequence = newline  # type: ignore[assignment]
+    helpers = amounts, capitalised, class_noun, counted, decimals_for, figure, interval, joined, listed, number
+    for helper in (*helpers, percent, percents, printable, quoted):
+        templates.filters[helper.__name__] = templates.globals[helper.__name__] = helper
+    return templates
+
+
+class Sentences:
+    """The macros of one template, each of which gives a line of text. `helpers` are functions that they call."""
+
+    def __init__(self, template: str, *helpers: Callable[..., Any]) -> None:
+        self._template, self._helpers = template, {helper.__name__: helper for helper in helpers}
+
+    @cached_property
+    def _macros(self) -> Any:
+        return environment(_BREAK).get_template(self._template, globals=self._helpers).module
+
+    def __call__(self, macro: str, *facts: Any) -> str:
+        lines = getattr(self._macros, macro)(*facts)
+        return printable(_BREAKS.sub(" ", _BREAKS_WITHOUT_SPACE.sub("", lines)).strip())
 
 
 def printable(text: str) -> str:
@@ -42,6 +78,33 @@ def decimals_of(report: Aggregates, statistic: str) -> int:
     overall = report.data["overall"]
     values = [row[statistic] for row in (overall, *report.data["by_group"], *report.data["by_class"])]
     return decimals_for([*values, *report.limits(overall, statistic)])
+
+
+def amounts(entry: Entry, *values: float) -> list[str]:
+    """Values of one statistic with their unit: short, but with enough digits to tell them apart."""
+    largest, decimals = max(map(abs, values)), 2
+    if largest >= 10:
+        decimals = int(largest < 100)
+    elif largest > _ROUNDING and not (entry.is_share and largest >= 0.01):
+        decimals = max(2, 1 - math.floor(math.log10(largest)))
+    if entry.is_share and 0.995 <= max(values) < 1:  # it is not perfect
+        decimals = 3
+    decimals = _telling(values, decimals)
+    return [f"{value:z,.{decimals}f} {entry.unit}".rstrip() for value in values]
+
+
+def percents(*shares: float) -> list[str]:
+    decimals = _telling([100 * share for share in shares], int(any(0 < share < 0.01 for share in shares)))
+    return [f"{share:.{decimals}%}" for share in shares]
+
+
+def _telling(values: Iterable[float], decimals: int) -> int:
+    """At least `decimals`, and as many as make the values differ by two in the last place."""
+    ordered = sorted(values)
+    gap = ordered[-1] - ordered[0]
+    if gap < _ROUNDING:
+        return decimals
+    return max(decimals, math.ceil(math.log10(1.5 / gap)))
 
 
 def interval(low: float | None, high: float | None, decimals: int = 3) -> str:

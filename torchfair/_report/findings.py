@@ -1,0 +1,222 @@
+"""What the contrasts of the primary statistics show, and what they leave open. `summary` puts it into words.
+
+They share one adjustment, so a fair model has a finding anywhere in a report no more often than the confidence allows.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from torchfair._report.aggregates import Aggregates
+from torchfair._report.build import Row
+from torchfair._report.glossary import CASES, FALSE_ALARMS, MISSES
+
+LARGE = 0.1
+"""A gap that matters: in points for a statistic in [0, 1], and as a share of the value for any other."""
+_LARGE_RATIO = 0.2  # as between 0.8 and 1
+_CLEAR_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A group against its reference. Where the two are named and one is worse off, that one is `group`."""
+
+    attribute: str
+    class_name: str | None  # None for the only class, or for all of them together
+    statistic: str
+    group: str
+    reference: str | None  # None for the other groups
+    value: float
+    reference_value: float
+    difference: float
+    low: float
+    high: float
+    adjusted_p: float
+    n: int | None  # the samples that the statistic uses
+    reference_n: int | None
+    events: int | None  # a plain rate's numerator
+    reference_events: int | None
+    is_worse: bool = False
+    size: float = 0.0  # the limit nearest to no difference: in points, or as a share of the larger side
+
+    def mirrored(self) -> "Contrast":
+        assert self.reference is not None
+        sides = {"group": self.reference, "reference": self.group}
+        for name in ("value", "n", "events"):
+            sides |= {name: getattr(self, f"reference_{name}"), f"reference_{name}": getattr(self, name)}
+        return replace(self, difference=-self.difference, low=-self.high, high=-self.low, **sides)  # type: ignore[arg-type]
+
+
+Finding = Contrast
+_FROM_ROW = (
+    *("statistic", "group", "reference", "value", "reference_value", "difference", "low", "high", "adjusted_p"),
+    *("n", "reference_n", "events", "reference_events"),
+)
+
+
+def primary_rows(report: Aggregates, attribute: str, class_name: str | None) -> list[Row]:
+    return [row for row in report.tests(attribute) if row["class"] == class_name]
+
+
+def is_finding(report: Aggregates, row: Row) -> bool:
+    return row["adjusted_p"] is not None and row["adjusted_p"] < 1 - report.confidence
+
+
+def findings(report: Aggregates) -> list[Finding]:
+    """Each once: first those where a group is worse off, and the largest first."""
+    return sorted((each for attribute in report.attributes for each in findings_of(report, attribute)), key=rank)
+
+
+def findings_of(report: Aggregates, attribute: str) -> list[Finding]:
+    found: dict[tuple[object, ...], Finding] = {}
+    for row in report.tests(attribute):
+        if is_finding(report, row):
+            comparison = row["class"], row["statistic"], frozenset([row["group"], row["reference"]])
+            found.setdefault(comparison, _contrast(report, row))
+    # A group that is behind makes each of the others look ahead, which is no further finding.
+    behind = {(each.class_name, each.statistic) for each in found.values() if each.is_worse}
+    kept = [each for each in found.values() if each.is_worse or (each.class_name, each.statistic) not in behind]
+    return sorted(kept, key=rank)
+
+
+def rank(finding: Finding) -> tuple[bool, float]:
+    return not finding.is_worse, -finding.size
+
+
+def _contrast(report: Aggregates, row: Row) -> Contrast:
+    entry = report.glossary[row["statistic"]]
+    contrast = Contrast(row["attribute"], row["class"], **{name: row[name] for name in _FROM_ROW})
+    shortfall = _shortfall(report, contrast)
+    if shortfall < 0 and contrast.reference is not None:
+        contrast, shortfall = contrast.mirrored(), -shortfall
+    nearest = max(contrast.low, -contrast.high, 0)
+    if nearest and not entry.is_share:
+        nearest /= max(abs(contrast.value), abs(contrast.reference_value))
+    return replace(contrast, is_worse=shortfall > 0, size=nearest)
+
+
+def _shortfall(report: Aggregates, contrast: Contrast) -> float:
+    """Above 0 if the group is worse off than its reference, and 0 if the statistic cannot say."""
+    entry = report.glossary[contrast.statistic]
+    if entry.ideal is not None:
+        return entry.distance(contrast.value) - entry.distance(contrast.reference_value)
+    if entry.higher_is_better is None:
+        return 0
+    if entry.higher_is_better:
+        return -contrast.difference
+    return contrast.difference
+
+
+def informative_rows(report: Aggregates, attribute: str) -> list[Row]:
+    """The tests, without those of groups that `min_group_size` leaves out or that could not have differed."""
+    uninformative = uninformative_statistics(report, attribute)
+    too_small = {name: report.too_small(attribute, name) for name in (None, *report.classes)}
+    return [
+        row
+        for row in report.tests(attribute)
+        if row["statistic"] not in uninformative and row["group"] not in too_small[row["class"]]
+    ]
+
+
+def uninformative_statistics(report: Aggregates, attribute: str) -> set[str]:
+    """Those in which the groups could not have differed, as when everyone gets the same decision."""
+    metrics = [row for row in report.metrics if row["attribute"] == attribute and row["uninformative"]]
+    names = {name for row in metrics for name in row["statistics"]}
+    if any(report.glossary[name].reads_decisions for name in names):
+        names |= {name for name in report.titles if report.glossary[name].reads_decisions}
+    return names
+
+
+def open_contrasts(report: Aggregates, attribute: str) -> list[Contrast]:
+    """Those that were tested, and are no finding."""
+    rows = informative_rows(report, attribute)
+    return [_contrast(report, row) for row in rows if row["p_value"] is not None and not is_finding(report, row)]
+
+
+def observed_gap(report: Aggregates, contrast: Contrast) -> float:
+    """As a multiple of a large gap."""
+    return _relative(report, contrast, abs(contrast.difference))
+
+
+def possible_gap(report: Aggregates, contrast: Contrast) -> float:
+    """The most that the interval allows, as a multiple of a large gap."""
+    return _relative(report, contrast, max(contrast.high, -contrast.low))
+
+
+def _relative(report: Aggregates, contrast: Contrast, gap: float) -> float:
+    entry = report.glossary[contrast.statistic]
+    large = LARGE * max(abs(contrast.value), abs(contrast.reference_value))
+    if entry.is_share:
+        large = LARGE
+    elif entry.ideal == 1:
+        large *= _LARGE_RATIO / LARGE
+    elif entry.ideal == 0:  # a signed error is near 0, so the unsigned error sets its scale
+        large = LARGE * _unsigned_error(report)
+    if not large:
+        return math.inf if gap else 0
+    return gap / large
+
+
+def _unsigned_error(report: Aggregates) -> float:
+    """1 if the report has none, as for an error that is relative already."""
+    for name in report.titles:
+        entry = report.glossary[name]
+        if entry.higher_is_better is False and not (entry.is_share or entry.unit):
+            return report.data["overall"][name]
+    return 1
+
+
+def other_side(report: Aggregates, finding: Finding, among: list[Finding]) -> Finding | None:
+    """Where sensitivity and specificity move in opposite directions: the group that has the other kind of error."""
+    if not _is_shifted(report, finding):
+        return None
+    opposite = {MISSES, FALSE_ALARMS} - {report.glossary[finding.statistic].measures}
+    for each in among:
+        is_opposite = each.is_worse and report.glossary[each.statistic].measures in opposite
+        if is_opposite and each.class_name == finding.class_name and each.group != finding.group:
+            return each
+    return None
+
+
+def _is_shifted(report: Aggregates, finding: Finding) -> bool:
+    """Whether the group has more of one kind of error than its reference, and fewer of the other."""
+    kind = report.glossary[finding.statistic].measures
+    if not finding.is_worse or kind not in (MISSES, FALSE_ALARMS):
+        return False
+    for row in primary_rows(report, finding.attribute, finding.class_name):
+        entry = report.glossary[row["statistic"]]
+        if entry.measures in {MISSES, FALSE_ALARMS} - {kind} and row["difference"]:
+            is_ahead = (row["difference"] > 0) == entry.higher_is_better
+            if (row["group"], row["reference"]) == (finding.group, finding.reference):
+                return is_ahead
+            if (row["reference"], row["group"]) == (finding.group, finding.reference):
+                return not is_ahead
+    return False
+
+
+def prevalence_behind(report: Aggregates, finding: Finding) -> tuple[float, float] | None:
+    """The group's prevalence and its reference's, if a calibrated model would show this shift.
+
+    That takes a clear difference in prevalence, with more misses where it is lower, and none found in calibration.
+    """
+    is_of_classes = finding.class_name is None and len(report.classes) > 1
+    if is_of_classes or report.design["weighted"] or not _is_shifted(report, finding):
+        return None
+    rows = primary_rows(report, finding.attribute, finding.class_name)
+    calibration = [row for row in rows if report.glossary[row["statistic"]].ideal == 1 and row["p_value"] is not None]
+    if not calibration or any(is_finding(report, row) for row in calibration):
+        return None
+    groups = [row for row in report.rows(finding.attribute, finding.class_name) if row[CASES] is not None]
+    own = [row for row in groups if row["group"] == finding.group]
+    others = [row for row in groups if row["group"] != finding.group and finding.reference in (None, row["group"])]
+    if not own or not others:
+        return None
+    (cases, n), (other_cases, other_n) = (
+        [sum(row[key] for row in side) for key in (CASES, "n")] for side in (own, others)
+    )
+    pooled = (cases + other_cases) / (n + other_n)
+    z = (cases / n - other_cases / other_n) / math.sqrt(pooled * (1 - pooled) * (1 / n + 1 / other_n))
+    if report.glossary[finding.statistic].measures == MISSES:
+        z = -z
+    if z < _CLEAR_Z:
+        return None
+    return cases / n, other_cases / other_n
