@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
-from torchfair._report.glossary import CASES, FALSE_ALARMS, MISSES
+from torchfair._report.glossary import CASES, FALSE_ALARMS, MISSES, SELECTION
 
 LARGE = 0.1
 """A gap that matters: in points for a statistic in [0, 1], and as a share of the value for any other."""
@@ -86,7 +86,9 @@ def _contrast(report: Aggregates, row: Row) -> Contrast:
     entry = report.glossary[row["statistic"]]
     contrast = Contrast(row["attribute"], row["class"], **{name: row[name] for name in _FROM_ROW})
     shortfall = _shortfall(report, contrast)
-    if shortfall < 0 and contrast.reference is not None:
+    # A positive decision may be a harm, so the privileged are not called worse off for getting fewer.
+    is_neutral = entry.measures == SELECTION and "privileged" in report.options
+    if shortfall < 0 and contrast.reference is not None and not is_neutral:
         contrast, shortfall = contrast.mirrored(), -shortfall
     nearest = max(contrast.low, -contrast.high, 0)
     if nearest and not entry.is_share:

@@ -55,7 +55,7 @@ def explanation(report: Aggregates, bands: Bands | None) -> str:
 def full(report: Aggregates) -> str:
     """The summary, and every table of values."""
     data = report.data
-    lines = [text.printable(text.heading(report)[0]), *reading(report), "", str(summary(report))]
+    lines = [*map(text.printable, text.heading(report)), "", str(summary(report))]
     if rows := data["summary"]:
         body = [[name, *(row[name] for row in rows)] for name in rows[0] if name != "attribute"]
         lines += ["", *table(["", *report.attributes], body)]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.findings import (
+    LARGE,
     Contrast,
     Finding,
     findings_of,
@@ -68,7 +69,7 @@ def sentence(report: Aggregates, finding: Finding) -> str:
 def reading(report: Aggregates) -> list[str]:
     """How the input was read, and how predictions became decisions."""
     notes = [message.text for message in report.messages if message.code == "reading"]
-    return [text.printable(each) for each in (*text.heading(report)[1:], *notes)]
+    return [text.printable(each) for each in (*notes, *text.thresholds(report.data), *text.favourable_class(report))]
 
 
 def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
@@ -127,17 +128,20 @@ def _claim(of_one_subject: list[Finding]) -> Claim:
 
 
 def _adds_to(report: Aggregates, claim: Claim, chosen: list[Claim]) -> bool:
-    """Whether it is new, and not small beside those of its kind. Miscalibration and bias have a scale of their own."""
+    """Whether it is new, and not small beside the others. Miscalibration and bias run large, so they hide nothing."""
 
     def has_ideal(each: Claim) -> bool:
         return report.glossary[each.finding.statistic].ideal is not None
 
     own = claim.leading
+    if chosen and not own.is_worse:
+        return False
     for each in chosen:
         if each.finding.statistic == own.statistic:
             if each.finding.group == own.group or each.leading.class_name == own.class_name:
                 return False
-        if has_ideal(each) == has_ideal(claim) and own.size < _WORTH_TELLING * each.leading.size:
+        is_comparable = has_ideal(claim) or not has_ideal(each)
+        if is_comparable and own.size < min(LARGE, _WORTH_TELLING * each.leading.size):
             return False
     return True
 
