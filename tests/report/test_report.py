@@ -8,7 +8,7 @@ import fsspec
 import pandas as pd
 import pytest
 import torch
-from sklearn.metrics import precision_score, roc_auc_score
+from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from support import feed, scored
 
 import torchfair
@@ -125,7 +125,45 @@ def test_metrics_limits_the_columns_and_takes_disparities():
     assert report.summary.iloc[0, 3:].to_dict() == pytest.approx(
         {"worst_group_precision": min(precisions), "top_score_ratio": min(tops) / max(tops)}
     )
-    assert "worst group's PPV" in report.explain()
+    assert "top_score" in report.explain().splitlines()[0]
+
+
+def test_any_statistic_has_a_gap_and_a_worst_group():
+    names = ["npv_gap", "worst_group_sensitivity"]
+    report = evaluate(PREDS, TARGET, GROUP, metrics=names, threshold=0.5)
+    decisions = [(TARGET[code == GROUP], PREDS[code == GROUP] > 0.5) for code in range(3)]
+    npvs = [precision_score(*each, pos_label=0) for each in decisions]
+    expected = [max(npvs) - min(npvs), min(recall_score(*each) for each in decisions)]
+    assert report.summary.loc["group", names].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("primary", "message"), [(["dice"], "not among these statistics"), ([], "empty")])
+def test_wrong_primary(primary, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(PREDS, TARGET, GROUP, primary=primary)
+
+
+def test_no_answer_depends_on_an_earlier_call():
+    def answers(report):
+        return report.to_json(), report.explain(), str(report), report.methods(), report.to_html()
+
+    fresh, used = (evaluate(PREDS, TARGET, GROUPS) for _ in range(2))
+    for table in (used.intervals, used.group_intervals, used.contrasts, used.calibration):
+        table(confidence=0.5)
+    used.contrasts(adjust_for="site")
+    used.to_dict()["by_group"].clear()
+    assert answers(used) == answers(fresh)
+
+
+def test_it_says_how_it_read_its_input():
+    assert "as logits" in evaluate(PREDS.logit(), TARGET, GROUP).explain()
+    assert "as probabilities" in evaluate(PREDS, TARGET, GROUP).explain()
+    assert evaluate(PREDS, TARGET, GROUP).possible_repeats == 0
+
+
+def test_decisions_have_no_auc_and_no_warning_about_it():
+    report = evaluate(PREDS > 0.5, TARGET, GROUP, undefined="raise")
+    assert "AUC" not in report.explain() and "AUC" not in report.table() and report.by_group["auc"].isna().all()
 
 
 @pytest.mark.parametrize(
@@ -147,7 +185,7 @@ class TestJson:
         text = report.to_json(tmp_path / "new" / "report[1].json")
         assert [path.name for path in (tmp_path / "new").iterdir()] == ["report[1].json"]
         data = json.loads(text, parse_constant=pytest.fail)
-        assert data == report.to_dict() and data["schema_version"] == 1
+        assert data == report.to_dict() and data["schema_version"] == 2
         for source in (tmp_path / "new" / "report[1].json", text):
             loaded = FairnessReport.from_json(source)
             assert loaded.to_json() == text and str(loaded) == str(report)
@@ -177,17 +215,30 @@ class TestJson:
         json.loads(report.to_json(), parse_constant=pytest.fail)
         assert FairnessReport.from_json(report.to_json()).metadata["threshold_logit"] == math.inf
 
-    def test_intervals_are_saved_once_computed(self, report):
-        without = FairnessReport.from_json(report.to_json())
-        with pytest.raises(ValueError, match="need the samples"):
-            without.intervals()
-        assert without.verdicts()["note"].str.contains("saved without one").all()
-        intervals = report.intervals(confidence=0.9)
+    def test_a_reloaded_report_gives_the_same(self, report):
         loaded = FairnessReport.from_json(report.to_json())
-        pd.testing.assert_frame_equal(loaded.intervals(), intervals)
-        assert loaded.explain() == report.explain()
-        with pytest.raises(ValueError, match="need the samples"):
-            loaded.intervals(confidence=0.95)
+        for table in ("intervals", "group_intervals", "contrasts", "calibration", "verdicts", "table"):
+            pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(report, table)())
+        assert (loaded.explain(), loaded.methods()) == (report.explain(), report.methods())
+
+    def test_another_confidence_or_none_is_an_argument(self, report):
+        without = FairnessReport.from_json(report.to_json(intervals=False))
+        assert without.verdicts()["note"].str.contains("saved without one").all()
+        loaded = FairnessReport.from_json(report.to_json(confidence=0.9))
+        pd.testing.assert_frame_equal(loaded.intervals(), report.intervals(confidence=0.9))
+        assert loaded.explain() == report.explain(confidence=0.9)
+        for ask in (without.intervals, lambda: loaded.intervals(confidence=0.95), lambda: loaded.explain(None, 0.95)):
+            with pytest.raises(ValueError, match="need the samples"):
+                ask()
+
+    def test_a_very_large_report_saves_what_it_shows(self):
+        preds, target, _ = scored(4000)
+        report = evaluate(preds > 0.5, target, torch.arange(4000) % 900)
+        loaded = FairnessReport.from_json(report.to_json())
+        assert loaded.explain() == report.explain() and loaded.table().equals(report.table())
+        with pytest.raises(ValueError, match="intervals='all'"):
+            loaded.contrasts()
+        assert FairnessReport.from_json(report.to_json(intervals="all")).contrasts().equals(report.contrasts())
 
     def test_exports_hold_no_samples(self):
         ids = [f"patient-{index}" for index in range(3000)]

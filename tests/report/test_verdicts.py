@@ -1,7 +1,6 @@
 """Verdicts, the release gate, and their agreement in every form of a report."""
 
 import pickle
-import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from support import ROOT, real_data, scored
 
 from torchfair import ClassificationFairness, FairnessReport, evaluate, evaluate_scores, evaluate_segmentation
 
-PARITY, FPR = "statistical_parity_difference", "false_positive_rate_difference"
+PARITY, TPR, FPR = "statistical_parity_difference", "equal_opportunity_difference", "false_positive_rate_difference"
 
 
 def rates(*groups, **options):
@@ -35,8 +34,8 @@ def labelled(false_alarms, size=1000, change=None, **options):
     return evaluate(preds, target, {"sex": ["F"] * 2 * size + ["M"] * 2 * size}, **options)
 
 
-def reloaded(report):
-    return FairnessReport.from_json(report.to_json())
+def reloaded(report, **options):
+    return FairnessReport.from_json(report.to_json(**options))
 
 
 @pytest.mark.parametrize(
@@ -55,39 +54,92 @@ def test_the_whole_interval_decides(groups, verdict, note):
     row = report.verdicts().loc[("sex", PARITY)]
     assert row["verdict"] == verdict
     assert row["note"] is None if note is None else note in row["note"]
-    assert verdict in report.explain()
+    assert {"within": "2 of 2 checks pass"}.get(verdict, verdict) in report.explain()
 
 
 def test_four_patients_pass_nothing():
     report = evaluate([0.9, 0.1, 0.8, 0.2], [1, 0, 1, 0], list("FFMM"))
-    assert report.explain().endswith("0 of 6 checks pass; 6 inconclusive.")
+    assert report.explain().endswith("0 of 3 checks pass; 3 inconclusive.")
 
 
 def test_without_an_interval_nothing_is_settled():
     for males in (1510, 2500):
-        table = reloaded(rates(("F", 5000, 1500), ("M", 5000, males))).verdicts()
+        table = reloaded(rates(("F", 5000, 1500), ("M", 5000, males)), intervals=False).verdicts()
         assert set(table["verdict"]) == {"inconclusive"} and table["note"].str.contains("saved without").all()
     old = FairnessReport.from_json(ROOT / "tests" / "formats" / "report_1.json")
     assert old.verdicts({"auc_gap": 0.1})["verdict"].tolist() == ["inconclusive"]
+    with pytest.raises(AssertionError, match="saved without"):
+        reloaded(rates(("F", 500, 100), ("M", 500, 400)), intervals=False).require(allow_inconclusive=True)
 
 
 def test_opposite_differences_never_pass():
     report = evaluate(*(np.tile(column, 200) for column in ([0, 1, 1, 0], [1, 0, 1, 0], [0, 0, 1, 1])), privileged=0)
     assert report.summary.loc["group", "average_odds_difference"] == 0
-    row = report.verdicts().loc[("group", "average_odds_difference")]
+    row = report.verdicts({"average_odds_difference": 0.1}).loc[("group", "average_odds_difference")]
     assert (row["value"], row["verdict"]) == (1, "outside")
 
 
 def test_bands():
     report = evaluate(*scored(300))
     assert "auc_gap" not in report.verdicts().loc["group"].index
-    verdicts = report.verdicts({"auc_gap": 0.9, "worst_group_auc": (0.99, 1), "accuracy_gap": None}).loc["group"]
+    verdicts = report.verdicts({"auc_gap": 0.9, "worst_group_auc": (0.99, 1), FPR: None}).loc["group"]
     assert verdicts.loc[["auc_gap", "worst_group_auc"], "verdict"].tolist() == ["within", "outside"]
-    assert "accuracy_gap" not in verdicts.index
+    assert FPR not in verdicts.index
     with pytest.raises(ValueError, match="'auc_gaps'"):
         report.verdicts({"auc_gaps": 0.1})
     with pytest.raises(ValueError, match=r"not best at 0.*\(low, high\)"):
         report.verdicts({"disparate_impact": 0.8})
+
+
+@pytest.mark.parametrize(
+    ("options", "checked"),
+    [
+        ({}, ["observed_expected_ratio", TPR, FPR]),
+        ({"score_type": "raw"}, [TPR, FPR]),
+        ({"primary": ["sensitivity", "auc"]}, [TPR]),
+        ({"primary": ["observed_expected"]}, ["observed_expected_ratio"]),
+        ({"primary": ["selection_rate"]}, [PARITY, "disparate_impact"]),
+        ({"metrics": ["equalized_odds_difference", "accuracy_gap"]}, ["equalized_odds_difference"]),
+        ({"metrics": ["specificity_gap", "npv_gap"]}, ["specificity_gap"]),
+    ],
+)
+def test_the_default_checks_are_of_the_primary_statistics(options, checked):
+    assert evaluate(*scored(300), **options).verdicts().loc["group"].index.tolist() == checked
+
+
+def test_equal_rates_pass_at_any_prevalence():
+    counts = [8000, 2000, 950, 50, 800, 200, 9500, 500]  # accuracy is 0.81 and 0.94
+    preds, target = (np.tile(cells, 2).repeat(counts) for cells in ([1, 0, 0, 1], [1, 1, 0, 0]))
+    evaluate(preds, target, np.repeat(["F", "M"], 11_000)).require()
+
+
+class TestEveryGroup:
+    """Of 1,000, 85% has a 95% interval of 0.826 to 0.872, and 77% one of 0.743 to 0.796."""
+
+    @pytest.mark.parametrize(
+        ("others", "positives", "verdict"),
+        [(1, 850, "within"), (1, 810, "inconclusive"), (1, 700, "outside"), (19, 770, "inconclusive")],
+    )
+    def test_the_lowest_decides(self, others, positives, verdict):
+        report = rates(("F", 1000, positives), *((f"M{index}", 1000, 900) for index in range(others)))
+        for each in (report, reloaded(report)):
+            row = each.verdicts({"selection_rate": (0.8, 1)}).loc[("sex", "selection_rate")]
+            assert (row["verdict"], row["value"]) == (verdict, positives / 1000) and '"F" decides' in row["note"]
+
+    def test_any_name_of_a_statistic_and_each_label(self):
+        report = labelled([(100, 100), (100, 300)], metrics=None)
+        table = report.verdicts({"sensitivity": (0.75, 1), "fpr": 0.2}).loc["sex"]
+        assert table.loc[["sensitivity", "fpr"], "verdict"].tolist() == ["within", "outside"]
+        assert table.loc["fpr", "class"] == "disease 1"
+        with pytest.raises(ValueError, match="must be .low, high."):
+            report.verdicts({"sensitivity": 0.8})
+        dice = evaluate_segmentation(dice=[0.8, 0.9] * 100, groups=[0] * 100 + [1] * 100)
+        dice.require({"dice": (0.8, 1)})
+
+    def test_a_group_without_a_value_is_no_pass(self):
+        target = [0, 1] * 1000 + [0] * 500
+        with pytest.raises(AssertionError, match="group/sensitivity is inconclusive.*'X'"):
+            evaluate(target, target, ["F"] * 2000 + ["X"] * 500).require({"sensitivity": (0.8, 1)})
 
 
 def test_a_score_does_not_get_the_band_of_a_metric_with_its_name():
@@ -104,7 +156,7 @@ class TestParity:
     def test_a_perfect_diagnosis_passes(self):
         report = self.perfect()
         report.require()
-        assert report.explain().endswith("6 of 6 checks pass.") and PARITY in report.summary
+        assert report.explain().endswith("2 of 2 checks pass.") and PARITY in report.summary
 
     @pytest.mark.parametrize(
         ("options", "bands"), [({"privileged": "M"}, None), ({"favorable_outcome": 0}, None), ({}, {PARITY: 0.1})]
@@ -146,15 +198,12 @@ class TestSeveralLabels:
 
     def test_a_saved_report_gives_the_same(self):
         report = labelled([(100, 100), (100, 300)], metrics=None, privileged="M")
-        without = reloaded(report).verdicts()
+        without = reloaded(report, intervals=False).verdicts()
         assert set(without["verdict"]) == {"inconclusive"} and without.loc[("sex", FPR), "class"] == "disease 1"
-        report.intervals(confidence=0.9)
         for saved in (reloaded(report), pickle.loads(pickle.dumps(report))):
             for bands in (None, {FPR: 0.3}):
                 pd.testing.assert_frame_equal(saved.verdicts(bands), report.verdicts(bands))
                 assert saved.explain(bands) == report.explain(bands)
-        badges = re.findall(r'<td><span class="tf-badge tf-(\w+)"', reloaded(report).to_html())
-        assert badges == report.verdicts()["verdict"].tolist()
 
     def test_the_worst_organ_decides(self):
         target = np.tile(np.repeat([1, 2, 3], 10), (200, 1))[:, None]
@@ -173,7 +222,7 @@ class TestGroupsLeftOut:
         report = rates(("F", 5000, 2500), ("M", 5000, 2500), ("X", 3, 0), min_group_size=10)
         row = report.verdicts().loc[("sex", PARITY)]
         assert (row["verdict"], row["note"]) == ("within", "left out by min_group_size: 'X'")
-        assert "within the band -0.1 to 0.1. Left out by min_group_size: 'X'" in report.explain()
+        assert "'X' (fewer than min_group_size=10 samples)" in report.explain()
 
     @pytest.mark.parametrize("options", [{}, {"min_group_size": 10}])
     def test_one_without_a_value_prevents_within(self, options):
@@ -190,6 +239,20 @@ class TestRequire:
         with pytest.raises(AssertionError, match=f"race/{FPR} is 0.214") as raised:  # ProPublica's 44.85% and 23.45%
             report.require()
         assert "race/equal_opportunity_difference" in str(raised.value) and "accuracy_gap" not in str(raised.value)
+        assert "primary=" in str(raised.value)
+
+    def test_it_does_not_depend_on_earlier_calls(self):
+        report = rates(("F", 200, 100), ("M", 200, 100))
+        report.require(confidence=0.5)
+        report.intervals(confidence=0.5)
+        with pytest.raises(AssertionError, match="inconclusive"):
+            report.require()
+
+    def test_allow_inconclusive_still_fails_what_is_outside_or_undefined(self):
+        rates(("F", 10, 4), ("M", 10, 4)).require(allow_inconclusive=True)
+        for females, verdict in ((300, "outside"), (1000, "undefined")):
+            with pytest.raises(AssertionError, match=verdict):
+                rates(("F", 1000, females), ("M", 1000, 1000)).require(allow_inconclusive=True)
 
     def test_inconclusive_is_no_pass(self):
         with pytest.raises(AssertionError, match="inconclusive"):
