@@ -210,7 +210,9 @@ class TestClasses:
         target = random.random((6000, 14)) < 0.1
         skill = np.where(male[:, None], 1.5, np.where(np.arange(14) == 3, 0.5, 1.25))
         names = [f"disease {index}" for index in range(14)]
-        report = evaluate(skill * target + random.normal(size=target.shape) - 3, target, groups, num_labels=14, class_names=names)
+        report = evaluate(
+            skill * target + random.normal(size=target.shape) - 3, target, groups, num_labels=14, class_names=names
+        )
         mean, single = report.by_group.loc["sex", "auc"], report.by_class["auc"].xs("disease 3", level="class")["sex"]
         assert line(report).startswith('"F" has') and "on average over the labels" in line(report)
         assert (
@@ -242,7 +244,9 @@ class TestClasses:
         preds, target = (data[[f"{kind}_{label}" for label in ECG_LABELS]].to_numpy() for kind in ("prob", "y"))
         cuts = [0.124, 0.07, 0.05, 0.278, 0.390, 0.174]
         report = evaluate(preds, target, data[["sex"]], num_labels=6, class_names=ECG_LABELS, threshold=cuts)
-        assert line(report) == 'not settled. "F" is lowest in "AF" (sensitivity 0.40 against 1.00), but has only 5 cases.'
+        assert (
+            line(report) == 'not settled. "F" is lowest in "AF" (sensitivity 0.40 against 1.00), but has only 5 cases.'
+        )
 
 
 def test_no_sentence_contradicts_itself_or_the_table(compas):

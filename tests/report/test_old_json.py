@@ -13,7 +13,9 @@ from torchfair import FairnessReport
 SAVED = {
     f"{release} {name}": data
     for release in ("0.1", "0.2")
-    for name, data in json.loads(gzip.decompress((ROOT / f"tests/formats/reports_{release}.json.gz").read_bytes())).items()
+    for name, data in json.loads(
+        gzip.decompress((ROOT / f"tests/formats/reports_{release}.json.gz").read_bytes())
+    ).items()
 }
 TABLES = {
     "metrics": "intervals",

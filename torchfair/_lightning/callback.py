@@ -151,18 +151,17 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
             self._history = []
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
-        finished = self._publisher.finish(trainer, self.html, self.verbose)
+        self._publisher.finish(trainer, self.html, self.verbose)
         if trainer.local_rank == 0 and runs_in_child_processes(trainer):
             with self._publisher.guard("hand the fairness report to the main process"):
-                # The finished ones have their intervals, for which the main process would need the samples.
-                reports = [report.to_dict() for report in finished or self._reports]
+                reports = [report.to_dict() for report in self._reports]
                 results = {"reports": reports, "history": self._history, "validations": self._validations.to_dict()}
                 self._results_file.send(results)
 
     def _adopt(self, results: dict[str, Any] | None) -> None:
         """Take over what a child process has sent."""
         if results is not None:
-            self._reports = list(map(FairnessReport._from_another_process, results["reports"]))
+            self._reports = list(map(FairnessReport.from_dict, results["reports"]))
             self._history = results["history"]
             self._validations = Validations.from_dict(results["validations"])
 
@@ -256,17 +255,17 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         """Make, log and save one loader's report, and return the thresholds that a test should use."""
         report, values = _measure(trainer, metric)
         self._reports.append(report)
-        source, data = report._source, report.to_dict()
+        source, data = report._source, report.to_dict(intervals=False)
         assert source is not None
         values |= scalars_of(data, metric._has_class_keys)
         if trainer.state.fn == "fit":
-            self._remember(trainer, loader, values, history.curves_of(source.evaluation, source.contents.primary))
+            self._remember(trainer, loader, values, history.curves_of(source.evaluation, source.primary))
 
         stage = "test" if trainer.testing else "val"
         place = [] if loader is None else [f"dataloader_{loader}"]
         prefix = self._free_prefix(trainer, stage, place, values)
         values |= thresholds_of(report.metadata, self._threshold_name(trainer, prefix))
-        self._log(trainer, device, loader, prefix, values, self._hidden(data, source.contents.primary))
+        self._log(trainer, device, loader, prefix, values, self._hidden(data, source.primary))
         if not data["summary"]:
             self._scalars.offer_stand_ins(trainer, device, prefix)
         self._publisher.warn_once(prefix, _warnings(data, trainer.testing))

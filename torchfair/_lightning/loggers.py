@@ -51,7 +51,7 @@ def _to_mlflow(
 def _to_wandb(
     logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: Mapping[str, np.ndarray]
 ) -> None:
-    data = report.to_dict()
+    data = report.to_dict(intervals=False)
     for table in ("summary", "by_group"):
         if rows := data[table]:
             logger.log_table(f"{key}/{table}", list(rows[0]), [list(row.values()) for row in rows], step=step)

@@ -4,7 +4,6 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from importlib.util import find_spec
 from typing import Any, final
 
@@ -60,15 +59,12 @@ class Publisher:
                 logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
                 logger.save()
 
-    def finish(self, trainer: Any, html: bool, verbose: bool) -> list[FairnessReport]:
+    def finish(self, trainer: Any, html: bool, verbose: bool) -> None:
         unfinished, self.unfinished = self.unfinished, []
-        return [self._finish(trainer, *each, html, verbose) for each in unfinished]
+        for each in unfinished:
+            self._finish(trainer, *each, html, verbose)
 
-    def _finish(
-        self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool
-    ) -> FairnessReport:
-        """Close a run, and return a copy of the report with the intervals that were computed for that."""
-        report = copy(report)  # so every rank still holds the same report
+    def _finish(self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool) -> None:
         shown = f"{self.directory}/{name}.json"
         if html:
             self._publish(trainer, report, key, name)
@@ -77,11 +73,10 @@ class Publisher:
             with self.guard("print the fairness table"):
                 if trainer.state.fn == "fit":
                     key += " in the last epoch"
-                print(f"\n{key}, in {shown}\n{_closing_words(report)}")
+                print(f"\n{key}, in {shown}\n{report._summary()}")
         # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
         with self.guard(f"write the fairness report to {self.directory}"):
             report.to_json(f"{self.directory}/{name}.json")
-        return report
 
     def _publish(self, trainer: Any, report: FairnessReport, key: str, name: str) -> None:
         """The page, and the loggers' tables and figures."""
@@ -93,7 +88,7 @@ class Publisher:
                 write_atomically(f"{self.directory}/{name}.html", page)
         with self.guard("plot the fairness report"):
             if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
-                attributes = [row["attribute"] for row in report.to_dict()["summary"]]
+                attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
                 figures = {
                     f"{safe(attribute)}/groups": _pixels(report.plot(attribute=attribute)[0])
                     for attribute in attributes
@@ -101,12 +96,6 @@ class Publisher:
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
-
-
-def _closing_words(report: FairnessReport) -> str:
-    if report.overall["n"]:
-        return report._closing_table()
-    return text.printable(" ".join(["There are no figures.", *report.warnings]))
 
 
 def _pixels(figure: Any) -> np.ndarray:

@@ -119,6 +119,10 @@ def contrast_table(source: ReportBuilder, options: IntervalOptions, level: Level
         return []
     statistics = source.contents.statistics
     if (baseline := question.get("baseline")) is not None:
+        if baseline.contents.task != source.contents.task:
+            raise ValueError(
+                f"The baseline cannot be paired with this report: it is a {baseline.contents.task} report."
+            )
         shared = {statistic.name for statistic in baseline.contents.statistics}
         statistics = [statistic for statistic in statistics if statistic.name in shared]
         if not statistics:
