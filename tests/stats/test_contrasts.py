@@ -14,9 +14,9 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
-from torchfair._report.contrasts import family_rows
 from torchfair._stats.methods import METHODS, REFERENCES
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.tables import contrast_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 
@@ -338,7 +338,9 @@ def test_opposite_gaps_in_two_organs_show_in_each_and_cancel_in_the_mean():
     preds = target * torch.from_numpy(~missed)
     report = tf.evaluate_segmentation(preds.view(60, 8, 10), target.reshape(60, 8, 10), sex, num_classes=3)
     assert (report.class_contrasts()["adjusted_p"] < 1e-6).all() and (report.contrasts()["p_value"] > 0.05).all()
-    family = pd.DataFrame(family_rows(report._source, IntervalOptions())).query("adjusted_p < 0.05")
+    family = pd.DataFrame(contrast_rows(report._source.evaluation, report._source.primary, IntervalOptions())).query(
+        "adjusted_p < 0.05"
+    )
     assert family.query("worse == 'group'")[["group", "class"]].to_numpy().tolist() == [["0", "1"], ["1", "2"]]
     assert family["test"].nunique() == 2
 

@@ -105,6 +105,8 @@ def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:
     for finding in found:
         by_subject.setdefault((finding.statistic, finding.group, finding.difference > 0), []).append(finding)
     candidates = list(map(_claim, by_subject.values()))
+    if report.classes:  # a statistic of all classes at once, such as top-1 accuracy, sums up the others
+        candidates.sort(key=lambda each: not each.finding.is_worse or report.glossary[each.finding.statistic].per_class)
 
     chosen: list[Claim] = []
     told = 0
@@ -189,6 +191,13 @@ def overall_statistics(report: Aggregates) -> list[str]:
     return [name for name in report.primary if report.data["overall"][name] is not None]
 
 
+def by_prevalence(report: Aggregates, claims: list[Claim]) -> list[str]:
+    """The statistics that move with prevalence, where no other shows that the group is worse off."""
+    follows = [claim.finding for claim in claims if report.glossary[claim.finding.statistic].follows_prevalence]
+    confirmed = {claim.finding.group for claim in claims if claim.finding not in follows}
+    return list(dict.fromkeys(each.statistic for each in follows if report.has_cases and each.group not in confirmed))
+
+
 def is_about_cases(report: Aggregates) -> bool:
     """Whether "cases missed" and "false alarms" describe the errors. They do not once the negative class is counted."""
     return report.options.get("favorable_outcome") != 0
@@ -207,4 +216,4 @@ def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
     return not own["low"] <= ideal <= own["high"]
 
 
-_say = text.Sentences("summary.j2", overall_statistics, is_about_cases, is_error_rate, is_off_ideal)
+_say = text.Sentences("summary.j2", overall_statistics, by_prevalence, is_about_cases, is_error_rate, is_off_ideal)
