@@ -1,8 +1,9 @@
-"""The private names of torchmetrics and Lightning that torchfair relies on. If one changes, this says which."""
+"""The private names of torch, torchmetrics and Lightning that torchfair relies on. If one changes, this says which."""
 
 import inspect
 
 import pytest
+import torch
 from replay import PACKAGES, QUIET, loader
 from torchmetrics import Metric, SumMetric
 
@@ -16,13 +17,13 @@ from torchmetrics import Metric, SumMetric
     ],
 )  # fmt: skip
 def test_metric_attribute(name):
-    assert hasattr(SumMetric(), name), f"torchmetrics.Metric has no {name}: see torchfair/_metrics/base.py"
+    assert hasattr(SumMetric(), name), f"torchmetrics.Metric has no {name}: see torchfair/_metrics"
 
 
 @pytest.mark.parametrize("name", ["_wrap_update", "_wrap_compute"])
 def test_metric_wraps_its_methods_through(name):
     for method in (Metric.__init__, Metric.__setstate__):
-        assert f"self.{name}(" in inspect.getsource(method), f"{name} is not called: see torchfair/_metrics/base.py"
+        assert f"self.{name}(" in inspect.getsource(method), f"{name} is not called: see torchfair/_metrics"
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,11 @@ def test_metric_wraps_its_methods_through(name):
     [("sync", "_copy_state_dict"), ("sync", "_sync_dist"), ("_forward_reduce_state_update", "_reduce_states")],
 )
 def test_metric_handles_its_states_through(method, name):
-    assert f"self.{name}(" in inspect.getsource(getattr(Metric, method)), "see torchfair/_metrics/base.py"
+    assert f"self.{name}(" in inspect.getsource(getattr(Metric, method)), "see torchfair/_metrics"
+
+
+def test_torch_disables_its_compiler_lazily():
+    assert torch._disable_dynamo(lambda: 1)() == 1, "see torchfair/_eager.py"
 
 
 @pytest.mark.parametrize("name", PACKAGES)
@@ -55,5 +60,6 @@ def test_trainer_attributes(name):
     assert len(seen["results"]) == len(results) == 1
     assert (seen["limits"], seen["hook"]) == ([len(batches)], "on_validation_epoch_end")
     assert type(seen["fetcher"]).__module__ == package.loops.fetchers._DataLoaderIterDataFetcher.__module__
+    assert "self._run_stage()" in inspect.getsource(package.Trainer._run)
     launcher = package.strategies.launchers.multiprocessing._MultiProcessingLauncher
     assert "self._start_method =" in inspect.getsource(launcher.__init__)

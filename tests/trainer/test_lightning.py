@@ -205,13 +205,34 @@ def test_different_names_give_different_safe_keys(names):
     assert not set("".join(keys)) & set("<>=&/\n")
 
 
-def test_the_entry_point_imports_little_for_other_jobs():
-    program = (
-        "import sys, lightning; trainer = lightning.Trainer(logger=False)\n"
-        "print([type(c).__name__ for c in trainer.callbacks].count('SamplerPadding'), "
-        "{'pytorch_lightning', 'pandas', 'torchfair._api', 'torchfair._tasks.task'} & set(sys.modules))"
-    )
-    assert run_python("-c", program).splitlines()[-1] == "0 set()"
+def test_a_trainer_of_another_job_is_left_alone_until_a_metric_is_made():
+    program = """
+import pickle, sys, lightning, torch
+trainer = lightning.Trainer(logger=False, accelerator="cpu", enable_progress_bar=False)
+assert not {"pytorch_lightning", "pandas", "torchfair._api", "torchfair._tasks.task"} & set(sys.modules)
+assert b"torchfair" not in pickle.dumps(trainer) and not hasattr(lightning.Trainer._run_stage, "__wrapped__")
+
+class Late(lightning.LightningModule):
+    def setup(self, stage):
+        import torchfair
+        self.gap = torchfair.AUCGap()
+
+    def test_step(self, batch, batch_idx):
+        print(type(self.trainer.callbacks[0]).__name__)
+
+trainer.test(Late(), [0], verbose=False)
+"""
+    assert run_python("-c", program).splitlines()[-1] == "SamplerPadding"
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_neither_the_user_s_list_nor_the_trainer_keeps_a_callback_of_ours(name):
+    package, module = PACKAGES[name]
+    model, callbacks = module(), [package.Callback()]
+    for _ in range(2):
+        run = package.Trainer(callbacks=callbacks, logger=False, enable_checkpointing=False, **QUIET)
+        run.validate(model, loader(), verbose=False)
+        assert len(callbacks) == len(run.callbacks) == 1
 
 
 def test_a_group_that_drops_out_of_a_monitored_metric_is_named_once(trainer):
