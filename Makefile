@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test bench test-gpu test-oldest test-install
+.PHONY: demo test stubs bench test-gpu test-oldest test-install
 
 demo: $(VENV)/.plot
 	$(BIN)/python examples/adult.py
@@ -13,6 +13,9 @@ test: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+stubs: $(VENV)/.dev
+	$(BIN)/python tests/stubs.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks

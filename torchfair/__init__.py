@@ -1,10 +1,7 @@
 """Group-fairness metrics for PyTorch: a torchmetrics plug-in with a Lightning callback."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from torchfair._api import *  # noqa: F403
+from typing import Any
 
 __version__ = "0.2.0"
 

@@ -51,7 +51,12 @@ def test_an_option_is_offered_exactly_where_it_changes_the_result(kind, option):
 
 @pytest.mark.parametrize(
     ("option", "takers"),
-    [("epsilon", {"DisparateImpact"}), ("variant", {"EquityScaledDice"}), ("nsd_tolerance", {"NSDGap"}), ("measures", set())],
+    [
+        ("epsilon", {"DisparateImpact"}),
+        ("variant", {"EquityScaledDice"}),
+        ("nsd_tolerance", {"NSDGap"}),
+        ("measures", set()),
+    ],
 )
 def test_options_of_one_metric(option, takers):
     assert {kind.__name__ for kind in OF_SCORES + OF_MASKS if option in inspect.signature(kind).parameters} == takers

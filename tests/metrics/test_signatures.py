@@ -6,6 +6,7 @@ import re
 
 import pytest
 from jsonargparse import ArgumentParser
+from stubs import STUBS, stub
 from support import scored
 
 import torchfair
@@ -37,6 +38,11 @@ def test_the_defaults_that_are_shown_are_the_real_ones():
         metric = kind(**{name: each.default for name, each in inspect.signature(kind).parameters.items()})
         assert metric.options == {}
         assert (metric.sync_on_compute, metric.compute_with_cache, metric.compute_on_cpu) == (True, True, False)
+
+
+@pytest.mark.parametrize("path", STUBS, ids=["torchfair", "functional"])
+def test_editors_see_today_s_options(path):
+    assert path.read_text() == stub(STUBS[path]), "An option or a public name has changed. Run `make stubs`."
 
 
 def test_a_command_line_shows_and_takes_them():

@@ -27,7 +27,9 @@ NAMED = [
     if isinstance(kind, type) and getattr(kind, "definition", None) in DEFINITIONS.values()
 ]
 NAMED = [kind for kind in NAMED if kind not in (tf.NSDGap, tf.HD95Gap)]
-NEED_MASKS = {name for name in STATISTICS if name.startswith(("mean_", "median_")) and name != "mean_dice"} | {"failure_rate"}
+NEED_MASKS = {name for name in STATISTICS if name.startswith(("mean_", "median_")) and name != "mean_dice"} | {
+    "failure_rate"
+}
 GroupIntervals = namedtuple("GroupIntervals", "low high reasons")
 
 

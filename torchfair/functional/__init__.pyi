@@ -1,0 +1,458 @@
+# Written by `make stubs`, from the options that each task declares. Do not edit it.
+# mypy: disable-error-code="misc"
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from torch import Tensor
+from torchmetrics import Metric
+
+def accuracy_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`AccuracyGap` on all the data at once."""
+
+def auc_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`AUCGap` on all the data at once."""
+
+def average_odds_difference(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`AverageOddsDifference` on all the data at once."""
+
+def bce_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`BCEGap` on all the data at once."""
+
+def best_f1_threshold(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The probability above which decisions have the highest F1, to pass back as `threshold`. The lowest on ties."""
+
+def binary_cross_entropy(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The mean cross-entropy, with logs clamped at -100."""
+
+def classification_statistics(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None, num_bins: int = 10,
+    binning: Literal['range', 'unit', 'quantile'] = 'range', norm: Literal['abs', 'squared', 'rmse'] = 'abs',
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> dict[str, Tensor]:
+    """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
+
+def dice_gap(
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`DiceGap` on all the data at once."""
+
+def dice_per_sample(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'nan', average: Literal['samples', 'macro', 'worst'] | None = 'samples',
+    num_classes: int | None = None, class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`."""
+
+def dice_skewness(
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`DiceSkewness` on all the data at once."""
+
+def dice_std(
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`DiceStd` on all the data at once."""
+
+def disparate_impact(
+    preds: Any, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None, epsilon: float | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`DisparateImpact` on all the data at once."""
+
+def ece_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None, num_bins: int = 10,
+    binning: Literal['range', 'unit', 'quantile'] = 'range', norm: Literal['abs', 'squared', 'rmse'] = 'abs',
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`ECEGap` on all the data at once."""
+
+def equal_opportunity_difference(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`EqualOpportunityDifference` on all the data at once."""
+
+def equalized_odds_difference(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`EqualizedOddsDifference` on all the data at once."""
+
+def equalized_odds_score(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`EqualizedOddsScore` on all the data at once."""
+
+def equity_scaled_auc(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`EquityScaledAUC` on all the data at once."""
+
+def equity_scaled_dice(
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    variant: Literal['std', 'fairseg'] = 'std', covariates: Any = None, sample_ids: Any = None,
+    subject_ids: Any = None, sample_weight: Any = None, dice: Any = None, spacing: Any = None,
+    volume_ids: Any = None
+) -> Tensor:
+    """`EquityScaledDice` on all the data at once."""
+
+def expected_calibration_error(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None, num_bins: int = 10,
+    binning: Literal['range', 'unit', 'quantile'] = 'range', norm: Literal['abs', 'squared', 'rmse'] = 'abs',
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
+
+def false_positive_rate_difference(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`FalsePositiveRateDifference` on all the data at once."""
+
+def hd95_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`HD95Gap` on all the data at once."""
+
+def nsd_gap(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    nsd_tolerance: float | Sequence[float] | dict[str, float] | None = None,
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`NSDGap` on all the data at once."""
+
+def statistical_parity_difference(
+    preds: Any, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`StatisticalParityDifference` on all the data at once."""
+
+def theil_index(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`TheilIndex` on all the data at once."""
+
+def worst_group_accuracy(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
+    threshold_logit: float | Sequence[float] | None = None,
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`WorstGroupAccuracy` on all the data at once."""
+
+def worst_group_auc(
+    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    pos_label: int | float | str | None = None, score_column: int | None = None,
+    score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
+    sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """`WorstGroupAUC` on all the data at once."""
+
+def worst_group_dice(
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'raise',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """`WorstGroupDice` on all the data at once."""
