@@ -1,16 +1,18 @@
 """Matching lesions: by hand, by brute force, and against figures from picai_eval 1.4.13 and panoptica 2.1.7."""
 
+import json
 import math
 import tracemalloc
 
 import nibabel
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from support import ROOT
 
-from torchfair import evaluate_segmentation
+from torchfair import Disparity, SegmentationFairness, evaluate_segmentation
 
 MEASURES = ["lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice"]
 MS = ROOT.parent / "shared" / "data" / "ms_lesions"
@@ -109,3 +111,44 @@ def test_ms_lesions(patient, matched, lesions, panoptic_quality):
     np.testing.assert_allclose(measured([np.roll(true, 1, 0)], [true]), [[matched / lesions] * 3 + [dice]])
     if patient == 30:
         assert not measured([true | True], [true]).any()
+
+
+def test_the_report_states_its_rule_and_counts_small_lesions():
+    data = np.array([[row("####.#.#....")]] * 2), np.array([[row("####.......#")]] * 2), ["F", "M"]
+    report = evaluate_segmentation(*data, measures=["lesion_f1", "hd95"], min_lesion_size=3, lesion_overlap=0.25)
+    assert any("2 true lesions and 4 predicted lesions under min_lesion_size=3" in note for note in report.warnings)
+    for words in ("faces, edges or corners", "IoU was at least 0.25", "under 3 voxels", "directed 95th percentiles"):
+        assert words in report.methods()
+
+    metric = Disparity("lesion_f1", min_lesion_size=3)
+    metric.update(*data)
+    metric.update(*data, spacing=2)
+    with pytest.raises(ValueError, match="mixed with millimetres"):
+        metric.compute()
+    for wrong in ({"lesion_overlap": 10}, {"min_lesion_size": -1}, {"lesion_sizes": [100, 10]}):
+        with pytest.raises(ValueError, match=f"{next(iter(wrong))} must be"):
+            evaluate_segmentation(*data, **wrong)
+
+
+def test_a_state_of_version_2_keeps_its_rule():
+    """Version 0.2 wrote the file from these masks. Never regenerate it."""
+    preds = np.array([row("#######....."), row("............"), row("##.......#..")])[:, None]
+    target = np.array([row("###.###...##"), row("##.........."), row("##..........")])[:, None]
+    expected = [[2 / 3, 1], [0, 0], [1, 1 / 2]]
+    stored = json.loads((ROOT / "tests" / "formats" / "state_2_lesions.json").read_text())
+    state = {  # as bytes, which keep the sign of a NaN for the checksum
+        key: torch.frombuffer(bytearray.fromhex(content), dtype=getattr(torch, dtype)).view(shape)
+        for key, (dtype, shape, content) in stored.items()
+    }
+    by_default, by_touch = (SegmentationFairness(measures=MEASURES[:2], **rule) for rule in ({}, {"lesion_overlap": 0}))
+
+    by_default.load_state_dict(state)
+    with pytest.raises(ValueError, match="any touch.*lesion_overlap=0"):
+        by_default.update(preds, target, ["F", "M", "M"])
+    report = by_default.report()
+    np.testing.assert_allclose(report.cases[MEASURES[:2]], expected)
+    assert any("any touch" in warning for warning in report.warnings) and "shared any voxel" in report.methods()
+
+    by_touch.load_state_dict(state)
+    by_touch.update(preds, target, ["F", "M", "M"])
+    np.testing.assert_allclose(by_touch.report().cases[MEASURES[:2]], expected * 2)

@@ -343,3 +343,37 @@ def test_a_header_whose_two_spacings_differ(tmp_path, of_affine, zooms, distance
     report = evaluate_segmentation(*files, ["F", "M"], measures=["hd95"])
     assert (report.overall["mean_hd95"], report.metadata["unit"]) == (distance, unit)
     assert "diagonal" in report.methods() and ("is mm." in report.methods()) == (unit == "spacing")
+
+
+def test_tables_of_dice_nsd_and_hd95():
+    names = list("abcd")
+    dice = pd.DataFrame({"liver": [0.9, 0.7, 0.8, 0.6], "tumour": [0.2, None, 0.8, 0.4]}, names)
+    hd95 = pd.DataFrame({"tumour": [30, None, 4, 10], "liver": [2, 4, 3, 9], "background": 0}, names)[::-1]
+    data = {"dice": dice, "nsd": dice / 2, "hd95": hd95, "groups": pd.Series(SEX, names, name="sex")}
+    report = evaluate_segmentation(**data)
+    found = report.by_class[["mean_dice", "mean_nsd", "mean_hd95"]]
+    assert sorted(found["mean_hd95"]) == [2.5, 6.5, 10, 17]
+    np.testing.assert_allclose(found["mean_nsd"], found["mean_dice"] / 2)
+    assert report.by_group["mean_hd95"].tolist() == [(16 + 3.5) / 2, (4 + 9.5) / 2]
+    assert report.cases.set_index(["case", "class"])["hd95"]["a", "tumour"] == 30
+    assert "boundary voxels" not in report.methods() and "HD95" in report.table().to_string()
+    assert FairnessReport.from_json(report.to_json()).explain() == report.explain()
+
+    assert HD95Gap()(hd95=hd95, groups=data["groups"]) == functional.hd95_gap(**data) == 3
+    assert NSDGap()(nsd=[0.5, 1, 0.5, 1], groups=SEX) == 0.5
+    fairness = SegmentationFairness()
+    fairness.update(**data)
+    assert fairness.compute()["sex/hd95_gap"] == 3
+    assert evaluate_segmentation(hd95=hd95, groups=data["groups"]).explain()
+
+    missed = evaluate_segmentation(**data | {"hd95": hd95.replace(30, np.nan)})
+    assert any("1 NaN of hd95" in warning for warning in missed.warnings)
+    for wrong, cause in (
+        ({"hd95": hd95.replace(30, np.inf)}, "finite worst distance"),
+        ({"nsd": dice * 100}, "nsd is outside"),
+        ({"nsd": dice["liver"]}, "same classes"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            evaluate_segmentation(**data | wrong)
+    with pytest.raises(TypeError, match="Dice needs masks, or its scores as dice="):
+        evaluate_segmentation(hd95=hd95, groups=SEX, failure_below=0.5)

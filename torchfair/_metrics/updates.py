@@ -39,6 +39,8 @@ class TakesMasks(SampleMetric):
         groups: Data = None,
         *,
         dice: Data = None,
+        nsd: Data = None,
+        hd95: Data = None,
         spacing: Data = None,
         covariates: Data = None,
         sample_ids: Data = None,
@@ -53,6 +55,8 @@ class TakesMasks(SampleMetric):
             target: The true masks, likewise.
             groups: One attribute, (B,), or several: a dict, a DataFrame or a (B, A) array.
             dice: (B,) or (B, classes) scores computed elsewhere, in place of `preds` and `target`. NaN is left out.
+            nsd: Normalised surface Dice, likewise.
+            hd95: 95% Hausdorff distances, likewise.
             spacing: A voxel's size along each spatial axis, or (B, axes). By default that of a file or a MetaTensor.
             covariates: A dict or a DataFrame of columns to adjust for. They are never judged or logged.
             sample_ids: (B,) integers or strings. An id seen twice counts once.
@@ -60,7 +64,7 @@ class TakesMasks(SampleMetric):
             volume_ids: (B,) the volume of each slice or patch. Its pieces add up to one Dice.
             sample_weight: (B,) non-negative weights.
         """
-        outputs = {"preds": preds, "target": target, "dice": dice}
+        outputs = {"preds": preds, "target": target, "dice": dice, "nsd": nsd, "hd95": hd95}
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
         extras = {"covariates": covariates, "spacing": spacing, "sample_weight": sample_weight}
         self._add({**outputs, "groups": groups, **ids, **extras})

@@ -161,12 +161,12 @@ def equity_scaled_dice(preds: Data = None, target: Data = None, groups: Data = N
 
 
 @_named
-def nsd_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
+def nsd_gap(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`NSDGap` on all the data at once."""
     return _once("nsd_gap", preds, target, groups, options)
 
 
 @_named
-def hd95_gap(preds: Data, target: Data, groups: Data, **options: Any) -> Tensor:
+def hd95_gap(preds: Data = None, target: Data = None, groups: Data = None, **options: Any) -> Tensor:
     """`HD95Gap` on all the data at once."""
     return _once("hd95_gap", preds, target, groups, options)

@@ -7,13 +7,12 @@ import numpy as np
 from torchfair._data.batch import SPACING
 from torchfair._data.host import HostBatch
 from torchfair._errors import UnsettledError, counted
-from torchfair._options import ROUNDING
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
 from torchfair._tasks.segmentation.catalog import FAILED
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.evidence import BOTH, PREDICTED, TRUE, evidence_of
-from torchfair._tasks.segmentation.given_scores import ORGAN, organs
+from torchfair._tasks.segmentation.given_scores import checked_scores, organs
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.readings import Reading, chosen_reading
@@ -24,34 +23,40 @@ from torchfair._tasks.segmentation.whole_masks import COLUMNS, MEASURED, NOT_MEA
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
 _CHECK_THE_SCALE = " Check the scale of preds, whose highest value is {:.3g}."
-_ONLY_IN_MASKS = dict.fromkeys(["empty", "missed", "true_volume"], "it needs masks, and dice= holds only scores")
+_OF_MASKS = (*MEASURES, "empty", "missed", "true_volume")
 
 Columns = dict[str, np.ndarray]
 
 
 def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
-    """Fill in `cohort` from `dice=`."""
-    names = organs(table.columns)
-    columns = [ORGAN + name for name in names] or ["dice"]
-    given = np.stack([table.columns[column] for column in columns], 1)
-    outside = (given < -ROUNDING) | (given > 1 + ROUNDING)
-    table.refuse(outside, given, "dice is outside [0, 1]", "Divide percentages by 100.")
-    dice = given.astype(np.float64)
-    means, selector = _mean_of_known(dice), SampleSelector(table)
+    """Fill in `cohort` from `dice=`, `nsd=` and `hd95=`."""
+    given, selector = checked_scores(table), SampleSelector(table)
+    unscored = np.logical_and.reduce([np.isnan(scores) for scores in given.values()])
+    lacking = {name: "it needs masks, and only scores were given" for name in _OF_MASKS if name not in given}
 
-    def samples(scores: np.ndarray, of_classes: np.ndarray) -> Samples:
-        columns = {"dice": scores} | _failures(of_classes, settings)
-        return Samples(**selector.fields(~np.isnan(scores), columns), lacking=_ONLY_IN_MASKS)
+    def samples(classes: slice) -> Samples:
+        columns = {name: _mean_of_known(scores[:, classes]) for name, scores in given.items()}
+        if "dice" in given:
+            columns |= _failures(given["dice"][:, classes], settings)
+        return Samples(**selector.fields(~unscored[:, classes].all(1), columns), lacking=lacking)
 
-    cohort.everyone = samples(means, dice)
-    cohort.classes = {name: samples(dice[:, k], dice[:, [k]]) for k, name in enumerate(names)}
+    cohort.everyone = samples(slice(None))
+    cohort.classes = {name: samples(slice(k, k + 1)) for k, name in enumerate(organs(table.columns))}
     _choose_headline(cohort, settings)
-    if np.isnan(means).any():  # as for an empty truth: a missed structure has a Dice of 0
-        cohort.note("missing_scores", f"Left out {counted(table.count(np.isnan(means)), 'sample')} whose score is NaN.")
-    if absent := int(np.isnan(dice[~np.isnan(means)]).sum()):
+    left_out = unscored.all(1)
+    if left_out.any():  # as for an empty truth: a missed structure has a Dice of 0
+        cohort.note("missing_scores", f"Left out {counted(table.count(left_out), 'sample')} whose score is NaN.")
+    if absent := int(unscored[~left_out].sum()):
         cohort.note(
             "absent_classes", f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have."
         )
+    for name, scores in given.items():
+        if gaps := int((np.isnan(scores) & ~unscored).sum()):
+            cohort.warn(
+                "partial_scores",
+                f"Left out {counted(gaps, 'NaN')} of {name} where another measure has a score. If those structures "
+                "were missed, this flatters their groups: give them the worst score.",
+            )
     return table
 
 

@@ -1,49 +1,94 @@
-"""`dice=`: scores computed elsewhere, as one for each sample or as a table of cases by organs."""
+"""`dice=`, `nsd=` and `hd95=`: scores computed elsewhere, one for each sample or a table of cases by organs.
+
+A column is named "dice", or "dice:liver" for the liver's scores.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from torchfair._data.builder import BatchBuilder, named_columns
+from torchfair._data.host import HostBatch
 from torchfair._data.values import require_number
 from torchfair._errors import counted, listed
+from torchfair._options import ROUNDING
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.options import SegmentationSettings, is_background
 
-ORGAN = "dice:"  # a column named "dice:liver" holds the liver's scores
+GIVEN = ("dice", "nsd", "hd95")
 
 
-def add_scores(builder: BatchBuilder, dice: Any, settings: SegmentationSettings) -> None:
-    if _has_names(dice):
+def add_scores(builder: BatchBuilder, data: Mapping[str, Any], settings: SegmentationSettings) -> None:
+    for measure in given_measures(data):
+        _add_table(builder, measure, data[measure], settings)
+    first, *others = given_measures(data)
+    for measure in others:
+        ours, theirs = organs(builder.columns, measure), organs(builder.columns, first)
+        if set(ours) != set(theirs):
+            raise ValueError(
+                f"{first} and {measure} must have the same classes, but they have [{listed(theirs, 30)}] and "
+                f"[{listed(ours, 30)}]."
+            )
+
+
+def given_measures(columns: Collection[str]) -> list[str]:
+    """Those among the names of some arguments or columns."""
+    return [measure for measure in GIVEN if measure in columns or organs(columns, measure)]
+
+
+def organs(columns: Collection[str], measure: str | None = None) -> list[str]:
+    """Those of one measure, or of any."""
+    parts = (column.partition(":") for column in columns)
+    return list(
+        dict.fromkeys(organ for name, colon, organ in parts if colon and name in GIVEN and measure in (None, name))
+    )
+
+
+def checked_scores(batch: HostBatch) -> dict[str, np.ndarray]:
+    """(samples, classes) for each measure that was given."""
+    tables = {}
+    for measure in given_measures(batch.columns):
+        columns = [f"{measure}:{organ}" for organ in organs(batch.columns)] or [measure]
+        scores = np.stack([batch.columns[column] for column in columns], 1)
+        if measure == "hd95":
+            advice = "Give a missed structure a finite worst distance, such as its volume's diagonal."
+            batch.refuse((scores < 0) | np.isinf(scores), scores, "hd95 is negative or infinite", advice)
+        else:
+            outside = (scores < -ROUNDING) | (scores > 1 + ROUNDING)
+            batch.refuse(outside, scores, f"{measure} is outside [0, 1]", "Divide percentages by 100.")
+        tables[measure] = scores.astype(np.float64)
+    return tables
+
+
+def _add_table(builder: BatchBuilder, measure: str, table: Any, settings: SegmentationSettings) -> None:
+    if _has_names(table):
         _require_no_label(settings)
-        for name, scores in _scored_columns(named_columns(dice, "dice", ""), settings).items():
-            builder.add_numbers(ORGAN + name, scores)
+        for name, scores in _scored_columns(measure, named_columns(table, measure, ""), settings).items():
+            builder.add_numbers(f"{measure}:{name}", scores)
         return
-    scores = builder.read(dice, "dice", lambda value: require_number(value, "dice"))
+    scores = builder.read(table, measure, lambda value: require_number(value, measure))
     if scores.ndim == 1:
-        builder.columns["dice"] = scores
+        builder.columns[measure] = scores
         return
     if scores.ndim > 2:
         raise ValueError(
-            f"dice must have one value for each sample, or a row with one for each class, but its shape is "
+            f"{measure} must have one value for each sample, or a row with one for each class, but its shape is "
             f"{tuple(scores.shape)}."
         )
     _require_no_label(settings)
-    for position, name in _column_names(scores.shape[1], settings).items():
-        builder.columns[ORGAN + name] = scores[:, position]
+    for position, name in _column_names(measure, scores.shape[1], settings).items():
+        builder.columns[f"{measure}:{name}"] = scores[:, position]
 
 
-def organs(columns: Collection[str]) -> list[str]:
-    return [column.removeprefix(ORGAN) for column in columns if column.startswith(ORGAN)]
-
-
-def _has_names(dice: Any) -> bool:
-    if isinstance(dice, Mapping):
+def _has_names(table: Any) -> bool:
+    if isinstance(table, Mapping):
         return True
-    names = list(getattr(dice, "columns", ()))
+    names = list(getattr(table, "columns", ()))
     return len(names) > 1 and names != list(range(len(names)))
 
 
-def _scored_columns(columns: dict[str, Any], settings: SegmentationSettings) -> dict[str, Any]:
+def _scored_columns(measure: str, columns: dict[str, Any], settings: SegmentationSettings) -> dict[str, Any]:
     """A table's columns, by the names of the classes. Each may be headed by its class's name or by its label."""
     if not settings.counts_class_0 and not settings.regions:
         columns = {name: scores for name, scores in columns.items() if name != "0" and not is_background(name)}
@@ -54,8 +99,8 @@ def _scored_columns(columns: dict[str, Any], settings: SegmentationSettings) -> 
         if columns.keys() == set(headings):
             return {name: columns[heading] for name, heading in zip(scored.values(), headings, strict=True)}
     raise ValueError(
-        f"dice has the columns {listed(columns, 30)}, but the options give the classes {listed(scored.values(), 30)}. "
-        "Rename the columns, or leave out the options that name classes."
+        f"{measure} has the columns {listed(columns, 30)}, but the options give the classes "
+        f"{listed(scored.values(), 30)}. Rename the columns, or leave out the options that name classes."
     )
 
 
@@ -69,10 +114,10 @@ def _labels(count: int, settings: SegmentationSettings) -> tuple[int, ...]:
 
 def _require_no_label(settings: SegmentationSettings) -> None:
     if settings.label is not None:
-        raise ValueError("label chooses among masks. From a table of scores, pass just that column as dice.")
+        raise ValueError("label chooses among masks. From a table of scores, pass just that column.")
 
 
-def _column_names(count: int, settings: SegmentationSettings) -> dict[int, str]:
+def _column_names(measure: str, count: int, settings: SegmentationSettings) -> dict[int, str]:
     """By position. A table has a column for each class that is scored, or one for the background too."""
     labels, scored = _labels(count, settings), _scored(count, settings)
     if count == len(scored):
@@ -80,5 +125,6 @@ def _column_names(count: int, settings: SegmentationSettings) -> dict[int, str]:
     if count == len(labels) and not settings.regions:
         return {position: scored[label] for position, label in enumerate(labels) if label in scored}
     raise ValueError(
-        f"dice has {counted(count, 'column')}, but the classes are {listed(scored.values(), 30)}. Name each column."
+        f"{measure} has {counted(count, 'column')}, but the classes are {listed(scored.values(), 30)}. "
+        "Name each column."
     )

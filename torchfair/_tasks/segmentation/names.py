@@ -12,6 +12,7 @@ from torchfair._data.builder import BatchBuilder, as_array, id_number
 from torchfair._data.values import plain, text_hash
 from torchfair._tasks.segmentation.files.cases import case_index, paths_of
 from torchfair._tasks.segmentation.files.formats import stem
+from torchfair._tasks.segmentation.given_scores import GIVEN
 
 
 def add_texts_of_ids(builder: BatchBuilder, data: Mapping[str, Any]) -> None:
@@ -35,7 +36,7 @@ def add_case_names(builder: BatchBuilder, data: Mapping[str, Any]) -> None:
 
 def _case_names(data: Mapping[str, Any]) -> list[str | int]:
     """From the index of a table, or else from the files' names."""
-    for argument in ("dice", "groups"):
+    for argument in (*GIVEN, "groups"):
         index = case_index(data.get(argument))
         if index is not None:
             return list(map(_plain_name, index))

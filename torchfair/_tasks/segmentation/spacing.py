@@ -122,8 +122,8 @@ def voxel_volumes(table: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
         table.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
     if needs_one_unit and (known.any() or GIVEN in table.info.flags):
         raise BadValuesError(
-            f"The spacing of {table.count(~known):,} of {counted(table.size, 'sample')} is unknown, so distances in "
-            "voxels would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "
+            f"The spacing of {table.count(~known):,} of {counted(table.size, 'sample')} is unknown, so voxels "
+            "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "
             "MetaTensor whose affine is the identity have none of their own."
         )
     return None

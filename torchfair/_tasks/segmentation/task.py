@@ -8,6 +8,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
+from torchfair._state.rows import State
 from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
@@ -17,11 +18,13 @@ from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
 from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.cohort import read_masks, read_scores
+from torchfair._tasks.segmentation.conventions import conventions
 from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
 from torchfair._tasks.segmentation.evidence import upgraded
 from torchfair._tasks.segmentation.files.cases import paired_by_name
-from torchfair._tasks.segmentation.given_scores import add_scores, organs
+from torchfair._tasks.segmentation.given_scores import GIVEN, add_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
+from torchfair._tasks.segmentation.lesion_rule import note_lesions, require_one_lesion_rule, with_lesion_rule
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
@@ -29,7 +32,6 @@ from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _ROWS_WITHOUT_FILES = "rows without files"
-_OF_SCORES = ("dice", FAILED)  # the columns that dice= can give
 
 
 @final
@@ -37,7 +39,7 @@ class Segmentation(Task):
     """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
 
     name = "segmentation"
-    arguments = ("preds", "target", *SHARED_ARGUMENTS, "dice", "spacing", "volume_ids")
+    arguments = ("preds", "target", *SHARED_ARGUMENTS, *GIVEN, "spacing", "volume_ids")
     roles = ROLES
     shows_each_class = True
     settings: SegmentationSettings
@@ -47,11 +49,7 @@ class Segmentation(Task):
         asked = [*settings.asked_measures, *(name for name in MEASURES if name in columns)]
         self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
         self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
-        self._of_masks = sorted({*asked, *columns}.difference(_OF_SCORES))
-        if "nsd" in asked and settings.nsd_tolerance is None:
-            raise ValueError(
-                "NSD needs nsd_tolerance: how far a boundary may be off, such as 2.0 mm, or one distance a class."
-            )
+        self._asked = sorted({*asked, *columns})
         if FAILED in columns and settings.failure_below is None:
             raise ValueError("The failure rate needs failure_below: the Dice under which a case fails, such as 0.5.")
 
@@ -72,9 +70,9 @@ class Segmentation(Task):
         # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
         grouping, width = BatchBuilder(), 0
         add_groups(grouping, data.get("groups"), self.settings)
-        if "dice" in data:
+        if given_measures(data):
             self._require_that_scores_will_do(data)
-            add_scores(builder, data["dice"], self.settings)
+            add_scores(builder, data, self.settings)
         else:
             self._require_whole_masks(data)
             width = add_masks(builder, data, self.settings, self._of_whole_masks, _size(grouping))
@@ -84,20 +82,25 @@ class Segmentation(Task):
         return width
 
     def _require_that_scores_will_do(self, data: Mapping[str, Any]) -> None:
-        if self._of_masks:
-            name = self._of_masks[0]
-            if name in MEASURES:
-                name = MEASURES[name].title
-            raise TypeError(
-                f"{name} needs masks: it cannot be worked out from dice=. Pass your own scores to ScoreGap or "
-                "ScoreFairness."
-            )
+        given = given_measures(data)
         if data.keys() & {"preds", "target", "volume_ids", "spacing"}:
             raise TypeError(
-                "dice= holds finished scores, so it cannot be combined with preds, target, spacing or volume_ids."
+                f"{given[0]}= holds finished scores, so preds, target, spacing and volume_ids cannot be used."
             )
+        needed = ["dice" if name == FAILED else name for name in self._asked]
+        needed += ["dice"] * (self.settings.failure_below is not None)
+        for name in needed:
+            title = MEASURES[name].title if name in MEASURES else name
+            if name in GIVEN and name not in given:
+                raise TypeError(f"{title} needs masks, or its scores as {name}=.")
+            if name not in given:
+                raise TypeError(f"{title} needs masks. Pass your own scores to ScoreGap or ScoreFairness.")
 
     def _require_whole_masks(self, data: Mapping[str, Any]) -> None:
+        if "nsd" in self._of_whole_masks and self.settings.nsd_tolerance is None:
+            raise ValueError(
+                "NSD needs nsd_tolerance: how far a boundary may be off, such as 2.0 mm, or one distance a class."
+            )
         if self._of_whole_masks and "volume_ids" in data:
             raise ValueError(
                 f"{listed(self._of_whole_masks)} cannot be added up over the pieces of a volume, so volume_ids cannot "
@@ -111,11 +114,18 @@ class Segmentation(Task):
                 "Some rows of groups have no file in either folder or template, and were left out.",
             )
         if "overlap" in table.columns:
-            return read_masks(table, self.settings, self.measures, cohort)
+            table = read_masks(table, self.settings, self.measures, cohort)
+            note_lesions(table, self.measures, self.settings, cohort)
+            return table
         return read_scores(table, self.settings, cohort)
 
+    def add(self, state: State, batch: Batch) -> State:
+        require_one_lesion_rule(state, batch)
+        return super().add(state, batch)
+
     def migrate(self, saved: Saved) -> Saved:
-        return saved._replace(batch=upgraded(saved.batch, self.settings))
+        saved = saved._replace(batch=upgraded(saved.batch, self.settings))
+        return with_lesion_rule(saved, self.settings)
 
     def classes_of(self, table: Batch) -> list[str]:
         if table.info.width:
@@ -123,17 +133,13 @@ class Segmentation(Task):
         return organs(table.columns)
 
     def catalog(self, columns: Collection[str]) -> Catalog:
-        return catalog_of(self.measures, self.settings.failure_below is not None)
+        measures = self.measures
+        if not self._asked:
+            measures = tuple(given_measures(columns)) or measures
+        return catalog_of(measures, self.settings.failure_below is not None)
 
     def conventions(self, cohort: Cohort) -> list[str]:
-        sentences = []
-        if any(MEASURES[name].has_unit for name in self.measures) and cohort.metadata.get("unit") == "spacing":
-            sentences.append("Distances are in the unit of the voxel spacing, which for a scan's header is mm.")
-        if {"hd95", "assd"} & set(self.measures):
-            sentences.append(
-                "A structure in only one of the two masks was given the volume's diagonal as its distance."
-            )
-        return sentences
+        return conventions(self.measures, self.settings, cohort)
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
         return {}, notes_on_empty_masks(evaluation, statistics) + notes_on_class_mix(evaluation, statistics)

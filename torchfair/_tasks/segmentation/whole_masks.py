@@ -78,8 +78,8 @@ def empty_masks(
     """Where a measure takes the true and the predicted mask for empty: `min_lesion_size` may leave out all of one."""
     if measure not in LESION_MEASURES or LESIONS not in columns:
         return empty, unpredicted
-    kept = columns[LESIONS][..., 1:, :].sum(-2)
-    return kept[..., N_TRUE] == 0, kept[..., N_PREDICTED] == 0
+    kept = columns[LESIONS][..., 1:, :].sum(-2)  # negative in a state of version 2
+    return empty | (kept[..., N_TRUE] == 0), unpredicted | (kept[..., N_PREDICTED] == 0)
 
 
 def _on_host(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
@@ -127,9 +127,10 @@ def _of_case(pred: np.ndarray, true: np.ndarray, spacing: np.ndarray, request: _
     kept = size > 1
     kept[-1] |= not kept.any()
     pred, true = pred.reshape(-1, *size[kept]), true.reshape(-1, *size[kept])
+    along_axes = np.append(spacing, np.ones(len(size)))[: len(size)]
 
     columns, settings = _blank(request), request.settings
-    found = _surfaces(pred, true, spacing[: len(kept)][kept].tolist(), request)
+    found = _surfaces(pred, true, along_axes[kept].tolist(), request)
     if LESIONS in columns:
         by_class = []
         for position, label in enumerate(request.classes):
