@@ -80,7 +80,9 @@ def _has_a_value(curves: Mapping[str, list[float]]) -> bool:
 
 
 def _draw(sheet: Any, axes: Any, records: Sequence[Record], statistic: str) -> None:
-    from torchfair._report.plots.figures import COLOURS, FAINT, FONT_SIZE, INK
+    from torchfair._report.plots.figures import FAINT, FONT_SIZE, INK
+    from torchfair._report.plots.fonts import fitted
+    from torchfair._report.plots.panels import COLOURS
 
     unit, times = "epoch", [each["epoch"] for each in records]
     if len(set(times)) < len(times):
@@ -90,7 +92,7 @@ def _draw(sheet: Any, axes: Any, records: Sequence[Record], statistic: str) -> N
     values = np.array([[each.get(attribute, [math.nan] * 2) for each in curves] for attribute in attributes])
     axes.plot(times, values[0, :, 0], ".--", color=INK, label="overall")
     for index, attribute in enumerate(attributes):
-        label = sheet.fit(f"worst group by {attribute}")
+        label = fitted(f"worst group by {attribute}")
         axes.plot(times, values[index, :, 1], ".-", color=COLOURS[index % len(COLOURS)], label=label)
     axes.locator_params(axis="x", integer=True)
     axes.grid(True, axis="y", color=FAINT)

@@ -1,15 +1,11 @@
-"""A report as Markdown."""
+"""A report as Markdown, for a model card."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
-from torchfair._report import text
+from torchfair._report import paper_table, summary, text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.printed import class_table
 
-_MOST_GROUPS = 100
-_MOST_CLASS_ROWS = 400
+_MOST_ROWS = 400
 # Every dialect takes a backslash before these. An underscore inside a word is not markup.
 _BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=www)\.")
 # Python-Markdown, which TensorBoard uses, would print a backslash before these.
@@ -29,48 +25,38 @@ def _escape(found: re.Match[str]) -> str:
     return _ENTITIES.get(found[0], f"&#{ord(found[0])};")
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return escaped(value)
-    return text.figure(value)
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    cells = [list(map(_cell, row)) for row in (header, *rows)]
-    cells.insert(1, [":--", *["--:"] * (len(header) - 1)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-
-
 def document(report: Aggregates) -> str:
-    title, *reading = text.heading(report)
-    blocks = [f"## {escaped(title)}", escaped(" ".join(reading))]
-    if summary := report.data["summary"]:
-        body = [[name, *(row[name] for row in summary)] for name in summary[0] if name != "attribute"]
-        blocks.append(_table(["metric", *report.attributes], body))
-    for attribute in report.attributes:
-        blocks += _by_group(report, attribute) + _by_class(report, attribute)
-    if warnings := report.data["warnings"]:
-        blocks += ["### Warnings", "\n".join(f"- {escaped(warning)}" for warning in warnings)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    tables = [_by_group(report, attribute) for attribute in report.attributes]
+    if report.metrics:
+        tables.append(_metrics(report))
+    template = text.environment().get_template("model_card.md.j2")
+    return template.render(
+        escaped=escaped,
+        summary=summary.summary(report),
+        tables=tables,
+        most_rows=_MOST_ROWS,
+        level=text.percent(report.confidence),
+        reading=summary.reading(report),
+        warnings=report.data["warnings"],
+    )
 
 
-def _by_group(report: Aggregates, attribute: str) -> list[str]:
-    rows = report.rows(attribute)
-    if not rows:
-        return []
-    columns = ["group", *report.data["statistics"]]
-    body = [[*(row[name] for name in columns), row["skipped"] or ""] for row in rows[:_MOST_GROUPS]]
-    blocks = [f"### By {escaped(attribute)}", _table([*columns, "skipped"], body)]
-    if len(rows) > _MOST_GROUPS:
-        blocks.append(f"... and {len(rows) - _MOST_GROUPS:,} more groups, in `report.by_group`.")
-    return blocks
+def _by_group(report: Aggregates, attribute: str) -> tuple[str, list[str], list[list[str]]]:
+    """A heading, a header and rows."""
+    names = paper_table.usual_statistics(report)
+    classes = paper_table.classes_with(report, names)
+    headings, cells = paper_table.cells(report, names, classes)
+    has_classes = classes != [None]
+    rows = [
+        [paper_table.group_name(of, group), *[name or paper_table.ALL] * has_classes, *line]
+        for (of, group, name), line in cells.items()
+        if of in (attribute, None)
+    ]
+    return f"By {attribute}", ["Group", *["Class"] * has_classes, *headings], rows
 
 
-def _by_class(report: Aggregates, attribute: str) -> list[str]:
-    header, body = class_table(report, attribute)
-    if not body:
-        return []
-    blocks = [_table(header, body[:_MOST_CLASS_ROWS])]
-    if len(body) > _MOST_CLASS_ROWS:
-        blocks.append(f"... and {len(body) - _MOST_CLASS_ROWS:,} more rows, in `report.by_class`.")
-    return blocks
+def _metrics(report: Aggregates) -> tuple[str, list[str], list[list[str]]]:
+    rows: dict[str, list[str]] = {}
+    for row in report.metrics:
+        rows.setdefault(row["metric"], [text.capitalised(row["title"])]).append(text.figure(row["value"]))
+    return "Fairness metrics", ["Metric", *report.attributes], list(rows.values())

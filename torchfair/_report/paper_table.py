@@ -1,8 +1,9 @@
-"""The table of a paper: each group's size and main statistics with their intervals, as text."""
+"""The table of a paper: each group's size, and its statistics with their intervals, as text."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
@@ -12,56 +13,97 @@ from torchfair._report.glossary import CASES
 if TYPE_CHECKING:
     import pandas as pd
 
-_ALL = "All"
+ALL, NO_GROUP = "All", "(missing)"
+_SUBJECTS = "n_subjects"
 
 
-def paper_table(report: Aggregates) -> pd.DataFrame:
+class Cells(NamedTuple):
+    headings: list[str]
+    rows: dict[tuple[str | None, str | None, str | None], list[str]]  # by attribute, group and class; None is all
+
+
+def usual_statistics(report: Aggregates) -> list[str]:
+    """The main ones. A distance has its median, because one missed structure swamps its mean."""
+    medians = {name: f"median_{report.glossary[name].mean_of}" for name in report.main}
+    names = [median if median in report.titles else name for name, median in medians.items()]
+    return list(dict.fromkeys(names))
+
+
+def classes_with(report: Aggregates, statistics: Sequence[str]) -> list[str | None]:
+    """Those that a table has rows for. None is all together, where a statistic such as top-1 accuracy stands."""
+    if not all(report.glossary[name].per_class for name in statistics):
+        return list(dict.fromkeys([None, *report.parts]))
+    return report.parts
+
+
+def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str | None]) -> Cells:
+    decimals = {name: text.decimals_of(report, name) for name in statistics}
+    counts = [_SUBJECTS] * (report.data["overall"].get(_SUBJECTS) is not None)
+    headings = ["Cases/n" if report.has_cases else "n", *["Patients"] * len(counts)]
+    headings += [text.capitalised(report.glossary[name].title) for name in (*statistics, *report.other_counts)]
+
+    def size(row: Row) -> str:
+        is_summed_over_labels = row.get("class") is None and not report.has_whole
+        if report.has_cases and not is_summed_over_labels:
+            return f"{text.number(row.get(CASES))}/{row['n']:,}"
+        return f"{row['n']:,}"
+
+    def estimate(row: Row, name: str) -> str:
+        value = text.number(row.get(name), decimals[name])
+        if row.get(name) is not None and (limits := text.interval(*report.limits(row, name), decimals[name])):
+            return f"{value} ({limits})"
+        return value
+
+    def line(row: Row) -> list[str]:
+        before, after = ([text.number(row.get(name)) for name in names] for names in (counts, report.other_counts))
+        return [size(row), *before, *(estimate(row, name) for name in statistics), *after]
+
+    rows: dict[tuple[str | None, str | None, str | None], list[str]] = {}
+    for attribute in report.attributes:
+        for of_one_group in zip(*(report.rows(attribute, name) for name in classes), strict=True):
+            rows |= {(attribute, row["group"], row.get("class")): line(row) for row in of_one_group}
+        for name in classes:
+            if n := _without_group(report, attribute, name):
+                rows[attribute, None, name] = line({"class": name, "n": n})
+    for name in classes:
+        if report.attributes and (pooled := report.pooled(name)):
+            rows[None, None, name] = line(pooled)
+    return Cells(headings, rows)
+
+
+def _without_group(report: Aggregates, attribute: str, class_name: str | None) -> int:
+    pooled = report.pooled(class_name)
+    if pooled is None:
+        return 0
+    return pooled["n"] - sum(row["n"] for row in report.rows(attribute, class_name))
+
+
+def group_name(attribute: str | None, group: str | None) -> str:
+    if group is not None:
+        return group
+    return ALL if attribute is None else NO_GROUP
+
+
+def paper_table(report: Aggregates, statistics: str | Sequence[str] | None) -> pd.DataFrame:
     import pandas as pd
 
-    rows = []
-    for attribute in report.attributes:
-        by_class = [report.rows(attribute, name) for name in report.parts]
-        rows += [row for of_one_group in zip(*by_class, strict=True) for row in of_one_group]
-    if report.attributes:
-        rows += filter(None, map(report.pooled, report.parts))
-    index = ["attribute", "group"]
-    if report.parts != [None]:
-        index.append("class")
-    counts = report.other_counts
-    headings = [
-        _size_heading(report),
-        *(text.capitalised(report.glossary[name].title) for name in report.main + counts),
-    ]
-    decimals = {name: text.decimals_of(report, name) for name in report.main}
-    cells = [
-        [
-            _size(report, row),
-            *(_estimate(report, row, name, decimals[name]) for name in report.main),
-            *(text.number(row[name]) for name in counts),
-        ]
-        for row in rows
-    ]
-    names = [[row.get(level, _ALL) for row in rows] for level in index]
+    from torchfair._report.latex import TextTable
+
+    if isinstance(statistics, str):
+        statistics = [statistics]
+    names = usual_statistics(report)
+    if statistics is not None:
+        names = list(dict.fromkeys(map(report.statistic_named, statistics)))
+    classes = classes_with(report, names)
+    headings, rows = cells(report, names, classes)
+    levels = {
+        "attribute": [ALL if attribute is None else attribute for attribute, _, _ in rows],
+        "group": [group_name(attribute, group) for attribute, group, _ in rows],
+    }
+    if classes != [None]:
+        levels["class"] = [ALL if name is None else name for _, _, name in rows]
+    index = pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
     columns = pd.Index(headings)
-    if intervals := report.table("groups"):
-        columns.name = f"({text.percent(intervals['confidence'])} interval)"
-    return pd.DataFrame(cells, pd.MultiIndex.from_arrays(names, names=index), columns, dtype=object)
-
-
-def _size_heading(report: Aggregates) -> str:
-    if report.has_cases:
-        return "Cases/n"
-    return "n"
-
-
-def _size(report: Aggregates, row: Row) -> str:
-    if report.has_cases:
-        return f"{text.number(row[CASES])}/{row['n']:,}"
-    return f"{row['n']:,}"
-
-
-def _estimate(report: Aggregates, row: Row, statistic: str, decimals: int) -> str:
-    value = text.number(row[statistic], decimals)
-    if interval := text.interval(*report.limits(row, statistic), decimals):
-        return f"{value} ({interval})"
-    return value
+    if any(" to " in cell for line in rows.values() for cell in line):
+        columns.name = f"({text.percent(report.confidence)} interval)"
+    return TextTable(list(rows.values()), index, columns, dtype=object)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import files, formats, printed
+from torchfair._report import files, formats, markdown, printed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import why_no_calibration
@@ -15,10 +15,15 @@ from torchfair._report.cases import case_table
 from torchfair._report.checks import Bands, checks, objections
 from torchfair._report.compare import side_by_side
 from torchfair._report.frames import frame, nan_for_none
+from torchfair._report.html.page import page
 from torchfair._report.intervals import Computed, Saved, contrast_table
+from torchfair._report.methods import Further, methods, named_references
+from torchfair._report.paper_table import paper_table
 from torchfair._report.summary import summary
 from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.strata import adjusted_for
+from torchfair._stats.tables import contrast_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -290,24 +295,40 @@ class FairnessReport:
             raise ValueError(f"compare needs another {self.task} report, such as evaluate() or from_json() gives.")
         return side_by_side(self._data, other._data)
 
-    def table(self, confidence: float | None = None) -> pd.DataFrame:
-        """A paper's table, as text: each group's size and main statistics with their intervals, then all pooled.
+    def table(self, confidence: float | None = None, *, statistics: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """A paper's table, as text: each group's size and statistics with their intervals, then all pooled.
 
-        It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled.
-        A classifier has cases/n, AUC, sensitivity, specificity, PPV and NPV, or the statistics of the chosen `metrics`.
+        It is indexed by (attribute, group), and with several labels or organs by class too. "All" marks what is pooled,
+        and "(missing)" counts the samples with no group. Its `to_latex()` escapes the text.
+
+        Args:
+            confidence: Of the intervals; by default 0.95.
+            statistics: Columns of `by_group`, or names such as "sensitivity". By default a classifier has AUC,
+                sensitivity, specificity, PPV and NPV, and other tasks have their measures, with medians for distances.
         """
-        from torchfair._report.paper_table import paper_table
+        return paper_table(self._at(confidence, "groups"), statistics)
 
-        return paper_table(self._at(confidence, "groups"))
-
-    def methods(self, confidence: float | None = None) -> str:
+    def methods(
+        self,
+        confidence: float | None = None,
+        *,
+        reference: Mapping[str, Any] | None = None,
+        adjust_for: str | Sequence[str] | None = None,
+        baseline: FairnessReport | None = None,
+        calibration: bool = False,
+    ) -> str:
         """A paragraph for a paper, on what was done for this report, followed by its references.
 
-        It covers `calibration()`, and contrasts with a reference, `adjust_for` or a baseline, once they were asked for.
+        If the paper has `contrasts` with a `reference`, `adjust_for` or a `baseline`, pass the same here. If it has
+        the table of `calibration()`, pass `calibration=True`.
         """
-        from torchfair._report.methods import Methods
-
-        return str(Methods(self._at(confidence)))
+        further = Further({}, [], False)
+        if any(argument is not None for argument in (reference, adjust_for, baseline)):
+            rows = self._contrasts("headline", reference, adjust_for, baseline, True, _given(confidence, None, None))
+            asked = [row for row in rows if not isinstance(reference, Mapping) or row["attribute"] in reference]
+            references = {} if reference is None else named_references(asked)
+            further = Further(references, adjusted_for(self._samples().cohort, adjust_for), baseline is not None)
+        return str(methods(self._at(confidence), further, calibration))
 
     def plot(
         self,
@@ -323,24 +344,24 @@ class FairnessReport:
 
         Args:
             kind: "groups" (each group's value, interval and size, against the pooled value), "contrasts" (a forest
-                plot), "roc", "pr", "threshold", "calibration", "distribution" (also called "dice") or "heatmap".
+                plot), "roc", "pr", "threshold", "calibration", "distribution" (also called "dice"), "size" or "heatmap".
             attribute: One or several; by default all. A heat map takes two, by default the first two.
-            statistic: A column of `by_group`, for "groups", "contrasts", "distribution" and "heatmap". By default the
-                first, and for "contrasts" that of the strongest finding.
+            statistic: A column of `by_group`, for any kind but a classifier's curves. By default the first, and for
+                "contrasts" that of the largest finding.
             class_name: One or several labels or organs. By default each label, or the mean over organs.
             groups: The groups to show, of one attribute.
             max_groups: Beyond this many, only the lowest and highest are shown. By default 40, or 7 curves.
         """
         require_matplotlib()
         from torchfair._report.plots import kinds
-        from torchfair._report.plots.panels import Panels
 
-        return kinds.plot(Panels(self._at()), kind, attribute, statistic, class_name, groups, max_groups)
+        return kinds.plot(self._at(), kind, attribute, statistic, class_name, groups, max_groups)
 
     def to_html(
         self,
         path: files.Location | None = None,
         *,
+        title: str = "Fairness report",
         bands: Bands | None = None,
         confidence: float | None = None,
         adjust_for: str | Sequence[str] | None = None,
@@ -349,21 +370,23 @@ class FairnessReport:
 
         `bands` and `confidence` are those of `verdicts`. `adjust_for` adds a table of `contrasts` with that case mix.
         """
-        from torchfair._report.html import page
-
-        document = page.render(self._at(confidence), bands)
+        case_mix, adjusted = [], []
+        if adjust_for is not None:
+            source, options = self._samples(), IntervalOptions(**_given(confidence, None, None))
+            case_mix = adjusted_for(source.cohort, adjust_for)
+            rows = contrast_rows(source.evaluation, source.primary, options, level="headline", adjust_for=case_mix)
+            adjusted = formats.normalised(rows)
+        document = page(self._at(confidence), title, bands, case_mix, adjusted)
         if path is not None:
             files.write_atomically(path, document)
         return document
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return page(self._at(), "Fairness report", whole_page=False)
 
-    def to_markdown(self) -> str:
-        """The summary, each attribute's groups and the warnings, as Markdown."""
-        from torchfair._report import markdown
-
-        return markdown.document(self._at())
+    def to_markdown(self, confidence: float | None = None) -> str:
+        """For a model card: the summary, each group's statistics with their intervals, the metrics and the warnings."""
+        return markdown.document(self._at(confidence))
 
     def to_dict(self, *, confidence: float | None = None, intervals: bool | Literal["all"] = True) -> dict[str, Any]:
         """What `to_json` writes, as JSON values."""

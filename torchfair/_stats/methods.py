@@ -44,6 +44,18 @@ METHODS = {
         "The adjusted AUC is the mean of the strata's AUCs, weighted by their cases (Janes and Pepe 2009).",
         ("Janes 2009",),
     ),
+    "calibration": Method(
+        "Calibration was assessed in each group by the ratio of observed to expected cases, and by logistic regression "
+        "of the label on the logit (Cox 1958): the intercept with the slope held at 1, and the slope without "
+        "probabilities of exactly 0 or 1 (Van Calster et al. 2019). As our own adjustment, their Wald intervals use "
+        "the larger of the model's and the sandwich standard error.",
+        ("Cox 1958", "Van Calster 2019"),
+    ),
+    "median": Method(
+        "Medians were not tested. Their intervals are those of the sign test, which we adapted to weights and repeated "
+        "samples by using the effective number of subjects.",
+        (),
+    ),
     "baseline": Method("Models were compared on the same samples, by the difference of their influences.", ()),
 }
 """By topic. "variance", "groups", "contrasts" and "multiplicity" hold for every report, and the others where used."""
@@ -53,6 +65,7 @@ REFERENCES = {
     "samples. Survey Methodology 2002;28:169-181.",
     "Brown 2001": "Brown LD, Cai TT, DasGupta A. Interval estimation for a binomial proportion. "
     "Statistical Science 2001;16:101-133.",
+    "Cox 1958": "Cox DR. Two further applications of a model for binary regression. Biometrika 1958;45:562-565.",
     "DeLong 1988": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver "
     "operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837-845.",
     "Efron 1979": "Efron B. Bootstrap methods: another look at the jackknife. Annals of Statistics 1979;7:1-26.",
@@ -65,4 +78,6 @@ REFERENCES = {
     "Newcombe 2011": "Newcombe RG. Propagating imprecision: combining confidence intervals from independent sources. "
     "Communications in Statistics - Theory and Methods 2011;40:3154-3180.",
     "Obuchowski 1997": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567-578.",
+    "Van Calster 2019": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: the Achilles "
+    "heel of predictive analytics. BMC Medicine 2019;17:230.",
 }

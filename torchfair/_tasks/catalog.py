@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 from torchfair._errors import listed
 from torchfair._signatures import settings_of
 from torchfair._stats.comparison import Catalog, Definition
+from torchfair._tasks.classification import plots as classification_plots
 from torchfair._tasks.classification.catalog import CLASSIFICATION
 from torchfair._tasks.classification.task import Classification
+from torchfair._tasks.curves import CurvePlot
 from torchfair._tasks.regression import REGRESSION, Regression
 from torchfair._tasks.scores import OneScore
+from torchfair._tasks.segmentation import plots as segmentation_plots
 from torchfair._tasks.segmentation.catalog import SEGMENTATION
 from torchfair._tasks.segmentation.task import Segmentation
 from torchfair._tasks.task import Task
@@ -39,6 +42,11 @@ DEFINITIONS = {
 STATISTICS = {each.name: each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others)}
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
 CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in catalog.context}
+PLOTS: dict[str, Mapping[str, CurvePlot]] = {
+    CLASSIFICATION.task: classification_plots.PLOTS,
+    SEGMENTATION.task: segmentation_plots.PLOTS,
+}
+"""Each task's own kinds of `report.plot`."""
 COUNTS = {each.name: each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts)}
 
 

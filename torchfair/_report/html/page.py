@@ -1,39 +1,27 @@
 """A report as one HTML page."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from torchfair._report import explanation, glossary, text
+from torchfair._report import summary, text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import ByMetric
-from torchfair._report.claims import Claims
-from torchfair._report.contrasts import Standardised
-from torchfair._report.evidence import Kind
-from torchfair._report.html.tables import Tables
-from torchfair._report.methods import Methods
-from torchfair._report.plots.panels import Panels
-from torchfair._report.verdicts import Checks
+from torchfair._report.build import Row
+from torchfair._report.checks import Bands, checks, tally
+from torchfair._report.findings import findings
+from torchfair._report.html import tables
+from torchfair._report.html.axis import Axis
+from torchfair._report.html.forest import forests
+from torchfair._report.html.selection import Selection
+from torchfair._report.methods import Further, methods
+from torchfair._report.paper_table import usual_statistics
+from torchfair._report.plots import panels
 
-_MOST_CLASSES_PICTURED = 6
-_MOST_PARAGRAPHS = 4
-_SAMPLES = "The number of samples, whatever their weights."
-_PREVALENCE = "Cases over n. Accuracy, PPV, NPV and the rate of positive decisions move with it, even for a fair model."
-
-
-class Card(NamedTuple):
-    """What one attribute shows."""
-
-    attribute: str
-    status: str
-    title: str
-    paragraphs: list[str]
-    folded: list[str]  # further ones
-    outside: list[str]  # the titles of its metrics that are outside their bands
+_MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
+_MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
 
 
 def _as_text(value: Any) -> Any:
@@ -43,9 +31,10 @@ def _as_text(value: Any) -> Any:
 
 
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: files("torchfair._report.html").joinpath(name).read_text("utf-8")),
+def environment() -> jinja2.Environment:
+    """For any page. Its template extends "base.html.j2", and draws with the macros of "parts.html.j2"."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("torchfair._report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_as_text,
@@ -53,125 +42,80 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"figure": text.figure, "capitalised": text.capitalised, "percent": text.percent}
-    environment.filters["note"] = explanation.note
-    return environment.get_template("page.html.j2")
 
 
-def render(
-    source: Panels,
-    intervals: ByMetric,
-    verdicts: Checks,
-    confidence: float,
-    whole_page: bool,
-    standardised: Standardised | None,
+def page(
+    report: Aggregates,
+    title: str,
+    bands: Bands | None = None,
+    adjust_for: Sequence[str] = (),
+    adjusted: list[Row] | None = None,
+    whole_page: bool = True,
 ) -> str:
-    """Without `whole_page`, only the element that holds the report, for a notebook."""
-    report, claims = source.report, Claims(source.evidence)
-    classes = {attribute: _classes_by_interest(source, attribute) for attribute in report.attributes}
-    pictures = _pictures(source, {attribute: names[:_MOST_CLASSES_PICTURED] for attribute, names in classes.items()})
-    title, *reading = text.heading(report)
-    return _template().render(
-        whole_page=whole_page,
-        title=title,
-        reading=reading,
-        report=report,
-        evidence=source.evidence,
-        headline=claims.headline(),
-        cards=[_card(claims, attribute, verdicts) for attribute in report.attributes],
-        tally=explanation.tally(verdicts.values()),
-        sections=[
-            _section(source, name, classes[name], pictures.get(name), intervals, standardised)
-            for name in report.attributes
-        ],
-        most_pictured=_MOST_CLASSES_PICTURED,
-        class_nouns=text.class_noun(report.options),
-        intervals=intervals,
-        verdicts=verdicts,
-        confidence=confidence,
-        methods=Methods(source.evidence),
-        glossary=_definitions(report),
+    """`adjusted` are the contrasts with the case mix `adjust_for`. Without `whole_page`, it is for a notebook."""
+    plotted = Selection(report, _MOST_GROUPS_PLOTTED, _MOST_CLASSES_PLOTTED)
+    listed = Selection(report, _MOST_GROUPS_LISTED, _MOST_CLASSES_LISTED)
+    verdicts = checks(report, bands)
+    contrasts = []
+    if rows := [row for attribute in report.attributes for row in report.tests(attribute)]:
+        contrasts.append(tables.of_contrasts(report, listed, rows))
+    if adjust_for and adjusted:
+        contrasts.append(tables.of_contrasts(report, listed, adjusted, f"Standardised for {text.joined(adjust_for)}"))
+    calibration = report.table("calibration") or []
+    calibrated = [name for name in listed.classes or [*report.classes, None][:1] if calibration]
+    return (
+        environment()
+        .get_template("report.html.j2")
+        .render(
+            whole_page=whole_page,
+            title=title,
+            report=report,
+            level=text.percent(report.confidence),
+            class_nouns=text.class_noun(report.options),
+            summary=summary.summary(report),
+            reading=summary.reading(report),
+            messages=[message for message in report.messages if message.code != "reading"],
+            findings=[summary.sentence(report, finding) for finding in findings(report)],
+            plotted=plotted,
+            listed=listed,
+            forests=forests(report, plotted) if report.attributes else [],
+            heat_maps=tables.heat_maps(report, plotted),
+            groups=[tables.of_groups(report, listed, name) for name in [None, *listed.classes]],
+            contrasts=contrasts,
+            calibration=[tables.of_calibration(report, listed, calibration, name) for name in calibrated],
+            charts=[(chart, *_axes(chart)) for chart in _charts(report, next(iter(plotted.ranked_classes), None))],
+            colours=panels.COLOURS,
+            checks=tables.of_checks(verdicts),
+            tally=tally(verdicts),
+            metrics=tables.of_metrics(report),
+            methods=methods(report, Further({}, adjust_for, False), calibration=bool(calibration)),
+            definitions=_definitions(report, [*plotted.statistics, *usual_statistics(report), *report.other_counts]),
+        )
     )
 
 
-def _card(claims: Claims, attribute: str, verdicts: Checks) -> Card:
-    outside = [
-        metric["title"]
-        for metric in claims.report.data["findings"]
-        if metric["attribute"] == attribute
-        and (check := verdicts.get((attribute, metric["metric"])))
-        and check.verdict == "outside"
-    ]
-    paragraphs, shown = claims.about(attribute), _MOST_PARAGRAPHS
-    if len(paragraphs) > shown:
-        findings = sum(each.kind is not Kind.BY_PREVALENCE for each in claims.evidence.of(attribute))
-        shown = max(1, min(findings, shown))
-    status, title = _status(claims, attribute), claims.title(attribute)
-    return Card(attribute, status, title, paragraphs[:shown], paragraphs[shown:], outside)
+def _charts(report: Aggregates, class_name: str | None) -> list[panels.Chart]:
+    """The task's own plots, for each attribute that has few enough groups."""
+    if report.source is None or not report.attributes:
+        return []
+    samples = panels.samples_of(report, class_name)
+    plots = [plot for plot in panels.task_plots(report).values() if plot.on_page and not plot.why_unavailable(samples)]
+    attributes = [name for name in report.attributes if len(report.rows(name)) <= _MOST_GROUPS_PLOTTED]
+    charts = []
+    for plot in plots:
+        for attribute in attributes:
+            panel = panels.measured(report, attribute, class_name, plot.statistic).at_most(len(panels.COLOURS))
+            charts.append(panels.chart(report, plot, panel))
+    return [chart for chart in charts if any(chart.curves)]
 
 
-def _status(claims: Claims, attribute: str) -> str:
-    leading = claims.leading(claims.evidence.of(attribute))
-    if leading is not None and leading.kind is Kind.WORSE:
-        return "a group does worse"
-    if leading is not None:
-        return "groups differ"
-    if claims.evidence.is_tested(attribute):
-        return "none found"
-    return "not tested"
+def _axes(chart: panels.Chart) -> tuple[Axis, Axis]:
+    curves = [curve for curve in chart.curves if curve is not None]
+    x = chart.plot.x_range or [number for curve in curves for number in curve.x]
+    y = chart.plot.y_range or [number for curve in curves for number in curve.y]
+    return Axis.around(x, chart.plot.log_x), Axis.around(y)
 
 
-def _classes_by_interest(source: Panels, attribute: str) -> list[str]:
-    """Those of the findings, strongest first, and then those with the widest gaps."""
-    report = source.report
-    names = [name for name in report.parts if name is not None]
-    found = [each.class_name for each in source.evidence.of(attribute) if each.kind is not Kind.BY_PREVALENCE]
-    widest = sorted(names, key=lambda name: -source.saved(attribute, name, report.main[0]).gap)
-    return [name for name in dict.fromkeys([*found, *widest]) if name is not None]
-
-
-def _pictures(source: Panels, classes: dict[str, list[str]]) -> Mapping[str, Any]:
-    try:
-        from torchfair._report.html.pictures import pictures
-    except ImportError:
-        return {}
-    return pictures(source, classes)
-
-
-def _section(
-    source: Panels,
-    attribute: str,
-    classes: list[str],
-    drawn: Any,
-    intervals: ByMetric,
-    standardised: Standardised | None,
-) -> dict[str, Any]:
-    metrics = [metric for metric in source.report.data["findings"] if metric["attribute"] == attribute]
-    rows = [intervals.get((attribute, metric["metric"])) for metric in metrics if not metric["reason"]]
-    tables = Tables(source, attribute, classes)
-    return {
-        "attribute": attribute,
-        "pictures": drawn,
-        "groups": tables.of_groups(),
-        "contrasts": tables.of_contrasts(),
-        "standardised": standardised and tables.of_standardised(standardised),
-        "further": tables.of_other_statistics(),
-        "metrics": metrics,
-        "no_interval": list(dict.fromkeys(row["reason"] for row in rows if row and row["low"] is None)),
-    }
-
-
-def _definitions(report: Aggregates) -> dict[str, str | None]:
-    if not report.attributes:
-        return {}
-    meanings: dict[str, str | None] = {"n": _SAMPLES}
-    if report.has_cases:
-        meanings |= {"Cases": report.glossary[glossary.CASES].description, "Prevalence": _PREVALENCE}
-    for name in dict.fromkeys([*report.main, *report.titles, *report.other_counts]):
-        meanings[text.capitalised(report.glossary[name].title)] = report.glossary[name].description
-    for metric in report.data["findings"]:
-        meaning, title = glossary.meaning_of_saved(metric, report.options), text.capitalised(metric["title"])
-        if meanings.get(title) not in (None, meaning):  # only some attributes have a privileged group
-            title += f" by {metric['attribute']}"
-        meanings[title] = meaning
-    return {title: meaning for title, meaning in meanings.items() if meaning}
+def _definitions(report: Aggregates, columns: Sequence[str]) -> dict[str, str]:
+    entries = [report.glossary[name] for name in columns]
+    return {text.capitalised(entry.title): entry.description for entry in entries}

@@ -1,170 +1,161 @@
-"""The tables of one attribute, as cells of text."""
+"""The page's tables, as cells of text."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, final
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from torchfair._report import text
+from torchfair._report import paper_table, text
+from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
-from torchfair._report.contrasts import Standardised
-from torchfair._report.evidence import Kind
-from torchfair._report.glossary import CASES
-from torchfair._report.plots.panels import Panels, reference_of
+from torchfair._report.checks import Check
+from torchfair._report.html.forest import short_title
+from torchfair._report.html.selection import Selection
 
-_MOST_GROUPS = 100
-_MOST_ROWS = 300
+_WORSE, _BETTER = "230 120 40", "70 150 215"  # red, green and blue
+_FULL_COLOUR = 0.25  # the least relative difference that may have it
 
 
 class Cell(NamedTuple):
-    words: str
-    small: Sequence[str] = ()  # lines under them
-    is_marked: bool = False
-
-
-class Line(NamedTuple):
-    cells: list[Cell]  # the first names the row
-    is_total: bool = False
+    text: str
+    small: Sequence[str] = ()  # lines under it
+    style: str = ""  # "found" for a finding, "words" for a sentence
+    colour: str = ""
 
 
 class Table(NamedTuple):
-    caption: str
-    headings: list[str]
-    blocks: list[tuple[str | None, list[Line]]]  # each with its heading, if there are several
+    headings: list[Cell]
+    blocks: list[tuple[str | None, list[list[Cell]]]]  # a heading and its rows, whose first cells name them
+    caption: str = ""
 
 
-@final
-class Tables:
-    def __init__(self, source: Panels, attribute: str, classes: Sequence[str]) -> None:
-        """`classes` are in the order of their interest, for when not all fit."""
-        self._report, self._evidence, self._attribute = source.report, source.evidence, attribute
-        report = self._report
-        panel = source.saved(attribute, None, report.main[0])
-        if len(panel.points) > _MOST_GROUPS:
-            panel = panel.at_most(_MOST_GROUPS)
-        self._positions = [point.position for point in panel.points]
-        self._hidden = {row["group"] for row in report.rows(attribute)} - {point.group for point in panel.points}
-        self._kept = {None, *classes[: max(_MOST_ROWS // (len(panel.points) + 1), 1)]}
-        self._notes = [panel.note]
-        if len(self._kept) <= len(classes):
-            self._notes.append(f"{len(self._kept) - 1} of {len(classes)} {text.class_noun(report.options)[1]}")
-        self._decimals = {name: text.decimals_of(report, name) for name in report.titles}
-        found = [each for each in self._evidence.of(attribute) if each.kind is Kind.WORSE]
-        self._worse = {(each.subject.group, each.class_name, each.statistic) for each in found}
-
-    def of_groups(self) -> Table:
-        report = self._report
-        caption = "Each group"
-        if intervals := report.table("groups"):
-            caption += f", with {text.percent(intervals['confidence'])} intervals"
-        headings = ["Group", "n", *["Cases", "Prevalence"] * report.has_cases]
-        blocks = self._blocks(self._main_line)
-        return Table(self._caption(caption), headings + self._titles(report.main + report.other_counts), blocks)
-
-    def of_other_statistics(self) -> Table | None:
-        names = [name for name in self._report.titles if name not in self._report.main]
-        if not names:
-            return None
-        blocks = self._blocks(lambda row: [self._estimate(row, name) for name in names])
-        return Table(self._caption("Further statistics of each group"), ["Group", *self._titles(names)], blocks)
-
-    def of_contrasts(self) -> Table | None:
-        classes = dict.fromkeys([*self._evidence.classes, None])
-        rows = [row for name in classes for row in self._evidence.rows(self._attribute, name)]
-        against = reference_of(rows)
-        averaged = [name for name in self._report.main if self._report.glossary[name].compares_pairs]
-        if averaged and any(row["reference"] is None for row in rows):
-            against += f" (for the {text.joined(self._report.titles[name] for name in averaged)}, their mean)"
-        return self._of_contrasts(rows, self._contrast, f"Each group minus {against}")
-
-    def of_standardised(self, standardised: Standardised) -> Table | None:
-        rows = [row for row in standardised.rows if row["attribute"] == self._attribute]
-        covariates = text.joined(name for name in standardised.covariates if name != self._attribute)
-        opening = f"Standardised for {covariates}: each group minus {reference_of(rows)}"
-        return self._of_contrasts(rows, self._standardised, opening)
-
-    def _of_contrasts(self, contrasts: list[Row], cell: Callable[[Row], Cell], opening: str) -> Table | None:
-        evidence, main, blocks = self._evidence, self._report.main, []
-        for class_name in dict.fromkeys([*evidence.classes, None]):
-            by_group: dict[str, dict[str, Row]] = {}
-            for row in contrasts:
-                if row["class"] == class_name and row["group"] not in self._hidden:
-                    by_group.setdefault(row["group"], {})[row["statistic"]] = row
-            lines = [Line([Cell(name), *(cell(rows[each]) for each in main)]) for name, rows in by_group.items()]
-            if lines and class_name in self._kept:
-                blocks.append((self._heading(class_name, "Averaged over the"), lines))
-        if not blocks:
-            return None
-        caption = f"{opening}, with {text.percent(evidence.confidence)} intervals and adjusted p"
-        return Table(self._caption(caption), ["Group", *self._titles(main)], blocks)
-
-    def _caption(self, words: str) -> str:
-        if notes := "; ".join(filter(None, self._notes)):
-            return f"{words} ({notes})"
-        return words
-
-    def _titles(self, names: Sequence[str]) -> list[str]:
-        return [text.capitalised(self._report.glossary[name].title) for name in names]
-
-    def _heading(self, class_name: str | None, of_all: str) -> str | None:
-        if class_name is None and len(self._report.classes) > 1:
-            return f"{of_all} {text.class_noun(self._report.options)[1]}"
-        return class_name
-
-    def _blocks(self, cells: Callable[[Row], list[Cell]]) -> list[tuple[str | None, list[Line]]]:
-        blocks = []
-        for class_name in self._report.parts:
-            if class_name not in self._kept:
-                continue
-            rows = self._report.rows(self._attribute, class_name)
-            lines = [Line([_name(rows[position]), *cells(rows[position])]) for position in self._positions]
-            if pooled := self._report.pooled(class_name):
-                lines.append(Line([Cell("All samples"), *cells(pooled)], is_total=True))
-            blocks.append((self._heading(class_name, "All"), lines))
-        return blocks
-
-    def _main_line(self, row: Row) -> list[Cell]:
-        report, sizes = self._report, [row["n"]]
-        if report.has_cases:
-            sizes += [row[CASES], _prevalence(row)]
-        cells = [Cell(text.number(size)) for size in sizes] + [self._estimate(row, name) for name in report.main]
-        return cells + [Cell(text.number(row[name])) for name in report.other_counts]
-
-    def _estimate(self, row: Row, statistic: str) -> Cell:
-        decimals = self._decimals[statistic]
-        small = [text.interval(*self._report.limits(row, statistic), decimals)]
-        if counts := self._report.counts(row, statistic):
-            small.append("{:,} of {:,}".format(*counts))
-        class_name = row.get("class")
-        if self._evidence.classes == [None]:
-            class_name = None
-        elif class_name is None:  # a finding without a class is about their mean, which this figure is not
-            return Cell(text.number(row[statistic], decimals), small)
-        is_worse = (row.get("group"), class_name, statistic) in self._worse
-        return Cell(text.number(row[statistic], decimals), small, is_worse)
-
-    def _contrast(self, row: Row) -> Cell:
-        decimals = self._decimals[row["statistic"]]
-        small = [text.interval(row["low"], row["high"], decimals)]
-        if row["adjusted_p"] is not None:
-            small.append(f"p {text.p_value(row['adjusted_p'])}")
-        is_worse = (row["group"], row["class"], row["statistic"]) in self._worse
-        return Cell(text.number(row["difference"], decimals), small, is_worse)
-
-    def _standardised(self, row: Row) -> Cell:
-        """Findings are about the crude differences, so no cell is marked."""
-        cell, decimals = self._contrast(row), self._decimals[row["statistic"]]
-        small = [*cell.small, f"crude {text.number(row['crude_difference'], decimals)}"]
-        if row["left_out"]:
-            small.append(f"{row['left_out']:,} left out")
-        if row["difference"] is None:
-            small.append(row["reason"])
-        return Cell(cell.words, small)
+def _table(headings: Iterable[str], lines: Iterable[tuple[str | None, list[Cell]]], caption: str = "") -> Table:
+    blocks: dict[str | None, list[list[Cell]]] = {}
+    for heading, line in lines:
+        blocks.setdefault(heading, []).append(line)
+    return Table(list(map(Cell, headings)), list(blocks.items()), caption)
 
 
-def _name(row: Row) -> Cell:
-    return Cell(row["group"], [row["skipped"] or ""])
+def of_groups(report: Aggregates, shown: Selection, class_name: str | None) -> Table:
+    headings, rows = paper_table.cells(report, paper_table.usual_statistics(report), [class_name])
+    names = {attribute: {None, *shown.names(attribute)} for attribute in report.attributes}
+    lines = [
+        (
+            None if attribute is None else shown.heading(attribute),
+            [Cell(paper_table.group_name(attribute, group)), *map(_with_interval_below, cells)],
+        )
+        for (attribute, group, _), cells in rows.items()
+        if attribute is None or group in names[attribute]
+    ]
+    return _table(["", *headings], lines, class_name or "")
 
 
-def _prevalence(row: Row) -> str | None:
-    if row[CASES] is None or not row["n"]:
-        return None
-    return f"{row[CASES] / row['n']:.1%}"
+def _with_interval_below(cell: str) -> Cell:
+    value, _, interval = cell.partition(" (")
+    return Cell(value, [interval.removesuffix(")")])
+
+
+def of_contrasts(report: Aggregates, shown: Selection, contrasts: list[Row], caption: str = "") -> Table:
+    """Of the primary statistics over all classes. Two groups are compared once."""
+    by_group: dict[tuple[str, str, str | None], dict[str, Row]] = {}
+    for row in contrasts:
+        is_mirror = (row["attribute"], row["reference"], row["group"]) in by_group
+        if row.get("class") is None and not is_mirror:
+            by_group.setdefault((row["attribute"], row["group"], row["reference"]), {})[row["statistic"]] = row
+    hidden = {name: {row["group"] for row in report.rows(name)} - {*shown.names(name)} for name in report.attributes}
+    decimals = {name: text.decimals_of(report, name) for name in shown.statistics}
+    lines = []
+    for (attribute, group, reference), rows in by_group.items():
+        if group not in hidden[attribute]:
+            cells = [_contrast(rows.get(name), decimals[name], shown) for name in shown.statistics]
+            lines.append((shown.heading(attribute), [Cell(group, [f"minus {reference or 'the others'}"]), *cells]))
+    return _table(["", *(short_title(report, name) for name in shown.statistics)], lines, caption)
+
+
+def _contrast(row: Row | None, decimals: int, shown: Selection) -> Cell:
+    if row is None:
+        return Cell("-")
+    difference, small = text.number(row["difference"], decimals), [text.interval(row["low"], row["high"], decimals)]
+    if row["adjusted_p"] is not None:
+        small.append(f"p {text.p_value(row['adjusted_p'])}")
+    if "crude_difference" not in row:
+        sides = {(row["attribute"], side, None, row["statistic"]) for side in (row["group"], row["reference"])}
+        return Cell(difference, small, "found" if sides & shown.worse else "")
+    small.append(f"crude {text.number(row['crude_difference'], decimals)}")
+    if row["left_out"]:
+        small.append(f"{row['left_out']:,} left out")
+    if row["difference"] is None:
+        return Cell(difference, [*small, row["reason"]], "words")
+    return Cell(difference, small)
+
+
+def of_calibration(report: Aggregates, shown: Selection, calibration: list[Row], class_name: str | None) -> Table:
+    names = {attribute: shown.names(attribute) for attribute in report.attributes}
+    by_group: dict[tuple[str, str], list[Cell]] = {}
+    for row in calibration:
+        if row.get("class") == class_name and row["group"] in names[row["attribute"]]:
+            cell = Cell(text.number(row["value"], 2), [text.interval(row["low"], row["high"], 2)])
+            by_group.setdefault((row["attribute"], row["group"]), []).append(cell)
+    lines = [(shown.heading(attribute), [Cell(group), *cells]) for (attribute, group), cells in by_group.items()]
+    return _table(["", "Observed/expected", "Intercept", "Slope"], lines, class_name or "")
+
+
+def of_checks(checks: Sequence[Check]) -> Table:
+    lines = [
+        (
+            check.attribute,
+            [
+                Cell(text.capitalised(check.title), [check.class_name or ""]),
+                Cell(text.figure(check.value), [text.interval(check.low, check.high)]),
+                Cell(f"{check.band.low:g} to {check.band.high:g}"),
+                Cell(check.verdict, style="found" if check.verdict == "outside" else ""),
+                Cell("", [text.capitalised(check.note or "")], "words"),
+            ],
+        )
+        for check in checks
+    ]
+    return _table(["", "Value", "Band", "Check", ""], lines)
+
+
+def of_metrics(report: Aggregates) -> Table:
+    by_metric: dict[str, list[Cell]] = {}
+    for row in report.metrics:
+        name = Cell(text.capitalised(row["title"]))
+        by_metric.setdefault(row["metric"], [name]).append(Cell(text.figure(row["value"])))
+    return _table(["", *report.attributes], [(None, line) for line in by_metric.values()])
+
+
+def heat_maps(report: Aggregates, shown: Selection) -> list[Table]:
+    """For each primary statistic, a row for each class and a column for each group."""
+    return [
+        _heat_map(report, shown, name) for name in shown.statistics if shown.classes and report.glossary[name].per_class
+    ]
+
+
+def _heat_map(report: Aggregates, shown: Selection, statistic: str) -> Table:
+    places = [(attribute, position) for attribute, positions in shown.groups.items() for position in positions]
+    decimals = text.decimals_of(report, statistic)
+    pooled = {name: (report.pooled(name) or {}).get(statistic) for name in shown.classes}
+    rows = {name: [report.rows(attribute, name)[position] for attribute, position in places] for name in pooled}
+    leads = {name: [_lead(report, statistic, row[statistic], pooled[name]) for row in rows[name]] for name in pooled}
+    full = max([_FULL_COLOUR, *(abs(lead) for of_class in leads.values() for lead in of_class)])
+
+    def cell(row: Row, lead: float) -> Cell:
+        is_found = (row["attribute"], row["group"], row["class"], statistic) in shown.worse
+        colour = f"rgb({_BETTER if lead > 0 else _WORSE} / {0.8 * abs(lead) / full:.0%})"
+        return Cell(text.number(row[statistic], decimals), style="found" if is_found else "", colour=colour)
+
+    lines = [
+        [Cell(name), Cell(text.number(pooled[name], decimals)), *map(cell, rows[name], leads[name])] for name in pooled
+    ]
+    headings = [Cell(report.rows(attribute)[position]["group"], [attribute]) for attribute, position in places]
+    return Table([Cell(""), Cell("All"), *headings], [(None, lines)], short_title(report, statistic))
+
+
+def _lead(report: Aggregates, statistic: str, value: float | None, pooled: float | None) -> float:
+    """How much better a value is than the pooled one, as a share of the larger. 0 where no direction is better."""
+    entry = report.glossary[statistic]
+    if value is None or pooled is None or value == pooled:
+        return 0
+    scale = max(abs(value), abs(pooled))
+    if entry.ideal is not None:
+        return (entry.distance(pooled) - entry.distance(value)) / (entry.ideal or scale)
+    return {True: 1, False: -1, None: 0}[entry.higher_is_better] * (value - pooled) / scale

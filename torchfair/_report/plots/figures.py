@@ -1,4 +1,4 @@
-"""The matplotlib figure that pictures are drawn on. It never touches pyplot or its backend."""
+"""The matplotlib figure that plots are drawn on. It never touches pyplot or its backend."""
 
 import io
 from collections.abc import Sequence
@@ -13,12 +13,9 @@ from matplotlib.text import Text
 
 from torchfair._report.plots.fonts import FONT, fitted, font_with
 
-# Okabe and Ito's colours, without the yellow, which is faint on white.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 INK, MUTED, FAINT = "#1c2430", "#5a6472", "#e3e7ec"
 FONT_SIZE = 9
 CHARACTER, LINE = 0.075, 0.15  # inches, at FONT_SIZE
-PADS = 0.12, 0.1  # inches at the sides, and above and below
 
 
 @final
@@ -38,17 +35,15 @@ class Plot(NamedTuple):
         return self.figure._repr_png_()
 
 
+@final
 class Sheet:
-    """A figure in the making, in fixed colours so that it reads the same under any matplotlib style."""
+    """A figure being drawn, in fixed colours so that it reads the same under any matplotlib style."""
 
     def __init__(self) -> None:
-        layout = ConstrainedLayoutEngine(w_pad=PADS[0], h_pad=PADS[1])
+        layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1)
         self.figure = NotebookFigure(layout=layout, facecolor="white", dpi=110)
         FigureCanvasAgg(self.figure)
         self._axes: list[Axes] = []
-
-    def fit(self, words: str, columns: int = 30, lines: int = 3) -> str:
-        return fitted(words, columns, lines, for_browser=False)
 
     def grid(self, width: float, heights: Sequence[float], columns: int, sharex: bool = False) -> list[Axes]:
         """Axes for panels of these sizes, in inches, row by row."""
@@ -58,30 +53,25 @@ class Sheet:
         # An inch of each row goes to its title and labels, whatever its height.
         cells = self.figure.add_gridspec(len(rows), columns, height_ratios=[height - 1 for height in rows])
         for index in range(len(heights)):
-            shared = None
-            if sharex and index:
-                shared = self._axes[0]
+            shared = self._axes[0] if sharex and index else None
             axes = self.figure.add_subplot(cells[divmod(index, columns)], facecolor="white", sharex=shared)
-            self._style(axes)
+            axes.spines[:].set_visible(False)
+            axes.tick_params(which="both", length=0, labelsize=FONT_SIZE, labelcolor=INK)
+            axes.grid(False)
+            axes.set_axisbelow(True)
             self._axes.append(axes)
         return self._axes
 
-    @staticmethod
-    def _style(axes: Axes) -> None:
-        axes.spines[:].set_visible(False)
-        axes.tick_params(left=False, bottom=False, length=0, labelsize=FONT_SIZE, labelcolor=INK)
-        axes.grid(False)
-        axes.set_axisbelow(True)
-
     def label(self, axes: Axes, title: str, x: Sequence[str], y: str = "") -> None:
         """`x` holds the lines under the panel."""
-        axes.set_title(self.fit(title, 40), fontsize=FONT_SIZE + 1, fontweight="bold", color=INK, y=1)
-        axes.set_xlabel("\n".join(self.fit(line, 58, 2) for line in x if line), fontsize=FONT_SIZE, color=MUTED)
-        axes.set_ylabel(self.fit(y, 44, 2), fontsize=FONT_SIZE, color=MUTED)
+        axes.set_title(fitted(title, 40), fontsize=FONT_SIZE + 1, fontweight="bold", color=INK, y=1)
+        axes.set_xlabel("\n".join(fitted(line, 58, 2) for line in x if line), fontsize=FONT_SIZE, color=MUTED)
+        axes.set_ylabel(fitted(y, 44, 2), fontsize=FONT_SIZE, color=MUTED)
 
-    def finish(self, note: str = "") -> Plot:
-        if note:
-            self.figure.supxlabel(note, fontsize=FONT_SIZE, color=MUTED)
+    def note(self, words: str) -> None:
+        self.figure.supxlabel(words, fontsize=FONT_SIZE, color=MUTED)
+
+    def finish(self) -> Plot:
         for words in self.figure.findobj(Text):
             others = sorted({font_with(each) or FONT for each in words.get_text() if not each.isascii()} - {FONT})
             words.set_fontfamily([FONT, *others])

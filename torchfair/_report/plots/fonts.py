@@ -30,12 +30,12 @@ def width(words: str) -> int:
     return max(sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in line) for line in words.split("\n"))
 
 
-def fitted(words: str, columns: int, lines: int, for_browser: bool) -> str:
-    """`words` on about `lines` lines. A character that no font has is spelt out, unless a browser will draw it."""
+def fitted(words: str, columns: int = 30, lines: int = 3) -> str:
+    """`words` on about `lines` lines. A character that no font has is spelt out."""
 
     def spelt(character: str) -> str:
         family = font_with(character)
-        if family is not None and (for_browser or not family.startswith(_BOXES)):
+        if family is not None and not family.startswith(_BOXES):
             return character
         return ascii(character)[1:-1]
 

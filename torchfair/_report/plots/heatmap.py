@@ -7,12 +7,20 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
-from torchfair._data.groups.attributes import Attribute
 from torchfair._data.groups.intersections import intersection, joined
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots.figures import CHARACTER, FONT_SIZE, INK, LINE, MUTED, Sheet
-from torchfair._report.plots.fonts import width
-from torchfair._report.plots.panels import Panel, Panels, Point, measured_points
+from torchfair._report.plots.fonts import fitted, width
+from torchfair._report.plots.panels import (
+    Panel,
+    Point,
+    attribute_of,
+    measured_points,
+    samples_of,
+    source_of,
+    statistic_of,
+    values,
+)
 from torchfair._report.text import figure
 from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.catalog import COUNTS
@@ -20,45 +28,33 @@ from torchfair._tasks.catalog import COUNTS
 _CELL_WIDTH, _CELL_HEIGHT = 1.0, 0.5  # inches
 
 
-def crossed(source: Panels, pair: Sequence[str], class_name: str | None, statistic: str) -> Panel:
+def crossed(report: Aggregates, pair: Sequence[str], class_name: str | None, name: str) -> Panel:
     """The combinations that occur, each named as `joined` names it in the order of `pair`."""
-    report = source.report
     if joined(list(pair)) in report.attributes:
-        return source.saved(joined(list(pair)), class_name, statistic)
+        return values(report, joined(list(pair)), class_name, name)
     if joined(list(pair[::-1])) in report.attributes:
-        panel = source.saved(joined(list(pair[::-1])), class_name, statistic)
-        down, across = ([row["group"] for row in report.rows(name)] for name in pair)
+        panel = values(report, joined(list(pair[::-1])), class_name, name)
+        down, across = ([row["group"] for row in report.rows(attribute)] for attribute in pair)
         turned = {joined([second, first]): joined([first, second]) for first in down for second in across}
         return replace(panel, points=[point._replace(group=turned[point.group]) for point in panel.points])
+    source, statistic = source_of(report), statistic_of(report, name)
     # The report's own evaluation would keep the codes of every cross that was ever plotted.
-    evaluation = Evaluation(source.live.cohort, source.live.evaluation.settings)
-    attribute = intersection([source.attribute(name) for name in pair])
-    points = measured_points(evaluation, source.statistic(statistic), source.samples(class_name), attribute)
-    points = _with_counts(points, evaluation, source, class_name, statistic, attribute)
-    return Panel(attribute.name, class_name, report.titles[statistic], points, None)
-
-
-def _with_counts(
-    points: list[Point],
-    evaluation: Evaluation,
-    source: Panels,
-    class_name: str | None,
-    statistic: str,
-    cross: Attribute,
-) -> list[Point]:
-    sums = source.report.glossary[statistic].counted
-    if not sums or source.report.design["weighted"]:
-        return points
-    grouped = evaluation.grouped(source.samples(class_name), cross)
-    events, n = (np.sum([evaluation.values(COUNTS[name], grouped) for name in names], 0) for names in sums)
-    return [point._replace(counts=(int(events[point.position]), int(n[point.position]))) for point in points]
+    evaluation = Evaluation(source.cohort, source.evaluation.settings)
+    cross = intersection([attribute_of(report, attribute) for attribute in pair])
+    samples = samples_of(report, class_name) if statistic.per_class else source.cohort.parts_of(False)[0]
+    points = measured_points(evaluation, statistic, samples, cross)
+    if (sums := report.glossary[name].counted) and not report.design["weighted"]:
+        grouped = evaluation.grouped(samples, cross)
+        events, n = (np.sum([evaluation.values(COUNTS[cell], grouped) for cell in cells], 0) for cells in sums)
+        points = [point._replace(counts=(int(events[point.position]), int(n[point.position]))) for point in points]
+    return Panel(cross.name, class_name, report.titles[name], points)
 
 
 def draw_heatmap(
     sheet: Sheet, panels: Sequence[Panel], columns: int, report: Aggregates, pair: Sequence[str], limit: int
 ) -> None:
     (down, down_note), (across, across_note) = (_largest(report, name, limit) for name in pair)
-    left, under = [sheet.fit(group) for group in down], [sheet.fit(group, 40, 1) for group in across]
+    left, under = [fitted(group) for group in down], [fitted(group, 40, 1) for group in across]
     left_width, under_width = (CHARACTER * max(map(width, names), default=0) for names in (left, under))
     slanted = under_width > _CELL_WIDTH
     row_height = max([_CELL_HEIGHT, *(LINE * (name.count("\n") + 1.5) for name in left)])
@@ -66,14 +62,14 @@ def draw_heatmap(
     height = 1.3 + row_height * max(len(down), 2) + slanted * 0.6 * under_width
     tables = [{point.group: point for point in panel.points} for panel in panels]
     cells = [[table.get(joined([first, second])) for first in down for second in across] for table in tables]
-    values = np.array([[cell and cell.value for cell in each] for each in cells], dtype=float)
-    known = values[~np.isnan(values)]
+    numbers = np.array([[cell and cell.value for cell in each] for each in cells], dtype=float)
+    known = numbers[~np.isnan(numbers)]
     scale = Normalize(0, 1)
     if len(known):
         scale = Normalize(known.min(), known.max())
     colours = colormaps["cividis"].resampled(32).with_extremes(bad="white")
     for index, axes in enumerate(sheet.grid(size, [height] * len(panels), columns)):
-        table = values[index].reshape(len(down), len(across))
+        table = numbers[index].reshape(len(down), len(across))
         if len(known):
             mesh = axes.pcolormesh(table, cmap=colours, norm=scale, edgecolors="white", linewidth=2)
             bar = sheet.figure.colorbar(mesh, ax=axes, aspect=12, pad=0.02)
@@ -87,7 +83,7 @@ def draw_heatmap(
         if slanted:
             for label in axes.get_xticklabels():
                 label.set(rotation=35, ha="right", rotation_mode="anchor")
-        title = replace(panels[index], attribute=" and ".join(pair)).heading(panels[index].title)
+        title = panels[index].heading(panels[index].title)
         sheet.label(axes, title, [pair[1] + across_note], pair[0] + down_note)
 
 

@@ -1,167 +1,148 @@
 """`FairnessReport.plot`: from its arguments to panels, and from panels to a figure."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import final
 
 from torchfair._data.groups.grouping import require_integer
-from torchfair._report.calibration import why_no_scores
-from torchfair._report.plots import lines, rows
-from torchfair._report.plots.figures import COLOURS, Plot, Sheet
+from torchfair._report.aggregates import Aggregates
+from torchfair._report.findings import findings
+from torchfair._report.plots import panels, rows
+from torchfair._report.plots.figures import Plot, Sheet
 from torchfair._report.plots.heatmap import crossed, draw_heatmap
-from torchfair._report.plots.panels import Panel, Panels, chosen
-from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification.catalog import AUC, OBSERVED_EXPECTED
+from torchfair._report.plots.lines import draw_curves
+from torchfair._report.plots.panels import COLOURS, Panel, chosen
 
 _MOST_ROWS, _MOST_CELLS_ON_A_SIDE, _MOST_CLASSES = 40, 15, 12
 
 Names = str | Sequence[str] | None
 
 
-class Curves(NamedTuple):
-    draw: Callable[[Sheet, Sequence[Panel], int, Panels], None]
-    statistic: Statistic  # a group has a curve if it has this
-
-
-CURVES = {
-    "roc": Curves(lines.draw_roc, AUC),
-    "pr": Curves(lines.draw_precision_recall, AUC),
-    "threshold": Curves(lines.draw_thresholds, AUC),
-    "calibration": Curves(lines.draw_calibration, OBSERVED_EXPECTED),
-}
-
-
-class Layout(NamedTuple):
-    panels: list[Panel]  # attribute by attribute
-    classes: int
-    note: str  # on the classes that are not shown
-
-
+@final
 @dataclass(frozen=True)
-class Request:
-    """The arguments of `plot`, checked."""
+class _Request:
+    """The arguments of `plot`, checked, and the sheet to draw on."""
 
-    source: Panels
+    report: Aggregates
+    sheet: Sheet
     kind: str
-    named_attributes: list[str]
+    attributes: list[str]
     statistic: str | None
-    named_classes: list[str]
+    classes: list[str]
     groups: list[str] | None
     max_groups: int | None
 
-    @property
-    def attributes(self) -> list[str]:
-        return self.named_attributes or self.source.report.attributes
-
     def statistic_or(self, default: str) -> str:
-        if self.statistic is None:
-            return default
-        return self.source.report.statistic_named(self.statistic)
+        return default if self.statistic is None else self.report.statistic_named(self.statistic)
 
-    def layout(self, make: Callable[[str, str | None], Panel], most_groups: int, each_class: bool = False) -> Layout:
-        """A panel for each attribute and class, with the groups that were asked for."""
-        layout = self.by_class(lambda name: [make(attribute, name) for attribute in self.attributes], each_class)
-        panels = layout.panels
+    def class_names(self, statistic: str, each_class: bool = False) -> Sequence[str | None]:
+        """Those that were named, or else the whole, or else the classes with the widest gaps."""
+        report = self.report
+        if self.classes:
+            return self.classes
+        if report.has_whole and not each_class:
+            return [None]
+        if statistic in report.glossary and not report.glossary[statistic].per_class:
+            return [None]
+        if len(report.classes) <= _MOST_CLASSES:
+            return report.classes
+        self.sheet.note(f"The {_MOST_CLASSES} of {len(report.classes):,} classes with the widest gaps")
+        return panels.widest_first(report, self.attributes, statistic)[:_MOST_CLASSES]
+
+    def panels(
+        self, make: Callable[[str, str | None], Panel], classes: Sequence[str | None], most_groups: int = _MOST_ROWS
+    ) -> list[Panel]:
+        """One for each attribute and class, with the groups that were asked for."""
+        made = [make(attribute, name) for attribute in self.attributes for name in classes]
         if self.groups is not None:
-            panels = [panel.only(self.groups) for panel in panels]
-        limit = self.max_groups or len(self.groups or []) or most_groups
-        return layout._replace(panels=[panel.at_most(limit) for panel in panels])
-
-    def by_class(self, make: Callable[[str | None], list[Panel]], each_class: bool = False) -> Layout:
-        report = self.source.report
-        if not self.named_classes and report.has_whole and not each_class:
-            return Layout(make(None), 1, "")
-        each, note = [make(name) for name in self.named_classes or report.classes], ""
-        if not self.named_classes and len(each) > _MOST_CLASSES:
-            note = f"The {_MOST_CLASSES} of {len(each):,} classes with the widest gaps"
-            each = sorted(each, key=lambda panels: -max(panel.gap for panel in panels))[:_MOST_CLASSES]
-        return Layout([panel for panels in zip(*each, strict=True) for panel in panels], len(each), note)
+            made = [panel.only(self.groups) for panel in made]
+        return [panel.at_most(self.max_groups or len(self.groups or []) or most_groups) for panel in made]
 
 
 def plot(
-    source: Panels,
+    report: Aggregates,
     kind: str,
-    attribute: Names = None,
-    statistic: str | None = None,
-    class_name: Names = None,
-    groups: Sequence[str] | None = None,
-    max_groups: int | None = None,
-    sheet: Sheet | None = None,
+    attribute: Names,
+    statistic: str | None,
+    class_name: Names,
+    groups: Sequence[str] | None,
+    max_groups: int | None,
 ) -> Plot:
-    draw, report = _KINDS[chosen("kind", kind, _KINDS)], source.report
     if max_groups is not None:
         require_integer("max_groups", max_groups, 2, None)
     if not report.attributes:
         raise ValueError("There is nothing to plot: the report has no samples.")
-    attributes = _named("attribute", attribute, report.attributes)
-    classes = _named("class_name", class_name, report.classes)
-    request = Request(source, kind, attributes, statistic, classes, _as_list(groups), max_groups)
-    if groups is not None and (len(request.attributes) > 1 or draw is _heatmap):
+    chosen("kind", kind, [*_KINDS, *panels.task_plots(report)])
+    attributes = [chosen("attribute", name, report.attributes) for name in _as_list(attribute) or []]
+    attributes = attributes or report.attributes[: 2 if kind == "heatmap" else None]
+    classes = [chosen("class_name", name, report.classes) for name in _as_list(class_name) or []]
+    if groups is not None and (len(attributes) > 1 or kind == "heatmap"):
         raise ValueError("groups picks among one attribute's groups. Name the attribute, for any kind but 'heatmap'.")
-    sheet = sheet or Sheet()
-    return sheet.finish(draw(request, sheet).note)
+    request = _Request(report, Sheet(), kind, attributes, statistic, classes, _as_list(groups), max_groups)
+    _KINDS.get(kind, _curves)(request)
+    return request.sheet.finish()
 
 
-def _groups(request: Request, sheet: Sheet) -> Layout:
-    source = request.source
-    statistic = request.statistic_or(source.report.main[0])
-    layout = request.layout(lambda attribute, name: source.saved(attribute, name, statistic), _MOST_ROWS)
-    rows.draw_groups(sheet, layout.panels, _columns(layout.classes))
-    return layout
+def _groups(request: _Request) -> None:
+    report = request.report
+    statistic = request.statistic_or(report.main[0])
+    classes = request.class_names(statistic)
+    shown = request.panels(lambda attribute, name: panels.values(report, attribute, name, statistic), classes)
+    rows.draw_groups(request.sheet, shown, _columns(classes), report.confidence)
 
 
-def _contrasts(request: Request, sheet: Sheet) -> Layout:
-    source = request.source
-    found = [each.statistic for each in source.evidence.findings if each.attribute in request.attributes]
-    statistic = request.statistic_or([*found, *source.report.main][0])
-    each_class = len(source.report.classes) > 1
-    layout = request.layout(lambda a, name: source.differences(a, name, statistic), _MOST_ROWS, each_class)
-    rows.draw_contrasts(sheet, layout.panels, _columns(layout.classes))
-    return layout
+def _contrasts(request: _Request) -> None:
+    report = request.report
+    found = [each.statistic for each in findings(report) if each.attribute in request.attributes]
+    statistic = request.statistic_or([*found, *report.primary, *report.main][0])
+    classes = request.class_names(statistic, each_class=len(report.classes) > 1)
+    shown = request.panels(lambda attribute, name: panels.differences(report, attribute, name, statistic), classes)
+    rows.draw_contrasts(request.sheet, shown, _columns(classes), report.confidence)
 
 
-def _distribution(request: Request, sheet: Sheet) -> Layout:
-    source, glossary = request.source, request.source.report.glossary
-    means = [name for name, entry in glossary.items() if entry.mean_of]
+def _distribution(request: _Request) -> None:
+    report = request.report
+    means = {name: entry.mean_of for name, entry in report.glossary.items() if entry.mean_of}
     if not means:
         raise ValueError(f"kind={request.kind!r} needs a segmentation report, or one of a regression or of scores.")
-    of_the_kind = [name for name in means if glossary[name].mean_of == request.kind]
-    statistic = source.statistic(chosen("statistic", request.statistic_or([*of_the_kind, *means][0]), means))
-    layout = request.layout(lambda attribute, name: source.measured(attribute, name, statistic), _MOST_ROWS)
-    rows.draw_distributions(sheet, layout.panels, _columns(layout.classes), source, statistic.columns[0])
-    return layout
+    of_the_kind = [name for name, column in means.items() if column == request.kind]
+    statistic = chosen("statistic", request.statistic_or([*of_the_kind, *means][0]), means)
+    classes = request.class_names(statistic)
+    shown = request.panels(lambda attribute, name: panels.values(report, attribute, name, statistic), classes)
+    samples = [panels.grouped_of(report, panel) for panel in shown]
+    rows.draw_distributions(request.sheet, shown, _columns(classes), samples, means[statistic])
 
 
-def _curves(request: Request, sheet: Sheet) -> Layout:
-    source, (draw, statistic) = request.source, CURVES[request.kind]
-    if request.statistic not in (None, statistic.name):
-        raise ValueError(f"statistic is for pictures with a row or a cell for each group, not for {request.kind!r}.")
-    if reason := why_no_scores(source.live, statistic.columns):
-        raise ValueError(f"kind={request.kind!r} needs a classifier's scores and labels, but {reason}.")
-    layout = request.layout(lambda attribute, name: source.measured(attribute, name, statistic), len(COLOURS))
-    across = layout.classes
-    if across == 1:
-        across = len(layout.panels)
-    draw(sheet, layout.panels, _columns(across), source)
-    return layout
+def _curves(request: _Request) -> None:
+    """A kind that the task brings."""
+    report = request.report
+    own = panels.task_plots(report)[request.kind]
+    plot = own
+    if request.statistic not in (None, own.statistic.name):
+        plot = own.of(panels.statistic_of(report, request.statistic_or("")))
+    if plot is None:
+        raise ValueError(f"statistic={request.statistic!r} is for other kinds of plot, not for {request.kind!r}.")
+    if reason := plot.why_unavailable(panels.samples_of(report, None)):
+        raise ValueError(f"kind={request.kind!r} cannot be drawn: {reason}.")
+    classes = request.class_names(plot.statistic.name)
+    shown = request.panels(lambda a, name: panels.measured(report, a, name, plot.statistic), classes, len(COLOURS))
+    columns = _columns(classes if len(classes) > 1 else shown)
+    draw_curves(request.sheet, [panels.chart(report, plot, panel) for panel in shown], columns)
 
 
-def _heatmap(request: Request, sheet: Sheet) -> Layout:
-    source = request.source
-    pair = request.named_attributes or request.attributes[:2]
+def _heatmap(request: _Request) -> None:
+    report, pair = request.report, request.attributes
     if len(set(pair)) != 2 or len(pair) != 2:
         raise ValueError(f"A heat map needs two attributes, as in attribute=('sex', 'age'), but has {pair!r}.")
-    statistic = request.statistic_or(source.report.main[0])
-    layout = request.by_class(lambda name: [crossed(source, pair, name, statistic)])
-    limit = request.max_groups or _MOST_CELLS_ON_A_SIDE
-    draw_heatmap(sheet, layout.panels, _columns(layout.classes), source.report, pair, limit)
-    return layout
+    statistic = request.statistic_or(report.main[0])
+    classes = request.class_names(statistic)
+    shown = [replace(crossed(report, pair, name, statistic), attribute=" and ".join(pair)) for name in classes]
+    draw_heatmap(request.sheet, shown, _columns(classes), report, pair, request.max_groups or _MOST_CELLS_ON_A_SIDE)
 
 
 _KINDS = {
     "groups": _groups,
     "contrasts": _contrasts,
-    **dict.fromkeys(CURVES, _curves),
     "distribution": _distribution,
     "dice": _distribution,
     "heatmap": _heatmap,
@@ -176,11 +157,5 @@ def _as_list(names: object) -> list[str] | None:
     return [str(name) for name in names]
 
 
-def _named(argument: str, given: Names, known: list[str]) -> list[str]:
-    return [chosen(argument, name, known) for name in _as_list(given) or []]
-
-
-def _columns(panels: int) -> int:
-    if panels == 4:
-        return 2
-    return min(panels, 3)
+def _columns(in_a_row: Sequence[object]) -> int:
+    return 2 if len(in_a_row) == 4 else min(len(in_a_row), 3)

@@ -1,35 +1,39 @@
-"""Pictures with a row for each group: its value, its difference from a reference, or its distribution."""
+"""Plots with a row for each group: its value, its difference from a reference, or its distribution."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from torchfair._report.plots import curves
-from torchfair._report.plots.figures import CHARACTER, COLOURS, FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
-from torchfair._report.plots.fonts import width
-from torchfair._report.plots.panels import Panel, Panels, Point
+from torchfair._report.plots.figures import CHARACTER, FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
+from torchfair._report.plots.fonts import fitted, width
+from torchfair._report.plots.panels import COLOURS, Panel, Point
 from torchfair._report.text import capitalised, decimals_for, interval, number, percent
+from torchfair._stats.quantiles import quantiles
+from torchfair._stats.samples import Grouped
+from torchfair._tasks.curves import members
 
 _BLUE, _PALE_BLUE = COLOURS[0], "#cfe5f3"
 _FOR_INTERVALS = 0.9  # inches
+_QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_FEWEST_FOR_A_BOX, _FEWEST_FOR_WHISKERS = 6, 20  # with fewer samples, they would give away someone's own value
 
 
-def draw_groups(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
+def draw_groups(sheet: Sheet, panels: Sequence[Panel], columns: int, confidence: float) -> None:
     for axes, panel in zip(_rows(sheet, panels, columns), panels, strict=True):
         _intervals(axes, panel)
         legend = "with no intervals"
-        if panel.confidence is not None:
-            legend = f"with {percent(panel.confidence)} intervals"
+        if any(point.low is not None for point in panel.points):
+            legend = f"with {percent(confidence)} intervals"
         _values(sheet, axes, panel, panel.title, [f"{capitalised(panel.title)}, {legend}"])
 
 
-def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
+def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int, confidence: float) -> None:
     """A forest plot."""
     for axes, panel in zip(_rows(sheet, panels, columns, _FOR_INTERVALS), panels, strict=True):
         _intervals(axes, panel)
         values = np.array([point.value for point in panel.points], dtype=float)
-        shown = np.array([point.is_shown for point in panel.points], dtype=bool)
+        shown = np.array([point.is_found for point in panel.points], dtype=bool)
         for marked, face in ((shown, COLOURS[1]), (~shown, "white")):
             axes.plot(values[marked], marked.nonzero()[0], "s", color=_BLUE, markerfacecolor=face, zorder=4)
         axes.axvline(0, color=INK, linewidth=1, zorder=3)
@@ -38,7 +42,7 @@ def draw_contrasts(sheet: Sheet, panels: Sequence[Panel], columns: int) -> None:
             ends = interval(point.low, point.high, decimals) or "no interval"
             _beside(axes, row, point, f"{number(point.value, decimals)} ({ends})")
         under = [
-            f"Minus {panel.against}, with {percent(panel.confidence or 0)} intervals",
+            f"Minus {panel.against}, with {percent(confidence)} intervals",
             "Filled: holds after allowing for all comparisons",
         ]
         sheet.label(axes, panel.heading(f"difference in {panel.title}"), [*under, panel.note])
@@ -54,24 +58,26 @@ def _intervals(axes: Axes, panel: Panel) -> None:
     axes.hlines(rows, lows, highs, color=_BLUE, linewidth=1.6)
 
 
-def draw_distributions(sheet: Sheet, panels: Sequence[Panel], columns: int, source: Panels, column: str) -> None:
-    for axes, panel in zip(_rows(sheet, panels, columns), panels, strict=True):
-        grouped = source.grouped(panel)
+def draw_distributions(
+    sheet: Sheet, panels: Sequence[Panel], columns: int, samples: list[Grouped], column: str
+) -> None:
+    for axes, panel, grouped in zip(_rows(sheet, panels, columns), panels, samples, strict=True):
         axes.use_sticky_edges = False
         for row, point in enumerate(panel.points):
-            if point.value is None:
+            weight, values = members(grouped, point.position, grouped[column])
+            known = ~np.isnan(values)
+            if point.value is None or known.sum() < _FEWEST_FOR_A_BOX:
                 continue
-            lowest, lower, median, upper, highest = curves.quantiles(grouped, point.position, column)
-            if not np.isnan(lowest):
+            lowest, lower, median, upper, highest = quantiles(values[known], weight[known], _QUANTILES)
+            if known.sum() >= _FEWEST_FOR_WHISKERS:
                 axes.hlines(row, lowest, highest, color=_BLUE, linewidth=1, zorder=1)
-            if not np.isnan(median):
-                axes.barh(row, upper - lower, 0.55, lower, color=_PALE_BLUE, edgecolor=_BLUE, linewidth=1, zorder=2)
-                axes.vlines(median, row - 0.275, row + 0.275, color=INK, linewidth=1.4, zorder=3)
+            axes.barh(row, upper - lower, 0.55, lower, color=_PALE_BLUE, edgecolor=_BLUE, linewidth=1, zorder=2)
+            axes.vlines(median, row - 0.275, row + 0.275, color=INK, linewidth=1.4, zorder=3)
         _values(sheet, axes, panel, f"{panel.title} and spread", ["Box: quartiles. Whiskers: 5% to 95%. Dot: mean"])
 
 
 def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int, wider: float = 0) -> list[Axes]:
-    names = [[sheet.fit(point.group) for point in panel.points] for panel in panels]
+    names = [[fitted(point.group) for point in panel.points] for panel in panels]
     longest = max((width(name) for each in names for name in each), default=0)
     lines = [max((name.count("\n") + 1 for name in each), default=1) for each in names]
     heights = [1.3 + max(len(each), 2) * (0.13 + LINE * tallest) for each, tallest in zip(names, lines, strict=True)]
@@ -84,7 +90,7 @@ def _rows(sheet: Sheet, panels: Sequence[Panel], columns: int, wider: float = 0)
         axes.ticklabel_format(axis="x", useOffset=False, useMathText=False)
         for row in range(0, len(each), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f5f7f9", linewidth=0, zorder=0)
-    if all(panel.pooled is None and panel.gap < 0 for panel in panels):
+    if all(point.value is None for panel in panels for point in panel.points):
         grid[0].set_xticks([])
     return grid
 
