@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from torchfair._data import device as _kernels
+from torchfair._data.device import bucketize
 from torchfair._data.sums import group_sums
 
 
@@ -20,7 +20,7 @@ from torchfair._data.sums import group_sums
 )
 def test_slots(edges, values):
     values = torch.from_numpy(np.array(values, edges.dtype))
-    assert torch.equal(_kernels.Edges(edges).slots(values), torch.bucketize(values, torch.from_numpy(edges)))
+    assert torch.equal(bucketize(values, torch.from_numpy(edges)), torch.bucketize(values, torch.from_numpy(edges)))
 
 
 def test_float_sums_are_accurate_and_the_same_in_any_order():

@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfair._attributes.association import Variable, association
 from torchfair._data.batch import BOOLEAN
-from torchfair._data.builder import BatchBuilder
+from torchfair._data.builder import BatchBuilder, is_categorical
 from torchfair._data.groups.grouping import Grouping
 from torchfair._data.groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
 from torchfair._data.groups.spellings import alike_names
@@ -63,8 +63,8 @@ def find_proxies(
         strong = [name for name, strength in strengths.items() if strength > threshold]
         proxies[attribute] = {name: strengths[name] for name in sorted(strong, key=lambda name: -strengths[name])}
         weak = {name: column for name, column in others.items() if name not in strong}
-        if doubt := _doubt(attribute, columns[attribute], weak, threshold):
-            warnings.warn(doubt, FairnessWarning, stacklevel=2)
+        if warning := _warning(attribute, columns[attribute], weak, threshold):
+            warnings.warn(warning, FairnessWarning, stacklevel=2)
     return proxies
 
 
@@ -75,7 +75,7 @@ def _chosen(given: str | Iterable[str], option: str, names: list[str]) -> list[s
     return chosen
 
 
-def _doubt(name: str, attribute: Variable, weak: dict[str, Variable], threshold: float) -> str | None:
+def _warning(name: str, attribute: Variable, weak: dict[str, Variable], threshold: float) -> str | None:
     """Why a short list of proxies may be no all-clear."""
     if np.isnan(association(attribute, attribute)):
         return f"No proxy of {name!r} can be found: it has too few rows or values, or nearly a value for each row."
@@ -102,7 +102,7 @@ def _read_column(data: Any, name: str, coded: bool, absent: Grouping, protected:
         raise TypeError(f"The column {name!r} must hold one number or name a row. Drop it from the frame.") from error
     (column,) = builder.columns.values()
     boolean = any(flag.startswith(BOOLEAN) for flag in builder.flags)
-    coded = coded or boolean or str(data.dtype).lower().startswith(("categor", "enum"))
+    coded = coded or boolean or is_categorical(data)
     if not builder.texts:
         numbers = column.numpy()
         unknown = np.isin(numbers, absent.missing_numbers) | np.isinf(numbers)
@@ -159,8 +159,8 @@ def _as_attribute_values(name: str, values: list[Value], absent: Grouping) -> li
     if _lacks_minus_one(name, np.array([number for number in numbers if not isinstance(number, str)], float), absent):
         values = ["" if number == -1 else value for value, number in zip(values, numbers, strict=True)]
     names = {identity(value): value for value in values if isinstance(value, str) and value}
-    for doubt in alike_names(name, sorted(names.values())):
-        warnings.warn(doubt, FairnessWarning, stacklevel=5)
+    for warning in alike_names(name, sorted(names.values())):
+        warnings.warn(warning, FairnessWarning, stacklevel=5)
     return values
 
 

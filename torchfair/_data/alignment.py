@@ -28,6 +28,9 @@ def aligned(arguments: dict[str, Any]) -> bool:
         if not isinstance(data, indexed):
             return data
         first = first or (name, data.index)
+        key = first[1].name
+        if key is not None and key in getattr(data, "columns", ()) and _is_default(data.index):
+            data = data.set_index(key)  # a table as it is read from a file, with the labels in a column
         rows = _rows(*first, name, data.index)
         if rows is None and _is_default(first[1]):  # the rest must agree with the first labels that there are
             first = name, data.index
@@ -65,7 +68,9 @@ def _rows(first: str, wanted: Any, name: str, index: Any) -> np.ndarray | None:
             f"{first} and {name} have different indexes, and that of {default} is the default 0, 1, 2, ..., which may "
             f"be labels or mere row numbers. {choose}"
         )
+    used = np.flatnonzero(index.isin(wanted))
+    index = index[used]
     if not index.is_unique:
         repeated = listed(index[index.duplicated()].unique().tolist())
         raise ValueError(f"{first} and {name} have different indexes, and that of {name} repeats {repeated}. {choose}")
-    return index.get_indexer(wanted)
+    return used[index.get_indexer(wanted)]

@@ -21,6 +21,7 @@ UNKNOWN = {CASE: 0, SPACING: torch.nan}
 
 FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
+CATEGORICAL = "categorical "  # likewise, with a categorical dtype
 TYPED = "text "  # followed by the name of a column that came as text
 TWO_READINGS = "two readings"
 PAIRED_BY_LABEL = "paired by label"

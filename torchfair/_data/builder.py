@@ -1,7 +1,7 @@
 """Tensors, lists, NumPy, pandas and polars, read into the columns of a `Batch`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import lru_cache
 from itertools import count
 from typing import Any, cast
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import BOOLEAN, GROUP, TYPED, Batch, BatchInfo
+from torchfair._data.batch import BOOLEAN, CATEGORICAL, GROUP, TYPED, Batch, BatchInfo
 from torchfair._data.device import move
 from torchfair._data.values import MISSING, Value, plain, require_number, text_code, text_hash
 
@@ -53,7 +53,23 @@ def bare(values: Tensor) -> Tensor:
     """A plain tensor with no autograd graph, and no subclass such as MONAI's MetaTensor."""
     if values.requires_grad:
         values = values.detach()
-    return values if type(values) is Tensor else values.as_subclass(Tensor)
+    if type(values) is Tensor:
+        return values
+    if hasattr(values, "placements"):
+        return bare(_whole(values))
+    if hasattr(values, "trigger_wait"):  # the output of a tensor-parallel layer, whose collective may be under way
+        return bare(values.trigger_wait())
+    return values.as_subclass(Tensor)
+
+
+def _whole(dtensor: Any) -> Tensor:
+    """Gathering shards here would hang any rank that makes no such update."""
+    if not all(placement.is_replicate() for placement in dtensor.placements):
+        raise TypeError(
+            f"A DTensor with the placements {dtensor.placements} is not whole on this rank. Pass its .full_tensor(), "
+            "or its .to_local() if only its samples are sharded and the other arguments hold the same ones."
+        )
+    return dtensor.to_local()
 
 
 def from_numpy(array: np.ndarray) -> Tensor:
@@ -91,6 +107,11 @@ def as_array(data: Any, name: str) -> Tensor | np.ndarray:
     return np.where(np.isnat(array), "", array.astype(str)) if array.dtype.kind == "M" else array
 
 
+def is_categorical(data: Any) -> bool:
+    """Whether a pandas or polars column has a dtype that declares categories."""
+    return type(getattr(data, "dtype", None)).__name__.startswith(("Categorical", "Enum"))
+
+
 def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
     """Positions in a list of the distinct values; or a tensor, where the data are all numbers."""
     if hasattr(data, "factorize") and data.dtype.kind not in "biuf":
@@ -108,20 +129,13 @@ def _factorized(data: Any, name: str) -> tuple[np.ndarray, list[Any]] | Tensor:
         items, shape = array.ravel().tolist(), array.shape
     position: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
-        positions = _small_integers(position.__getitem__, items)
+        positions = np.fromiter(map(position.__getitem__, items), np.int64, len(items))
     except TypeError:
         raise ValueError(
             f"{name.removeprefix(GROUP)} must hold one value, or a row of the same length, for each sample. "
             "Pass several attributes as a dict of columns, not as a dict for each sample."
         ) from None
     return positions.reshape(shape), list(position)
-
-
-def _small_integers(function: Callable[[Any], int], items: Sequence[Any]) -> np.ndarray:
-    try:
-        return np.frombuffer(bytes(map(function, items)), np.uint8)  # half the time of `fromiter`
-    except ValueError:  # one is above 255
-        return np.fromiter(map(function, items), np.int64, len(items))
 
 
 def named_columns(data: Any, argument: str, unnamed: str) -> dict[str, Any]:
@@ -191,6 +205,8 @@ class BatchBuilder:
                 raise TypeError(f"{name} must hold real numbers, but its dtype is {dtype}.")
         else:
             positions, distinct = read
+            if is_categorical(data):
+                self.flags.append(CATEGORICAL + name)
             if any(isinstance(value, bool | np.bool_) for value in distinct):
                 self.flags.append(BOOLEAN + name)
             if str in map(type, distinct):

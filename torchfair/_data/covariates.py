@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._data.batch import BOOLEAN, COVARIATE
+from torchfair._data.batch import BOOLEAN, CATEGORICAL, COVARIATE
 from torchfair._data.builder import BatchBuilder, named_columns
 from torchfair._data.host import HostBatch
 from torchfair._data.values import by_spelling
@@ -26,12 +26,13 @@ def read_covariates(rows: HostBatch) -> dict[str, Covariate]:
 
 
 def _covariate(rows: HostBatch, column: str) -> Covariate:
-    """Text and booleans are categories, and numbers stay as they are."""
+    """Text, booleans and categoricals are categories, and numbers stay as they are."""
     rows.require_unrounded(column, f"The covariate {column.removeprefix(COVARIATE)!r}")
     stored = rows.columns[column]
     is_boolean = BOOLEAN + column in rows.info.flags
     names = [code for code, text in rows.info.texts.items() if text]
-    if not is_boolean and not np.isin(stored, names).any():
+    is_declared = is_boolean or CATEGORICAL + column in rows.info.flags
+    if not is_declared and not np.isin(stored, names).any():
         return Covariate(np.where(np.isin(stored, list(rows.info.texts)), np.nan, stored.astype(np.float64)))
     found = rows.distinct(column)
     categories, positions = by_spelling(found.values(rows.info.texts), found.counts.tolist())

@@ -1,15 +1,12 @@
 """The primitives whose best form differs between a CPU and an accelerator. The logic above them is written once."""
 
 import math
-from collections.abc import Callable
-from typing import final
 
 import numpy as np
 import torch
 from torch import Tensor
 
 IN_CACHE = 2**18
-_LOOKUP_RANGE = 2**14
 _FEW_EDGES, _PIECE = 64, 2**15
 
 
@@ -40,55 +37,16 @@ def as_bytes(values: Tensor) -> Tensor:
     return flat.view(torch.uint8)
 
 
-def row_writer(buffer: Tensor) -> Callable[[slice, Tensor], None]:
-    """A function that copies a tensor into rows of `buffer`. On the CPU, NumPy does it in a quarter of the time."""
-    if not buffer.is_cpu:
-        return buffer.__setitem__
-    write = buffer.numpy().__setitem__
-    return lambda rows, values: write(rows, values.numpy())
-
-
 def bucketize(values: Tensor, edges: Tensor) -> Tensor:
     """`torch.bucketize` of a vector. A binary search mispredicts its branches, so the CPU compares with each edge."""
     if not values.is_cpu or len(edges) > _FEW_EDGES:
-        return torch.bucketize(values.contiguous(), edges)
+        return torch.bucketize(values, edges)
     slots, numbers, upper_ends = np.empty(len(values), np.int64), values.numpy(), edges.numpy()[:, None]
     for start in range(0, len(values), _PIECE):  # so that the comparisons stay in the cache
         piece = slice(start, start + _PIECE)
         above = (numbers[piece] <= upper_ends).view(np.uint8).sum(0, dtype=np.uint8)
         slots[piece] = len(edges) - above
     return torch.from_numpy(slots)
-
-
-@final
-class Edges:
-    """`bucketize` with fixed edges. The CPU looks small integers up."""
-
-    def __init__(self, edges: np.ndarray) -> None:
-        self._edges = edges
-        self._on_device: dict[torch.device, Tensor] = {}
-        near = edges[np.abs(edges) < _LOOKUP_RANGE]
-        self._range = (int(near.min()), int(near.max()) + 1) if edges.dtype.kind == "i" and len(near) else (0, 0)
-        self._lookup = edges.searchsorted(np.arange(self._range[0], self._range[1] + 1))
-
-    def slots(self, values: Tensor) -> Tensor:
-        if values.is_cpu and not values.is_floating_point() and known_within(values, *self._range):
-            return torch.from_numpy(self._lookup.take(values.numpy() - self._range[0]))
-        return bucketize(values, self.like(values))
-
-    def like(self, values: Tensor) -> Tensor:
-        """The edges, on the device of `values`."""
-        device = values.device
-        if device not in self._on_device:
-            self._on_device[device] = move(torch.from_numpy(self._edges), device)
-        return self._on_device[device]
-
-
-def add_at(counts: Tensor, index: Tensor, amounts: Tensor | None) -> Tensor:
-    """A copy of `counts` with `amounts` (default 1) added at `index`."""
-    if amounts is None and index.is_cpu:
-        return torch.bincount(index, minlength=len(counts)).add_(counts)
-    return counts.index_add(0, index, torch.ones_like(index) if amounts is None else amounts)
 
 
 def empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torchfair._data.batch import COUNT, GROUP, LANE, Batch, BatchInfo
 from torchfair._data.builder import HALF_PRECISION, half_precision_flag
-from torchfair._data.device import as_bytes, move
+from torchfair._data.device import as_bytes, empty, move
 from torchfair._data.sums import group_sums
 from torchfair._data.values import Value, decoded
 from torchfair._errors import BadValuesError, counted, listed
@@ -139,7 +139,8 @@ def _copied_at_once(columns: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
     """Each copy waits for the device, so the columns travel as one."""
     names = sorted(columns, key=lambda name: -columns[name].itemsize)  # the widest first, so that all stay aligned
     flat = [as_bytes(columns[name]) for name in names]
-    pieces = torch.cat(flat).cpu().split([len(column) for column in flat])
+    sizes = [len(column) for column in flat]
+    pieces = empty((sum(sizes),), torch.uint8, torch.device("cpu")).copy_(torch.cat(flat)).split(sizes)
     by_name = dict(zip(names, pieces, strict=True))
     return {name: by_name[name].view(column.dtype).view(column.shape).numpy() for name, column in columns.items()}
 

@@ -1,6 +1,6 @@
 """State of constant size: how many samples fell in each cell of a grid.
 
-Each column is cut wherever a difference could change the result: at a threshold, at 0 and 1, around each group code.
+Each column is split wherever a difference could change the result: at a threshold, at 0 and 1, around each group code.
 A slot remembers the largest value that fell in it, which stands for all of them. The counts are then rows like any
 others, only with a multiplicity, and one piece of code reads both kinds, wrong values included.
 """
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from torchfair._data.batch import COUNT, LANE, Batch, BatchInfo, common_dtype, require_same_form
-from torchfair._data.device import Edges, add_at, move
+from torchfair._data.device import bucketize, move
 from torchfair._state.buffer import Buffer
 from torchfair._state.rows import State
 
@@ -34,16 +34,17 @@ class Axis:
             {(value, True) for value in (*exact, *cuts, math.inf)} | {(value, False) for value in exact}
         )
         self.size = len(self._ends) + 1  # NaN has the last slot
-        self._edges: dict[torch.dtype, Edges] = {}
+        self._edges: dict[tuple[torch.dtype, torch.device], Tensor] = {}
 
-    def edges(self, dtype: torch.dtype) -> Edges:
-        if dtype not in self._edges:
-            self._edges[dtype] = Edges(self._edges_in(dtype))
-        return self._edges[dtype]
+    def edges(self, like: Tensor) -> Tensor:
+        key = like.dtype, like.device
+        if key not in self._edges:
+            self._edges[key] = move(torch.from_numpy(self._edges_in(like.dtype)), like.device)
+        return self._edges[key]
 
     def confined(self, largest: Tensor) -> Tensor:
         """Each slot's float back inside its slot, in case a change of dtype rounded it across an edge."""
-        upper = self.edges(largest.dtype).like(largest)
+        upper = self.edges(largest)
         lower = torch.minimum(upper[:-1].nextafter(upper[-1]), upper[1:])
         return torch.cat([torch.minimum(largest[:1], upper[:1]), largest[1:-1].clamp(lower, upper[1:]), largest[-1:]])
 
@@ -75,19 +76,19 @@ class Grid:
 
     def empty(self, like: Batch) -> list[Tensor]:
         """The flat grid of counts, then for each column the largest value in each of its slots."""
-        tally = [torch.zeros(self.cells, dtype=torch.int64, device=like.device)]
+        totals = [torch.zeros(self.cells, dtype=torch.int64, device=like.device)]
         for name, axis in self.axes.items():
             values = _searchable(like.columns[name][:0])
-            tally.append(values.new_full((axis.size,), -math.inf if values.is_floating_point() else -(2**63)))
-        return tally
+            totals.append(values.new_full((axis.size,), -math.inf if values.is_floating_point() else -(2**63)))
+        return totals
 
-    def add(self, tally: list[Tensor], columns: Mapping[str, Tensor], info: BatchInfo) -> list[Tensor]:
+    def add(self, totals: list[Tensor], columns: Mapping[str, Tensor], info: BatchInfo) -> list[Tensor]:
         if self.lanes and LANE not in columns:
             columns = _one_row_a_lane(columns, self.lanes)
         index, updated = columns.get(LANE), []
-        for (name, axis), largest in zip(self.axes.items(), tally[1:], strict=True):
+        for (name, axis), largest in zip(self.axes.items(), totals[1:], strict=True):
             values = _searchable(columns[name])
-            slots = axis.edges(values.dtype).slots(values)
+            slots = bucketize(values, axis.edges(values))
             if largest.dtype is values.dtype:
                 updated.append(largest.scatter_reduce(0, slots, values, "amax"))
             else:
@@ -95,12 +96,13 @@ class Grid:
                 updated.append(axis.confined(largest.to(dtype).scatter_reduce(0, slots, values.to(dtype), "amax")))
             index = slots if index is None else slots.add_(index, alpha=axis.size)
         assert index is not None
-        return [add_at(tally[0], index, columns.get(COUNT)), *updated]
+        amounts = columns[COUNT] if COUNT in columns else torch.ones_like(index)
+        return [totals[0].index_add(0, index, amounts), *updated]
 
-    def rows(self, tally: list[Tensor]) -> dict[str, Tensor]:
-        cells = tally[0].nonzero()[:, 0]
-        columns = {COUNT: tally[0][cells]}
-        for name, largest in reversed(list(zip(self.axes, tally[1:], strict=True))):
+    def rows(self, totals: list[Tensor]) -> dict[str, Tensor]:
+        cells = totals[0].nonzero()[:, 0]
+        columns = {COUNT: totals[0][cells]}
+        for name, largest in reversed(list(zip(self.axes, totals[1:], strict=True))):
             columns[name] = largest[cells % len(largest)]
             cells = cells // len(largest)
         return {name: columns[name] for name in (*self.axes, COUNT)} | ({LANE: cells} if self.lanes else {})
@@ -108,7 +110,7 @@ class Grid:
 
 @final
 class Counts(State):
-    """A grid's tally, then the columns of a buffer, where small batches wait to be counted together."""
+    """A grid's totals, then the columns of a buffer, where small batches wait to be counted together."""
 
     __slots__ = ("buffer", "grid", "waiting")
     grid: Grid
@@ -116,27 +118,29 @@ class Counts(State):
     waiting: int  # how many of the buffer's rows belong to this state
 
     @classmethod
-    def of(cls, grid: Grid, tally: list[Tensor], info: BatchInfo, buffer: Buffer | None, waiting: int = 0) -> "Counts":
-        counts = cls([*tally, *(buffer.columns.values() if buffer else ())], tuple(grid.axes), info)
+    def of(cls, grid: Grid, totals: list[Tensor], info: BatchInfo, buffer: Buffer | None, waiting: int = 0) -> "Counts":
+        counts = cls([*totals, *(buffer.columns.values() if buffer else ())], tuple(grid.axes), info)
         counts.grid, counts.buffer, counts.waiting = grid, buffer, waiting
         return counts
 
-    def tally(self) -> list[Tensor]:
+    def counted(self) -> list[Tensor]:
         """With the waiting rows counted."""
-        tally = self[: 1 + len(self.names)]
+        totals = self[: 1 + len(self.names)]
         return (
-            self.grid.add(tally, self.buffer.first(self.waiting), self.info) if self.buffer and self.waiting else tally
+            self.grid.add(totals, self.buffer.first(self.waiting), self.info)
+            if self.buffer and self.waiting
+            else totals
         )
 
     def table(self) -> Batch:
-        return Batch(self.grid.rows(self.tally()), self.info)
+        return Batch(self.grid.rows(self.counted()), self.info)
 
     def to(self, device: torch.device) -> "Counts":
-        return Counts.of(self.grid, [move(tensor, device) for tensor in self.tally()], self.info, None)
+        return Counts.of(self.grid, [move(tensor, device) for tensor in self.counted()], self.info, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one buffer.
-        return Counts.of, (self.grid, self.tally(), self.info, None)
+        return Counts.of, (self.grid, self.counted(), self.info, None)
 
 
 def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
@@ -152,14 +156,14 @@ def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
         updated.grid, updated.buffer, updated.waiting = grid, buffer, waiting
         return updated
 
-    tally = state.tally()
+    totals = state.counted()
     if COUNT in batch.columns:
         return Counts.of(
-            grid, grid.add(tally, batch.columns, info), info, buffer and Buffer(buffer.columns, grid.buffer_rows)
+            grid, grid.add(totals, batch.columns, info), info, buffer and Buffer(buffer.columns, grid.buffer_rows)
         )
     buffer = Buffer(batch.columns, grid.buffer_rows)
     waiting = buffer.append(0, batch.columns)
-    return Counts.of(grid, tally if waiting else grid.add(tally, batch.columns, info), info, buffer, waiting)
+    return Counts.of(grid, totals if waiting else grid.add(totals, batch.columns, info), info, buffer, waiting)
 
 
 def _searchable(values: Tensor) -> Tensor:

@@ -62,7 +62,12 @@ class Task(ABC):
         return table
 
     def _read(self, arguments: Mapping[str, Any]) -> Batch:
-        builder, data = BatchBuilder(), {name: value for name, value in arguments.items() if value is not None}
+        for name, value in arguments.items():
+            if value is not None and name not in self.arguments:
+                raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
+        # The outputs come first, so they choose the rows of a larger table of metadata.
+        data = {name: arguments[name] for name in self.arguments if arguments.get(name) is not None}
+        builder = BatchBuilder()
         if aligned(data):
             builder.flags.append(PAIRED_BY_LABEL)
         if self.settings.weighting == "subject":
@@ -71,8 +76,6 @@ class Task(ABC):
             builder.flags.append(BY_SUBJECT)
         width = self._read_outputs(builder, data)
         for name in data:
-            if name not in self.arguments:
-                raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
             if name.endswith("_ids"):
                 builder.add_ids(name, data[name])
         if "sample_weight" in data:
@@ -153,7 +156,7 @@ class Task(ABC):
         cohort.warn("ranks", *warnings_about_ranks(table.info))
         if PAIRED_BY_LABEL in table.info.flags:
             cohort.note(
-                "paired_by_label", "The pandas inputs were in different orders, so they were paired by index label."
+                "paired_by_label", "The pandas inputs had different indexes, so they were paired by index label."
             )
         if BY_SUBJECT in table.info.flags:
             cohort.metadata["weighting"] = "subject"

@@ -1,23 +1,23 @@
 """A column of values -> groups."""
 
-from collections import Counter, defaultdict
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
-from torchfair._data.batch import BOOLEAN, GROUP, TOO_MANY_TEXTS
-from torchfair._data.builder import HALF_PRECISION, half_precision_flag
+from torchfair._data.batch import BOOLEAN, CATEGORICAL, GROUP, TOO_MANY_TEXTS
 from torchfair._data.groups.grouping import MAX_GROUPS, Grouping, age_in_years, bin_names, open_end
 from torchfair._data.groups.markers import MAX_UNDECLARED_NUMBERS, minus_one_is_missing
 from torchfair._data.host import Distinct, HostBatch, equal_to_any
-from torchfair._data.values import MISSING, Value, as_number, identity, plain
+from torchfair._data.values import MISSING, Value, as_number, by_spelling, identity, plain
 from torchfair._errors import BadValuesError, UnsettledError
 
 SIDES = ["privileged", "unprivileged"]
-_MANY_GROUPS, _FEW_SAMPLES_EACH = 100, 10  # as the patients of a study have
+_NEARLY_ONE_EACH = 0.8
+_NAME_OF_IDS = re.compile(r"(patient|subject|participant|case|sample)[ _-]?(ids?)?|id|mrn")
+_CODE = re.compile(r"0[0-9]+")
 _FAR_AWAY = 1e300
 
 
@@ -35,7 +35,7 @@ class Attribute:
 def read_attribute(table: HostBatch, name: str, grouping: Grouping) -> Attribute:
     if TOO_MANY_TEXTS in table.info.flags:
         raise too_many_groups("An attribute")
-    _require_unrounded(table, name)
+    table.require_unrounded(GROUP + name, f"The attribute {name!r}")
     if grouping.bins is not None:
         return _binned(table, name, grouping)
     found = table.distinct(GROUP + name)
@@ -55,19 +55,6 @@ def too_many_groups(subject: str) -> BadValuesError:
         f"{subject} has more than {MAX_GROUPS:,} groups, which is the limit. Were ids passed as groups? They belong in "
         "sample_ids or subject_ids. Otherwise use bins in place of num_groups, merge groups, or cross fewer attributes."
     )
-
-
-def _require_unrounded(table: HostBatch, name: str) -> None:
-    """Half precision keeps small whole numbers. It merges years, and moves a measure across a cut point."""
-    column = table.columns[GROUP + name]
-    for dtype in HALF_PRECISION:
-        if half_precision_flag(GROUP + name, dtype) in table.info.flags:
-            rounded = (np.abs(column) >= 2 / torch.finfo(dtype).eps) | (column > np.floor(column))
-            advice = (
-                f"It came as {dtype}, which a Trainer with precision='bf16-true' or '16-true' makes of every float in "
-                "a batch. Keep it as integers, or as a list, in the batch."
-            )
-            table.refuse(rounded, column, f"The attribute {name!r} may have been rounded", advice)
 
 
 def _absent_values(name: str, grouping: Grouping, values: list[Value], dtype: np.dtype[Any]) -> set[Value]:
@@ -110,84 +97,63 @@ def _declared(table: HostBatch, name: str, grouping: Grouping, found: Distinct, 
 
 
 def _discovered(table: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
-    texts = [value for value in values if isinstance(value, str)]
-    numbers = len(values) - sum(isinstance(as_number(text), str) for text in texts)
-    if grouping.privileged is None:
-        numbers += sum(age_in_years(text) is not None for text in texts)
+    """The groups are the values that occur, unless those are many numbers."""
+    numbers = _count_of_numbers(values, grouping)
     boolean = BOOLEAN + GROUP + name in table.info.flags and set(values) <= {0, 1, ""}
-    asks_of_numbers = numbers > 0 and callable(grouping.privileged) and not boolean
-    if numbers > MAX_UNDECLARED_NUMBERS or asks_of_numbers:
+    is_measure = numbers > MAX_UNDECLARED_NUMBERS and CATEGORICAL + GROUP + name not in table.info.flags
+    if is_measure or (numbers > 0 and callable(grouping.privileged) and not boolean):
         return _split_by_privilege(name, grouping, found, values, numbers)
 
-    if texts:
-        as_passed, codes = _by_spelling(name, found, values)
-        if not grouping.sized:
-            _require_groups_not_ids(table, name, codes, len(as_passed))
+    if any(isinstance(value, str) for value in values):
+        as_passed, positions = by_spelling(values, found.counts.tolist())
     else:  # numbers have one spelling each, and come in order
-        as_passed, codes = values, found.lookup(list(range(len(values))))
+        as_passed, positions = values, list(range(len(values)))
+    if len(as_passed) > MAX_GROUPS:
+        raise too_many_groups(f"The attribute {name!r}")
     if boolean:
         as_passed = list(map(bool, as_passed))
-    return _with_sides(Attribute(name, list(map(str, as_passed)), codes, grouping.min_size), grouping, as_passed)
+    attribute = Attribute(name, list(map(str, as_passed)), found.lookup(positions), grouping.min_size)
+    if len(as_passed) > MAX_UNDECLARED_NUMBERS and not grouping.sized:
+        _require_groups_not_ids(table, attribute)
+    return _with_sides(attribute, grouping, as_passed)
 
 
-def _by_spelling(name: str, found: Distinct, values: list[Value]) -> tuple[list[Value], np.ndarray]:
-    """Each group's commonest spelling, in natural order; and each row's position among them."""
-    spellings: dict[str, Counter[Value]] = defaultdict(Counter)
-    for value, count in zip(values, found.counts.tolist(), strict=True):
-        if identity(value):
-            spellings[identity(value)][value] += count
-    if len(spellings) > MAX_GROUPS:
-        raise too_many_groups(f"The attribute {name!r}")
-    commonest = sorted(map(_commonest, spellings.values()), key=_natural_order)
-    position = {identity(value): index for index, value in enumerate(commonest)} | {"": len(commonest)}
-    return commonest, found.lookup([position[identity(value)] for value in values])
+def _count_of_numbers(values: list[Value], grouping: Grouping) -> int:
+    """Numbers count when saved as text too, but a leading zero, as in "007", makes all such text codes."""
+    texts = [value for value in values if isinstance(value, str)]
+    count = len(values) - len(texts)
+    if grouping.privileged is None:
+        count += sum(age_in_years(text) is not None for text in texts)
+    if not any(map(_CODE.fullmatch, texts)):
+        count += sum(not isinstance(as_number(text), str) for text in texts)
+    return count
 
 
 def _split_by_privilege(name: str, grouping: Grouping, found: Distinct, values: list[Value], numbers: int) -> Attribute:
     if grouping.privileged is None:
         raise BadValuesError(
             f"The attribute {name!r} has {numbers:,} different numbers, and more than {MAX_UNDECLARED_NUMBERS} are "
-            "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups or "
-            "group_names."
+            "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups, "
+            "group_names or a categorical dtype."
         )
     codes = found.lookup([_side(grouping, value) for value in values])
     sides = Attribute(name, SIDES, codes, grouping.min_size)
     return replace(sides, sides=sides)
 
 
-def _require_groups_not_ids(table: HostBatch, name: str, codes: np.ndarray, groups: int) -> None:
+def _require_groups_not_ids(table: HostBatch, attribute: Attribute) -> None:
     """A report by patient would publish each patient's label."""
-    if groups <= MAX_UNDECLARED_NUMBERS:
-        return
-    known = codes < groups
-    samples = table.count(known)
-    one_each = groups > 0.8 * samples
-    few_each = groups > _MANY_GROUPS and samples <= _FEW_SAMPLES_EACH * groups
-    of_a_patient = [table.columns[other][known] for other in ("subject_ids", "target") if other in table.columns]
-    if one_each or few_each or any(_follows_from(codes[known], column) for column in of_a_patient):
+    groups = len(attribute.groups)
+    known = attribute.codes < groups
+    members = table.count(known)
+    if "subject_ids" in table.columns:
+        members = len(np.unique(table.columns["subject_ids"][known]))
+    if groups > _NEARLY_ONE_EACH * members or _NAME_OF_IDS.fullmatch(identity(attribute.name)):
         raise UnsettledError(
-            f"The attribute {name!r} has {groups:,} different values in {samples:,} samples, as ids do, and a report "
-            "would show each one's label. Take it out of groups: ids belong in sample_ids or subject_ids. If these "
-            "are groups, pass min_group_size, which hides the figures of smaller ones."
+            f"The attribute {attribute.name!r} has {groups:,} different values, which name patients or nearly one "
+            "each, so a report would show each one's label. Take it out of groups: ids belong in sample_ids or "
+            "subject_ids. If these are groups, pass min_group_size, which hides the figures of smaller ones."
         )
-
-
-def _follows_from(codes: np.ndarray, column: np.ndarray) -> bool:
-    """Whether the column varies between groups, and never within one."""
-    of_group = np.zeros((codes.max() + 1, *column.shape[1:]), column.dtype)
-    of_group[codes] = column
-    return bool((of_group != of_group[0]).any()) and np.array_equal(of_group[codes], column, equal_nan=True)
-
-
-def _commonest(seen: Counter[Value]) -> Value:
-    return min(seen, key=lambda value: (-seen[value], str(value)))
-
-
-def _natural_order(value: Value) -> tuple[bool, float, str]:
-    number = as_number(value)
-    if isinstance(number, str):
-        return True, 0, identity(value)
-    return False, number, identity(value)
 
 
 def _binned(table: HostBatch, name: str, grouping: Grouping) -> Attribute:

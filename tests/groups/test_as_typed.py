@@ -127,11 +127,25 @@ def test_patient_ids_among_the_attributes_are_refused(images):
 
 def test_a_column_that_follows_the_patient_is_refused_at_any_size():
     patients = np.arange(30).repeat(40)
-    scores, names = np.linspace(0, 1, 1200), {"patient": [f"P{index}" for index in patients]}
-    for target, ids in ((patients % 2, None), (np.arange(1200) % 2, patients)):
-        with pytest.raises(ValueError, match="'patient' has 30 different values"):
-            evaluate(scores, target, names, subject_ids=ids)
+    scores, names = np.linspace(0, 1, 1200), {"who": [f"P{index}" for index in patients]}
+    with pytest.raises(ValueError, match="'who' has 30 different values"):
+        evaluate(scores, np.arange(1200) % 2, names, subject_ids=patients)
     assert evaluate(scores, np.arange(1200) % 2, names).summary["n_groups"].item() == 30
+
+
+@pytest.mark.parametrize(
+    "sites",
+    [
+        [f"site {index}" for index in range(120)],
+        [f"{index:03}" for index in range(1, 22)],
+        [f"{index:03}" for index in range(1, 121)],
+        pd.Categorical(range(101, 221)),
+    ],
+)
+def test_many_sites_are_groups(sites):
+    column = pd.Series(sites).take(np.arange(1000) % len(sites))
+    report = evaluate(np.linspace(0, 1, 1000), groups={"site": column})
+    assert report.by_group.loc["site", "n"].to_dict() == column.astype(str).value_counts().to_dict()
 
 
 def test_ages_with_their_unit():
