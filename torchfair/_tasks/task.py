@@ -66,7 +66,8 @@ class Task(ABC):
             if value is not None and name not in self.arguments:
                 raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
         # The outputs come first, so they choose the rows of a larger table of metadata.
-        data = {name: arguments[name] for name in self.arguments if arguments.get(name) is not None}
+        names = sorted(arguments, key=SHARED_ARGUMENTS.__contains__)
+        data = {name: arguments[name] for name in names if arguments[name] is not None}
         builder = BatchBuilder()
         if aligned(data):
             builder.flags.append(PAIRED_BY_LABEL)
