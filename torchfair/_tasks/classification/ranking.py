@@ -9,6 +9,8 @@ import torch
 
 from torchfair._stats.samples import Grouped, Samples
 
+_TORCH_RADIX = 2**15  # from this length, torch sorts integers by radix, on all threads
+
 
 class ScoreOrder(NamedTuple):
     """From the lowest score to the highest."""
@@ -23,9 +25,7 @@ class ScoredSamples(Samples):
 
     @cached_property
     def order(self) -> ScoreOrder:
-        # torch sorts integers by radix. NumPy's AVX-512 sort takes five times as long on AMD's Zen 4.
-        ranks, rows = torch.from_numpy(ordered_bits(self["score"])).sort(stable=True)
-        return ScoreOrder(rows.numpy(), ranks.numpy())
+        return _sorted(ordered_bits(self["score"]))
 
     @cached_property
     def ordered_labels(self) -> np.ndarray:
@@ -34,7 +34,7 @@ class ScoredSamples(Samples):
     @cached_property
     def ranking(self) -> "Ranking":
         """Of all samples as one group."""
-        return Ranking(self, slice(None), np.array([0, self.size, self.size]))
+        return Ranking(self, None, np.array([0, self.size, self.size]))
 
 
 def ordered_bits(score: np.ndarray) -> np.ndarray:
@@ -43,6 +43,16 @@ def ordered_bits(score: np.ndarray) -> np.ndarray:
     if bits.min(initial=0) < 0:  # the bits of negative floats run backwards
         bits ^= (bits >> (8 * score.itemsize - 1)) & np.iinfo(bits.dtype).max
     return bits
+
+
+def _sorted(bits: np.ndarray) -> ScoreOrder:
+    """By radix, since NumPy's default sort takes five times as long on AMD's Zen 4 as elsewhere."""
+    if len(bits) >= _TORCH_RADIX:
+        ranks, rows = torch.from_numpy(bits).sort(stable=True)
+        return ScoreOrder(rows.numpy(), ranks.numpy())
+    *lower, highest = bits.view(np.uint16).reshape(-1, bits.itemsize // 2).T  # NumPy sorts 16 bits by radix
+    order = np.lexsort([*lower, highest.view(np.int16)])
+    return ScoreOrder(order, bits.take(order))
 
 
 def ranking(grouped: Grouped) -> "Ranking":
@@ -59,32 +69,32 @@ def ranking(grouped: Grouped) -> "Ranking":
 
 @final
 class Ranking:
-    """Samples of one group with one score are a tie. Arrays run over the ties, by group and then by score.
-
-    The samples that have no group come last, as one more group.
+    """Samples of one group are a tie where no order between them matters: they have one score, or are a run of
+    negatives. Arrays run over the ties, by group and then by score. Samples with no group come last, as one more.
     """
 
-    def __init__(self, samples: ScoredSamples, by_group: np.ndarray | slice, group_edges: np.ndarray) -> None:
+    def __init__(self, samples: ScoredSamples, by_group: np.ndarray | None, group_edges: np.ndarray) -> None:
         """`by_group` rearranges the order of the scores, so that each group lies between two of `group_edges`."""
         self._order, self._by_group = samples.order, by_group
-        ranks, label = samples.order.ranks[by_group], samples.ordered_labels[by_group]
-        is_edge = np.empty(samples.size + 1, bool)
-        np.not_equal(ranks[1:], ranks[:-1], out=is_edge[1:-1])
-        is_edge[group_edges] = True
-        self._edges = edges = is_edge.nonzero()[0]
+        label = self._rearranged(samples.ordered_labels)
+        self._edges = edges = _edges_of_ties(self._rearranged(samples.order.ranks), label, group_edges)
         self._bounds = edges.searchsorted(group_edges)
-
         if samples.weight is None:
-            self._positives_before = _running(label)[edges]
+            self._positives_before = _running(label).take(edges)
             self._negatives_before = edges - self._positives_before
         else:
-            weight = samples.weight[self._rows]
-            self._positives_before = _running(weight * label)[edges]
-            self._negatives_before = _running(weight * ~label)[edges]
+            weight = samples.weight.take(self._rows)
+            self._positives_before = _running(weight * label).take(edges)
+            self._negatives_before = _running(weight * ~label).take(edges)
+
+    def _rearranged(self, in_order: np.ndarray) -> np.ndarray:
+        if self._by_group is None:
+            return in_order
+        return in_order.take(self._by_group)
 
     @property
     def _rows(self) -> np.ndarray:
-        return self._order.rows[self._by_group]
+        return self._rearranged(self._order.rows)
 
     @property
     def positives(self) -> "Amounts":
@@ -113,9 +123,9 @@ class Ranking:
         ties[self._rows] = np.arange(len(self._edges) - 1).repeat(np.diff(self._edges))
         return ties
 
-    def sample_of(self, ties: np.ndarray | int) -> np.ndarray:
-        """One of each tie's samples."""
-        return self._rows[self._edges[ties]]
+    def sample_of(self, tie: int) -> int:
+        """The first of the tie's samples."""
+        return int(self._rows[self._edges[tie]])
 
 
 class Amounts(NamedTuple):
@@ -145,8 +155,19 @@ class Amounts(NamedTuple):
         return self.before[self.bounds[1:-1]] - self.before[self.bounds[:-2]]
 
 
+def _edges_of_ties(ranks: np.ndarray, label: np.ndarray, group_edges: np.ndarray) -> np.ndarray:
+    is_edge = np.empty(len(ranks) + 1, bool)
+    np.not_equal(ranks[1:], ranks[:-1], out=is_edge[1:-1])
+    is_edge[group_edges] = True
+    lone_negative = is_edge[:-1] & is_edge[1:] & ~label
+    is_edge[1:-1] &= ~(lone_negative[:-1] & lone_negative[1:])
+    is_edge[group_edges] = True
+    return is_edge.nonzero()[0]
+
+
 def _running(values: np.ndarray) -> np.ndarray:
     """The total before each value, and after the last."""
-    totals = np.zeros(len(values) + 1, np.result_type(values, np.int64))
+    narrowest = np.int32 if len(values) < 2**30 else np.int64  # for booleans, with room to double them
+    totals = np.zeros(len(values) + 1, np.result_type(values, narrowest))
     totals[1:] = values
-    return totals.cumsum(out=totals)
+    return totals.cumsum(out=totals, dtype=totals.dtype)
