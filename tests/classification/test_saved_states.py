@@ -83,7 +83,7 @@ def other_cases():
     )
     twice = {name: np.tile(column, 2) for name, column in (data | {"sample_ids": np.arange(30)}).items()}
     predicted = {"preds": matrix.argmax(1), "target": classes, "groups": groups}
-    right = each_group(np.mean, groups, matrix.argmax(1) == classes)
+    recalls = each_group(lambda *pair: recall_score(*pair, average=None), groups, classes, matrix.argmax(1))
     errors = each_group(np.mean, groups, np.abs(logits - matrix[:, 1]))
     return {
         "ranks": Case("AUCGap", {}, data, aucs),
@@ -95,7 +95,7 @@ def other_cases():
         "no labels": Case(
             "DisparateImpact", {"num_groups": 2}, data | {"target": None}, each_group(np.mean, groups, logits > 0)
         ),
-        "predicted classes": Case("AccuracyGap", {"num_classes": 3}, predicted, right),
+        "predicted classes": Case("EqualOpportunityDifference", {"num_classes": 3}, predicted, recalls),
         "report": Case("ClassificationFairness", {}, data, aucs),
         "score": Case("ScoreGap", {}, {"values": logits, "groups": groups}, each_group(np.mean, groups, logits)),
         "scores": Case(

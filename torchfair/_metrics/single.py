@@ -49,7 +49,8 @@ class SingleMetric(SampleMetric):
 
     def _refused_options(self) -> set[str]:
         settings = self._task.settings
-        return {each.name for each in settings.offered() if each not in settings.offered(uses_of(self.definition))}
+        taken = {each.name for each in settings.offered(uses_of(self.definition))} | self.options.keys()
+        return {each.name for each in settings.offered()} - taken
 
     @property
     def options(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.options import ClassificationSettings, Cut
 from torchfair._tasks.classification.predictions import BinaryPredictions
 from torchfair._tasks.classification.ranking import ScoredSamples
+from torchfair._tasks.classification.readings import NOTES
 from torchfair._tasks.classification.thresholds import OperatingPoint
 
 _MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names")
@@ -72,6 +73,8 @@ class KeptCuts:
         if (self.reading, problems[0].reading) == ("logit", "unclear"):  # as a cohort with no healthy person gives
             problems = list(map(_as_logits, problems))
             cohort.metadata["score_type"] = "logit"
+            cohort.messages = [message for message in cohort.messages if message.text != NOTES["unclear"]]
+            cohort.note("reading", "Scores were read as logits, as validation's were.")
         problems = self._cut(problems, cohort)
         cohort.metadata["threshold_origin"] = self.origin
         if cohort.whole is None:

@@ -13,7 +13,7 @@ from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
 from torchfair._tasks.classification.options import ClassificationSettings, Cut
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions
-from torchfair._tasks.classification.readings import Reading, read_columns, read_matrix, require_scores
+from torchfair._tasks.classification.readings import NOTES, Reading, read_columns, read_matrix, require_scores
 from torchfair._tasks.classification.thresholds import OperatingPoint
 from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.ids import SampleSelector
@@ -46,6 +46,8 @@ def read_problems(
         if reason is not None:
             reading = Reading("decision", {"score": reason})
     cohort.metadata["score_type"] = reading.score_type
+    if settings.score_type == "auto" and reading.score_type in NOTES:
+        cohort.note("reading", NOTES[reading.score_type])
 
     problems = _Problems(batch, settings, reading, default)
     cohort.everyone = problems.everyone(given)

@@ -17,6 +17,13 @@ from torchfair._tasks.score_types import PROBABILITY_RANGE, only_logits, score_t
 SAVED_AS_LOGITS = "saved as logits"
 """The flag of a state whose scores the release that saved it read as logits."""
 
+NOTES = {
+    "probability": "Scores were read as probabilities.",
+    "logit": "Scores were read as logits.",
+    "unclear": "Scores are neither probabilities nor logits, so at most their order was used: see score_type.",
+}
+"""What a report says where it read `score_type` from the data."""
+
 NO_SCORES = "preds holds decisions, not scores"
 _UNCLEAR_MATRIX = (
     "score_type is needed, because the rows of preds are beyond probabilities, yet have no negative fraction as logits "

@@ -16,7 +16,6 @@ from torchfair._tasks.classification.predictions import predictions_of
 
 FEWEST_OF_A_LABEL = 5  # independent samples; with fewer, a normal interval cannot be trusted
 _TOO_FEW = f"an interval needs {FEWEST_OF_A_LABEL} independent samples of each label"
-_MOST_STEPS = 100
 _SATURATED = 60.0  # a logit this far from 0 is a probability of 0 or 1 to any sum
 
 
@@ -27,7 +26,7 @@ class Coefficient(NamedTuple):
     reason: str | None = None  # why a number is NaN, or what it leaves out
 
 
-class Predictions(NamedTuple):
+class GroupLogits(NamedTuple):
     """One group's rows that have weight, in an order that depends only on their values."""
 
     logit: np.ndarray  # infinite where the probability is 0 or 1
@@ -36,11 +35,11 @@ class Predictions(NamedTuple):
     repeats: np.ndarray  # how many independent samples share that weight
     subjects: np.ndarray | None
 
-    def take(self, rows: np.ndarray) -> "Predictions":
+    def take(self, rows: np.ndarray) -> "GroupLogits":
         subjects = self.subjects
         if subjects is not None:
             subjects = subjects[rows]
-        return Predictions(self.logit[rows], self.label[rows], self.weight[rows], self.repeats[rows], subjects)
+        return GroupLogits(self.logit[rows], self.label[rows], self.weight[rows], self.repeats[rows], subjects)
 
     def independent(self, marked: np.ndarray) -> int:
         if self.subjects is None:
@@ -48,7 +47,7 @@ class Predictions(NamedTuple):
         return len(np.unique(self.subjects[marked]))
 
 
-def of_each_group(grouped: Grouped) -> Iterator[Predictions]:
+def of_each_group(grouped: Grouped) -> Iterator[GroupLogits]:
     samples = predictions_of(grouped)
     weight = count = np.ones(samples.size)
     if samples.weight is not None:
@@ -59,36 +58,35 @@ def of_each_group(grouped: Grouped) -> Iterator[Predictions]:
     if samples.reading != "logit":
         with np.errstate(divide="ignore"):
             logit = np.log(samples["probability"]) - np.log1p(-samples["probability"])
-    everyone = Predictions(logit, samples["label"], weight, count, samples.subjects)
-    for rows in grouped.members(np.lexsort([weight, samples["label"], logit])):
+    everyone = GroupLogits(logit, samples["label"], weight, count, samples.subjects)
+    order = samples.order.rows
+    order = order[np.lexsort([weight[order], samples["label"][order], logit[order]])]  # quick, as only ties move
+    for rows in grouped.members(order):
         yield everyone.take(rows[weight[rows] > 0])
 
 
-def intercept(group: Predictions) -> Coefficient:
+def intercept(group: GroupLogits) -> Coefficient:
     """What must be added to every logit for the expected number of cases to be the observed one. 0 is ideal."""
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
     if group.label.all() or not group.label.any():
         return Coefficient(reason="one label only")
     cases = (group.weight * group.label).sum()
 
     def surplus(shift: float) -> float:
-        return (group.weight * _sigmoid(group.logit + shift)).sum() - cases
+        return (group.weight * expit(group.logit + shift)).sum() - cases
 
     finite = group.logit[np.isfinite(group.logit)]
     low, high = -finite.max(initial=0) - _SATURATED, -finite.min(initial=0) + _SATURATED
     rounding = 1e-12 * group.weight.sum()
     if surplus(low) > -rounding or surplus(high) < rounding:
         return Coefficient(reason="the probabilities of exactly 0 or 1 leave no intercept that fits")
-    while high - low > 1e-11 * max(1, abs(low)):
-        middle = (low + high) / 2
-        if surplus(middle) < 0:
-            low = middle
-        else:
-            high = middle
-    fitted = _sigmoid(group.logit + high)
-    return _with_error(float(high), group, fitted, np.ones(len(fitted)))
+    shift = brentq(surplus, low, high, xtol=1e-11, maxiter=1000)
+    return _with_error(shift, group, expit(group.logit + shift), np.ones(len(group.logit)))
 
 
-def slope(group: Predictions) -> Coefficient:
+def slope(group: GroupLogits) -> Coefficient:
     """1 is ideal; below 1, the probabilities are too extreme. Those of exactly 0 or 1 have no logit, and no part."""
     certain = np.isinf(group.logit)
     wrong = int(group.repeats[certain & (group.label != (group.logit > 0))].sum())
@@ -98,7 +96,7 @@ def slope(group: Predictions) -> Coefficient:
     return found
 
 
-def _slope_of_finite(group: Predictions) -> Coefficient:
+def _slope_of_finite(group: GroupLogits) -> Coefficient:
     cases, others = group.logit[group.label], group.logit[~group.label]
     if not len(cases) or not len(others):
         return Coefficient(reason="one label only among the probabilities between 0 and 1")
@@ -106,32 +104,33 @@ def _slope_of_finite(group: Predictions) -> Coefficient:
         return Coefficient(reason="every probability is the same")
     if cases.min() >= others.max() or others.min() >= cases.max():
         return Coefficient(reason="the scores separate the labels, so the slope is infinite")
-
-    value, predictor = 0.0, np.zeros(len(group.logit))
-    for _ in range(_MOST_STEPS):  # Newton's method, on the two directions that are orthogonal at this fit
-        fitted = _sigmoid(predictor)
-        information, residual = group.weight * fitted * (1 - fitted), group.weight * (group.label - fitted)
-        centred = group.logit - (information * group.logit).sum() / information.sum()
-        change = (residual * centred).sum() / (information * centred**2).sum()
-        step = residual.sum() / information.sum() + change * centred
-        if (information * step**2).sum() < 1e-20 * group.weight.sum():
-            return _with_error(value, group, fitted, centred)
-        share = _share_that_improves(group, predictor, step)
-        value, predictor = value + share * float(change), predictor + share * step
-    return Coefficient(reason="the fit did not converge")
+    return _fitted_slope(group)
 
 
-def _share_that_improves(group: Predictions, predictor: np.ndarray, step: np.ndarray) -> float:
-    def loss(share: float) -> float:
-        return (group.weight * np.logaddexp(0, (predictor + share * step) * (1 - 2.0 * group.label))).sum()
+def _fitted_slope(group: GroupLogits) -> Coefficient:
+    from scipy.optimize import minimize
+    from scipy.special import expit, log_expit
 
-    share, allowed = 1.0, loss(0) * (1 + 1e-12)
-    while share > 1e-9 and not loss(share) <= allowed:
-        share /= 2
-    return share
+    share, sign, scale = group.weight / group.weight.sum(), 2.0 * group.label - 1, group.logit.std()
+    design = np.stack([np.ones(len(share)), (group.logit - group.logit.mean()) / scale])
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        margin = sign * (coefficients @ design)
+        return -share @ log_expit(margin), -design @ (share * sign * expit(-margin))
+
+    def curvature(coefficients: np.ndarray) -> np.ndarray:
+        fitted = expit(coefficients @ design)
+        return (design * (share * fitted * (1 - fitted))) @ design.T
+
+    fit = minimize(loss, np.zeros(2), method="trust-exact", jac=True, hess=curvature, options={"gtol": 1e-10})
+    if not np.abs(fit.jac).max() < 1e-7:  # rounding of the loss may stop it before gtol
+        return Coefficient(reason="the fit did not converge")
+    fitted = expit(fit.x @ design)
+    centred = group.logit - np.average(group.logit, weights=share * fitted * (1 - fitted))
+    return _with_error(float(fit.x[1] / scale), group, fitted, centred)
 
 
-def _with_error(value: float, group: Predictions, fitted: np.ndarray, regressor: np.ndarray) -> Coefficient:
+def _with_error(value: float, group: GroupLogits, fitted: np.ndarray, regressor: np.ndarray) -> Coefficient:
     """The larger of the model's standard error, which is steadier in small groups, and the sandwich, which also holds
     where the model is wrong or patients repeat (Liang and Zeger, Biometrika 73:13, 1986)."""
     if min(group.independent(group.label), group.independent(~group.label)) < FEWEST_OF_A_LABEL:
@@ -152,8 +151,3 @@ def _of_clusters(subjects: np.ndarray, scores: np.ndarray, information: np.ndarr
     leverage = group_sums(codes, len(patients), information) / information.sum()
     squares = group_sums(codes, len(patients), scores) ** 2 / (1 - leverage).clip(1e-12)
     return np.sort(squares).sum(), max(1 / np.sort(leverage**2).sum() - 1, 1.0)
-
-
-def _sigmoid(logit: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-logit))
