@@ -22,6 +22,7 @@ def assert_same_as_one_process(text, rows):
 def assert_exact_fit(seen, devices, folder):
     loaders = [samples(), samples(devices * 8 + 1, seed=1)]
     assert seen["logged"]["train_gap"] == expected_auc_gap(samples(43, seed=2))
+    assert seen["history"] == pytest.approx(list(map(expected_auc_gap, loaders)) * 2)
     for index, rows in enumerate(loaders):
         assert_same_as_one_process(seen["reports"][index], rows)
         assert seen["logged"][f"gap/dataloader_idx_{index}"] == expected_auc_gap(rows)

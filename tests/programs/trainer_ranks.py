@@ -106,6 +106,7 @@ def main(package_name, strategy, devices, folder):
     loaders = [loader(), loader(devices * 8 + 1, seed=1)]
     closing = FairnessCallback()
     last = record("fit", lambda run: run.fit(module(), loader(43, seed=2, shuffle=True), loaders), closing)
+    seen["fit"]["history"] = closing.history.xs("sex", level="attribute")["auc_gap"].tolist()
     seen["fit"]["verdicts"] = closing.report.verdicts().to_json()
     if strategy == "ddp":
         record("no callback", lambda run: run.test(module(), loader(), verbose=False))

@@ -135,11 +135,17 @@ class Spoils(Logs):
 
 
 class TestBadValues:
-    def test_raise_in_the_sanity_check(self):
-        run = trainer()
-        with pytest.raises(ValueError, match="NaN"):
-            run.fit(Spoils(AUCGap(), 0), loader(), loader())
+    def test_a_wrong_label_raises_in_the_sanity_check(self):
+        run, rows = trainer(), [row | {"target": row["target"] * 2} for row in samples()]
+        with pytest.raises(ValueError, match="target is not"):
+            run.fit(Logs(AUCGap()), loader(), torch.utils.data.DataLoader(rows, 8))
         assert run.global_step == 0
+
+    def test_a_nan_output_only_warns_there(self):
+        module = Spoils(AUCGap(), 0)
+        with pytest.warns(FairnessWarning, match="AUCGap is NaN.*preds is NaN"):
+            trainer(max_epochs=2).fit(module, loader(), loader())
+        assert module.history == pytest.approx([math.nan, expected_auc_gap(samples())], nan_ok=True)
 
     def test_later_they_give_nan_for_that_epoch_and_raise_again_outside_fit(self):
         module, run, gap = Spoils(AUCGap(), 1), trainer(), expected_auc_gap(samples())

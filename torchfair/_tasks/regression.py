@@ -10,6 +10,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
+from torchfair._errors import UnsettledError
 from torchfair._options import Settings
 from torchfair._stats.comparison import Catalog, disparity, pooled_value
 from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
@@ -93,7 +94,9 @@ class Regression(Task):
 
     def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
         preds, target = (table.columns[name].astype(np.float64) for name in ("preds", "target"))
-        table.refuse(~np.isfinite(preds), preds, "preds is not finite", "Check the model's output for overflow.")
+        table.refuse(
+            ~np.isfinite(preds), preds, "preds is not finite", "Check the model's output for overflow.", UnsettledError
+        )
         table.refuse(~np.isfinite(target), target, "target is not finite", "Leave out samples that have no target.")
         columns = {"preds": preds, "target": target, "error": preds - target, "absolute_error": np.abs(preds - target)}
         cohort.everyone = cohort.whole = Samples(**SampleSelector(table).fields(None, columns))

@@ -11,7 +11,7 @@ from torchfair._data.groups.doubts import Unscored
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
-from torchfair._errors import listed
+from torchfair._errors import UnsettledError, listed
 from torchfair._options import Settings, option
 from torchfair._stats.comparison import Catalog, disparity, pooled_value
 from torchfair._stats.samples import Cohort, Samples
@@ -38,7 +38,9 @@ def _read_scores(table: HostBatch, columns: Mapping[str, str], cohort: Cohort) -
     """`columns` gives the table's column for each name. A sample counts for each score that it has."""
     scores = {name: table.columns[column].astype(np.float64) for name, column in columns.items()}
     for name, values in scores.items():
-        table.refuse(np.isinf(values), values, f"{name} is infinite", "Replace it with the worst possible value.")
+        table.refuse(
+            np.isinf(values), values, f"{name} is infinite", "Replace it with the worst possible value.", UnsettledError
+        )
         if np.isnan(values).any():
             whose = "whose score is NaN" if len(scores) == 1 else f"of {name!r}, where it is NaN"
             cohort.unscored.append(Unscored(np.isnan(values), whose))
