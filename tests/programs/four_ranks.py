@@ -65,7 +65,7 @@ class Parallel(lightning.LightningModule):
 
 def outcome(metric):
     report = metric.report()
-    return report.by_group.to_json(), report.warnings, report.repeats, metric._all_samples().cohort.possible_repeats
+    return report.by_group.to_json(), report.warnings, report.repeats, report.possible_repeats
 
 
 def by_score(rows):

@@ -39,6 +39,22 @@ def test_state(version):
     assert {name: float(metric.compute()) for name, metric in loaded.items()} == pytest.approx(values)
 
 
+def test_a_synced_state_keeps_its_count_of_repeats():
+    """Two ranks each held a padded share of 7 samples, and two more held copies of those."""
+    stored, loaded = json.loads((FORMATS / "state_2_synced.json").read_text()), torchfair.ClassificationFairness()
+    loaded.load_state_dict(
+        {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
+    )
+    report = loaded.report()
+    assert (report.overall["n"], report.repeats, report.possible_repeats) == (7, 9, 0)
+
+
+def test_a_state_of_a_later_release_is_refused():
+    header = torch.tensor(list(json.dumps({"version": 4}).encode()), dtype=torch.uint8)
+    with pytest.raises(ValueError, match="format 4.*newer torchfair"):
+        torchfair.AUCGap().load_state_dict({"header": header})
+
+
 def test_state_with_measures():
     stored, loaded = json.loads((FORMATS / "state_2_measures.json").read_text()), with_measures()
     loaded.load_state_dict(
