@@ -64,7 +64,8 @@ def test_seventy_percent_right_is_not_ninety_four():
     report = evaluate(preds, target, groups, num_classes=10)
     assert report.by_group["accuracy"].tolist() == pytest.approx([0.7, 1])
     assert report.summary.loc["sex", ["accuracy_gap", "worst_group_accuracy"]].tolist() == pytest.approx([0.3, 0.7])
-    assert report.verdicts({"accuracy_gap": 0.1})["verdict"].tolist() == ["outside"]
+    with pytest.raises(AssertionError, match="outside"):
+        report.require({"accuracy_gap": 0.1})
 
 
 def test_a_group_that_lacks_a_class_is_named():

@@ -28,7 +28,7 @@ from torchfair._report import text
 from torchfair._report.report import FairnessReport
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import ALIASES
-from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 
 _THRESHOLDS, _HISTORY = "torchfair_thresholds", "torchfair_history"  # in a checkpoint
 _VALIDATE_FIRST = "Run trainer.validate on the tested weights first, with this callback."
@@ -200,9 +200,9 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         thresholds = self._test_thresholds(trainer, pl_module)
         self._metrics = [self.metric._with_thresholds(kept).to(pl_module.device) for kept in thresholds]
 
-    def _test_thresholds(self, trainer: Any, pl_module: Any) -> list[KeptCuts | None]:
+    def _test_thresholds(self, trainer: Any, pl_module: Any) -> list[KeptThresholds | None]:
         loaders = _separate_loaders(trainer)
-        thresholds: list[KeptCuts | None] = [None] * loaders
+        thresholds: list[KeptThresholds | None] = [None] * loaders
         if not self.metric._may_choose_threshold:
             return thresholds
         if trainer.ckpt_path and not self._checkpoint_has_thresholds:  # it may come from any run
@@ -251,7 +251,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
 
     def _finish_loader(
         self, trainer: Any, device: torch.device, metric: ReportMetric, loader: int | None
-    ) -> KeptCuts | None:
+    ) -> KeptThresholds | None:
         """Make, log and save one loader's report, and return the thresholds that a test should use."""
         report, values = _measure(trainer, metric)
         self._reports.append(report)
@@ -275,7 +275,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         rule = data["metadata"].get("threshold_rule")
         if rule is None or trainer.testing:
             return None
-        return KeptCuts.of(source.cohort, source.evaluation.settings, _origin(trainer, rule, loader))
+        return KeptThresholds.of(source.cohort, self.metric._task.settings, _origin(trainer, rule, loader))
 
     def _remember(self, trainer: Any, loader: int | None, values: Scalars, curves: Any) -> None:
         summary: dict[str, dict[str, float]] = {}

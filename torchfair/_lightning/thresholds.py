@@ -3,23 +3,23 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, final
 
-from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 
 
 @final
 @dataclass(frozen=True)
 class Validation:
     weights: str  # their fingerprint
-    cuts: list[KeptCuts | None]  # of each loader; checkpoints hold this name
+    cuts: list[KeptThresholds | None]  # of each loader; checkpoints hold this name
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(data["weights"], [kept and KeptCuts(**kept) for kept in data["cuts"]])
+        return cls(data["weights"], [kept and KeptThresholds(**kept) for kept in data["cuts"]])
 
-    def for_test(self, weights: str, loaders: int) -> list[KeptCuts | None]:
+    def for_test(self, weights: str, loaders: int) -> list[KeptThresholds | None]:
         """With as many loaders as validation had, each takes its counterpart's. Otherwise all take the first's."""
         same = {"same_weights": weights == self.weights}
         marked = [kept and replace(kept, origin=kept.origin | same) for kept in self.cuts]

@@ -19,7 +19,7 @@ from torchfair._report.making import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
 from torchfair._stats.evaluation import Evaluation, announce
-from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
@@ -82,12 +82,12 @@ class ReportMetric(SampleMetric):
         """Each organ is a result of its own. A classifier's labels, which may be thousands, are with `average=None`."""
         return self._task.shows_each_class or getattr(self._task.settings, "average", "macro") is None
 
-    def _with_thresholds(self, kept: KeptCuts | None) -> Self:
+    def _with_thresholds(self, kept: KeptThresholds | None) -> Self:
         """A copy with no samples. It decides with thresholds from other data, if they suit its options."""
         copied = self.fresh()
         if kept is None or not kept.suit(self._task.settings):
             return copied
-        copied._maker = self._maker.with_cuts(kept)
+        copied._maker = self._maker.with_thresholds(kept)
         copied._task = copied._maker.task
         return copied
 

@@ -23,7 +23,7 @@ def why_no_scores(source: ReportBuilder, columns: tuple[str, ...]) -> str | None
     for column in columns:
         if reason := samples.lacks(column):
             return reason
-    if samples.reading == "decision":
+    if samples.score_type == "decision":
         return "preds holds decisions"
     if samples.count is not None and not samples.settings.score_bins:
         return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"

@@ -13,7 +13,7 @@ from torchfair._report.report import FairnessReport
 from torchfair._stats.evaluation import Evaluation, announce
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.catalog import CLASSIFICATION
-from torchfair._tasks.classification.kept_cuts import KeptCuts
+from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.segmentation.catalog import SEGMENTATION
 from torchfair._tasks.segmentation.options import SegmentationSettings
@@ -31,7 +31,7 @@ class ReportMaker:
         self.task = task
         self._metrics, self._primary = _as_list(metrics), _as_list(primary)
         self._crossings = Crossings(intersectional)
-        self._kept: KeptCuts | None = None
+        self._kept: KeptThresholds | None = None
         if task.has_fixed_catalog:
             self.contents(())  # a wrong name fails now
 
@@ -56,7 +56,7 @@ class ReportMaker:
         columns = {column for statistic in _asked_for(contents, metrics, primary) for column in statistic.columns}
         return cls(Segmentation(options, columns), metrics, intersectional, primary)
 
-    def with_cuts(self, kept: KeptCuts) -> "ReportMaker":
+    def with_thresholds(self, kept: KeptThresholds) -> "ReportMaker":
         """A copy that makes its decisions with cuts from other data."""
         maker, settings = copy(self), self.task.settings
         maker._kept = kept

@@ -92,15 +92,15 @@ class Regression(Task):
         add_groups(builder, data.get("groups"), self.settings)
         return 0
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        preds, target = (table.columns[name].astype(np.float64) for name in ("preds", "target"))
-        table.refuse(
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        preds, target = (batch.columns[name].astype(np.float64) for name in ("preds", "target"))
+        batch.refuse(
             ~np.isfinite(preds), preds, "preds is not finite", "Check the model's output for overflow.", UnsettledError
         )
-        table.refuse(~np.isfinite(target), target, "target is not finite", "Leave out samples that have no target.")
+        batch.refuse(~np.isfinite(target), target, "target is not finite", "Leave out samples that have no target.")
         columns = {"preds": preds, "target": target, "error": preds - target, "absolute_error": np.abs(preds - target)}
-        cohort.everyone = cohort.whole = Samples(**SampleSelector(table).fields(None, columns))
-        return table
+        cohort.everyone = cohort.whole = Samples(**SampleSelector(batch).fields(None, columns))
+        return batch
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         return REGRESSION

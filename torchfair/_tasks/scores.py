@@ -34,18 +34,18 @@ def mean_score(name: str, title: str, column: str, higher_is_better: bool | None
     )
 
 
-def _read_scores(table: HostBatch, columns: Mapping[str, str], cohort: Cohort) -> None:
-    """`columns` gives the table's column for each name. A sample counts for each score that it has."""
-    scores = {name: table.columns[column].astype(np.float64) for name, column in columns.items()}
+def _read_scores(batch: HostBatch, columns: Mapping[str, str], cohort: Cohort) -> None:
+    """`columns` gives the batch's column for each name. A sample counts for each score that it has."""
+    scores = {name: batch.columns[column].astype(np.float64) for name, column in columns.items()}
     for name, values in scores.items():
-        table.refuse(
+        batch.refuse(
             np.isinf(values), values, f"{name} is infinite", "Replace it with the worst possible value.", UnsettledError
         )
         if np.isnan(values).any():
             whose = "whose score is NaN" if len(scores) == 1 else f"of {name!r}, where it is NaN"
             cohort.unscored.append(Unscored(np.isnan(values), whose))
     has_any = np.logical_or.reduce([~np.isnan(values) for values in scores.values()])
-    cohort.everyone = cohort.whole = Samples(**SampleSelector(table).fields(has_any, scores))
+    cohort.everyone = cohort.whole = Samples(**SampleSelector(batch).fields(has_any, scores))
 
 
 @final
@@ -62,9 +62,9 @@ class OneScore(Task):
         add_groups(builder, data.get("groups"), self.settings)
         return 0
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        _read_scores(table, {"values": "values"}, cohort)
-        return table
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        _read_scores(batch, {"values": "values"}, cohort)
+        return batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,9 +122,9 @@ class NamedScores(Task):
         add_groups(builder, data.get("groups"), self.settings)
         return 0
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        _read_scores(table, {name: _SCORE + name for name in _names(table.columns)}, cohort)
-        return table
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        _read_scores(batch, {name: _SCORE + name for name in _names(batch.columns)}, cohort)
+        return batch
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         names = _names(columns) or list(self.settings.directions) or [_UNNAMED]

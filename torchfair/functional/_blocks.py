@@ -80,7 +80,7 @@ def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> di
 
 
 def _why_no_threshold(problem: BinaryPredictions) -> str | None:
-    if problem.reading == "unclear":  # the split is known, but not as a probability
+    if problem.score_type == "unclear":  # the split is known, but not as a probability
         return problem.lacks("probability")
     if not problem.size:
         return "there are no samples"
@@ -89,9 +89,9 @@ def _why_no_threshold(problem: BinaryPredictions) -> str | None:
 
 def _thresholds(evaluation: Evaluation) -> Tensor:
     def of(problem: BinaryPredictions) -> float:
-        if problem.cut is None or _why_no_threshold(problem):
+        if problem.threshold is None or _why_no_threshold(problem):
             return math.nan
-        return problem.cut.threshold
+        return problem.threshold.value
 
     # float64, and so on the host: rounded to float32, a threshold could land on the other side of a score.
     return torch.from_numpy(_for_each_class(evaluation, list(map(of, _problems(evaluation)))))

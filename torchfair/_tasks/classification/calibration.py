@@ -59,11 +59,15 @@ class ObservedOverExpected(OfProbabilities):
     ideal = 1.0
 
     def value(self, grouped: Grouped) -> np.ndarray:
-        return grouped.total(grouped["label"]) / grouped.total(grouped["probability"])
+        return grouped.derived(_observed_over_expected)
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         expected = grouped.for_each_sample(self.value(grouped)) * grouped["probability"]
         return [Influence(grouped["label"] - expected, grouped["probability"])]
+
+
+def _observed_over_expected(grouped: Grouped) -> np.ndarray:
+    return grouped.total(grouped["label"]) / grouped.total(grouped["probability"])
 
 
 @final
@@ -125,7 +129,7 @@ def calibration_bins(grouped: Grouped, bins: int, binning: str) -> Bins:
 
 def _unit_edges(grouped: Grouped, bins: int) -> np.ndarray:
     edges = np.arange(1, bins) / bins
-    if predictions_of(grouped).reading == "logit":
+    if predictions_of(grouped).score_type == "logit":
         return edges
     return edges.astype(grouped["score"].dtype)  # a float32 0.1 is on the edge, not just past it
 

@@ -1,4 +1,4 @@
-"""When a classifier's samples can be kept as counts, and where each column is then cut."""
+"""When a classifier's samples can be kept as counts, and where the slots of each column then end."""
 
 import math
 from typing import final
@@ -15,7 +15,7 @@ from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
 from torchfair._state.rows import Rows, State
 from torchfair._tasks.classification.inputs import VOID_LABELS, as_margins, as_probabilities
 from torchfair._tasks.classification.migration import NEGATIVE_STEPS
-from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.score_types import PROBABILITY_RANGE
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
@@ -29,9 +29,9 @@ _SMALL_CLASSES = range(-2, 11)  # beside `pos_label`, which of these occur tells
 class Counting:
     """Adds batches to a state as counts, where nothing would be lost."""
 
-    def __init__(self, settings: ClassificationSettings, labels_choose_cut: bool) -> None:
-        """`labels_choose_cut` says that a batch with a target needs its scores kept."""
-        self._settings, self._labels_choose_cut = settings, labels_choose_cut
+    def __init__(self, settings: ClassificationSettings, labels_choose_threshold: bool) -> None:
+        """`labels_choose_threshold` says that a batch with a target needs its scores kept."""
+        self._settings, self._labels_choose_threshold = settings, labels_choose_threshold
         self._latest: tuple[BatchInfo | None, Grid | None] = None, None
         self._grids: dict[tuple[object, ...], Grid | None] = {}
 
@@ -89,7 +89,7 @@ class Counting:
         binned = self._settings.score_bins is not None
         if any(name.endswith(("_ids", "_weight")) or name.startswith(COVARIATE) for name in batch.columns):
             return None
-        if self._labels_choose_cut and "target" in batch.columns and not binned:
+        if self._labels_choose_threshold and "target" in batch.columns and not binned:
             return None
         axes = {name: self._axis(name, batch) for name in batch.columns if name not in (COUNT, LANE)}
         if all(axes.values()):
@@ -132,8 +132,8 @@ class Counting:
         if isinstance(settings.positive, int | float):
             exact.update([settings.positive, *_SMALL_CLASSES])
         for index in range(settings.classes or 1):
-            cut = settings.cut(index)
-            exact.update(cut if isinstance(cut, Cut) else [0.5])
+            threshold = settings.threshold_of(index)
+            exact.update(threshold if isinstance(threshold, Threshold) else [0.5])
         cuts = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
         if settings.score_bins:
             cuts += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]

@@ -17,8 +17,8 @@ _UNSETTLED = re.compile(
 )
 
 
-def check_target(table: HostBatch, settings: ClassificationSettings) -> None:
-    target = table.columns.get("target")
+def check_target(batch: HostBatch, settings: ClassificationSettings) -> None:
+    target = batch.columns.get("target")
     if target is None or not target.size:
         return
     if settings.num_classes:
@@ -32,9 +32,9 @@ def check_target(table: HostBatch, settings: ClassificationSettings) -> None:
         allowed, wrong = "a label", target != target.round()
     if wrong.any():
         wrong &= ~equal_to_any(target, settings.ignored)
-        table.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
+        batch.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
     if settings.positive is not None:
-        _refuse_missing_labels(table, settings.positive, settings.ignored)
+        _refuse_missing_labels(batch, settings.positive, settings.ignored)
 
 
 def _advice_on(wrong_labels: np.ndarray) -> str:
@@ -48,11 +48,11 @@ def _advice_on(wrong_labels: np.ndarray) -> str:
     return "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
 
 
-def _refuse_missing_labels(table: HostBatch, positive: Value, ignored: tuple[float, ...]) -> None:
+def _refuse_missing_labels(batch: HostBatch, positive: Value, ignored: tuple[float, ...]) -> None:
     """Every label but the positive one counts as negative, which "Unknown" beside two classes must not."""
-    labels = [label for label in labels_of(table) if label not in ("", *ignored)]  # a matrix still holds those
-    if COUNT in table.columns and TYPED + "target" in table.info.flags:  # a grid of counts merges other texts
-        labels = _sorted_once([*labels, *filter(None, table.info.texts.values())])
+    labels = [label for label in labels_of(batch) if label not in ("", *ignored)]  # a matrix still holds those
+    if COUNT in batch.columns and TYPED + "target" in batch.info.flags:  # a grid of counts merges other texts
+        labels = _sorted_once([*labels, *filter(None, batch.info.texts.values())])
     negatives = [label for label in labels if identity(label) != identity(positive)]
     markers = [label for label in negatives if _marks_no_label(label, positive, len(labels))]
     if markers and len(negatives) > 1:
@@ -71,12 +71,12 @@ def _marks_no_label(label: Value, positive: Value, labels: int) -> bool:
     return label in VOID_LABELS and labels <= _FEW_CLASSES
 
 
-def labels_of(table: HostBatch, name: str = "target") -> list[Value]:
+def labels_of(batch: HostBatch, name: str = "target") -> list[Value]:
     """The labels that occur, in sorted order, each in the first of its spellings."""
-    if name not in table.columns:
+    if name not in batch.columns:
         return []
-    entries = HostBatch({name: table.columns[name].ravel()}, table.info)
-    return _sorted_once(entries.distinct(name).values(table.info.texts))
+    entries = HostBatch({name: batch.columns[name].ravel()}, batch.info)
+    return _sorted_once(entries.distinct(name).values(batch.info.texts))
 
 
 def _sorted_once(values: list[Value]) -> list[Value]:
@@ -86,27 +86,27 @@ def _sorted_once(values: list[Value]) -> list[Value]:
     return list(first.values())
 
 
-def is_positive(table: HostBatch, name: str, positive: Value) -> np.ndarray:
+def is_positive(batch: HostBatch, name: str, positive: Value) -> np.ndarray:
     if not isinstance(positive, str):
-        return table.columns[name] == positive
-    spellings = [code for code, text in table.info.texts.items() if identity(text) == identity(positive)]
-    return equal_to_any(table.columns[name], list[float](spellings))
+        return batch.columns[name] == positive
+    spellings = [code for code, text in batch.info.texts.items() if identity(text) == identity(positive)]
+    return equal_to_any(batch.columns[name], list[float](spellings))
 
 
-def score_column(table: HostBatch, settings: ClassificationSettings) -> int:
+def score_column(batch: HostBatch, settings: ClassificationSettings) -> int:
     """The positive class's column of a matrix."""
-    positive, width = settings.positive, table.info.width
+    positive, width = settings.positive, batch.info.width
     if settings.score_column is not None:
         return settings.score_column
-    if positive is None or not table.size:
+    if positive is None or not batch.size:
         return 1
-    labels = _sorted_once([*labels_of(table), positive])
+    labels = _sorted_once([*labels_of(batch), positive])
     column = list(map(identity, labels)).index(identity(positive))
     # Numbers that came as text may have been sorted either way by whoever made the columns.
-    either_way = TYPED + "target" not in table.info.flags or sorted(labels, key=str)[column] == labels[column]
+    either_way = TYPED + "target" not in batch.info.flags or sorted(labels, key=str)[column] == labels[column]
     if len(labels) == width and either_way:
         return column
-    from_zero = set(labels) <= set(range(width)) and (0 in labels or "target" not in table.columns)
+    from_zero = set(labels) <= set(range(width)) and (0 in labels or "target" not in batch.columns)
     if len(labels) < width and isinstance(positive, int) and from_zero:
         return positive
     raise UnsettledError(
@@ -115,39 +115,39 @@ def score_column(table: HostBatch, settings: ClassificationSettings) -> int:
     )
 
 
-def holds_classes(table: HostBatch, settings: ClassificationSettings) -> bool:
+def holds_classes(batch: HostBatch, settings: ClassificationSettings) -> bool:
     """Whether a vector of `preds` is the predicted classes or decisions, beside `pos_label`, whatever its dtype."""
-    preds = table.columns["preds"]
+    preds = batch.columns["preds"]
     if preds.dtype.kind == "f" and not (preds == preds.round()).all():
         return False
-    predicted = labels_of(table, "preds")
+    predicted = labels_of(batch, "preds")
     if set(predicted) <= {0, 1} or any(isinstance(value, str) for value in predicted):
         return True
-    if "target" not in table.columns:
+    if "target" not in batch.columns:
         return not isinstance(settings.positive, str) and len(predicted) < _FEW_CLASSES
-    return not _mostly_unknown(predicted, table, settings)
+    return not _mostly_unknown(predicted, batch, settings)
 
 
-def _mostly_unknown(predicted: list[Value], table: HostBatch, settings: ClassificationSettings) -> list[Value]:
+def _mostly_unknown(predicted: list[Value], batch: HostBatch, settings: ClassificationSettings) -> list[Value]:
     """The predicted classes that are no label, if most are not."""
-    known = {identity(label) for label in (settings.positive or 0, *labels_of(table))}
+    known = {identity(label) for label in (settings.positive or 0, *labels_of(batch))}
     unknown = [value for value in predicted if identity(value) not in known]
     return unknown if 2 * len(unknown) > len(predicted) else []
 
 
-def decisions_about(table: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray, str | None]:
+def decisions_about(batch: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray, str | None]:
     """Predicted classes, or decisions, as 1 for `pos_label`; and why they cannot be read, if so."""
-    preds, flags, positive = table.columns["preds"], table.info.flags, settings.positive
+    preds, flags, positive = batch.columns["preds"], batch.info.flags, settings.positive
     assert positive is not None
-    predicted = labels_of(table, "preds")
+    predicted = labels_of(batch, "preds")
     if not set(predicted) <= {0, 1}:
         doubt = None
-        if "target" in table.columns and (unknown := _mostly_unknown(predicted, table, settings)):
+        if "target" in batch.columns and (unknown := _mostly_unknown(predicted, batch, settings)):
             doubt = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
-        return is_positive(table, "preds", positive), doubt
+        return is_positive(batch, "preds", positive), doubt
     said_so = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
-    could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(table)}
-    if said_so or positive == 1 or not could_be_classes or not table.size:
+    could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(batch)}
+    if said_so or positive == 1 or not could_be_classes or not batch.size:
         return preds, None
     return preds, (
         f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}. Pass booleans "

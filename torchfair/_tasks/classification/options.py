@@ -34,10 +34,10 @@ _ANSWERS = {"no": 0, "yes": 1}
 _Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
 
 
-class Cut(NamedTuple):
-    """A threshold. Scores above it are positive."""
+class Threshold(NamedTuple):
+    """Scores above it are positive."""
 
-    threshold: float  # a probability; or on the scores' own scale, if they are neither probabilities nor logits
+    value: float  # a probability; or on the scores' own scale, if they are neither probabilities nor logits
     logit: float  # NaN on such a scale
 
 
@@ -198,7 +198,7 @@ class ClassificationSettings(Settings):
         """Those of the thresholds that are chosen on the data."""
         return list(filter(None, map(operating_point, as_list(self.threshold))))
 
-    def cut(self, index: int) -> Cut | OperatingPoint | None:
+    def threshold_of(self, index: int) -> Threshold | OperatingPoint | None:
         """Class `index`'s threshold, or the rule that chooses it. None if it was given none."""
         given = self.threshold if self.threshold_logit is None else self.threshold_logit
         if isinstance(given, list):
@@ -206,10 +206,10 @@ class ClassificationSettings(Settings):
         if not is_number(given):
             return operating_point(given)
         if self.threshold_logit is not None:
-            return Cut(sigmoid(given), float(given))
+            return Threshold(sigmoid(given), float(given))
         if self.score_type == "raw":
-            return Cut(float(given), math.nan)
-        return Cut(float(given), logit(given))
+            return Threshold(float(given), math.nan)
+        return Threshold(float(given), logit(given))
 
     def require_a_threshold_for_each_class(self) -> None:
         for name in ("threshold", "threshold_logit"):
@@ -220,7 +220,7 @@ class ClassificationSettings(Settings):
     def _check_thresholds(self) -> None:
         if self.classes:  # otherwise column names may still say how many labels there are
             self.require_a_threshold_for_each_class()
-        # A report has None for a label that had no cut, and its thresholds must be accepted back.
+        # A report has None for a label that had no threshold, and its thresholds must be accepted back.
         if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
             raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
         if not all(map(self._is_threshold, as_list(self.threshold))):

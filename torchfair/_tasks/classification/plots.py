@@ -23,7 +23,7 @@ class _ScorePlot(CurvePlot):
 
     def why_unavailable(self, samples: Samples) -> str | None:
         assert isinstance(samples, BinaryPredictions)
-        if samples.reading == "decision":
+        if samples.score_type == "decision":
             return "preds holds decisions"
         if samples.count is not None and not samples.settings.score_bins:
             return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"
@@ -68,16 +68,16 @@ class Thresholds(_ScorePlot):
         scale = "score" if samples.lacks("probability") else "probability"
         note = "Solid: sensitivity. Dotted: specificity."
         labels = Labels("sensitivity and specificity", f"Threshold on the {scale}", "Share", note)
-        if samples.cut is None:
+        if samples.threshold is None:
             return labels
-        threshold = samples.cut.threshold
+        threshold = samples.threshold.value
         return labels._replace(note=f"{note} Upright: the report's threshold, {threshold:.4g}.", upright=threshold)
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve:
         samples = predictions_of(grouped)
         weight, score, label = members(grouped, group, grouped["score"], grouped["label"])
         thresholds = on_scale = _thresholds(samples)
-        if samples.reading == "logit":
+        if samples.score_type == "logit":
             on_scale = np.log(thresholds) - np.log1p(-thresholds)
         passed = on_scale.astype(score.dtype).searchsorted(score)
         cases, others = (group_sums(passed, len(thresholds) + 1, weight * each) for each in (label, ~label))
@@ -101,7 +101,7 @@ class Calibration(_ScorePlot):
         count = np.ones(samples.size) if samples.count is None else samples.count
         weight, count, probability, label = members(grouped, group, count, grouped["probability"], grouped["label"])
         edges = np.arange(1, samples.settings.num_bins) / samples.settings.num_bins
-        if samples.reading != "logit":
+        if samples.score_type != "logit":
             edges = edges.astype(samples["score"].dtype)  # a float32 0.1 is on the edge, not just past it
         bins = merged_bins(edges.searchsorted(probability), count, min_size)
         if bins is None:
@@ -147,9 +147,9 @@ def _thresholds(samples: BinaryPredictions) -> np.ndarray:
         finite = samples["score"][np.isfinite(samples["score"])]
         low, high = float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
     grid = np.linspace(low, high, 101)
-    if samples.cut is None:
+    if samples.threshold is None:
         return grid
-    return np.union1d(grid, [samples.cut.threshold])
+    return np.union1d(grid, [samples.threshold.value])
 
 
 def _wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,13 +10,13 @@ import numpy as np
 
 from torchfair._options import ROUNDING, logit, sigmoid
 from torchfair._stats.samples import Grouped
-from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.ranking import ScoredSamples, ordered_bits
 from torchfair._tasks.classification.thresholds import OperatingPoint
 
 ScoreType = Literal["probability", "logit", "decision", "raw", "unclear"]
 COLUMNS = frozenset(["score", "rank", "label", "probability", "decision", "cross_entropy"])
-HALF = Cut(0.5, 0.0)
+HALF = Threshold(0.5, 0.0)
 
 NEEDS_LOGIT = (
     "The threshold is too near a probability of 1 to give the same split when passed back. "
@@ -30,8 +30,8 @@ class BinaryPredictions(ScoredSamples):
     """It stores "score" and "label". The other `COLUMNS` are worked out on first use, and shared by all groupings."""
 
     settings: ClassificationSettings
-    reading: ScoreType
-    rule: Cut | OperatingPoint | None  # None where a number was needed and none was given
+    score_type: ScoreType
+    rule: Threshold | OperatingPoint | None  # None where a number was needed and none was given
 
     def __getitem__(self, column: str) -> np.ndarray:
         if column in self.columns:
@@ -45,15 +45,15 @@ class BinaryPredictions(ScoredSamples):
             return self.lacking["score"]
         if column == "cross_entropy":
             return self.lacks("probability") or self.lacks("label")
-        if column == "decision" and self.reading != "decision":
+        if column == "decision" and self.score_type != "decision":
             return self._why_no_decisions()
         return self.lacking.get(column)
 
     def _why_no_decisions(self) -> str | None:
         if self.rule is None:
             return "no threshold was given for these scores; pass a number, or a rule such as {'selection_rate': 0.1}"
-        if isinstance(self.rule, Cut):
-            return self.lacking["probability"] if self.reading == "unclear" else None
+        if isinstance(self.rule, Threshold):
+            return self.lacking["probability"] if self.score_type == "unclear" else None
         if self.rule.needs_labels and "label" in self.lacking:
             return self.lacking["label"]
         return self.rule.undefined_when if self._chosen_decisions is None else None
@@ -65,46 +65,46 @@ class BinaryPredictions(ScoredSamples):
         if shares.max() > 0 and shares.min() < 1:
             return None
         where = ""
-        if self.reading != "decision" and self.cut is not None:
-            where = f" at the threshold {self.cut.threshold:.4g}"
+        if self.score_type != "decision" and self.threshold is not None:
+            where = f" at the threshold {self.threshold.value:.4g}"
         decision = "positive" if shares.any() else "negative"
         return f"Everyone gets the same decision ({decision}){where}, so equal rates are not evidence of fairness."
 
     @cached_property
-    def cut(self) -> Cut | None:
+    def threshold(self) -> Threshold | None:
         """None where there are no decisions."""
         if not self.size or self.lacks("decision"):
             return None
-        if self.reading == "decision":
+        if self.score_type == "decision":
             return HALF
-        if isinstance(self.rule, Cut):
+        if isinstance(self.rule, Threshold):
             return self.rule
-        value = self._cut_between()
-        if self.reading == "logit":
-            return Cut(sigmoid(value), value)
-        if self.reading == "probability":
-            return Cut(value, logit(value))
-        return Cut(value, math.nan)
+        value = self._threshold_between()
+        if self.score_type == "logit":
+            return Threshold(sigmoid(value), value)
+        if self.score_type == "probability":
+            return Threshold(value, logit(value))
+        return Threshold(value, math.nan)
 
     @property
     def threshold_log_odds(self) -> float:
         """NaN unless the threshold is a probability between 0 and 1. Decisions have only one that was given."""
-        threshold = self.cut
-        if self.reading == "decision":
-            threshold = self.rule if self.settings.has_threshold and isinstance(self.rule, Cut) else None
+        threshold = self.threshold
+        if self.score_type == "decision":
+            threshold = self.rule if self.settings.has_threshold and isinstance(self.rule, Threshold) else None
         if threshold is None or math.isinf(threshold.logit):
             return math.nan
         return threshold.logit
 
     def needs_logit(self) -> bool:
-        """Whether the cut is so near 1 that, passed back as a probability, it would split the samples differently."""
-        if self.reading != "logit" or self.cut is None:
+        """Whether the threshold is so near 1 that, passed back as a probability, it would give another split."""
+        if self.score_type != "logit" or self.threshold is None:
             return False
-        return not np.array_equal(self["score"] > logit(self.cut.threshold), self["decision"])
+        return not np.array_equal(self["score"] > logit(self.threshold.value), self["decision"])
 
-    def on_the_cut(self) -> int:
+    def on_the_threshold(self) -> int:
         """How many samples have a score that equals a threshold given as a number."""
-        if self.reading == "decision" or not isinstance(self.rule, Cut) or self.cut is None:
+        if self.score_type == "decision" or not isinstance(self.rule, Threshold) or self.threshold is None:
             return 0
         equal = self["score"] == self._on_score_scale(self.rule)
         if self.count is None:
@@ -118,7 +118,7 @@ class BinaryPredictions(ScoredSamples):
     @cached_property
     def _probability(self) -> np.ndarray:
         score = self["score"].astype(np.float64)
-        if self.reading != "logit":
+        if self.score_type != "logit":
             return score.clip(0, 1, out=score)
         with np.errstate(over="ignore"):
             return 1 / (1 + np.exp(-score))
@@ -126,7 +126,7 @@ class BinaryPredictions(ScoredSamples):
     @cached_property
     def _cross_entropy(self) -> np.ndarray:
         """With logs clamped at -100, as torch does."""
-        if self.reading == "logit":
+        if self.score_type == "logit":
             against = self["score"] * (1.0 - 2.0 * self["label"])
             loss = np.log1p(np.exp(-np.abs(against))) + against.clip(0)
         else:
@@ -136,9 +136,9 @@ class BinaryPredictions(ScoredSamples):
 
     @cached_property
     def _decision(self) -> np.ndarray:
-        if self.reading == "decision":
+        if self.score_type == "decision":
             return self["score"] > 0.5
-        if isinstance(self.rule, Cut):
+        if isinstance(self.rule, Threshold):
             with np.errstate(over="ignore"):
                 return self["score"] > self._on_score_scale(self.rule)
         assert self._chosen_decisions is not None
@@ -149,10 +149,10 @@ class BinaryPredictions(ScoredSamples):
         assert isinstance(self.rule, OperatingPoint)
         return self.rule.decisions(self)
 
-    def _on_score_scale(self, cut: Cut) -> float:
-        return cut.logit if self.reading == "logit" else cut.threshold
+    def _on_score_scale(self, threshold: Threshold) -> float:
+        return threshold.logit if self.score_type == "logit" else threshold.value
 
-    def _cut_between(self) -> float:
+    def _threshold_between(self) -> float:
         """A number that splits the scores as the chosen decisions do."""
         score, positive = self["score"], self["decision"]
         lowest_positive = np.where(positive, score, np.inf).min().item()
@@ -163,7 +163,7 @@ class BinaryPredictions(ScoredSamples):
             return self._just_under(lowest_positive)
         if math.isinf(lowest_positive):
             return highest_negative + 1
-        # Halfway leaves room for rounding when the cut is passed back, but a bin hides scores below its highest.
+        # Halfway leaves room for rounding when the threshold is passed back, but a bin hides scores below its highest.
         halfway = score.dtype.type(highest_negative / 2 + lowest_positive / 2).item()
         if self.settings.score_bins or halfway >= lowest_positive:
             return highest_negative
@@ -172,7 +172,7 @@ class BinaryPredictions(ScoredSamples):
     def _just_under(self, score: float) -> float:
         if score == math.inf:
             return 0.0
-        if self.reading != "probability":
+        if self.score_type != "probability":
             return score - max(1, abs(score))
         if score > 1e-30:
             return score / 2

@@ -11,7 +11,7 @@ from torchfair._data.sums import group_sums
 from torchfair._errors import UnsettledError, counted, listed
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
-from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions
 from torchfair._tasks.classification.readings import NOTES, Reading, read_columns, read_matrix, require_scores
 from torchfair._tasks.classification.thresholds import OperatingPoint
@@ -32,7 +32,7 @@ def checked(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) 
 
 
 def read_problems(
-    batch: HostBatch, settings: ClassificationSettings, default: Cut | OperatingPoint, cohort: Cohort
+    batch: HostBatch, settings: ClassificationSettings, default: Threshold | OperatingPoint, cohort: Cohort
 ) -> HostBatch:
     """Fill in `cohort`, and return the batch whose rows it refers to. `default` stands in for `threshold`."""
     given = batch.columns["preds"]
@@ -109,7 +109,7 @@ class _Problems:
     """Makes the samples of each binary problem that a batch poses."""
 
     def __init__(
-        self, batch: HostBatch, settings: ClassificationSettings, reading: Reading, default: Cut | OperatingPoint
+        self, batch: HostBatch, settings: ClassificationSettings, reading: Reading, default: Threshold | OperatingPoint
     ) -> None:
         self.batch, self.settings, self.reading, self.default = batch, settings, reading, default
         self.selector = SampleSelector(batch)
@@ -177,13 +177,13 @@ class _Problems:
             **self.selector.fields(keep, columns),
             lacking=self._lacking,
             settings=self.settings,
-            reading=self.reading.score_type,
+            score_type=self.reading.score_type,
             rule=self._rule(index),
         )
 
-    def _rule(self, index: int) -> Cut | OperatingPoint | None:
+    def _rule(self, index: int) -> Threshold | OperatingPoint | None:
         if self.settings.has_threshold:
-            return self.settings.cut(index)
+            return self.settings.threshold_of(index)
         if self.default is HALF and self.reading.score_type == "raw":  # 0.5 means nothing on another scale
             return None
         return self.default

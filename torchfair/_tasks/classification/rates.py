@@ -30,7 +30,7 @@ def _cell_of_each_sample(grouped: Grouped) -> np.ndarray:
 
 def _confusion(grouped: Grouped) -> np.ndarray:
     """(groups, 4) weights, as integers."""
-    cells = grouped.codes * 4 + _cell_of_each_sample(grouped)
+    cells = grouped.codes * 4 + grouped.derived(_cell_of_each_sample)
     return group_sums(cells, 4 * (grouped.size + 1), grouped.samples.weight).reshape(-1, 4)[: grouped.size]
 
 
@@ -39,7 +39,7 @@ def _total(grouped: Grouped, cells: Cells) -> np.ndarray:
 
 
 def _each(grouped: Grouped, cells: Cells) -> np.ndarray:
-    return np.array(cells, np.float64).take(_cell_of_each_sample(grouped))
+    return np.array(cells, np.float64).take(grouped.derived(_cell_of_each_sample))
 
 
 class OfConfusion(Statistic):
@@ -72,8 +72,10 @@ class Rate(OfConfusion):
         return _total(grouped, self.numerator) / _total(grouped, self.denominator)
 
     def influence(self, grouped: Grouped) -> list[Influence]:
-        base = _each(grouped, self.denominator)
-        return [Influence(_each(grouped, self.numerator) - grouped.for_each_sample(self.value(grouped)) * base, base)]
+        value = np.append(np.nan_to_num(self.value(grouped)), 0)
+        deviation = np.array(self.numerator) - np.outer(value, self.denominator)
+        cell = grouped.derived(_cell_of_each_sample)
+        return [Influence(deviation.take(grouped.codes * 4 + cell), _each(grouped, self.denominator))]
 
 
 @final

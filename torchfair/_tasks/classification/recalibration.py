@@ -55,7 +55,7 @@ def of_each_group(grouped: Grouped) -> Iterator[GroupLogits]:
     if samples.count is not None:
         count = samples.count.astype(np.float64)
     logit = samples["score"].astype(np.float64)
-    if samples.reading != "logit":
+    if samples.score_type != "logit":
         with np.errstate(divide="ignore"):
             logit = np.log(samples["probability"]) - np.log1p(-samples["probability"])
     everyone = GroupLogits(logit, samples["label"], weight, count, samples.subjects)

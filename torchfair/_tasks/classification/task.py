@@ -28,7 +28,7 @@ from torchfair._tasks.classification.frames import implied_options, paired_by_na
 from torchfair._tasks.classification.grids import Counting
 from torchfair._tasks.classification.inputs import add_scores
 from torchfair._tasks.classification.migration import with_its_reading
-from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions
 from torchfair._tasks.classification.problems import checked, read_problems, read_top_class
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
@@ -48,18 +48,18 @@ class Classification(Task):
     def __init__(
         self, options: Mapping[str, Any], statistics: Iterable[Statistic], needs_target: bool, for_report: bool = False
     ) -> None:
-        """By default the cut has the best F1 if a statistic uses labels, or a report has them. Otherwise it is 0.5."""
+        """The default threshold has the best F1 if a statistic uses labels, or a report has them, and is else 0.5."""
         self.settings = settings = ClassificationSettings.of(options)
         self._statistics, self._for_report = tuple(statistics), for_report
         uses_labels = any(statistic.needs_labels for statistic in self._statistics)
-        self._labels_choose_cut = not settings.has_threshold and (for_report or uses_labels)
+        self._labels_choose_threshold = not settings.has_threshold and (for_report or uses_labels)
         rules_need_target = any(rule.needs_labels for rule in settings.rules) or settings.regression_split == "mean"
         self._needs_target = needs_target or rules_need_target
         # float32 holds 0, 1, a class number and any wrong value in 4 bytes. Other labels may be text, or large.
         self._narrow = "target" if settings.pos_label is None and settings.regression_split is None else None
         self._counting = None
         if settings.score_bins or _counts_suffice(settings, self._statistics):
-            self._counting = Counting(settings, self._labels_choose_cut)
+            self._counting = Counting(settings, self._labels_choose_threshold)
         self._by_flags: dict[frozenset[str], Classification] = {}
 
     def _named(self, flags: frozenset[str]) -> "Classification":
@@ -93,10 +93,10 @@ class Classification(Task):
         return with_its_reading(saved, self.settings)
 
     def read_all(self, data: Mapping[str, Any]) -> Batch:
-        table = self.read(data)
-        if table.size and self.settings.score_bins:
-            return self.add(State(), table).table()
-        return table
+        batch = self.read(data)
+        if batch.size and self.settings.score_bins:
+            return self.add(State(), batch).table()
+        return batch
 
     @property
     def signature(self) -> dict[str, Any]:
@@ -106,9 +106,9 @@ class Classification(Task):
 
     def _state_shape(self) -> dict[str, Any]:
         shape = super()._state_shape()
-        if self._counting is not None:  # the grid is cut at the threshold
-            shape["cuts"] = [self.settings.threshold, self.settings.threshold_logit]
-            shape["keeps scores"] = self._labels_choose_cut and not self.settings.score_bins
+        if self._counting is not None:  # the grid has an edge at the threshold
+            shape["thresholds"] = [self.settings.threshold, self.settings.threshold_logit]
+            shape["keeps scores"] = self._labels_choose_threshold and not self.settings.score_bins
         return shape
 
     def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
@@ -120,7 +120,7 @@ class Classification(Task):
             read_top_class(batch, self.settings, cohort)
             return batch
         only_decisions = COUNT in batch.columns and not self.settings.score_bins  # such counts were made at 0.5
-        labels_choose = self._labels_choose_cut and "target" in batch.columns and not only_decisions
+        labels_choose = self._labels_choose_threshold and "target" in batch.columns and not only_decisions
         batch = read_problems(batch, self.settings, BEST_F1 if labels_choose else HALF, cohort)
         if self._only_top_class:
             cohort.whole, cohort.classes = cohort.everyone, {}
@@ -148,24 +148,27 @@ class Classification(Task):
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
         problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
         columns = {column for statistic in statistics for column in statistic.columns}
-        cuts = [problem.cut if "decision" in columns else None for problem in problems]
-        metadata = _thresholds(cuts, bool(evaluation.cohort.classes))
+        thresholds = [problem.threshold if "decision" in columns else None for problem in problems]
+        metadata = _thresholds(thresholds, bool(evaluation.cohort.classes))
         for name in list(metadata):
             metadata[f"selection_{name}"] = metadata[name] if SELECTION_RATE in statistics else None
         metadata["threshold_rule"] = None
-        if any(cut and _is_chosen(problem) for problem, cut in zip(problems, cuts, strict=True)):
+        if any(threshold and _is_chosen(problem) for problem, threshold in zip(problems, thresholds, strict=True)):
             metadata["threshold_rule"] = self.settings.threshold or "best_f1"
 
         notes = []
-        if any(cuts):
-            notes += _notes_on_cuts(problems, evaluation)
+        if any(thresholds):
+            notes += _notes_on_thresholds(problems, evaluation)
         return metadata, notes
 
 
-def _thresholds(cuts: list[Cut | None], by_class: bool) -> dict[str, Any]:
-    known = [cut or Cut(math.nan, math.nan) for cut in cuts]
+def _thresholds(thresholds: list[Threshold | None], by_class: bool) -> dict[str, Any]:
+    known = [threshold or Threshold(math.nan, math.nan) for threshold in thresholds]
     if by_class:
-        return {"threshold": [cut.threshold for cut in known], "threshold_logit": [cut.logit for cut in known]}
+        return {
+            "threshold": [threshold.value for threshold in known],
+            "threshold_logit": [threshold.logit for threshold in known],
+        }
     threshold, logit = next(iter(known), (None, None))
     return {"threshold": threshold, "threshold_logit": logit}
 
@@ -181,18 +184,18 @@ def _counts_suffice(settings: ClassificationSettings, statistics: Sequence[Stati
 
 
 def _is_chosen(problem: BinaryPredictions) -> bool:
-    return isinstance(problem.rule, OperatingPoint) and problem.reading != "decision"
+    return isinstance(problem.rule, OperatingPoint) and problem.score_type != "decision"
 
 
-def _notes_on_cuts(problems: list[BinaryPredictions], evaluation: Evaluation) -> list[str]:
+def _notes_on_thresholds(problems: list[BinaryPredictions], evaluation: Evaluation) -> list[str]:
     notes = []
     if any(problem.needs_logit() for problem in problems):
         notes.append(NEEDS_LOGIT)
-    ties = sum(problem.on_the_cut() for problem in problems)
+    ties = sum(problem.on_the_threshold() for problem in problems)
     scores = sum(int(evaluation.grouped(problem, None).n[0]) for problem in problems)
     if ties >= max(_FEWEST_TIES, _MANY_TIES * scores):
         notes.append(
             f"{ties:,} of {scores:,} scores equal the threshold. They are negative here, where a decision is "
-            "score > threshold. scikit-learn's cuts mean score >= threshold: for those, pass a number just below."
+            "score > threshold. scikit-learn's thresholds mean score >= threshold: for those, pass a number just below."
         )
     return notes

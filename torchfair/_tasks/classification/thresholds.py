@@ -1,4 +1,4 @@
-"""Operating points: rules that choose one cut on all the samples pooled."""
+"""Operating points: rules that choose one threshold on all the samples pooled."""
 
 import math
 from abc import ABC, abstractmethod
@@ -59,7 +59,7 @@ def _from_best_tie(samples: ScoredSamples, merit: np.ndarray) -> np.ndarray:
 @final
 @dataclass(frozen=True)
 class Sensitivity(OperatingPoint):
-    """The highest cut that reaches it."""
+    """The highest threshold that reaches it."""
 
     share: float
     undefined_when = "no label is positive, so no threshold has a sensitivity"
@@ -74,7 +74,7 @@ class Sensitivity(OperatingPoint):
 @final
 @dataclass(frozen=True)
 class Specificity(OperatingPoint):
-    """The lowest cut that reaches it."""
+    """The lowest threshold that reaches it."""
 
     share: float
     undefined_when = "no label is negative, so no threshold has a specificity"
@@ -86,7 +86,7 @@ class Specificity(OperatingPoint):
 @final
 @dataclass(frozen=True)
 class SelectionRate(OperatingPoint):
-    """The lowest cut that selects at most that share."""
+    """The lowest threshold that selects at most that share."""
 
     share: float
     needs_labels = False
@@ -97,7 +97,7 @@ class SelectionRate(OperatingPoint):
 
 
 def _rejecting(samples: ScoredSamples, among: np.ndarray, share: float) -> np.ndarray | None:
-    """The decisions of the lowest cut that leaves `share` of the marked samples negative."""
+    """The decisions of the lowest threshold that leaves `share` of the marked samples negative."""
     if not share:
         return np.ones_like(among)
     highest_negative = _reaching(samples, samples.order.rows, among, share)

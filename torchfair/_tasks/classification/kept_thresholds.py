@@ -1,4 +1,4 @@
-"""The cuts that a rule chose on validation data, for use on other samples."""
+"""The thresholds that a rule chose on validation data, for use on other samples."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from torchfair._options import Settings, logit, sigmoid
 from torchfair._stats.samples import Cohort
-from torchfair._tasks.classification.options import ClassificationSettings, Cut
+from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import BinaryPredictions
 from torchfair._tasks.classification.ranking import ScoredSamples
 from torchfair._tasks.classification.readings import NOTES
@@ -20,7 +20,7 @@ _IMPOSSIBLE = 1e-12
 
 @final
 @dataclass(frozen=True)
-class _NoCut(OperatingPoint):
+class _NoThreshold(OperatingPoint):
     why: str
     needs_labels = False
 
@@ -34,7 +34,7 @@ class _NoCut(OperatingPoint):
 
 @final
 @dataclass(frozen=True)
-class KeptCuts:
+class KeptThresholds:
     """It holds only plain values, so that it can be saved in a checkpoint."""
 
     values: list[float | None]  # one for each label, on the scale of the scores, so no conversion rounds them
@@ -43,12 +43,15 @@ class KeptCuts:
     in_unit_range: int  # how many of those lay in [0, 1]
     options: dict[str, Any]
     origin: dict[str, Any]  # for a report's metadata
+    classes: list[str] | None = None  # the labels' names, which may come from column names; None in 0.2's checkpoints
 
     @classmethod
-    def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptCuts":
+    def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptThresholds":
         problems = _problems(cohort)
         values = list(map(_on_score_scale, problems))
-        return cls(values, problems[0].reading, *_count_scores(problems), _meaning(settings), origin)
+        return cls(
+            values, problems[0].score_type, *_count_scores(problems), _meaning(settings), origin, list(cohort.classes)
+        )
 
     def suit(self, settings: Settings) -> bool:
         """Whether they are for the same labels, and the settings ask for no other threshold."""
@@ -57,49 +60,52 @@ class KeptCuts:
         return not settings.has_threshold or settings.threshold == self.origin["rule"]
 
     def as_options(self) -> dict[str, Any]:
-        """The options that put the edge of a bin of `score_bins` on each cut."""
+        """The options that put the edge of a bin of `score_bins` on each threshold."""
         values: Any = self.values
-        if not self.options.keys() & {"num_labels", "num_classes"}:
+        if not self.classes and not self.options.keys() & {"num_labels", "num_classes"}:
             (values,) = values
         if self.reading == "probability":
             return {"threshold": values, "threshold_logit": None}
         return {"threshold": None, "threshold_logit": values}
 
     def impose(self, cohort: Cohort) -> None:
-        """Make the cohort's decisions with these cuts, before anything has been computed from it."""
+        """Make the cohort's decisions with these thresholds, before anything has been computed from it."""
         problems = _problems(cohort)
-        if not problems or problems[0].reading == "decision":
+        if not problems or problems[0].score_type == "decision":
             return
-        if (self.reading, problems[0].reading) == ("logit", "unclear"):  # as a cohort with no healthy person gives
+        if (self.reading, problems[0].score_type) == ("logit", "unclear"):  # as a cohort with no healthy person gives
             problems = list(map(_as_logits, problems))
             cohort.metadata["score_type"] = "logit"
             cohort.messages = [message for message in cohort.messages if message.text != NOTES["unclear"]]
             cohort.note("reading", "Scores were read as logits, as validation's were.")
-        problems = self._cut(problems, cohort)
+        problems = self._with_thresholds(problems, cohort)
         cohort.metadata["threshold_origin"] = self.origin
         if cohort.whole is None:
             cohort.classes = dict(zip(cohort.classes, problems, strict=True))
         else:
             (cohort.whole,) = problems
 
-    def _cut(self, problems: list[BinaryPredictions], cohort: Cohort) -> list[BinaryPredictions]:
-        reading = problems[0].reading
+    def _with_thresholds(self, problems: list[BinaryPredictions], cohort: Cohort) -> list[BinaryPredictions]:
+        reading, values = problems[0].score_type, self.values
+        if self.classes is not None:
+            by_name = dict(zip(self.classes or [""], values, strict=True))
+            values = [by_name.get(name) for name in cohort.classes or [""]]
         if self.reading in (reading, "unclear"):
-            return [_with_cut(each, value, reading) for each, value in zip(problems, self.values, strict=True)]
+            return [_with_threshold(each, value, reading) for each, value in zip(problems, values, strict=True)]
         differ = f"validation's scores were read as {self.reading!r} and these as {reading!r}"
         if self._are_surely_another_kind(problems):
             cohort.warn("threshold", f"The threshold was converted by the sigmoid, since {differ}.")
-            return [_with_cut(each, value, self.reading) for each, value in zip(problems, self.values, strict=True)]
+            return [_with_threshold(each, value, self.reading) for each, value in zip(problems, values, strict=True)]
         why = (
             f"{differ}, so it is unclear where validation's threshold lies among them. Return the same kind of scores "
             "from both steps, and say which with score_type"
         )
-        return [replace(problem, rule=_NoCut(why)) for problem in problems]
+        return [replace(problem, rule=_NoThreshold(why)) for problem in problems]
 
     def _are_surely_another_kind(self, problems: list[BinaryPredictions]) -> bool:
         """Whether one step applied a sigmoid: logits like the other's could not all lie in [0, 1] by chance."""
         scores, in_unit_range = _count_scores(problems)
-        readings = self.reading, problems[0].reading
+        readings = self.reading, problems[0].score_type
         if readings == ("logit", "probability"):
             return ((self.in_unit_range + 1) / (self.scores + 1)) ** scores < _IMPOSSIBLE
         if readings == ("probability", "logit"):
@@ -121,23 +127,23 @@ def _count_scores(problems: list[BinaryPredictions]) -> tuple[int, int]:
 
 
 def _on_score_scale(problem: BinaryPredictions) -> float | None:
-    if problem.cut is None:
+    if problem.threshold is None:
         return None
-    if problem.reading == "logit":
-        return float(problem.cut.logit)
-    return float(problem.cut.threshold)
+    if problem.score_type == "logit":
+        return float(problem.threshold.logit)
+    return float(problem.threshold.value)
 
 
 def _as_logits(problem: BinaryPredictions) -> BinaryPredictions:
     lacking = {column: why for column, why in problem.lacking.items() if column != "probability"}
-    return replace(problem, reading="logit", lacking=lacking)
+    return replace(problem, score_type="logit", lacking=lacking)
 
 
-def _with_cut(problem: BinaryPredictions, value: float | None, scale: str) -> BinaryPredictions:
+def _with_threshold(problem: BinaryPredictions, value: float | None, scale: str) -> BinaryPredictions:
     if value is None:
-        return replace(problem, rule=_NoCut("the validation data gave no threshold for this label"))
+        return replace(problem, rule=_NoThreshold("the validation data gave no threshold for this label"))
     if scale == "logit":
-        return replace(problem, rule=Cut(sigmoid(value), value))
+        return replace(problem, rule=Threshold(sigmoid(value), value))
     if scale == "probability":
-        return replace(problem, rule=Cut(value, logit(value)))
-    return replace(problem, rule=Cut(value, math.nan), reading="raw")
+        return replace(problem, rule=Threshold(value, logit(value)))
+    return replace(problem, rule=Threshold(value, math.nan), score_type="raw")
