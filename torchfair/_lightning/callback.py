@@ -259,7 +259,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         assert source is not None
         values |= scalars_of(data, metric._has_class_keys)
         if trainer.state.fn == "fit":
-            self._remember(trainer, loader, values, history.curves_of(source.evaluation, source.primary))
+            self._history = history.extended(self._history, trainer, loader, report, values)
 
         stage = "test" if trainer.testing else "val"
         place = [] if loader is None else [f"dataloader_{loader}"]
@@ -276,18 +276,6 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         if rule is None or trainer.testing:
             return None
         return KeptThresholds.of(source.cohort, self.metric._task.settings, _origin(trainer, rule, loader))
-
-    def _remember(self, trainer: Any, loader: int | None, values: Scalars, curves: Any) -> None:
-        summary: dict[str, dict[str, float]] = {}
-        for (attribute, column, *more), value in values.items():
-            if not more:
-                summary.setdefault(attribute, {})[column] = value
-        when = trainer.current_epoch, trainer.global_step, loader
-        # A run that is resumed may repeat its last validation.
-        self._history = [each for each in self._history if (each["epoch"], each["step"], each["loader"]) != when]
-        self._history.append(
-            {"epoch": when[0], "step": when[1], "loader": loader, "summary": summary, "curves": curves}
-        )
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
         # Not earlier, or Lightning would send them to the loggers a second time.

@@ -1,16 +1,20 @@
 """Each validation of a `fit`, as a table and as a plot."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from torchfair._errors import listed, require_matplotlib
-from torchfair._stats.comparison import Context, Definition, disparity, pooled_value
+from torchfair._lightning.scalars import Scalars
+from torchfair._report.report import FairnessReport
+from torchfair._stats.comparison import Context, Definition, disparity
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.statistic import Statistic
+from torchfair._tasks.catalog import STATISTICS
 
 
 class Record(TypedDict):
@@ -20,20 +24,39 @@ class Record(TypedDict):
     step: int
     loader: int | None  # None where there is only one
     summary: dict[str, dict[str, float]]  # by attribute and column
-    curves: dict[str, dict[str, list[float]]]  # by statistic and attribute: the overall and the worst group's value
+    overall: dict[str, float]  # by primary statistic
+    worst: dict[str, dict[str, float]]  # the worst group's, by primary statistic and attribute
 
 
-def curves_of(evaluation: Evaluation, primary: Iterable[Statistic]) -> dict[str, dict[str, list[float]]]:
-    return {
-        statistic.name: {
-            attribute.name: [
-                float(evaluation.measure(definition, attribute).value)
-                for definition in (pooled_value(statistic), _worst_group(statistic))
-            ]
-            for attribute in evaluation.cohort.attributes
-        }
-        for statistic in primary
-    }
+def extended(
+    records: Sequence[Record], trainer: Any, loader: int | None, report: FairnessReport, values: Scalars
+) -> list[Record]:
+    """With the validation that has just ended. A run that was resumed may have repeated its last one."""
+    source = report._source
+    assert source is not None
+    summary: dict[str, dict[str, float]] = {}
+    for (attribute, column, *more), value in values.items():
+        if not more:
+            summary.setdefault(attribute, {})[column] = value
+    overall = report.overall
+    record = Record(
+        epoch=trainer.current_epoch,
+        step=trainer.global_step,
+        loader=loader,
+        summary=summary,
+        overall={statistic.name: float(overall[statistic.name]) for statistic in source.primary},
+        worst={statistic.name: _worst_values(source.evaluation, statistic) for statistic in source.primary},
+    )
+    return [*(each for each in records if _when(each) != _when(record)), record]
+
+
+def _when(record: Record) -> tuple[int, int, int | None]:
+    return record["epoch"], record["step"], record["loader"]
+
+
+def _worst_values(evaluation: Evaluation, statistic: Statistic) -> dict[str, float]:
+    definition = _worst_group(statistic)
+    return {each.name: float(evaluation.measure(definition, each).value) for each in evaluation.cohort.attributes}
 
 
 def _worst_group(statistic: Statistic) -> Definition:
@@ -63,7 +86,7 @@ def plot(records: Sequence[Record], statistics: Sequence[str] | None, loader: in
     from torchfair._report.plots.figures import Sheet
 
     records = [each for each in records if (each["loader"] or 0) == loader]
-    defined = (name for each in records for name, curves in each["curves"].items() if _has_a_value(curves))
+    defined = (name for each in records for name, value in each["overall"].items() if not math.isnan(value))
     known = list(dict.fromkeys(defined))
     if not known:
         raise ValueError(f"There is nothing to plot: no validation in a fit has given a value for loader {loader}.")
@@ -75,26 +98,18 @@ def plot(records: Sequence[Record], statistics: Sequence[str] | None, loader: in
     return sheet.finish()
 
 
-def _has_a_value(curves: Mapping[str, list[float]]) -> bool:
-    return not np.isnan(list(curves.values())).all()
-
-
 def _draw(sheet: Any, axes: Any, records: Sequence[Record], statistic: str) -> None:
     from torchfair._report.plots.figures import FAINT, FONT_SIZE, INK
-    from torchfair._report.plots.fonts import fitted
     from torchfair._report.plots.panels import COLOURS
 
     unit, times = "epoch", [each["epoch"] for each in records]
     if len(set(times)) < len(times):
         unit, times = "step", [each["step"] for each in records]
-    curves = [each["curves"].get(statistic, {}) for each in records]
-    attributes = list(dict.fromkeys(attribute for each in curves for attribute in each))
-    values = np.array([[each.get(attribute, [math.nan] * 2) for each in curves] for attribute in attributes])
-    axes.plot(times, values[0, :, 0], ".--", color=INK, label="overall")
-    for index, attribute in enumerate(attributes):
-        label = fitted(f"worst group by {attribute}")
-        axes.plot(times, values[index, :, 1], ".-", color=COLOURS[index % len(COLOURS)], label=label)
+    axes.plot(times, [each["overall"].get(statistic, math.nan) for each in records], ".--", color=INK, label="overall")
+    worst = pd.DataFrame([each["worst"].get(statistic, {}) for each in records])
+    for (attribute, values), colour in zip(worst.items(), itertools.cycle(COLOURS)):
+        axes.plot(times, values.to_numpy(), ".-", color=colour, label=sheet.fit(f"worst group by {attribute}"))
     axes.locator_params(axis="x", integer=True)
     axes.grid(True, axis="y", color=FAINT)
     axes.legend(frameon=False, fontsize=FONT_SIZE)
-    sheet.label(axes, statistic, [unit])
+    sheet.label(axes, getattr(STATISTICS.get(statistic), "title", statistic), [unit])

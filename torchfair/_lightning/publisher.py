@@ -65,27 +65,27 @@ class Publisher:
             self._finish(trainer, *each, html, verbose)
 
     def _finish(self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool) -> None:
-        shown = f"{self.directory}/{name}.json"
-        if html:
-            self._publish(trainer, report, key, name)
-            shown = f"{self.directory}/{name}.html"
-        if verbose:
-            with self.guard("print the fairness table"):
-                if trainer.state.fn == "fit":
-                    key += " in the last epoch"
-                print(f"\n{key}, in {shown}\n{report._summary()}")
-        # The epoch's JSON has no intervals, and so would not give the verdicts that were just shown.
+        saved = None  # the path of the page, or else of the JSON, if one could be written
+        # The epoch's JSON has no intervals, and so would not give the summary.
         with self.guard(f"write the fairness report to {self.directory}"):
             report.to_json(f"{self.directory}/{name}.json")
+            saved = f"{self.directory}/{name}.json"
+        if html:
+            page = ""
+            with self.guard("make the fairness page"):
+                page = report.to_html()
+            with self.guard(f"write the fairness report to {self.directory}"):
+                if page:
+                    write_atomically(f"{self.directory}/{name}.html", page)
+                    saved = f"{self.directory}/{name}.html"
+            self._send(trainer, report, key, page)
+        if verbose:
+            with self.guard("print the fairness summary"):
+                _print(report, f"{key} in the last epoch" if trainer.state.fn == "fit" else key, saved)
 
-    def _publish(self, trainer: Any, report: FairnessReport, key: str, name: str) -> None:
-        """The page, and the loggers' tables and figures."""
-        page, figures = "", {}
-        with self.guard("make the fairness page"):
-            page = report.to_html()
-        with self.guard(f"write the fairness report to {self.directory}"):
-            if page:
-                write_atomically(f"{self.directory}/{name}.html", page)
+    def _send(self, trainer: Any, report: FairnessReport, key: str, page: str) -> None:
+        """The loggers' tables and figures."""
+        figures = {}
         with self.guard("plot the fairness report"):
             if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
                 attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
@@ -96,6 +96,13 @@ class Publisher:
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
+
+
+def _print(report: FairnessReport, title: str, path: str | None) -> None:
+    lines = ["", title, report._summary()]
+    if path is not None:
+        lines.append(f"Full report: {path}")
+    print(*lines, sep="\n")
 
 
 def _pixels(figure: Any) -> np.ndarray:
