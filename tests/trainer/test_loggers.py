@@ -84,18 +84,23 @@ def test_four_loggers_at_once(tmp_path):
     assert sorted(path.suffix for path in Path(csv.log_dir, "fairness").iterdir()) == [".html", ".json"]
 
 
-def test_a_table_and_a_page_after_validate_test_and_fit_only(tmp_path, capsys):
+def test_a_summary_and_a_page_after_validate_test_and_fit_only(tmp_path, capsys):
     run = trainer(tmp_path, False)
     run.fit(Awkward(), loader(), loader(200, batch_size=50))
     run.validate(run.lightning_module, loader(100, batch_size=50), verbose=False)
     run.test(run.lightning_module, loader(120, batch_size=50), verbose=False)
     printed = capsys.readouterr().out
-    assert [line.split()[0] for line in printed.splitlines() if "worst group" in line] == ["200", "100", "120"]
-    assert f"{expected_auc_gap(samples(200)):.3f}" in next(
-        line for line in printed.splitlines() if "sex/auc_gap" in line
-    )
+    blocks = [block.splitlines() for block in printed.strip().split("
+
+")]
+    assert [lines[1].split()[0] for lines in blocks] == ["200", "100", "120"]
+    # A title, a line for all samples, one for each attribute and their combination, and the path.
+    assert [len(lines) for lines in blocks] == [6] * 3
+    assert "
+".join(blocks[2][1:-1]) in run.callbacks[0].report.explain()
     pages = sorted(tmp_path.glob("fairness/*.html"))
     assert [page.stem for page in pages] == ["test_epoch=2_step=22", "val_epoch=1_step=22", "val_epoch=2_step=22"]
+    assert {lines[-1] for lines in blocks} == {f"Full report: {page}" for page in pages}
     assert "<script>" not in pages[0].read_text()
 
 
@@ -109,9 +114,10 @@ def test_the_closing_json_gives_the_verdicts_that_were_shown(tmp_path, capsys):
     first, last = map(FairnessReport.from_json, sorted(tmp_path.glob("fairness/*.json")))
     assert set(first.verdicts()["verdict"]) == {"inconclusive"}
     (page,), printed = tmp_path.glob("fairness/*.html"), capsys.readouterr().out
-    for shown in (page.read_text(), printed, last.explain()):
+    for shown in (page.read_text(), last.explain()):
         assert "0 of 2 checks pass; 2 outside." in shown
-    assert [line.split()[-1] for line in printed.splitlines() if line.startswith("odd/")] == ["outside"] * 2
+    (line,) = (line for line in printed.splitlines() if line.startswith("odd:"))
+    assert "more than chance" in line and line in last.explain()
     assert last.to_html() == page.read_text()
 
 

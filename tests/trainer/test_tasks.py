@@ -44,7 +44,7 @@ def test_page_table_and_loggers(tmp_path, capsys, metric, columns, key, value):
     assert logged[f"val_fairness/{key}"] == value and "val_fairness/threshold" not in logged
     assert pd.read_csv(f"{csv.log_dir}/metrics.csv")[f"val_fairness/{key}"].tolist() == [value]
     assert EventAccumulator(board.log_dir).Reload().Tags()["images"] == ["val_fairness/sex/groups"]
-    assert [key, f"{value:.3f}"] in [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert '\nsex: "M" has' in capsys.readouterr().out
     (page,) = tmp_path.rglob("fairness/*.html")
     assert f"{value:.3f}" in page.read_text()
 

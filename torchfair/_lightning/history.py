@@ -100,6 +100,7 @@ def plot(records: Sequence[Record], statistics: Sequence[str] | None, loader: in
 
 def _draw(sheet: Any, axes: Any, records: Sequence[Record], statistic: str) -> None:
     from torchfair._report.plots.figures import FAINT, FONT_SIZE, INK
+    from torchfair._report.plots.fonts import fitted
     from torchfair._report.plots.panels import COLOURS
 
     unit, times = "epoch", [each["epoch"] for each in records]
@@ -108,7 +109,7 @@ def _draw(sheet: Any, axes: Any, records: Sequence[Record], statistic: str) -> N
     axes.plot(times, [each["overall"].get(statistic, math.nan) for each in records], ".--", color=INK, label="overall")
     worst = pd.DataFrame([each["worst"].get(statistic, {}) for each in records])
     for (attribute, values), colour in zip(worst.items(), itertools.cycle(COLOURS)):
-        axes.plot(times, values.to_numpy(), ".-", color=colour, label=sheet.fit(f"worst group by {attribute}"))
+        axes.plot(times, values.to_numpy(), ".-", color=colour, label=fitted(f"worst group by {attribute}"))
     axes.locator_params(axis="x", integer=True)
     axes.grid(True, axis="y", color=FAINT)
     axes.legend(frameon=False, fontsize=FONT_SIZE)
