@@ -90,14 +90,11 @@ def test_a_summary_and_a_page_after_validate_test_and_fit_only(tmp_path, capsys)
     run.validate(run.lightning_module, loader(100, batch_size=50), verbose=False)
     run.test(run.lightning_module, loader(120, batch_size=50), verbose=False)
     printed = capsys.readouterr().out
-    blocks = [block.splitlines() for block in printed.strip().split("
-
-")]
+    blocks = [block.splitlines() for block in printed.strip().split("\n\n")]
     assert [lines[1].split()[0] for lines in blocks] == ["200", "100", "120"]
     # A title, a line for all samples, one for each attribute and their combination, and the path.
     assert [len(lines) for lines in blocks] == [6] * 3
-    assert "
-".join(blocks[2][1:-1]) in run.callbacks[0].report.explain()
+    assert "\n".join(blocks[2][1:-1]) in run.callbacks[0].report.explain()
     pages = sorted(tmp_path.glob("fairness/*.html"))
     assert [page.stem for page in pages] == ["test_epoch=2_step=22", "val_epoch=1_step=22", "val_epoch=2_step=22"]
     assert {lines[-1] for lines in blocks} == {f"Full report: {page}" for page in pages}
