@@ -72,7 +72,7 @@ def main() -> None:
     trainer.fit(IncomeClassifier(), DataLoader(train, 256, shuffle=True), DataLoader(validation, 512))
     trainer.test(dataloaders=DataLoader(test, 512), ckpt_path="best", verbose=False)
     if trainer.is_global_zero:
-        print(f"\n{fairness.report}\n\n{fairness.report.explain()}")
+        print(f"\n{fairness.report.explain()}")
 
 
 if __name__ == "__main__":

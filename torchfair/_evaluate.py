@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torchfair._keywords import Data, Intersectional
-from torchfair._report.making import ReportMaker
+from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
 from torchfair._tasks.catalog import split_keywords

@@ -233,7 +233,7 @@ class TestJson:
 
     def test_a_very_large_report_saves_what_it_shows(self):
         preds, target, _ = scored(4000)
-        report = evaluate(preds > 0.5, target, torch.arange(4000) % 900)
+        report = evaluate(preds > 0.5, target, torch.arange(4000) % 900, num_groups=900)
         loaded = FairnessReport.from_json(report.to_json())
         assert loaded.explain() == report.explain() and loaded.table().equals(report.table())
         with pytest.raises(ValueError, match="intervals='all'"):

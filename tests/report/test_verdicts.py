@@ -242,7 +242,7 @@ class TestRequire:
         assert "primary=" in str(raised.value)
 
     def test_it_does_not_depend_on_earlier_calls(self):
-        report = rates(("F", 200, 100), ("M", 200, 100))
+        report = rates(("F", 100, 50), ("M", 100, 50))
         report.require(confidence=0.5)
         report.intervals(confidence=0.5)
         with pytest.raises(AssertionError, match="inconclusive"):

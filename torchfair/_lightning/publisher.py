@@ -68,7 +68,7 @@ class Publisher:
         saved = None  # the path of the page, or else of the JSON, if one could be written
         # The epoch's JSON has no intervals, and so would not give the summary.
         with self.guard(f"write the fairness report to {self.directory}"):
-            report.to_json(f"{self.directory}/{name}.json")
+            report.to_json(f"{self.directory}/{name}.json", intervals="shown")
             saved = f"{self.directory}/{name}.json"
         if html:
             page = ""

@@ -15,7 +15,7 @@ from torchfair._keywords import (
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._report.build import key_places
-from torchfair._report.making import ReportMaker
+from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
 from torchfair._stats.evaluation import Evaluation, announce

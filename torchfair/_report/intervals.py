@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any, final
+from typing import Any, Literal, final
 
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import calibration_rows, why_no_calibration
@@ -13,6 +13,8 @@ from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
 
+_SHOWN = ("primary", "metrics", "class_checks", "joint_checks", "calibration")
+_FURTHER = ("groups", "ranges", "class_metrics", "contrasts", "class_contrasts")
 _MOST_SAVED_ROWS = 10_000  # of a table with a row for each group, class and statistic
 _OF_TESTS = (
     *("attribute", "group", "class", "statistic", "reference", "value", "reference_value", "difference", "low", "high"),
@@ -36,19 +38,17 @@ class Computed:
             self._known[table, only] = normalised(self._computed(table, only))
         return self._known[table, only]
 
-    def saved(self, everything: bool) -> dict[str, Row]:
-        """What a file holds. A very large report keeps only what its summary, checks, table and page show."""
+    def saved(self, which: Literal[True, "shown", "all"]) -> dict[str, Row]:
+        """What a file holds: all tables, or what the summary, checks, table and page show. True goes by their size."""
         source = self._source
         groups = sum(len(attribute.groups) for attribute in source.cohort.attributes)
         size = groups * (len(source.cohort.classes) + 1) * len(source.contents.statistics)
-        names = ["primary", "metrics", "class_checks", "joint_checks", "ranges", "calibration"]
-        if everything or size <= _MOST_SAVED_ROWS:
-            found = {
-                name: self.rows(name) for name in [*names, "groups", "class_metrics", "contrasts", "class_contrasts"]
-            }
+        found = {name: self.rows(name) for name in _SHOWN}
+        if which == "all" or (which is True and size <= _MOST_SAVED_ROWS):
+            found |= {name: self.rows(name) for name in _FURTHER}
         else:
-            found = {name: self.rows(name) for name in names}
-            found["groups"] = [row for each in source.shown for row in self.rows("groups", each.name) or []]
+            for name in ("groups", "ranges"):
+                found[name] = [row for each in source.shown for row in self.rows(name, each.name) or []]
         return {name: asdict(self._options) | {"rows": rows} for name, rows in found.items() if rows is not None}
 
     def _computed(self, table: str, only: str | None) -> list[Row] | None:
@@ -114,7 +114,7 @@ class Saved:
 
 
 def contrast_table(source: ReportBuilder, options: IntervalOptions, level: Level, **question: Any) -> list[Row]:
-    """The rows that users see. `question` holds the arguments of `FairnessReport.contrasts`, with a builder as baseline."""
+    """The rows that users see. `question` has the arguments of `contrasts()`, with a builder as the baseline."""
     if not source.cohort.attributes:
         return []
     statistics = source.contents.statistics

@@ -13,18 +13,18 @@ _CLASSIFIER_PRIMARY = ("tpr", "tnr", "auc", "observed_expected")
 
 
 def from_version_1(old: Row, tables: dict[str, Row]) -> tuple[Row, dict[str, Row]]:
-    values = {key: value for key, value in old.items() if key != "further_contrasts"}
     entries = _glossary(old)
     primary = _primary(old, entries)
     has_a_threshold_for_each_class = isinstance(old["metadata"].get("threshold"), list)
     design = {"has_whole": not has_a_threshold_for_each_class, "subjects": None, "weighted": _is_weighted(old)}
     design |= {"unscored": [], "conventions": [], "primary_is_chosen": False} | old.get("design", {})
     first_note = design.pop("first_note", len(old["warnings"]))
-    values |= {
+    values = old | {
         "schema_version": SCHEMA_VERSION,
         "primary": primary,
         "glossary": {name: vars(entry) for name, entry in entries.items()},
         "design": design,
+        "metadata": _threshold_rule(old) | old["metadata"],
         "class_overall": old.get("class_overall", []),
         "findings": [_metric(row, entries, old["metadata"]["options"]) for row in old["findings"]],
         "messages": [message._asdict() for message in _messages(old, first_note)],
@@ -72,6 +72,14 @@ def _primary(old: Row, entries: dict[str, Entry]) -> list[str]:
     if "privileged" in options or options.get("favorable_outcome") == 0:
         usual.append("selection_rate")
     return [name for name in usual if name in held] or held
+
+
+def _threshold_rule(old: Row) -> Row:
+    """0.1 did not save it, and had only one."""
+    options = old["metadata"]["options"]
+    if "tp" in old["overall"] and options.get("threshold", options.get("threshold_logit", "best_f1")) == "best_f1":
+        return {"threshold_rule": "best_f1"}
+    return {}
 
 
 def _is_weighted(old: Row) -> bool:

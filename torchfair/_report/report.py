@@ -143,7 +143,7 @@ class FairnessReport:
 
         Args:
             bands: Changes to the defaults: `(low, high)`, a number for plus or minus it, or None for no check. A
-                metric's name bounds that metric, and a statistic's name bounds every group: `{"sensitivity": (0.8, 1)}`.
+                metric's name bounds that metric, and a statistic's bounds every group: `{"sensitivity": (0.8, 1)}`.
                 By default the primary statistics are checked: the gaps in sensitivity and in false alarms (0.1), the
                 ratio between groups' observed/expected (0.8, 1.25), and parity where it was asked for.
             confidence: Of the intervals; by default 0.95.
@@ -344,7 +344,7 @@ class FairnessReport:
 
         Args:
             kind: "groups" (each group's value, interval and size, against the pooled value), "contrasts" (a forest
-                plot), "roc", "pr", "threshold", "calibration", "distribution" (also called "dice"), "size" or "heatmap".
+                plot), "roc", "pr", "threshold", "calibration", "distribution" (or "dice"), "size" or "heatmap".
             attribute: One or several; by default all. A heat map takes two, by default the first two.
             statistic: A column of `by_group`, for any kind but a classifier's curves. By default the first, and for
                 "contrasts" that of the largest finding.
@@ -388,13 +388,15 @@ class FairnessReport:
         """For a model card: the summary, each group's statistics with their intervals, the metrics and the warnings."""
         return markdown.document(self._at(confidence))
 
-    def to_dict(self, *, confidence: float | None = None, intervals: bool | Literal["all"] = True) -> dict[str, Any]:
+    def to_dict(
+        self, *, confidence: float | None = None, intervals: bool | Literal["shown", "all"] = True
+    ) -> dict[str, Any]:
         """What `to_json` writes, as JSON values."""
-        if intervals not in (True, False, "all"):
-            raise ValueError(f"intervals must be True, False or 'all', but it is {intervals!r}.")
+        if intervals not in (True, False, "shown", "all"):
+            raise ValueError(f"intervals must be True, False, 'shown' or 'all', but it is {intervals!r}.")
         tables: Mapping[str, Row] = {}
         if intervals and self._source is not None:
-            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(intervals == "all")
+            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(intervals)
         elif intervals:
             self._at(confidence)  # refuses a confidence that was not saved
             tables = self._saved
@@ -405,15 +407,15 @@ class FairnessReport:
         path: files.Location | None = None,
         *,
         confidence: float | None = None,
-        intervals: bool | Literal["all"] = True,
+        intervals: bool | Literal["shown", "all"] = True,
     ) -> str:
         """The report as strict JSON, also written to `path` if one is given. It holds aggregates, and no samples.
 
         Args:
             path: A file, or any URL that fsspec opens.
             confidence: Of the intervals and tests that are saved; by default 0.95.
-            intervals: With False none is computed, and the reloaded report claims nothing. A very large report saves
-                those that its summary, checks, table and page show; with "all", also its other tables.
+            intervals: "all"; or "shown", for those of the summary, checks, table and page. True is "all", unless the
+                report is very large. With False none is computed, and the reloaded report claims nothing.
         """
         data = self.to_dict(confidence=confidence, intervals=intervals)
         document = json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n"
@@ -457,7 +459,7 @@ class FairnessReport:
         return saved["rows"]
 
     def _at(self, confidence: float | None = None, table: str = "primary") -> Aggregates:
-        """The report at one confidence. A reloaded one has that of its file, where 0.2 let each `table` have its own."""
+        """The report at one confidence. A reloaded one has its file's, where 0.2 gave each `table` its own."""
         options = IntervalOptions(**_given(confidence, None, None))
         if self._source is not None:
             return Aggregates(self._data, self._tables(options), self._source)

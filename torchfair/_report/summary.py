@@ -69,7 +69,15 @@ def sentence(report: Aggregates, finding: Finding) -> str:
 def reading(report: Aggregates) -> list[str]:
     """How the input was read, and how predictions became decisions."""
     notes = [message.text for message in report.messages if message.code == "reading"]
-    return [text.printable(each) for each in (*notes, *text.thresholds(report.data), *text.favourable_class(report))]
+    metadata = report.data["metadata"]
+    sentences = [_say_of_input("outputs", metadata), *map(text.printable, notes), _say_of_input("units", report)]
+    sentences += [_say_of_input("decisions", metadata), _say_of_input("favourable_class", report)]
+    return list(filter(None, sentences))
+
+
+def over_classes(report: Aggregates) -> str:
+    """How the metrics put labels or organs together, if there are any."""
+    return _say_of_input("over_classes", report)
 
 
 def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
@@ -93,7 +101,7 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
         return line(NOT_TESTED, (), "not_tested", untested, uninformative)
     widest = max(still_open, key=lambda each: possible_gap(report, each))
     if possible_gap(report, widest) < 1 and not untested and not uninformative:
-        return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest)
+        return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest, report.too_small(attribute))
     order = -max((observed_gap(report, each) for each in lowest), default=0)
     is_wide = possible_gap(report, widest) >= 1
     return line(NOT_SETTLED, (order,), "not_settled", lowest, widest if is_wide else None, untested, uninformative)
@@ -139,9 +147,9 @@ def _adds_to(report: Aggregates, claim: Claim, chosen: list[Claim]) -> bool:
     if chosen and not own.is_worse:
         return False
     for each in chosen:
-        if each.finding.statistic == own.statistic:
-            if each.finding.group == own.group or each.leading.class_name == own.class_name:
-                return False
+        is_of_the_same = each.finding.group == own.group or each.leading.class_name == own.class_name
+        if each.finding.statistic == own.statistic and is_of_the_same:
+            return False
         is_comparable = has_ideal(claim) or not has_ideal(each)
         if is_comparable and own.size < min(LARGE, _WORTH_TELLING * each.leading.size):
             return False
@@ -216,4 +224,5 @@ def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
     return not own["low"] <= ideal <= own["high"]
 
 
+_say_of_input = text.Sentences("reading.j2")
 _say = text.Sentences("summary.j2", overall_statistics, by_prevalence, is_about_cases, is_error_rate, is_off_ideal)

@@ -28,7 +28,7 @@ def environment(newline: str = "\n") -> jinja2.Environment:
     )
     templates.newline_sequence = newline  # type: ignore[assignment]
     helpers = amounts, capitalised, class_noun, counted, decimals_for, figure, interval, joined, listed, number
-    for helper in (*helpers, percent, percents, printable, quoted):
+    for helper in (*helpers, percent, percents, printable, quoted, threshold_in_words, thresholds, title_of):
         templates.filters[helper.__name__] = templates.globals[helper.__name__] = helper
     return templates
 
@@ -172,126 +172,46 @@ def class_noun(options: Mapping[str, Any]) -> tuple[str, str]:
     return "class", "classes"
 
 
-def heading(report: Aggregates) -> list[str]:
-    data = report.data
-    lines = [f"Fairness report: {data['task']}, {data['overall']['n']:,} samples", *thresholds(data)]
-    lines += favourable_class(report)
-    nouns = class_noun(report.options)[1]
-    if report.classes and not report.has_whole:
-        combined = "worst"
-        if report.options.get("average", "macro") == "macro":
-            combined = "mean"
-        lines.append(f"Each metric is the {combined} of {len(report.classes)} {nouns}' values.")
-    elif len(report.classes) > 1:
-        lines.append(f"Figures for all {nouns} together average each sample's first, so opposite gaps can cancel.")
-    return lines
-
-
-def favourable_class(report: Aggregates) -> list[str]:
-    if report.options.get("favorable_outcome") != 0:
-        return []
-    return [
-        "The negative class is the favourable one, so counts and rates treat it as the positive one. Scores, "
-        "calibration and any rule for the threshold are still about the other class."
-    ]
-
-
-def thresholds(data: Mapping[str, Any]) -> list[str]:
-    """Sentences that say how predictions became decisions."""
-    metadata = data["metadata"]
-    if "mask_reading" in metadata:
-        return [f"preds was read as {metadata['mask_reading']}."]
-    if metadata.get("score_type") == "decision":
-        return ["preds holds decisions, which are used as they are."]
-    cut = cut_in_words(metadata)
-    if cut is None:
-        return []
-    return [f"A decision is positive above {cut}{_how_chosen(data)}.", *second_threshold(metadata)]
-
-
-def second_threshold(metadata: Mapping[str, Any]) -> list[str]:
-    """Only a report of the first release has one."""
-    selection = metadata.get("selection_threshold")
-    if selection in (None, metadata["threshold"]):
-        return []
-    return [f"Selection rate, statistical parity and disparate impact use {_cuts(selection, metadata)}."]
-
-
-def cut_in_words(metadata: Mapping[str, Any]) -> str | None:
+def threshold_in_words(metadata: Mapping[str, Any]) -> str | None:
     """None where no threshold was used."""
-    cut = metadata.get("threshold")
-    if cut is None or metadata.get("score_type") == "decision" or (isinstance(cut, list) and set(cut) == {None}):
+    threshold = metadata.get("threshold")
+    if (
+        threshold is None
+        or metadata.get("score_type") == "decision"
+        or (isinstance(threshold, list) and set(threshold) == {None})
+    ):
         return None
     if metadata.get("score_type") in ("raw", "unclear"):
-        return f"a score of {_cuts(cut, metadata)}"
-    if metadata.get("score_type") == "logit" and any(_is_nearly_1(each) for each in np.ravel(cut)):
-        return f"a logit of {_cuts(metadata['threshold_logit'], metadata)}"
-    return f"a probability of {_cuts(cut, metadata)}"
+        return f"a score of {thresholds(threshold, metadata)}"
+    if metadata.get("score_type") == "logit" and any(_is_nearly_1(each) for each in np.ravel(threshold)):
+        return f"a logit of {thresholds(metadata['threshold_logit'], metadata)}"
+    return f"a probability of {thresholds(threshold, metadata)}"
 
 
 def _is_nearly_1(probability: float | None) -> bool:
     return probability is not None and probability > 1 - 1e-6
 
 
-def _digits(cut: float) -> int:
+def _digits(threshold: float) -> int:
     """Four that tell: beyond the nines of a probability near 1, and beyond the point of a large score."""
-    if 0.9 < cut < 1:
-        return 4 + math.floor(-math.log10(1 - cut))
-    if 10 <= abs(cut) < math.inf:
-        return 4 + math.floor(math.log10(abs(cut)))
+    if 0.9 < threshold < 1:
+        return 4 + math.floor(-math.log10(1 - threshold))
+    if 10 <= abs(threshold) < math.inf:
+        return 4 + math.floor(math.log10(abs(threshold)))
     return 4
 
 
-def _cuts(cut: Any, metadata: Mapping[str, Any]) -> str:
-    if cut is None:
+def thresholds(threshold: Any, metadata: Mapping[str, Any]) -> str:
+    if threshold is None:
         return "none"
-    if not isinstance(cut, list):
-        return f"{cut:.{_digits(cut)}g}"
-    if len(set(cut)) == 1:
-        return _cuts(cut[0], metadata)
-    return ", ".join(f"{_cuts(each, metadata)} for {name}" for name, each in zip(metadata["classes"], cut, strict=True))
+    if not isinstance(threshold, list):
+        return f"{threshold:.{_digits(threshold)}g}"
+    if len(set(threshold)) == 1:
+        return thresholds(threshold[0], metadata)
+    return ", ".join(
+        f"{thresholds(each, metadata)} for {name}" for name, each in zip(metadata["classes"], threshold, strict=True)
+    )
 
 
-def _how_chosen(data: Mapping[str, Any]) -> str:
-    metadata = data["metadata"]
-    if origin := metadata.get("threshold_origin"):
-        return f" ({rule_in_words(origin['rule'])}), a cut that was chosen {where_chosen(origin)}"
-    rule = rule_of(data)
-    if rule is None:
-        return ""
-    return f" ({rule_in_words(rule)}), a cut that was chosen on these same data"
-
-
-def rule_of(data: Mapping[str, Any]) -> Any:
-    """The rule by which the cut was chosen on the report's own data, if it was."""
-    metadata = data["metadata"]
-    if "threshold_rule" in metadata or "tp" not in data["overall"]:
-        return metadata.get("threshold_rule")
-    given = metadata["options"].get("threshold", metadata["options"].get("threshold_logit", "best_f1"))
-    if given == "best_f1":  # the only rule of the first release
-        return given
-    return None
-
-
-def where_chosen(origin: Mapping[str, Any]) -> str:
-    """For a cut that was carried from validation to a test."""
-    words = "on the validation data"
-    if origin["loader"] is not None:
-        words += f" of dataloader {origin['loader']}"
-    if origin["epoch"] is not None:
-        words += f" in epoch {origin['epoch']} (step {origin['step']})"
-    if not origin["same_weights"]:
-        words += ", with other weights than those tested"
-    return words
-
-
-def rule_in_words(rule: Any) -> str:
-    """What an operating point aims at."""
-    if isinstance(rule, list):
-        return "a rule for each label"
-    if not isinstance(rule, dict):
-        return {"best_f1": "best F1", "youden": "best Youden index"}[rule]
-    ((rate, share),) = rule.items()
-    if rate == "selection_rate":
-        return f"selection rate at most {share:g}"
-    return f"{STATISTICS[ALIASES.get(rate) or rate].title} at least {share:g}"
+def title_of(statistic: str) -> str:
+    return STATISTICS[ALIASES.get(statistic, statistic)].title
