@@ -77,7 +77,7 @@ def test_each_label_and_a_reloaded_report():
     preds, target = np.column_stack([LOGITS, LOGITS / 2]), np.column_stack([TARGET, TARGET])
     report = evaluate(preds, target, GROUP, num_labels=2, class_names=["a", "b"], metrics=["auc_gap"])
     with pytest.raises(ValueError, match="need the samples"):
-        FairnessReport.from_json(report.to_json()).calibration()
+        FairnessReport.from_json(report.to_json(intervals=False)).calibration()
     slopes = of(report).xs("slope", level="statistic")["value"]
     assert slopes["b"] == pytest.approx(2 * slopes["a"])
     assert FairnessReport.from_json(report.to_json()).calibration().equals(report.calibration())

@@ -36,7 +36,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Check:
-    """A metric, or every group's statistic, against its band. The figures are those of the class or group that decides."""
+    """A metric, or every group's statistic, against its band. The figures are the deciding class's or group's."""
 
     attribute: str
     metric: str
