@@ -365,7 +365,7 @@ def _warnings(data: dict[str, Any], testing: bool) -> list[str]:
         warnings.append(_CHOSEN_ON_TEST)
     origin = data["metadata"].get("threshold_origin")
     if origin and not origin["same_weights"]:
-        warnings.append(f"The threshold was chosen {text.where_chosen(origin)}. {_VALIDATE_FIRST}")
+        warnings.append(f"The threshold was chosen {text.of_input('origin', origin)}. {_VALIDATE_FIRST}")
     return warnings + data["caveats"]
 
 

@@ -35,7 +35,8 @@ def why_no_calibration(source: ReportBuilder) -> str | None:
 
 
 def calibration_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    classes = list(source.cohort.classes.items()) or [(None, source.evaluation.parts[0])]
+    classes: list[tuple[str | None, Samples]] = list(source.cohort.classes.items())
+    classes = classes or [(None, source.evaluation.parts[0])]
     fits = {
         (attribute.name, name): _fits(source.evaluation, samples, attribute, options.confidence)
         for attribute in source.cohort.attributes

@@ -17,8 +17,10 @@ def frame(rows: Sequence[dict[str, Any]], index: list[str], columns: Sequence[st
     """Without `columns`, it has those of the rows."""
     import pandas as pd
 
+    if rows and not columns:
+        columns = list(rows[0])
     series = {}
-    for name in dict.fromkeys([*index, *(columns or next(iter(rows), ()))]):
+    for name in dict.fromkeys([*index, *columns]):
         values = [row[name] for row in rows]
         if name in _TEXT_COLUMNS + _COMPARED_NAMES:
             series[name] = pd.Series(values, dtype=object)

@@ -16,10 +16,10 @@ def from_version_1(old: Row, tables: dict[str, Row]) -> tuple[Row, dict[str, Row
     entries = _glossary(old)
     primary = _primary(old, entries)
     has_a_threshold_for_each_class = isinstance(old["metadata"].get("threshold"), list)
-    design = {"has_whole": not has_a_threshold_for_each_class, "subjects": None, "weighted": _is_weighted(old)}
+    design: Row = {"has_whole": not has_a_threshold_for_each_class, "subjects": None, "weighted": _is_weighted(old)}
     design |= {"unscored": [], "conventions": [], "primary_is_chosen": False} | old.get("design", {})
     first_note = design.pop("first_note", len(old["warnings"]))
-    values = old | {
+    values: Row = old | {
         "schema_version": SCHEMA_VERSION,
         "primary": primary,
         "glossary": {name: vars(entry) for name, entry in entries.items()},

@@ -9,7 +9,7 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.checks import Bands, checks, tally
 from torchfair._report.findings import findings
 from torchfair._report.glossary import CASES, CONFUSION
-from torchfair._report.summary import over_classes, reading, sentence, summary
+from torchfair._report.summary import reading, sentence, summary
 
 _WIDTH = 110
 _MOST_FINDINGS = 6
@@ -55,7 +55,7 @@ def explanation(report: Aggregates, bands: Bands | None) -> str:
 def full(report: Aggregates) -> str:
     """The summary, and every table of values."""
     data = report.data
-    heading = [f"Fairness report: {data['task']}", *reading(report), over_classes(report)]
+    heading = [f"Fairness report: {data['task']}", *reading(report), text.of_input("over_classes", report)]
     lines = [*filter(None, heading), "", str(summary(report))]
     if rows := data["summary"]:
         body = [[name, *(row[name] for row in rows)] for name in rows[0] if name != "attribute"]

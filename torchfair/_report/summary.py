@@ -70,14 +70,9 @@ def reading(report: Aggregates) -> list[str]:
     """How the input was read, and how predictions became decisions."""
     notes = [message.text for message in report.messages if message.code == "reading"]
     metadata = report.data["metadata"]
-    sentences = [_say_of_input("outputs", metadata), *map(text.printable, notes), _say_of_input("units", report)]
-    sentences += [_say_of_input("decisions", metadata), _say_of_input("favourable_class", report)]
+    sentences = [text.of_input("outputs", metadata), *map(text.printable, notes), text.of_input("units", report)]
+    sentences += [text.of_input("decisions", metadata), text.of_input("favourable_class", report)]
     return list(filter(None, sentences))
-
-
-def over_classes(report: Aggregates) -> str:
-    """How the metrics put labels or organs together, if there are any."""
-    return _say_of_input("over_classes", report)
 
 
 def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
@@ -224,5 +219,4 @@ def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
     return not own["low"] <= ideal <= own["high"]
 
 
-_say_of_input = text.Sentences("reading.j2")
 _say = text.Sentences("summary.j2", overall_statistics, by_prevalence, is_about_cases, is_error_rate, is_off_ideal)

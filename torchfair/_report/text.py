@@ -215,3 +215,6 @@ def thresholds(threshold: Any, metadata: Mapping[str, Any]) -> str:
 
 def title_of(statistic: str) -> str:
     return STATISTICS[ALIASES.get(statistic, statistic)].title
+
+
+of_input = Sentences("reading.j2")
