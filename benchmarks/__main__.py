@@ -23,6 +23,7 @@ SECTIONS = {
         analyses.whole_analysis,
         segmentation.dice,
         surfaces.surfaces,
+        surfaces.lesions,
         features.streams,
         features.saved,
         classification.intervals,

@@ -1,7 +1,8 @@
-"""HD95 and NSD against their peers."""
+"""HD95, NSD and lesion measures against their peers."""
 
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from benchmarks.harness import Limit, Race, cost_ratio, peak_megabytes, side_by_
 from torchfair import evaluate_segmentation
 
 LESIONS = Path(__file__).parents[2] / "shared" / "data" / "ms_lesions"
+LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
 TOLERANCE = 2.0
 CT, ISOTROPIC = (0.8, 0.8, 2.5), (1.0, 1.0, 1.0)
 WHOLE_BODY = (512, 512, 300), 104, (0.03, 0.1)
@@ -79,6 +81,53 @@ def surfaces(device: torch.device) -> Iterator[Race]:
             # Its HD95 is not MONAI's to the digit, so this only checks that both measure the same thing.
             theirs = with_mikan(*case)
             yield Race(work, lambda: hd95_and_nsd(*case)[0], "mikan-rs, HD95 alone", theirs, over_mikan, tolerance=0.5)
+
+
+def lesion_f1(preds, target):
+    groups = torch.arange(len(target)) % 2
+    return evaluate_segmentation(preds, target, groups, measures=list(LESION_MEASURES)).cases["lesion_f1"].to_numpy()
+
+
+def with_panoptica(cases):
+    import panoptica
+
+    evaluator = panoptica.Panoptica_Evaluator(
+        panoptica.InputType.SEMANTIC,
+        panoptica.ConnectedComponentsInstanceApproximator(),
+        panoptica.NaiveThresholdMatching(matching_threshold=0.1),
+        instance_metrics=[panoptica.Metric.DSC],
+        global_metrics=[],
+    )
+    return lambda: np.array([evaluator.evaluate(*case, verbose=False)["ungrouped"].rq for case in cases])
+
+
+def with_picai(cases):
+    from picai_eval.eval import evaluate_case
+
+    def f1(case):
+        rows = evaluate_case(*case, allow_unmatched_candidates_with_minimal_overlap=False)[0]
+        matched = sum(bool(is_lesion and confidence) for is_lesion, confidence, _ in rows)
+        return 2 * matched / (len(rows) + matched)
+
+    return lambda: np.array([f1(case) for case in cases])
+
+
+def lesions(device: torch.device) -> Iterator[Race]:
+    if not LESIONS.exists():
+        return
+    import nibabel
+
+    # picai_eval passes over the volume for each pair of lesions, which takes minutes for most of these patients.
+    for name, peer, patients in (("panoptica", with_panoptica, range(5, 31, 5)), ("picai_eval", with_picai, (29, 30))):
+        if find_spec(name):
+            masks = [nibabel.load(LESIONS / f"patient{number:02}.nii.gz").dataobj for number in patients]
+            target = np.array(masks, np.uint8, order="C")
+            preds = np.roll(target, 1, 1)
+            with redirect_stdout(sys.stderr):  # both greet on import
+                theirs = peer(list(zip(preds, target, strict=True)))
+                theirs()
+            ours = [torch.from_numpy(side)[:, None].to(device) for side in (preds, target)]
+            yield Race(f"Lesion measures, {len(target)} shifted MS masks", lambda: lesion_f1(*ours), name, theirs, 3)
 
 
 def whole_body(device: torch.device) -> Iterator[Limit]:

@@ -1,10 +1,10 @@
 """From a folder of MS lesion masks to a page with Dice, HD95 and lesion recall by sex, crude and by lesion load.
 
 The folder holds a NIfTI mask for each patient (patient01.nii.gz, ...) and patient_info.csv, with the columns
-patient_id and sex: the consensus masks of Lesjak et al., Neuroinformatics (2017), CC-BY.
+patient_id and sex: the consensus masks of Lesjak et al., Neuroinformatics 2018;16:51-63, CC-BY.
 
 No model is involved. Each prediction is the true mask eroded by one voxel, which treats everyone alike and costs small
-lesions the most. It needs the `io` and `surface` extras.
+lesions the most. It needs the `io` extra.
 """
 
 import argparse
@@ -45,6 +45,7 @@ def main() -> None:
     contrasts = report.contrasts(adjust_for=["true_volume"]).loc["sex", "F"]
     columns = ["crude_difference", "crude_low", "crude_high", "difference", "low", "high", "left_out"]
     print("Women minus men, crude and adjusted for lesion load", contrasts[columns].round(3).to_string(), "", sep="\n")
+    print("Lesions found, by volume in mm³", report.lesions_by_size().round(2).to_string(), "", sep="\n")
     print("The lowest Dice", report.cases.nsmallest(3, "dice").round(3).to_string(index=False), sep="\n")
 
     report.to_html(arguments.out, adjust_for=["true_volume"])

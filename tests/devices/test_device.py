@@ -107,6 +107,20 @@ def test_surfaces_are_equal_to_the_cpu(device, form):
     assert reports[0] == reports[1]
 
 
+@pytest.mark.parametrize("form", MASK_FORMS)
+def test_surfaces_wait_once_for_a_batch(device, form):
+    if device.type == "cuda":
+        pytest.skip("only the stand-in counts waits")
+    preds, target, options = MASK_FORMS[form]
+    metric = SegmentationFairness(measures=["hd95", "lesion_recall"], **options)
+    data = moved((preds[:4], target[:4], torch.arange(4) % 2), device)
+    spacing = torch.ones(4, 3).to(device)
+    with standin.record() as calls:
+        metric.update(*data, spacing=spacing)
+    sizes = {mask.shape for mask in target[:4]}  # masks of different sizes cannot be one batch
+    assert calls.waits <= (1 if len(sizes) == 1 else 4), calls.by_site("waits")
+
+
 @pytest.mark.parametrize("case", ALL_CASES)
 def test_update_does_not_wait(device, case):
     make, data = ALL_CASES[case]

@@ -152,3 +152,38 @@ def test_a_state_of_version_2_keeps_its_rule():
     by_touch.load_state_dict(state)
     by_touch.update(preds, target, ["F", "M", "M"])
     np.testing.assert_allclose(by_touch.report().cases[MEASURES[:2]], expected * 2)
+
+
+def test_detection_by_size():
+    target = np.array([row("#.#.####....")] * 3 + [row("####.####.#.")])[:, None]
+    preds = np.array([row("#...####...."), row("....####...."), row("#.#........."), row("####......#.")])[:, None]
+    data, options = (preds, target, {"sex": list("FFMM")}), {"measures": "lesion_recall", "lesion_sizes": [8, 100]}
+    table = evaluate_segmentation(*data, **options).lesions_by_size()
+    assert table.loc["sex"].index.tolist() == [(sex, "foreground", size) for sex in "FM" for size in ("<8", "8-100")]
+    expected = [[2, 4, 1, 1 / 4], [2, 2, 2, 1], [2, 3, 3, 1], [2, 3, 1, 1 / 3], [4, 7, 4, 4 / 7], [4, 5, 3, 3 / 5]]
+    np.testing.assert_allclose(table[["n_cases", "n_lesions", "n_found", "detection_rate"]], expected)
+    assert ((table["low"] <= table["detection_rate"]) & (table["detection_rate"] <= table["high"])).all()
+
+    in_millimetres = evaluate_segmentation(*data, spacing=(1, 20), min_lesion_size=50, **options).lesions_by_size()
+    assert in_millimetres["n_lesions"].droplevel([0, 2]).to_dict() == {
+        (g, ">=100"): n for g, n in (("F", 2), ("M", 3), ("All", 5))
+    }
+    by_patient = evaluate_segmentation(*data, subject_ids=list("abcd"), weighting="subject", **options)
+    assert by_patient.lesions_by_size()["detection_rate"].iloc[3] == pytest.approx((0 + 1 / 2) / 2)
+    hidden = evaluate_segmentation(*data, min_group_size=3, **options).lesions_by_size()
+    assert hidden.loc["sex", "n_lesions":].isna().all(axis=None)
+    with pytest.raises(ValueError, match="with a lesion measure"):
+        evaluate_segmentation(*data).lesions_by_size()
+
+
+def test_detection_rates_hold_their_level_where_a_patient_s_lesions_go_together():
+    generator, groups, patients = np.random.default_rng(0), 300, 20
+    ease = generator.beta(1.4, 0.6, (groups * patients, 1))  # its mean is 0.7
+    target = np.zeros((groups * patients, 1, 60), bool)
+    target[:, 0, ::2] = np.arange(30) < generator.integers(1, 31, ease.shape)
+    preds = target & (generator.random(target.shape) < ease[..., None])
+    site = np.repeat(np.arange(groups), patients)
+    report = evaluate_segmentation(preds, target, site, measures="lesion_recall", num_groups=groups)
+    table = report.lesions_by_size().loc["group"]
+    assert ((table["low"] <= 0.7) & (table["high"] >= 0.7)).mean() >= 0.93
+    assert (table["high"] - table["low"]).mean() < 0.4

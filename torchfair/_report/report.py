@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import files, formats, markdown, printed
+from torchfair._report import files, formats, lesions, markdown, printed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import why_no_calibration
@@ -89,6 +89,17 @@ class FairnessReport:
         if self._source is None:
             raise ValueError("cases needs the samples, and a saved report holds only aggregates.")
         return case_table(self._source.cohort)
+
+    def lesions_by_size(self, confidence: float | None = None) -> pd.DataFrame:
+        """The share of true lesions that were found, indexed by (attribute, group, class, size).
+
+        Each lesion counts once, and the intervals treat a patient's lesions together. The option `lesion_sizes` sets
+        the volumes between the rows. It needs a lesion measure, and the samples.
+        """
+        if self._source is None:
+            raise ValueError("lesions_by_size needs the samples, and a saved report holds only aggregates.")
+        rows = lesions.lesion_rows(self._source.evaluation, IntervalOptions(**_given(confidence, None, None)))
+        return frame(rows, list(lesions.INDEX), lesions.COLUMNS)
 
     @property
     def overall(self) -> dict[str, float]:

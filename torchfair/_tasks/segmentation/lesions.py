@@ -5,6 +5,7 @@ A lesion is a set of voxels that are connected by faces, edges or corners.
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,13 +72,13 @@ def match_lesions(pred: np.ndarray, true: np.ndarray, voxel: float, overlap: flo
     `voxel` is the volume of one voxel. Lesions under `min_size` match nothing.
     """
     box = tuple(bounding_box(pred, true))
-    # In one memory order, so that lesions are numbered, and ties broken, alike for a file and a tensor.
-    pred, true = np.ascontiguousarray(pred[box]), np.ascontiguousarray(true[box])
-    shared = np.flatnonzero(pred & true)
-    true_sizes, true_ids = _components(true, shared)
-    predicted_sizes, predicted_ids = _components(pred, shared)
+    pred, true = _padded(pred[box]), _padded(true[box])
+    shared = _runs(pred & true)
+    true_sizes, true_ids = _components(true, shared.start)
+    predicted_sizes, predicted_ids = _components(pred, shared.start)
 
-    pairs, both = np.unique(true_ids * len(predicted_sizes) + predicted_ids, return_counts=True)
+    pairs, pair_of_run = np.unique(true_ids * len(predicted_sizes) + predicted_ids, return_inverse=True)
+    both = np.bincount(pair_of_run, shared.stop - shared.start)
     rows, columns = np.divmod(pairs, max(len(predicted_sizes), 1))
     iou = both / (true_sizes[rows] + predicted_sizes[columns] - both)
     smaller = np.minimum(true_sizes[rows], predicted_sizes[columns])
@@ -97,14 +98,48 @@ def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     return volumes >= limit * (1 - _ROUNDING)
 
 
-def _components(mask: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The number of voxels in each lesion, and the lesion at each of some flat positions."""
-    from scipy import ndimage
+class _Runs(NamedTuple):
+    """The flat positions at which each unbroken stretch of a row starts and stops, ascending."""
 
-    if not mask.size:
-        return np.zeros(0, np.int64), positions
-    numbers = ndimage.label(mask, np.ones((3,) * mask.ndim))[0].ravel()
-    return np.bincount(numbers[np.flatnonzero(mask)])[1:], numbers[positions].astype(np.int64) - 1
+    start: np.ndarray
+    stop: np.ndarray
+
+
+def _padded(mask: np.ndarray) -> np.ndarray:
+    """With a margin, so that no run wraps around. Always row-major, so that ties fall alike for a file and a tensor."""
+    padded = np.zeros(np.add(mask.shape, 2), bool)
+    padded[(slice(1, -1),) * mask.ndim] = mask
+    return padded
+
+
+def _runs(padded: np.ndarray) -> _Runs:
+    flat = padded.ravel()
+    changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
+    return _Runs(changes[::2], changes[1::2])
+
+
+def _components(padded: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of voxels in each lesion, and the lesion at each of some flat positions.
+
+    Joining runs is several times quicker than `ndimage.label`, which visits every voxel. Of two runs that touch, one is
+    the first that the other touches in that row, so one link for each neighbouring row is enough.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    start, stop = _runs(padded)
+    if not len(start):
+        return start, positions
+    links = []
+    for offsets in product((-1, 0, 1), repeat=padded.ndim - 1):
+        step = int(np.dot(offsets, padded.strides[:-1]))
+        first = np.searchsorted(stop, start + step)
+        touching = np.flatnonzero(np.append(start, 2 * padded.size)[first] <= stop + step)
+        links.append((touching, first[touching]))
+    sources, destinations = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(len(sources), bool), (sources, destinations)), shape=(len(start),) * 2)
+    lesions = connected_components(graph, directed=False)[1].astype(np.int64)
+    return np.bincount(lesions, stop - start), lesions[np.searchsorted(start, positions, side="right") - 1]
 
 
 def _one_to_one(rows: np.ndarray, columns: np.ndarray, iou: np.ndarray) -> np.ndarray:
