@@ -100,7 +100,7 @@ def test_report_tables():
     assert report.by_class.loc[("g", "1", "mass"), "n"] == ((GROUP == 1) & (LABELS[:, 1] >= 0)).sum()
     assert report.by_group.loc[("g", "1"), "auc"] == pytest.approx(report.by_class.loc[("g", "1"), "auc"].mean())
     assert report.metadata["threshold"] == F.best_f1_threshold(LOGITS, LABELS, **options).tolist()
-    assert any(f'"{name}"' in report.explain() for name in NAMES)
+    assert report.class_summary.loc["g"].index.tolist() == NAMES
     assert report.class_intervals().loc[("g", "mass", "auc_gap"), "value"] == pytest.approx(expected[1])
 
     separate = torchfair.ClassificationFairness(average=None, **options)

@@ -17,6 +17,9 @@ from support import feed, scored
 import torchfair
 from torchfair import Disparity
 from torchfair import functional as F
+from torchfair._stats.samples import Grouped
+from torchfair._tasks.classification.discrimination import AUC
+from torchfair._tasks.classification.ranking import ScoredSamples
 
 CASES = [(groups, seed, ties) for seed, groups in enumerate([2, 3, 7, 12]) for ties in (False, True)]
 each_case = pytest.mark.parametrize(("groups", "seed", "ties"), CASES)
@@ -267,3 +270,15 @@ def test_one_name_is_one_number_as_a_class_a_function_and_a_column():
         value = feed(cls(**options), preds, target, group).compute()
         assert value.shape == ()
         assert value == getattr(F, name)(preds, target, group, **options) == np.float32(summary[name])
+
+
+@pytest.mark.parametrize("n", [300, 40_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_auc_of_any_samples_with_real_weights(n, dtype):
+    random = np.random.default_rng(n)
+    label, codes, weight = random.random(n) < 0.3, random.integers(4, size=n), random.gamma(0.5, size=n) / n
+    score = np.where(random.random(n) < 0.5, random.normal(label).round(1), random.normal(label)).astype(dtype)
+    samples = ScoredSamples(size=n, columns={"score": score, "label": label}, weight=weight)
+    members = [codes == code for code in range(3)]  # the code 3 is no group
+    expected = [sklearn.roc_auc_score(label[rows], score[rows], sample_weight=weight[rows]) for rows in members]
+    assert AUC().value(Grouped(samples, codes, 3)) == pytest.approx(expected, abs=1e-10)
