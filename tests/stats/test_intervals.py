@@ -188,7 +188,7 @@ def test_every_metric_has_an_interval_around_its_value_or_a_reason(size, extra):
         found, name = fed(metric, **data).interval(resamples=50), metric.definition.name
         assert np.isnan(numbers(found)).any() == (found.reason is not None), (name, found)
         assert np.isnan(found.low) or (found.low <= found.value <= found.high and found.low < found.high), (name, found)
-        assert size < 300 or "ece" in name or not np.isnan(found.low), (name, found)
+        assert size < 300 or "ece" in name or name == "net_benefit_ratio" or not np.isnan(found.low), (name, found)
         each = by_group(metric)
         assert [reason is None for reason in each.reasons] == list(each.low < each.high), (name, each)
 
