@@ -71,6 +71,8 @@ def _pools(design: Design, statistic: Statistic, found: Estimated) -> bool:
         (pooled,) = values_of(models[0].grouped.regrouped(merged, 1), statistic)
         if not abs(np.nansum(totals * values) / totals.sum() - pooled) <= 1e-11 * np.nanmax(np.abs(values)):
             return False
+        if np.ptp(values[totals > 0]) > 1e-3 * abs(pooled):  # unlike values leave no room for a coincidence
+            return True
     return True
 
 

@@ -37,6 +37,7 @@ class FirstOrder(NamedTuple):
     own: np.ndarray | None = None  # each cluster's influence on its group; None without an influence function
     reference: tuple[Term, ...] = ()  # of the whole pool; none where the design has partners
     totals: np.ndarray | None = None  # for a statistic of one term, each group's weight among the others
+    moments: np.ndarray | None = None  # those of `_moments`, where they are known already
 
 
 class Estimated(NamedTuple):
@@ -137,12 +138,24 @@ def _against_the_rest(design: Design, statistic: Statistic, model: Model) -> Fir
     if own is None:
         return FirstOrder(support, support.value)
 
-    # The weights are estimates too, which matters where the groups' values are unlike.
+    # A cluster moves its group's value, and its group's weight, which matters where the groups' values are unlike.
     centre = (weight * values).sum() / max(weight.sum(), np.finfo(float).tiny)
-    base = design.by_cluster(groups.base(known), model)
-    moved = own * design.clusters.of_own_group(weight) + base * design.clusters.of_own_group(values - centre)
-    terms = Term(moved, 1 / total), Term(base, (centre - rest) / total)
-    return FirstOrder(support, support.value, own, terms, weight if len(groups.terms) == 1 else None)
+    apart, base = np.where(known, values - centre, 0), design.by_cluster(groups.weighted(groups.terms[0].base), model)
+    clusters, squares = design.clusters, None
+    terms: tuple[Term, ...] = ()
+    if clusters.patient is not None or design.has_mean or design.has_baseline:
+        base = base * clusters.of_own_group(known)
+        moved = own * clusters.of_own_group(weight) + base * clusters.of_own_group(apart)
+        terms = Term(moved, 1 / total), Term(base, (centre - rest) / total)
+    if clusters.patient is None and not design.has_baseline:
+        # Groups are independent, so the squares of those terms follow from sums within each group.
+        own_squares, bases = clusters.by_group(np.square(own)), np.where(known, groups.sizes.second[0], 0)
+        products = weight * clusters.by_group(own * base)
+        moves = sum_of_others(weight**2 * own_squares + apart * (2 * products + apart * bases))
+        shift = centre - rest
+        shifts = shift * (2 * sum_of_others(products + apart * bases) + shift * sum_of_others(bases))
+        squares = np.array([own_squares, (moves + shifts) / total**2, np.zeros(design.size)])
+    return FirstOrder(support, support.value, own, terms, weight if len(groups.terms) == 1 else None, squares)
 
 
 def with_partners(by_group: np.ndarray, partner: np.ndarray) -> np.ndarray:
@@ -178,10 +191,10 @@ def _mean(classes: list[FirstOrder]) -> FirstOrder:
     terms = [Term(by_cluster, share * finite(factor)) for each in classes for by_cluster, factor in each.reference]
     groups = model_value.shape[1]
     if groups < len(terms):  # a term for each group is then fewer to multiply in pairs
-        terms = [
-            Term(reduce(np.add, (by_cluster * factor[group] for by_cluster, factor in terms)), np.eye(groups)[group])
-            for group in range(groups)
-        ]
+        combined = np.zeros((groups, len(influences[0])))
+        for by_cluster, factor in terms:
+            combined += factor[:, None] * by_cluster
+        terms = list(map(Term, combined, np.eye(groups)))
     return FirstOrder(support, model_value, share * reduce(np.add, influences), tuple(terms))
 
 
@@ -199,6 +212,8 @@ def _estimates(design: Design, classes: list[FirstOrder]) -> Estimates:
 
 def _moments(design: Design, errors: FirstOrder) -> np.ndarray:
     """Sums over patients of the squared influence on each group, of that on its reference, and of their product."""
+    if errors.moments is not None:
+        return errors.moments
     clusters, own, shared = design.clusters, errors.own, np.zeros(design.size)
     if own is None:
         return np.full((3, design.size), np.nan)
