@@ -34,7 +34,7 @@ def percent(share: float) -> str:
 
 
 def family_table(runs: int) -> None:
-    header("data", "reports", "tests in each", "accused", "accused if not adjusted")
+    header("data", "reports", "tests in each", "with a finding", "if not adjusted")
     for family in families.FAMILIES:
         try:
             tests, *shares = families.outcome(family, runs // family.cost)

@@ -1,4 +1,4 @@
-"""How often a fair model is accused anywhere in a report: in any attribute, group, statistic or label."""
+"""How often the summary of a fair model has a finding: in any attribute, group, primary statistic or label."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,6 @@ class Family(NamedTuple):
     name: str
     report: Callable[[np.random.Generator], Any]
     cost: int = 1  # runs are divided by this
-    same_prevalence: bool = True  # if not, statistics that follow it do differ, and are no accusation
 
 
 def _groups(rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
@@ -29,9 +28,9 @@ def _groups(rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
     return {name: rng.choice(len(shares), size, p=shares) for name, shares in _SHARES.items()}
 
 
-def _normal_scores(rng: np.random.Generator, size: int, labels: int, by_sex: float = 0) -> Any:
+def _normal_scores(rng: np.random.Generator, size: int, labels: int) -> Any:
     groups = _groups(rng, size)
-    prevalence = np.linspace(0.3, 0.05, labels) * (1 + by_sex * groups["sex"][:, None])
+    prevalence = np.linspace(0.3, 0.05, labels)
     target = rng.random((size, labels)) < prevalence
     preds = expit(0.6 * rng.normal(size=(size, 1)) + 0.8 * rng.normal(size=(size, labels)) + 1.8 * target - 1.5)
     if labels == 1:
@@ -80,12 +79,6 @@ FAMILIES = [
     Family("normal scores, 6 labels, 2,000 samples", partial(_normal_scores, size=2000, labels=6), cost=4),
     Family("ECG, 6 labels, 827 patients", _ecg, cost=4),
     Family("normal scores, 5,000 samples", partial(_normal_scores, size=5000, labels=1), cost=2),
-    Family(
-        "normal scores, 1,000 samples, prevalence 0.3 and 0.6",
-        partial(_normal_scores, size=1000, labels=1, by_sex=1),
-        cost=2,
-        same_prevalence=False,
-    ),
     Family("AUC alone, 3 age bands with prevalence 0.05 to 0.5", _age_bands),
     Family("COMPAS, 1,500 defendants", _compas, cost=2),
     Family("Boston, 506 regression errors", _boston),
@@ -96,13 +89,13 @@ FAMILIES = [
 
 
 def outcome(family: Family, runs: int) -> tuple[int, float, float]:
-    """The mean number of tests, and the shares of reports with an adjusted and with an own p-value under 0.05."""
+    """The mean number of tests, the share of summaries with a finding, and that of reports with an own p under 0.05."""
     rng, found = generator(family.name), []
     for _ in range(runs):
-        source = family.report(rng)._source
-        rows = contrast_rows(source.evaluation, source.contents.statistics, IntervalOptions())
+        report = family.report(rng)
+        rows = contrast_rows(report._source.evaluation, report._source.primary, IntervalOptions())
         tests = len({row["test"] for row in rows} - {None})
-        rows = [row for row in rows if family.same_prevalence or not row["follows_prevalence"]]
-        found.append([tests, *(any(row[name] < 0.05 for row in rows) for name in ("adjusted_p", "p_value"))])
+        has_finding = "more than chance" in report._summary()
+        found.append([tests, has_finding, any(row["p_value"] < 0.05 for row in rows)])
     tests, adjusted, own = np.mean(found, 0)
     return round(tests), adjusted, own

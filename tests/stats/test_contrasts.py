@@ -114,7 +114,9 @@ ORACLES = {
 @pytest.mark.parametrize("reference", [None, [0], [0, 1]])
 def test_both_sides_are_the_statistic_of_their_samples(reference):
     data, weight = classified(600, 4), np.random.default_rng(1).exponential(size=600)
-    table = tf.evaluate(**data, threshold=0.5, sample_weight=weight).contrasts(reference and {"g": reference})
+    table = tf.evaluate(**data, threshold=0.5, sample_weight=weight).contrasts(
+        reference and {"g": reference}, within_groups=False
+    )
     group = data["groups"]["g"]
     sides = {"value": group == 3, "reference_value": np.isin(group, reference or [0, 1, 2])}
     for name, oracle in ORACLES.items():
@@ -158,6 +160,26 @@ def test_the_mean_over_labels_with_patients_in_several_groups_matches_a_bootstra
         assert np.ptp(ends(row)) == pytest.approx(2 * 1.96 * np.std(tpr(group == name) - tpr(others)), rel=0.06)
     each = report.class_contrasts().xs("tpr", level="statistic")["difference"].groupby("group").mean()
     assert report.contrasts().xs("tpr", level="statistic")["difference"].tolist() == pytest.approx(each.tolist())
+
+
+@pytest.mark.parametrize("extra", ["", "subject_ids", "sample_weight"])
+def test_the_variance_of_a_reference_is_that_of_its_samples_as_one_group(extra):
+    data, rng = classified(900, 4, labels=(2,)), np.random.default_rng(0)
+    group = data["groups"]["g"]
+    more = {"subject_ids": 4 * rng.integers(50, size=900) + group, "sample_weight": rng.exponential(size=900)}
+    data |= {name: column for name, column in more.items() if name == extra}
+    among_four, of_two = (
+        tf.evaluate(**data | {"groups": {"g": codes}}, num_labels=2, threshold=0.5)
+        for codes in (group, group.clip(0, 1))
+    )
+    for tables in (
+        (among_four.contrasts(), of_two.contrasts()),
+        (among_four.class_contrasts(), of_two.class_contrasts()),
+    ):
+        first, second = (
+            table.loc["g", "0"].query("statistic in ['tpr', 'f1', 'bce', 'observed_expected']") for table in tables
+        )
+        np.testing.assert_allclose(first[["low", "high"]], second[["low", "high"]], atol=2e-4)
 
 
 def test_adjusted_p_is_holms_with_mirror_images_counted_once():
@@ -309,7 +331,7 @@ def test_a_wrong_argument_is_named(arguments, words):
 
 def test_the_default_tables_are_saved():
     report = tf.evaluate(**classified(200, labels=(2,)), num_labels=2)
-    tables = report.contrasts(confidence=0.9), report.class_contrasts()
+    tables = report.contrasts(), report.class_contrasts()
     report.contrasts({"g": 0})
     loaded = tf.FairnessReport.from_json(report.to_json())
     for saved, table in zip((loaded.contrasts(), loaded.class_contrasts()), tables, strict=True):
@@ -394,14 +416,14 @@ def age_bands(size, seed=0):
 def test_differences_in_risk_between_the_other_groups_accuse_nobody():
     logits, target, age = age_bands(9000)
     report = tf.evaluate(logits, target, {"age": age}, metrics=["auc_gap"])
-    assert (report.contrasts()["high"] < 0).all()  # each is below the others pooled
-    assert "no group was found to do worse" in report.explain()
+    assert (report.contrasts(within_groups=False)["high"] < 0).all()  # each is below the others pooled
+    assert (report.contrasts()["p_value"] > 0.05).all() and "more than chance" not in report.explain()
 
     aucs = np.array([sk.roc_auc_score(target[age == k], logits[age == k]) for k in range(3)])
     cases = np.bincount(age, target)
     expected = [np.average(np.delete(aucs, k), weights=np.delete(cases, k)) for k in range(3)]
-    assert report.contrasts(within_groups=True)["reference_value"].tolist() == pytest.approx(expected)
-    against_two = report.contrasts({"age": [1, 2]}, within_groups=True)
+    assert report.contrasts()["reference_value"].tolist() == pytest.approx(expected)
+    against_two = report.contrasts({"age": [1, 2]})
     assert against_two["reference_value"].tolist() == pytest.approx(expected[:1])
 
 
@@ -413,7 +435,7 @@ def test_the_width_against_a_mean_of_groups_is_that_of_repeated_samples(images):
         logits += (age == 1) * target
         patients = np.arange(1500).repeat(images)
         report = tf.evaluate(logits, target, {"age": age}, metrics=["auc_gap"], subject_ids=patients)
-        tables.append(report.contrasts(within_groups=True).loc["age", "2", "auc"][["difference", "low", "high"]])
+        tables.append(report.contrasts().loc["age", "2", "auc"][["difference", "low", "high"]])
     difference, low, high = np.array(tables, float).T
     assert (high - low).mean() / 2 == pytest.approx(1.96 * difference.std(), rel=0.15)
 

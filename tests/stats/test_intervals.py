@@ -79,8 +79,7 @@ def absolute_error(preds, target):
 def test_a_rate_gets_the_clopper_pearson_interval(counts):
     found = by_group(fed(tf.StatisticalParityDifference(), **decisions(counts, (3, 9))))
     exact = stats.binomtest(*counts).proportion_ci(method="exact")
-    tolerance = 0.013 if counts[1] == 1 else 0.003 if counts[1] < 30 else 0.0002
-    assert (found.low[0], found.high[0]) == pytest.approx(exact, abs=tolerance)
+    assert (found.low[0], found.high[0]) == pytest.approx(exact, abs=1e-12)
 
 
 def test_the_references_give_outside_figures():

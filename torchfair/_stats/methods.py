@@ -10,10 +10,15 @@ class Method(NamedTuple):
 
 METHODS = {
     "variance": Method("Variances were estimated from each sample's influence on the statistic.", ()),
-    "auc": Method("For the AUC this is the method of DeLong et al. (1988).", ("DeLong 1988",)),
+    "auc": Method(
+        "For the AUC this is the method of DeLong et al. (1988), and the reference for a group was the mean of the "
+        "other groups' AUCs, weighted by their cases.",
+        ("DeLong 1988",),
+    ),
     "patients": Method(
-        "Samples of one subject were treated as a cluster (Obuchowski 1997), with a small-sample correction "
-        "and degrees of freedom after Bell and McCaffrey (2002).",
+        "Samples of one subject were treated as a cluster by summing their influences, as Obuchowski (1997) did for "
+        "ROC curves. The small-sample correction and degrees of freedom are our adaptation of those of Bell and "
+        "McCaffrey (2002).",
         ("Obuchowski 1997", "Bell 2002"),
     ),
     "resampling": Method(
@@ -21,23 +26,24 @@ METHODS = {
     ),
     "groups": Method(
         "Each group's confidence interval is the Clopper-Pearson interval at its effective sample size (Korn and "
-        "Graubard 1998), on the observed range for continuous measures; in small groups, a variance below the pooled "
-        "one was moderated towards it.",
+        "Graubard 1998). Two adjustments are torchfair's own, and were checked by simulation: continuous measures were "
+        "placed on their observed range, and in small groups a variance below the pooled one was moderated towards it.",
         ("Korn 1998",),
     ),
     "contrasts": Method(
         "Intervals for differences combine the two sides' Jeffreys limits (Brown et al. 2001) by propagating "
-        "imprecision (Newcombe 2011), and two-sided p-values were obtained by inverting them.",
+        "imprecision (Newcombe 2011), which we adapted to estimated variances and to subjects on both sides. Two-sided "
+        "p-values were obtained by inverting these intervals.",
         ("Brown 2001", "Newcombe 2011"),
     ),
     "multiplicity": Method(
-        "P-values were adjusted for all comparisons by the Holm-Sidak step-down procedure (Holm 1979), with "
-        "comparisons that mirror each other counted once.",
-        ("Holm 1979",),
+        "P-values were adjusted for all comparisons by Holm's step-down procedure (Holm 1979) with Šidák's correction "
+        "(Šidák 1967), with comparisons that mirror each other counted once.",
+        ("Holm 1979", "Šidák 1967"),
     ),
     "adjust_for": Method(
-        "Adjusted differences were directly standardised to both sides' joint mix of strata, which for a number of the "
-        "samples were its quartiles.",
+        "Adjusted differences were directly standardised to both sides' joint mix of strata. By our own rule, numbers "
+        "were divided into about √n quantile strata, where n is twice the number of subjects on the smaller side.",
         (),
     ),
     "adjusted auc": Method(
@@ -78,6 +84,8 @@ REFERENCES = {
     "Newcombe 2011": "Newcombe RG. Propagating imprecision: combining confidence intervals from independent sources. "
     "Communications in Statistics - Theory and Methods 2011;40:3154-3180.",
     "Obuchowski 1997": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567-578.",
+    "Šidák 1967": "Šidák Z. Rectangular confidence regions for the means of multivariate normal distributions. "
+    "Journal of the American Statistical Association 1967;62:626-633.",
     "Van Calster 2019": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: the Achilles "
     "heel of predictive analytics. BMC Medicine 2019;17:230.",
 }

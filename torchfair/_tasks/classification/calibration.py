@@ -6,7 +6,7 @@ import numpy as np
 
 from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped, Influence
-from torchfair._stats.statistic import Statistic
+from torchfair._stats.statistic import Statistic, values_of
 from torchfair._tasks.classification.predictions import predictions_of
 
 
@@ -62,7 +62,7 @@ class ObservedOverExpected(OfProbabilities):
         return grouped.derived(_observed_over_expected)
 
     def influence(self, grouped: Grouped) -> list[Influence]:
-        expected = grouped.for_each_sample(self.value(grouped)) * grouped["probability"]
+        expected = grouped.for_each_sample(grouped.derived(values_of, self)) * grouped["probability"]
         return [Influence(grouped["label"] - expected, grouped["probability"])]
 
 
