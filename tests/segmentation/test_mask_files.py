@@ -390,9 +390,9 @@ def test_arrays_follow_the_rules_of_tensors(save):
     one_hot = np.eye(3, dtype=np.uint8)[CLASSES]
     first, last = save("first.npy", np.moveaxis(one_hot, 2, 0)), save("last.npy", one_hot)
     assert dice(first, save("a.png", picture(CLASSES))) == dice(first, first, num_classes=3) == 1
-    with pytest.raises(ValueError, match=r"first\.npy.*looks like 3 channels"):
+    with pytest.raises(ValueError, match=r"first\.npy.*could be channels or space"):
         dice(first, first)
-    with pytest.raises(ValueError, match=r"last\.npy.*one-hot along its last axis"):
+    with pytest.raises(ValueError, match=r"last\.npy.*Axis 3, of length 3, could be channels"):
         dice(last, last)
     trailing = [save(f"{k}.npy", mask[..., None]) for k, mask in enumerate((GUESS, VOLUME))]
     assert dice(*trailing, label="any") == pytest.approx(numpy_dice(GUESS, VOLUME))

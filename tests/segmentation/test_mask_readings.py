@@ -1,15 +1,17 @@
 """One reading for a whole data set, or an error that names the doubt. Expected Dice comes from NumPy."""
 
 import io
+import warnings
 
 import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor
+from monai.networks.nets import UNet
 from monai.transforms import Orientation
 from PIL import Image
 from scipy.ndimage import zoom
-from support import feed
+from support import feed, state_bytes
 from torch.nn.functional import interpolate, one_hot
 
 import torchfair
@@ -53,6 +55,14 @@ def assert_named(message, preds, target, **options):
         metric.compute()
 
 
+def assert_undecided(message, preds, target, **options):
+    metric = feed(DiceGap(**options), preds, target, GROUPS, batch_size=1)
+    with pytest.warns(FairnessWarning, match=message):
+        assert metric.compute().isnan()
+    with pytest.warns(FairnessWarning, match=message):
+        assert F.dice_per_sample(preds, target, **options).isnan().all()
+
+
 def with_voxel(masks, value):
     masks = masks.clone()
     masks[0, 15, 14] = value
@@ -83,8 +93,9 @@ class TestOvershoot:
     [
         SCORES.logit(),
         (GUESS * 1 - 0.5) * (0.01 + NOISE / 2),
-        torch.where(GUESS, 0.002, -0.002),
-        torch.where(GUESS, 0.8, -0.2),
+        torch.where(GUESS, 0.49, -0.19),
+        torch.where(GUESS, 10, NOISE * -20 - 0.1).clamp(-10, 10),
+        torch.where(GUESS, 0.25, -12 - NOISE).bfloat16(),
         GUESS * (3 + NOISE) + torch.where(GUESS, 0, -0.1),
         torch.where(GUESS, torch.inf, -torch.inf),
         GUESS.to(torch.int8) * 2 - 1,
@@ -109,11 +120,52 @@ def test_a_patch_with_only_positive_logits_is_read_as_the_others_are(inside):
         with_voxel(GUESS * NOISE, 2),
         torch.cat([SCORES[:3], torch.full((1, 32, 32), -1.0)]),
         GUESS * 1 - torch.tensor(ROWS < 5) * 1,
-        SCORES * 100,
+        with_voxel(NOISE - 0.04, -1),
+        (SCORES + NOISE / 20) * 100,
+        2 + NOISE,
     ],
 )
-def test_far_strays_and_percentages_are_named(preds):
-    assert_named("score_type", preds, TRUE)
+def test_codes_percentages_and_positive_logits_give_no_number(preds):
+    assert_undecided("is undefined: score_type is needed", preds, TRUE)
+    report = torchfair.evaluate_segmentation(preds, TRUE, GROUPS, measures=["dice", "hd95"], failure_below=0.5)
+    assert report.by_group[["mean_dice", "mean_hd95", "failure_rate"]].isna().all(axis=None)
+    assert "score_type" in report.explain() and report.cases["dice"].isna().all()
+
+
+def test_whole_percentages_are_named():
+    assert_named("score_type", (SCORES * 100).round(), TRUE)
+
+
+@pytest.mark.parametrize("score_type", ["logit", "probability"])
+def test_a_declared_reading_is_the_only_one_counted(score_type):
+    metric = feed(DiceGap(score_type=score_type), SCORES, TRUE, GROUPS)
+    assert state_bytes(metric) < state_bytes(feed(DiceGap(), SCORES, TRUE, GROUPS))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_hard_masks_resampled_by_splines_are_probabilities(seed):
+    generator = np.random.default_rng(seed)
+    hard = generator.random((6, 6, 6)) < generator.uniform(0.05, 0.6)
+    preds = np.clip(zoom(hard.astype(np.float32), 2, order=3), -0.8, 1.8)[None]
+    target = zoom(hard, 2, order=0)[None]
+    assert preds.min() < -0.05
+    assert_dice(numpy_dice(preds >= 0.5, target), torch.tensor(preds), torch.tensor(target))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_untrained_batch_norm_unet_stops_nothing(seed):
+    torch.manual_seed(seed)
+    network = UNet(2, 1, 1, (4, 8, 16), (2, 2), norm="batch", num_res_units=seed % 2).eval()
+    logits = network(TRUE[:, None] + NOISE[:, None]).detach()
+    low, high = logits.min(), logits.max()
+    are_probabilities = (low >= -0.05 and high <= 1.05) or (low >= -0.8 and 0.8 <= high <= 1.8)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        dice = F.dice_per_sample(logits, TRUE)
+    if are_probabilities or low < -0.05:
+        assert dice.tolist() == pytest.approx(numpy_dice(logits >= 0.5 * are_probabilities, TRUE))
+    else:
+        assert dice.isnan().all() and "score_type" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +213,7 @@ class TestEveryDtypeAlike:
 
     def test_classes_as_shades_are_no_soft_edges(self, dtype):
         assert_named("several labels", GUESS, torch.tensor([0, 85, 170, 255])[ORGANS + disc(radius=6)].to(dtype))
-        assert_named("several labels", GUESS, (TRUE * NOISE * 255).round().to(dtype))
+        assert_named("several labels", GUESS, ((NOISE * 16).floor() * 17).to(dtype))
 
     def test_probabilities_from_0_to_255(self, dtype):
         shades = (SCORES * 255).round().to(dtype)
@@ -169,11 +221,13 @@ class TestEveryDtypeAlike:
         assert_named("score_type='probability'", shades, ORGANS, label=2)
         assert_dice(EXPECTED, shades, TRUE, score_type="probability")
         assert_dice(EXPECTED, shades.int() * 257, TRUE, score_type="probability")
+        dark = torch.cat([shades[:3], GUESS[3:].to(dtype)])
+        assert_dice([*EXPECTED[:3], 0], dark, TRUE, score_type="probability")
         assert_named("one scale", torch.cat([shades[:2], SCORES[2:]]), TRUE, score_type="probability")
 
     def test_zeros_and_ones_with_another_label(self, dtype):
         tumour = (ORGANS == 2).to(dtype)
-        assert_named("score_type='probability'.*num_classes", tumour, ORGANS, label=2)
+        assert_undecided("score_type='probability'.*num_classes", tumour, ORGANS, label=2)
         assert_dice([1] * 4, tumour, ORGANS, label=2, score_type="probability")
 
     def test_black_on_white(self, dtype):
@@ -194,7 +248,7 @@ def test_black_on_white_as_booleans_and_full_masks():
 def test_fractions_are_never_a_label_map():
     scores = with_voxel(SCORES, 1.01)
     assert_dice(EXPECTED, scores, TRUE * 2, label=2)
-    assert_named("score_type", with_voxel(GUESS * NOISE, 2), TRUE * 2, label=2)
+    assert_undecided("score_type", with_voxel(GUESS * NOISE, 2), TRUE * 2, label=2)
 
 
 def test_a_target_that_is_nearly_whole():
@@ -209,8 +263,10 @@ def test_a_target_that_is_nearly_whole():
 def test_the_threshold_of_two_channels(threshold):
     logits = torch.stack([NOISE * 3, (GUESS * 3 + NOISE.flip(1) * 3 - 1.5)], 1)
     expected = numpy_dice(logits.softmax(1)[:, 1] >= threshold, TRUE)
-    for preds in (logits, logits + 2, logits.softmax(1), logits.log_softmax(1)):
+    for preds in (logits, logits.softmax(1), logits.log_softmax(1)):
         assert_dice(expected, preds, TRUE, mask_threshold=threshold)
+    assert_dice(expected, logits + 2, TRUE, mask_threshold=threshold, score_type="logit")
+    assert_undecided("score_type", logits + 2, TRUE, mask_threshold=threshold)
     with pytest.raises(ValueError, match="mask_threshold has no meaning"):
         F.dice_per_sample(channels(ORGANS).float(), ORGANS, mask_threshold=threshold)
 
@@ -221,29 +277,91 @@ def test_empty_predictions_are_no_evidence():
     assert "not evidence of fairness" in torchfair.evaluate_segmentation(GUESS / 255, TRUE, GROUPS).explain()
 
 
-def test_overlapping_regions_are_not_pooled():
-    small = [disc(row, column, 2) for row, column in ((10, 10), (10, 20), (20, 10), (20, 20))]
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        ((6, 32, 32), {}),
+        ((21, 32, 32), {}),
+        ((6, 12, 20), {}),
+        ((32, 32, 6), {}),
+        ((6, 32, 32), {"num_classes": 2}),
+        ((6, 32, 32), {"num_classes": 7}),  # channels without their background
+        ((32, 32, 6), {"num_classes": 6}),
+        ((6, 32, 32), {"label": 1}),
+    ],
+)
+def test_an_axis_that_could_be_channels_is_refused_in_update(size, options):
+    masks = torch.zeros(4, *size)
+    with pytest.raises(ValueError, match="multilabel=True.*spatial_dims=3"):
+        DiceGap(**options).update(masks, masks, GROUPS)
+    assert F.dice_per_sample(masks + 1, masks + 1, spatial_dims=3, **options).tolist() == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        ((3, 40), {}),
+        ((1, 6, 32, 32), {}),
+        ((1, 32, 32), {}),
+        ((32, 32, 1), {}),
+        ((16, 16, 16), {}),
+        ((24, 24, 15), {}),
+        ((16, 19, 22), {}),
+        ((6, 32, 32), {"num_classes": 3}),
+    ],
+)
+def test_other_shapes_need_no_keyword(size, options):
+    masks = torch.ones(4, *size)
+    assert_dice([1] * 4, masks, masks, **options)
+
+
+def test_six_regions_are_scored_each():
+    small = [disc(row, column, 2) for row, column in ((10, 10), (10, 20), (20, 10), (20, 20), (15, 15))]
     target = torch.stack([disc(radius=13), *small]).expand(4, -1, -1, -1)
-    preds = target * (torch.arange(5) == 0).view(5, 1, 1)
-    assert_named("multilabel=True.*spatial_dims=3", preds, target)
-    assert_named("multilabel=True", preds.movedim(1, -1), target.movedim(1, -1))
-    assert_dice([0.2] * 4, preds, target, multilabel=True)
+    assert_dice([5 / 6] * 4, target * (torch.arange(6) < 5).view(6, 1, 1), target, multilabel=True)
 
 
-@pytest.mark.parametrize("radii", [(9, 10, 11, 10, 8), (0, 0, 6, 0, 0), (0, 3, 9, 4, 0, 0), (7, 0, 0, 0, 0)])
-def test_thin_volumes_need_no_keyword(radii):
-    volumes = torch.stack([disc(radius=radius) for radius in radii]).expand(4, -1, -1, -1)
-    assert_dice([1] * 4, volumes, volumes)
-
-
-def test_candidates_for_one_mask_are_not_classes():
+def test_only_all_the_labels_show_candidates_for_one_mask():
     candidates = torch.stack([disc(radius=radius) * 16 - 8 + NOISE for radius in (6, 8, 9)], 1)
-    assert_named("SAM.*num_classes=3", candidates, TRUE)
-    assert_named("SAM", candidates.sigmoid(), TRUE)
-    lacks_class_2 = one_hot(GUESS.long(), 3).movedim(-1, 1) * 6 - 3.0
-    assert_dice(EXPECTED, lacks_class_2, TRUE)
-    untrained = torch.stack([TRUE * weight + NOISE - 0.5 for weight in (2, 1, -1)], 1)
-    assert_dice([0] * 4, untrained, TRUE)
+    for preds in (candidates, candidates.sigmoid()):
+        with pytest.warns(FairnessWarning, match="SAM.*num_classes=3"):
+            F.dice_gap(preds, TRUE, GROUPS)
+    lacks_class_2 = (one_hot(GUESS.long(), 3).movedim(-1, 1) * 6.0).softmax(1)
+    assert_dice(EXPECTED, lacks_class_2, TRUE, num_classes=3)
+    metric = DiceGap()
+    assert metric(lacks_class_2, TRUE, GROUPS) == pytest.approx(EXPECTED[:2].mean() - EXPECTED[2:].mean())
+    metric.update(channels(ORGANS).float(), ORGANS, GROUPS)
+    assert metric.compute() == pytest.approx((EXPECTED[:2].mean() - EXPECTED[2:].mean()) / 2)
+
+
+class TestBackgroundByName:
+    GUESS = ORGANS.roll(2, 1)
+    RIM, CUP = numpy_dice(GUESS == 1, ORGANS == 1), numpy_dice(GUESS == 2, ORGANS == 2)
+
+    def test_class_names(self):
+        shades, names = torch.tensor([255, 128, 0]), {0: "cup", 128: "rim", 255: "background"}
+        for dtype in (torch.uint8, torch.int64, torch.float32):
+            preds, target = shades[self.GUESS].to(dtype), shades[ORGANS].to(dtype)
+            assert_dice((self.RIM + self.CUP) / 2, preds, target, class_names=names)
+            assert_dice(numpy_dice(self.GUESS, ORGANS), preds, target, class_names=names, label="any")
+        assert_dice((self.RIM + self.CUP) / 2, channels(2 - self.GUESS).float(), target, class_names=names)
+        assert_dice((self.RIM + self.CUP) / 2, 2 - self.GUESS, 2 - ORGANS, class_names=["cup", "rim", "Background"])
+        assert_dice(EXPECTED, ~GUESS, ~TRUE, class_names={0: "lesion", 1: "background"})
+        report = torchfair.evaluate_segmentation(preds, target, GROUPS, class_names=names, include_background=True)
+        assert report.metadata["classes"] == ["cup", "rim", "background"]
+
+    def test_channels(self):
+        names = ["rim", "background", "cup"]
+        preds, target = (channels(labels)[:, [1, 0, 2]] for labels in (self.GUESS, ORGANS))
+        assert_dice((self.RIM + self.CUP) / 2, preds, target, class_names=names, multilabel=True)
+
+    def test_the_labels_of_nnunet_as_regions(self):
+        labels = {"background": 0, "disc": [1, 2], "cup": 2, "ignore": 3}
+        expected = (numpy_dice(self.GUESS, ORGANS) + self.CUP) / 2
+        target = ORGANS.masked_fill(torch.tensor(ROWS < 2), 3)
+        assert_dice(expected, self.GUESS, target, regions=labels, ignore_index=3)
+        logits = torch.stack([self.GUESS > 0, self.GUESS == 2], 1) * 5 - 2.5
+        assert_dice(expected, logits, target, regions=labels, ignore_index=3, multilabel=True)
 
 
 def test_channels_of_integers():
@@ -291,6 +409,18 @@ class TestRegions:
             for names in (self.NAMES, as_nnunet):
                 assert self.by_class(preds, self.TRUE, class_names=names) == pytest.approx(expected)
         assert_named("label 3, which class_names does not have", self.GUESS.clamp(max=3), self.TRUE, class_names=names)
+
+    def test_a_label_in_no_region_is_named(self):
+        of_2023 = self.TRUE.clamp(max=3)
+        for preds, options in (
+            (of_2023, {}),
+            (of_2023, {"num_classes": 5}),
+            (of_2023, {"class_names": self.NAMES}),
+            (self.masks(of_2023), {"multilabel": True}),
+        ):
+            assert_named("no class or region.*found 3.*class_names", preds, of_2023, regions=self.REGIONS, **options)
+        for options in ({"ignore_index": 3}, {"class_names": {3: "cavity"} | self.NAMES}):
+            assert_dice([1] * 4, of_2023, of_2023, regions=self.REGIONS, **options)
 
     def test_several_ignored_labels(self):
         target = torch.cat([ORGANS, torch.full_like(ORGANS, 255), torch.full_like(ORGANS, -1)], 2)
@@ -384,20 +514,5 @@ def round_masks(*radii):
 
 def test_resampled_shades_are_not_taken_for_logits():
     shades = torch.nn.functional.interpolate(255.0 * round_masks(9), scale_factor=2, mode="bicubic")
-    with pytest.raises(ValueError, match="score_type='probability'"):
-        F.dice_per_sample(shades, shades > 127.5)
+    assert_undecided("score_type='probability'", shades, shades > 127.5)
     assert F.dice_per_sample(shades, shades > 127.5, score_type="probability").min() > 0.999
-
-
-def test_narrow_logits_above_zero_are_not_taken_for_probabilities():
-    logits = 0.2 + 0.1 * torch.randn(4, 1, 32, 32, generator=torch.Generator().manual_seed(0))
-    with pytest.raises(ValueError, match="score_type='logit'"):
-        F.dice_per_sample(logits, round_masks(9))
-
-
-def test_nested_candidates_and_regions_are_named():
-    with pytest.raises(ValueError, match="candidates for one mask"):
-        F.dice_per_sample(16.0 * round_masks(12, 9, 6) - 8, round_masks(9))
-    regions = round_masks(12, 8, 6, 4, 2)
-    with pytest.raises(ValueError, match="multilabel=True"):
-        F.dice_per_sample(regions, regions)

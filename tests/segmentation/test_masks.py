@@ -261,7 +261,6 @@ def with_voxel(mask, value):
 
 
 PREDS, TARGET = label_maps(classes=3)
-FLAT = label_maps(classes=6, shape=(7, 8))[1]
 
 
 @pytest.mark.parametrize(
@@ -283,7 +282,6 @@ FLAT = label_maps(classes=6, shape=(7, 8))[1]
             {"num_classes": 3},
             "not one-hot.*multilabel=True",
         ),
-        (channels(FLAT, 6), channels(FLAT, 6), {}, "one-hot channels.*num_classes"),
     ],
 )
 def test_wrong_values_fail_in_compute(preds, target, options, message):
@@ -332,20 +330,12 @@ def test_flat_slabs_and_signals_are_not_refused():
 @pytest.mark.parametrize(
     ("masks", "options"),
     [
-        (torch.zeros(2, 2, 4, 4), {"num_classes": 3}),
         ((torch.arange(8) == 0).view(8, 1, 1).expand(2, 8, 8, 8), {"num_classes": 3}),
-        ((torch.arange(3) == 0).view(3, 1).expand(2, 3, 10), {"num_classes": 3}),
         (torch.eye(8).expand(2, 8, 8, 8), {}),
     ],
 )
 def test_plain_shapes_are_not_taken_for_channels(masks, options):
     assert_dice([1.0, 1.0], masks, masks, **options)
-
-
-def test_channels_without_their_background_are_pointed_out():
-    masks = channels(FLAT, 6)[:, 1:]
-    with pytest.warns(FairnessWarning, match="channels with no background"):
-        F.dice_gap(masks, masks, GROUPS, num_classes=6)
 
 
 def test_one_tensor_passed_twice_does_not_swap_later_batches():

@@ -142,7 +142,7 @@ def test_regions_labels_channels_and_ignored_voxels():
 
 def test_distances_follow_the_reading_of_all_the_data():
     # The first case could be probabilities. The others show that it is logits, by which its box is twice as wide.
-    logits = SHIFTED * 8 - 4
+    logits = SHIFTED * 8 - 4.5
     logits[0] = BOXES[0] + boxes((2, 5)) * 0.3 - 0.1
     masks = logits > 0
     expected = evaluate_segmentation(masks, BOXES, SEX, measures=["dice", "hd95"]).by_group
@@ -156,8 +156,8 @@ def test_distances_follow_the_reading_of_all_the_data():
     logits[0] = torch.linspace(0.01, 0.4, 12 * 16).view(12, 16)  # as from an untrained network: all foreground
     assert cases(logits, BOXES, SEX, measures="hd95").equals(cases(logits > 0, BOXES, SEX, measures="hd95"))
     logits[0] = BOXES[0]
-    with pytest.raises(ValueError, match="on another scale in 1 sample"):
-        evaluate_segmentation(logits, BOXES, SEX, measures="hd95")
+    report = evaluate_segmentation(logits, BOXES, SEX, measures="hd95")
+    assert report.by_group["mean_hd95"].isna().all() and "on another scale in 1 sample" in report.explain()
 
 
 def test_a_missed_structure_is_the_worst_case():

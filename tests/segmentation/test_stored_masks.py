@@ -4,10 +4,11 @@ import json
 
 import pytest
 import torch
+from segmentation import stored_masks
 from support import ROOT
 from torch.nn.functional import one_hot
 
-from torchfair import DiceGap
+from torchfair import DiceGap, HD95Gap
 
 STORED = json.loads((ROOT / "tests" / "formats" / "state_1_masks.json").read_text())
 TRUE = torch.tensor([[[1, 2, 2, 0]], [[1, 2, 2, 0]]])
@@ -34,13 +35,12 @@ FORMS = {
 }
 
 
-def loaded(form, **options):
+def loaded(stored, metric):
     state = {}
-    for key, (dtype, values) in STORED[form].items():
+    for key, (dtype, values) in stored.items():
         if dtype == "text":
             dtype, values = "uint8", list(values.encode())
         state[key] = torch.tensor(values, dtype=getattr(torch, dtype))
-    metric = DiceGap(**options)
     metric.load_state_dict(state)
     return metric
 
@@ -48,7 +48,7 @@ def loaded(form, **options):
 @pytest.mark.parametrize("form", FORMS)
 def test_released_state_computes_and_takes_more(form):
     options, preds, target, dice = FORMS[form]
-    metric = loaded(form, **options)
+    metric = loaded(STORED[form], DiceGap(**options))
     assert metric.by_group() == pytest.approx({"F": 1, "M": dice})
     metric.update(preds[:1], target[:1], ["M"])
     assert metric.by_group() == pytest.approx({"F": 1, "M": (1 + dice) / 2})
@@ -56,4 +56,35 @@ def test_released_state_computes_and_takes_more(form):
 
 def test_released_state_keeps_its_wrong_values():
     with pytest.raises(ValueError, match="has a value that is not"):
-        loaded("wrong", num_classes=2).compute()
+        loaded(STORED["wrong"], DiceGap(num_classes=2)).compute()
+
+
+RELEASED = {
+    (version, form): entry
+    for version in (1, 2)
+    for form, entry in json.loads(
+        (ROOT / "tests" / "formats" / f"state_{version}_mask_scores.json").read_text()
+    ).items()
+}
+
+
+@pytest.mark.parametrize(("version", "form"), RELEASED)
+def test_every_kind_of_score_keeps_the_value_of_its_release(version, form):
+    entry, (options, preds, target) = RELEASED[version, form], stored_masks.FORMS[form]
+    options = {name: value for name, value in options.items() if name != "measures"}
+    metric = loaded(entry["state"], DiceGap(**options))
+    assert metric.by_group() == pytest.approx(entry["dice"])
+
+    metric.persistent(True)
+    saved_again = DiceGap(**options)
+    saved_again.load_state_dict(metric.state_dict())
+    assert saved_again.by_group() == metric.by_group()
+    if version == 2:  # more of the same is read as those were
+        assert stored_masks.fed(metric, preds, target).by_group() == pytest.approx(entry["dice"])
+
+
+def test_a_stored_distance_is_kept():
+    _, preds, target = stored_masks.FORMS["measures of a single metric"]
+    metric = loaded(RELEASED[2, "measures of a single metric"]["state"], HD95Gap())
+    assert metric.by_group() == pytest.approx({"F": 1, "M": 2})  # the discs are that far apart
+    assert stored_masks.fed(metric, preds, target).by_group() == pytest.approx({"F": 1, "M": 2})

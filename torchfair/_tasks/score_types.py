@@ -11,8 +11,8 @@ Values = TypeVar("Values", Tensor, np.ndarray)
 PROBABILITY_RANGE = float(np.float32(-0.05)), 1.05
 """Averaging or interpolation leaves probabilities a little outside [0, 1]."""
 
-_RESAMPLED_RANGE = float(np.float32(-0.8)), 1.8  # of a hard mask after cubic resampling
-_RESAMPLED_PEAK = 0.8
+RESAMPLED_RANGE = float(np.float32(-0.8)), 1.8  # of a hard mask after cubic resampling
+RESAMPLED_PEAK = 0.8
 
 
 def only_logits(values: Values) -> Values:
@@ -26,7 +26,7 @@ def score_type_of(
     """From the lowest and the highest of all the outputs, and whether `only_logits` marks any."""
     if PROBABILITY_RANGE[0] <= low and high <= PROBABILITY_RANGE[1]:
         return "probability"
-    if masks and _RESAMPLED_RANGE[0] <= low and _RESAMPLED_PEAK <= high <= _RESAMPLED_RANGE[1]:
+    if masks and RESAMPLED_RANGE[0] <= low and RESAMPLED_PEAK <= high <= RESAMPLED_RANGE[1]:
         return "probability"
     if any_only_logits:
         return "logit"

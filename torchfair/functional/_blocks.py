@@ -160,7 +160,8 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
     task = Segmentation(settings)
     table = task.read_all(data)
     cohort = task.evaluate(table).cohort
-    announce([], cohort.warnings, "nan")
+    undecided = cohort.everyone and cohort.everyone.lacks("dice")
+    announce([f"Dice is undefined: {undecided}."] if undecided else [], cohort.warnings, task.settings.undefined)
     if task.settings.average is None and cohort.classes:
         by_class = [_each_dice(samples, table.size) for samples in cohort.classes.values()]
         return as_tensor(np.stack(by_class, 1), table.device)

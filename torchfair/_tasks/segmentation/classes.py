@@ -1,12 +1,12 @@
 """Which classes are scored, and what they are called."""
 
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.options import SegmentationSettings, is_background
 
 FOREGROUND = "foreground"
 
 
 def scored_classes(width: int, settings: SegmentationSettings) -> dict[int, str]:
-    """Their names, by their positions in "overlap"."""
+    """Their names, by their positions among the overlaps."""
     if not width:
         return {0: FOREGROUND}
     if settings.regions:
@@ -14,15 +14,17 @@ def scored_classes(width: int, settings: SegmentationSettings) -> dict[int, str]
     names = _class_names(width, settings)
     if settings.label is not None:
         return {settings.label: names.get(settings.label, str(settings.label))}
+    if not settings.include_background:
+        names = {label: name for label, name in names.items() if not is_background(name)}
     if settings.multilabel:
         return names
     if not settings.include_background:
-        del names[0]
+        names.pop(settings.background, None)
     return {label: name for label, name in names.items() if label not in settings.ignored}
 
 
 def _class_names(width: int, settings: SegmentationSettings) -> dict[int, str]:
-    if settings.named_labels and settings.multilabel:
+    if settings.named_labels and (settings.multilabel or settings.background):
         return dict(settings.named_labels)
     if settings.named_labels:
         return {0: "0"} | settings.named_labels

@@ -6,16 +6,17 @@ import numpy as np
 
 from torchfair._data.batch import SPACING
 from torchfair._data.host import HostBatch
-from torchfair._errors import UnsettledError, counted
+from torchfair._errors import counted
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
 from torchfair._tasks.segmentation.catalog import FAILED
+from torchfair._tasks.segmentation.checks import Ranges, require_valid_data
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.evidence import BOTH, PREDICTED, TRUE, evidence_of
+from torchfair._tasks.segmentation.columns import BOTH, OVERLAP, PREDICTED, TRUE, VOXELS, ranges_of
 from torchfair._tasks.segmentation.given_scores import checked_scores, organs
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.readings import Reading, chosen_reading
+from torchfair._tasks.segmentation.readings import Reading, chosen_reading, undecided
 from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.segmentation.spacing import OVERRULED, voxel_volumes
 from torchfair._tasks.segmentation.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
@@ -62,23 +63,27 @@ def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort
 
 def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostBatch:
     """Fill in `cohort`, and return the table whose rows it refers to."""
-    reading = chosen_reading(table.columns, settings)
+    ranges = ranges_of(table.columns)
+    require_valid_data(ranges, table.columns[OVERLAP][:, 0], table.info.width, settings)
+    table, reading = _with_one_reading(table, chosen_reading(ranges, table.columns[OVERLAP], settings))
     cohort.metadata["mask_reading"] = reading.name
-    highest_score = float(evidence_of(table.columns)["preds_high"].max())
-    table = _with_one_reading(table, reading)
-    cohort.warn("masks", *_doubts(table, settings))
+    cohort.warn("absent_labels", *_about_absent_labels(table, ranges, settings))
     if "volume_ids" in table.columns:
         table = _whole_volumes(table)
 
     names = scored_classes(table.info.width, settings)
-    overlap = table.columns["overlap"][:, list(names)]
+    overlap = table.columns[OVERLAP][:, list(names)]
     by_class = _by_class(table, overlap, measures, settings)
     by_class["true_volume"] = _true_volumes(table, overlap, measures, cohort)
     by_sample = _by_sample(by_class, settings)
-    ignored = table.columns["voxels"] == 0
-    selector = SampleSelector(table)
+    ignored = np.zeros(table.size, bool) | (table.columns.get(VOXELS) == 0)
+    selector, highest_score = SampleSelector(table), float(ranges["score_high"].max())
 
     def samples(columns: Columns, dice_of_classes: np.ndarray, uninformative: str | None) -> Samples:
+        if reading.undecided:
+            lacking = dict.fromkeys([*MEASURES, FAILED, "missed"], reading.undecided)
+            unknown = {name: np.full(table.size, np.nan) for name in MEASURES if name in columns}
+            return Samples(**selector.fields(~ignored, columns | unknown), lacking=lacking)
         fields = selector.fields(~np.isnan(columns["dice"]) & ~ignored, columns | _failures(dice_of_classes, settings))
         return Samples(**fields, uninformative=uninformative)
 
@@ -114,14 +119,21 @@ def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
     return {FAILED: _mean_of_known(np.where(known | all_empty, failed, np.nan))}
 
 
-def _with_one_reading(table: HostBatch, reading: Reading) -> HostBatch:
-    chosen = {name: table.columns[name][:, reading.position] for name in ("overlap", *COLUMNS) if name in table.columns}
-    if MEASURED in chosen and (unlike := table.count(chosen[MEASURED][..., 0] == NOT_MEASURED)):
-        raise UnsettledError(
-            f"All of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
-            ". Bring all to one scale, or say which it is: score_type='logit' or 'probability'."
+def _with_one_reading(table: HostBatch, reading: Reading) -> tuple[HostBatch, Reading]:
+    chosen = {name: table.columns[name][:, reading.position] for name in (OVERLAP, *COLUMNS) if name in table.columns}
+    unmeasured = np.zeros(table.size, bool)
+    if reading.dark is not None:
+        unmeasured = reading.dark & chosen[OVERLAP][..., PREDICTED].any(1)
+        chosen[OVERLAP] = chosen[OVERLAP].copy()
+        chosen[OVERLAP][reading.dark, :, :TRUE] = 0
+    if MEASURED not in chosen or reading.undecided:
+        return table.with_columns(**chosen), reading
+    if unlike := table.count(unmeasured | (chosen[MEASURED][..., 0] == NOT_MEASURED).any(1)):
+        reading = undecided(
+            f"all of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
+            ". Say which it is with score_type='logit' or 'probability', or bring all to one scale"
         )
-    return table.with_columns(**chosen)
+    return table.with_columns(**chosen), reading
 
 
 def _by_class(
@@ -206,16 +218,19 @@ def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:
     return _NOTHING_PREDICTED
 
 
-def _doubts(table: HostBatch, settings: SegmentationSettings) -> list[str]:
-    """About label maps that lack their last classes, as a few ordinary samples may."""
-    overlap, classes = table.columns["overlap"], table.info.width
-    if classes < 3 or settings.multilabel or settings.regions or overlap[:, -1].any() or not overlap[:, 1].any():
+def _about_absent_labels(table: HostBatch, ranges: Ranges, settings: SegmentationSettings) -> list[str]:
+    """Where the classes were not counted for us, and the data set lacks the last of them."""
+    overlap, classes = table.columns[OVERLAP], table.info.width
+    if classes < 3 or settings.multilabel or settings.regions or not overlap[:, 1, TRUE].any():
         return []
-    if (evidence_of(table.columns)["first_axis"] == classes - 1).all() and not overlap[:, 2:].any():
+    if not settings.labels and ranges["best_score"].any() and not overlap[:, 2:, TRUE].any():
         return [
-            f"The masks hold only 0 and 1, and axis 1 has a length of {classes - 1}. They were read as "
-            "label maps. If that axis is channels with no background, pass multilabel=True; if not, spatial_dims=3."
+            f"preds has {classes} channels, which were read as classes, but target holds only 0 and 1. If they are "
+            "candidates for one mask, as SAM's are, pass one of them: preds[:, best]. If they are classes, pass "
+            f"num_classes={classes}."
         ]
+    if overlap[:, -1].any():
+        return []
     names = settings.class_names
     if isinstance(names, list) and len(names) < classes and not settings.num_classes:
         return [
@@ -228,7 +243,7 @@ def _doubts(table: HostBatch, settings: SegmentationSettings) -> list[str]:
 def _whole_volumes(table: HostBatch) -> HostBatch:
     codes, size = id_codes(table, "volume_ids")
     volumes = table.take(one_row_each(table, ROLES, "volume_ids", codes, size, "All pieces of a volume must agree."))
-    totals = {name: np.zeros_like(volumes.columns[name]) for name in ("overlap", "voxels")}
+    totals = {name: np.zeros_like(volumes.columns[name]) for name in (OVERLAP, VOXELS) if name in table.columns}
     for name, total in totals.items():
         np.add.at(total, codes, table.columns[name])
     if SPACING in table.columns:  # the finest, which is the same whichever piece came last

@@ -13,13 +13,14 @@ from torchfair._data.batch import SPACING, Batch, BatchInfo, join_tables, requir
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
+from torchfair._tasks.segmentation.checks import require_valid_samples
 from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.columns import OVERLAP, ranges_of
 from torchfair._tasks.segmentation.files.lists import file_pairs, is_path, is_stored
-from torchfair._tasks.segmentation.old_whole_masks import whole_mask_columns
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.overlap import count_overlaps
-from torchfair._tasks.segmentation.pairs import Pair, batch_pair, list_pairs
-from torchfair._tasks.segmentation.readings import require_readable
+from torchfair._tasks.segmentation.overlap import count_overlaps, whole_mask_columns
+from torchfair._tasks.segmentation.pairs import MaskPair, batch_pair, list_pairs
+from torchfair._tasks.segmentation.readings import chosen_reading
 from torchfair._tasks.segmentation.shapes import MaskForm, in_one_order, mask_form
 from torchfair._tasks.segmentation.spacing import given_spacing, spacing_column
 from torchfair._tasks.segmentation.whole_masks import COLUMNS
@@ -53,36 +54,45 @@ def add_masks(
             except ValueError as error:
                 raise ValueError(f"{pair.place}{error}") from None
     table = join_tables(tables)
-    builder.columns.update(table.columns or {"overlap": torch.zeros(0, dtype=torch.int64)})
+    builder.columns.update(table.columns or {OVERLAP: torch.zeros(0, dtype=torch.int64)})
     builder.flags += table.info.flags
     return table.info.width
 
 
-def _of_all_layers(pair: Pair, spacing: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
+def _of_all_layers(pair: MaskPair, spacing: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
     batch = _table(pair, spacing, of_whole_masks)
     for labels, preds, target in pair.layers:
         layer = _table(pair._replace(preds=preds, target=target), spacing, of_whole_masks).columns
-        batch.columns["overlap"][:, :, labels] = layer["overlap"][:, :, labels]
+        batch = batch.with_columns(overlap=batch.columns[OVERLAP].contiguous())  # its readings may share memory
+        batch.columns[OVERLAP][:, :, labels] = layer[OVERLAP][:, :, labels]
         positions = [k for k, label in enumerate(scored_classes(batch.info.width, pair.settings)) if label in labels]
         for name in layer.keys() & set(COLUMNS):
             batch.columns[name][:, :, positions] = layer[name][:, :, positions]
     return batch
 
 
-def _table(pair: Pair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
+def _table(pair: MaskPair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
     form = _form(pair)
     spacing, flags = spacing_column(form, given)
     columns = count_overlaps(form, pair.settings)
     if pair.from_files:
-        require_readable(HostBatch.of(Batch(columns)).columns, pair.settings, not pair.preds.is_floating_point())
+        _require_a_readable_file(columns, form, pair.settings)
     if spacing is not None:
         columns[SPACING] = spacing
     if of_whole_masks:
-        columns |= whole_mask_columns(form, pair.settings, of_whole_masks, spacing, columns["overlap"].shape[1])
+        columns |= whole_mask_columns(form, pair.settings, of_whole_masks, spacing)
     return Batch(columns, BatchInfo(form.width, flags=flags))
 
 
-def _form(pair: Pair) -> MaskForm:
+def _require_a_readable_file(columns: Mapping[str, Tensor], form: MaskForm, settings: SegmentationSettings) -> None:
+    """The checks that one pair can fail alone, while the names of its files are known."""
+    host = HostBatch.of(Batch(columns)).columns
+    require_valid_samples(ranges_of(host), form.width, settings)
+    if settings.score_type == "auto" and not form.preds.is_floating_point():
+        chosen_reading(ranges_of(host), host[OVERLAP], settings)
+
+
+def _form(pair: MaskPair) -> MaskForm:
     target = pair.target
     if target.device != pair.preds.device:
         target = move(target, pair.preds.device)
@@ -134,7 +144,7 @@ def _is_deep_supervision(preds: Any, target: Any, size: int) -> bool:
     return shrinks and (_is_batch(target) or holds_batches(target))
 
 
-def _pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Generator[Pair, None, None]:
+def _pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Generator[MaskPair, None, None]:
     if not len(preds):
         return
     if _is_batch(preds) and _is_batch(target):

@@ -1,277 +1,258 @@
 """The one place where a pair of tensors becomes a predicted and a true mask.
 
 `update` cannot wait to see whether scores are probabilities or logits, so it makes a predicted mask for each reading,
-and notes the evidence by which `compute` chooses one of them for all the data.
+and notes the ranges by which `compute` chooses one of them for all the data.
 """
 
-from functools import reduce
-from operator import ge, le, ne, or_
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import torch
 from torch import Tensor
 
-from torchfair._data.device import matches
 from torchfair._options import logit
-from torchfair._tasks.segmentation.evidence import NOISE, OVERSHOOT, WHITE, WHITE_16
-from torchfair._tasks.segmentation.figures import (
-    Figures,
-    as_floats,
-    empty_floats,
-    fill,
-    for_each_sample,
-    library_of,
-    raise_to,
-)
-from torchfair._tasks.segmentation.options import Region, SegmentationSettings
+from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, only_logits
+from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, reading_count
+from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.shapes import MaskForm, Scored
 from torchfair._tasks.segmentation.voxels import (
-    Marks,
     Span,
-    as_figures,
+    among,
     at_least,
     compare,
     first_largest,
-    known_gap,
-    known_labels,
-    marked_channel,
+    remainders,
     span,
+    widened,
     zeroed,
 )
 
-_RINGING = 0.01  # of the highest value: resampling leaves much of the background this far below 0
-_SUM_TOLERANCE = 0.05
-
-
-class Piece(NamedTuple):
-    """Some voxels of some samples, as (b, channels, v). Both masks are 0 at the ignored voxels."""
-
-    preds: Tensor
-    target: Tensor
-    ignored: Tensor | None
-
 
 class Masks(NamedTuple):
-    """(b, K, v) booleans; or, where classes are scored, (b, 1, v) labels."""
+    """(b, K, v) booleans; or, where classes are scored, (b, 1, v) labels. Ignored voxels are in no class."""
 
-    predicted: Marks  # one for each reading, or a single one that holds for all
+    predicted: Tensor  # stacked: one for each reading, or a single one that holds for all
     true: Tensor
-    ranges: dict[str, Figures]  # evidence
-    to_count: dict[tuple[str, ...], Marks]  # more evidence, by the names of its tallies
 
 
-def piece_of(preds: Tensor, target: Tensor, form: MaskForm, settings: SegmentationSettings) -> Piece:
-    """From `form.preds` and `form.target`, or the same part of each."""
-    preds, target = preds.flatten(2), target.flatten(2)
-    if not settings.ignored:
-        return Piece(preds, target, None)
-    ignored = among(target, settings.ignored)
-    if form.scored is not Scored.CHANNELS and target.shape[1] > 1:
-        ignored = ignored.any(1, keepdim=True)
-    return Piece(zeroed(preds, ignored), zeroed(target, ignored), ignored)
+@final
+class Tile:
+    """Some voxels of some samples, from `form.preds` and `form.target` or the same part of each."""
 
+    def __init__(self, preds: Tensor, target: Tensor, form: MaskForm, settings: SegmentationSettings) -> None:
+        self._form, self._settings = form, settings
+        self.preds, self.target = preds.flatten(2), target.flatten(2)
+        self.ranges: dict[str, Tensor] = {}
+        self.kept: Tensor | None = None
+        if settings.ignored:
+            ignored = among(self.target, settings.ignored)
+            if form.scored is not Scored.CHANNELS and target.shape[1] > 1:
+                ignored = ignored.any(1, keepdim=True)
+            self.preds, self.target, self.kept = zeroed(self.preds, ignored), zeroed(self.target, ignored), ~ignored
 
-def among(values: Tensor, labels: tuple[int, ...]) -> Tensor:
-    return reduce(or_, (matches(values, label) for label in labels))
+    def spans(self) -> dict[str, Span]:
+        """Of each side that is read by its range. `masks` needs those of the whole samples."""
+        sides = {}
+        if self._form.scored is Scored.CHANNELS or self._form.scores_regions:
+            sides["score"] = self.preds
+        if self._form.scored is Scored.CHANNELS:
+            sides["target"] = self.target
+        return {side: span(values) for side, values in sides.items() if values.dtype is not torch.bool}
 
+    def masks(self, spans: dict[str, Span]) -> Masks:
+        """It also fills `ranges`."""
+        for side, bounds in spans.items():
+            self._note_span(side, bounds)
+        if self._form.scored is Scored.CLASSES:
+            return self._without_ignored_labels(self._predicted_labels(), self._true_labels())
+        if self._form.scored is Scored.CHANNELS:
+            predicted, true = self._thresholded(spans.get("score")), self._foreground(spans.get("target"))
+        else:
+            predicted, true = self._predicted_regions(spans.get("score")), self._true_regions()
+        if self.kept is None:
+            return Masks(predicted, true)
+        return Masks(predicted & self.kept, true & self.kept)
 
-def spans_of(piece: Piece, form: MaskForm) -> dict[str, Span]:
-    """The span of each side whose cuts depend on it. `masks_of` needs those of the whole volumes."""
-    sides = {}
-    if form.scored is Scored.CHANNELS or form.scores_regions:
-        sides["preds"] = piece.preds
-    if form.scored is Scored.CHANNELS:
-        sides["target"] = piece.target
-    return {side: span(values) for side, values in sides.items() if values.dtype is not torch.bool}
-
-
-def masks_of(piece: Piece, spans: dict[str, Span], form: MaskForm, settings: SegmentationSettings) -> Masks:
-    reader = _Reader(form, settings)
-    for side, bounds in spans.items():
-        reader.note_span(side, bounds)
-    if form.scored is Scored.CHANNELS:
-        predicted = reader.cut_scores(piece.preds, spans.get("preds"))
-        true = reader.foreground(piece.target, spans.get("target"))
-    elif form.scored is Scored.CLASSES:
-        predicted, true = reader.predicted_labels(piece), reader.true_labels(piece)
-    else:
-        predicted, true = reader.predicted_regions(piece, spans.get("preds")), reader.true_regions(piece)
-    return Masks(predicted, true, reader.ranges, reader.to_count)
-
-
-class _Reader:
-    """Reads one piece, and keeps the evidence that it comes across."""
-
-    def __init__(self, form: MaskForm, settings: SegmentationSettings) -> None:
-        self.form, self.settings = form, settings
-        self.ranges: dict[str, Figures] = {}
-        self.to_count: dict[tuple[str, ...], Marks] = {}
-
-    def note_span(self, name: str, bounds: Span) -> None:
-        self.ranges[f"{name}_low"], self.ranges[f"{name}_high"] = bounds
+    def _note_span(self, side: str, bounds: Span) -> None:
+        self.ranges[f"{side}_low"], self.ranges[f"{side}_high"] = bounds
 
     # Binary masks
 
-    def foreground(self, target: Tensor, bounds: Span | None) -> Tensor:
-        """From half of the highest value, which suits 0/1, 0/255 and soft edges alike."""
+    def _foreground(self, bounds: Span | None) -> Tensor:
+        """Above half of the highest value, which suits 0/1, 0/255 and soft edges alike."""
         if bounds is None:
-            return target
-        high, library = as_floats(bounds.high), library_of(bounds.high)
-        cuts = empty_floats(4, high)
-        library.multiply(high, 1 / 2, out=cuts[0])
-        fill(cuts[1], NOISE)
-        library.multiply(high, 1 / 8, out=cuts[2])
-        library.subtract(high, NOISE, out=cuts[3])
-        raise_to(cuts, NOISE)
-        if (clean := known_gap(target, cuts[1::2], bounds)) is not None:  # so the other two cuts give the same
-            marks: Marks = [clean] * len(cuts)
+            return self.target
+        target, top = widened(self.target), widened(bounds.high).clamp(min=1)
+        if target.is_cpu and target.dtype is torch.uint8 and int(top.max()) == 1:
+            return target.view(torch.bool)
+        if target.is_floating_point():
+            half, divisor = top * 0.5, top - NOISE
         else:
-            marks = at_least(target, cuts, bounds)
-        self.to_count["target_nonzero", "target_visible", "target_top"] = marks[1:]
-        return marks[0]
+            half, divisor = top >> 1, top
+        if (below_the_top := remainders(target, divisor)) is not None:
+            self.ranges["target_second"] = below_the_top.amax((1, 2))
+        return compare(torch.gt, target, half.view(-1, 1, 1))
 
-    def cut_scores(self, preds: Tensor, bounds: Span | None) -> Marks:
+    def _thresholded(self, bounds: Span | None) -> Tensor:
         if bounds is None:
-            return [preds]
-        low, high, library = as_floats(bounds.low), as_floats(bounds.high), library_of(bounds.high)
-        cuts = empty_floats(4, high)
-        fill(cuts[0], self.settings.mask_threshold)
-        fill(cuts[1], self._second_cut())
-        if self.settings.score_type == "probability":
-            fill(cuts[1], self.settings.mask_threshold * WHITE_16, high > WHITE * (1 + OVERSHOOT))
-        if self.settings.score_type != "auto":
-            return at_least(preds, cuts[:2], bounds)
-        not_labels = (low < -NOISE) | (high <= 1 + OVERSHOOT)
-        fill(library.multiply(high, -_RINGING, out=cuts[2]), NOISE, ~not_labels)
-        fill(library.subtract(high, NOISE, out=cuts[3]), 1 + OVERSHOOT, not_labels)
-        marks = at_least(preds, cuts, bounds)
-        self.to_count["preds_from", "preds_top"] = marks[2:]
-        return marks[:2]
+            return self.preds[None]
+        scores = widened(self.preds)
+        self._note_remainders(scores, bounds)
+        predicted = self._by_score_type(scores, scores, bounds, reading_count(self._settings, has_classes=False))
+        if len(predicted) > AS_LABELS:
+            predicted[AS_LABELS] = self._regions(self._rounded("preds", scores))
+        return predicted
 
-    def _second_cut(self) -> float:
-        if self.settings.score_type == "probability":
-            return self.settings.mask_threshold * WHITE
-        return logit(self.settings.mask_threshold)
+    def _by_score_type(self, as_probabilities: Tensor, as_logits: Tensor, bounds: Span, readings: int) -> Tensor:
+        threshold, score_type = self._settings.mask_threshold, self._settings.score_type
+        predicted = as_logits.new_empty((readings, *as_logits.shape), dtype=torch.bool)
+        first, *others = predicted.unbind()
+        if score_type == "probability":
+            compare(torch.ge, as_probabilities, threshold * _scale(bounds.high).view(-1, 1, 1), first)
+        elif score_type == "logit":
+            at_least(as_logits, logit(threshold), first)
+        else:
+            at_least(as_probabilities, threshold, first)
+            at_least(as_logits, logit(threshold), others[0])
+        return predicted
+
+    def _note_remainders(self, scores: Tensor, bounds: Span) -> None:
+        """One division shows both whether negative scores have fractions, and whether a mask has several labels."""
+        if self._settings.score_type != "auto" or (scores.is_cpu and _settle_the_reading(bounds)):
+            return
+        divisor = widened(bounds.high).clamp(min=1).masked_fill_(bounds.low < PROBABILITY_RANGE[0], 1)
+        if (left := remainders(scores, divisor)) is not None:
+            self._note_span("remainder", span(left))
 
     # Labels
 
-    def true_labels(self, piece: Piece) -> Tensor:
-        if piece.target.shape[1] == 1:
-            return self._label_map("target", piece.target)
-        return self._labels_of_channels(self._one_hot("target", piece.target, piece.ignored))
+    def _true_labels(self) -> Tensor:
+        if self.target.shape[1] == 1:
+            return self._label_map("target", self.target)
+        return self._labels_of_channels(self._one_hot("target", self.target))
 
-    def predicted_labels(self, piece: Piece) -> list[Tensor]:
-        preds = piece.preds
+    def _predicted_labels(self) -> Tensor:
+        preds = self.preds
         if preds.shape[1] == 1:
-            return [self._label_map("preds", preds)]
-        if preds.shape[1] == 2 and self.settings.mask_threshold != 0.5 and preds.dtype is not torch.bool:
-            return [self._labels_of_channels(mask.view(torch.uint8)) for mask in self._cut_two_channels(preds)]
+            return self._label_map("preds", preds)[None]
         if preds.dtype is torch.bool:
-            return [self._labels_of_channels(self._one_hot("preds", preds, piece.ignored))]
+            return self._labels_of_channels(self._one_hot("preds", preds))[None]
+        if preds.shape[1] == 2 and self._settings.mask_threshold != 0.5:
+            return self._labels_of_channels(self._second_channel(preds.float()).view(torch.uint8))
         if not preds.is_floating_point():  # scores from 0 to 255, or marks, of which each voxel must have one
-            self._one_hot("preds", preds, piece.ignored)
+            self._one_hot("preds", preds)
         self.ranges["best_score"], channel = first_largest(preds)
-        return [self._labels_of_channels(channel)]
+        return self._labels_of_channels(channel)[None]
+
+    def _second_channel(self, scores: Tensor) -> Tensor:
+        """Where the second of two classes reaches `mask_threshold`, for each reading."""
+        bounds = span(scores)
+        self._note_span("score", bounds)
+        self._note_remainders(scores, bounds)
+        self.ranges["best_score"] = bounds.high
+        background, foreground = scores.chunk(2, 1)
+        readings = reading_count(self._settings, has_classes=True)
+        return self._by_score_type(foreground, foreground - background, bounds, readings)
 
     def _label_map(self, side: str, values: Tensor) -> Tensor:
-        """A wrong value gives any label. It is noted, and `compute` raises."""
-        labels = self.form.labels
-        if not labels:
-            self._note_label_count(side, torch.inf, values)
-            self.note_span(side, span(values))
-            return self._rounded(side, values)
-        self._note_label_count(side, labels[-1] + 1, values)
-        known = known_labels(values, labels[-1], self._label_dtype)
-        if known is not None:
-            return known
-        self.note_span(side, span(values))
-        return self._narrowed(self._rounded(side, values))
-
-    def _note_label_count(self, side: str, count: float, values: Tensor) -> None:
-        self.ranges[f"{side}_labels"] = for_each_sample(count, values)
+        """A wrong value gives any label. It shows in `ranges`, and `compute` raises."""
+        if values.dtype is torch.bool:
+            values = values.to(torch.uint8)
+        self._note_span(side, span(values))
+        labels = self._rounded(side, values)
+        if self._form.scored is Scored.CLASSES or (self._form.labels and self._settings.labels):
+            return self._narrowed(labels)
+        return labels
 
     def _rounded(self, side: str, values: Tensor) -> Tensor:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        self.ranges[f"{side}_fraction"] = as_figures(torch.linalg.vector_norm(values - whole, torch.inf, (1, 2)))
+        self.ranges[f"{side}_off"] = (values - whole).abs_().amax((1, 2))
         return whole
 
-    def _one_hot(self, side: str, channels: Tensor, ignored: Tensor | None) -> Tensor:
-        how_many, which = marked_channel(channels, NOISE)
-        if ignored is not None:
-            how_many += ignored[:, 0]
-        low, high = span(how_many)
-        self.note_span(f"{side}_channels", Span(low - 1.0, high - 1.0))
-        return which
-
-    def _cut_two_channels(self, preds: Tensor) -> list[Tensor]:
-        """Where the second class reaches `mask_threshold`, for each reading."""
-        bounds = span(preds)
-        self.note_span("preds", bounds)
-        self.ranges["best_score"] = bounds.high
-        background, foreground = preds.to(torch.promote_types(preds.dtype, torch.float32)).unbind(1)
-        sums_to_one = compare((background + foreground).sub_(1).abs_(), le, _SUM_TOLERANCE)
-        self.to_count["sum_to_one",] = [sums_to_one[:, None]]
-        as_probabilities = compare(foreground, ge, self.settings.mask_threshold)
-        if self.settings.score_type == "probability":
-            return [as_probabilities, compare(foreground, ge, self._second_cut())]
-        return [as_probabilities, compare(foreground - background, ge, self._second_cut())]
+    def _one_hot(self, side: str, channels: Tensor) -> Tensor:
+        """(b, 1, v) the marked channel."""
+        dtype = torch.uint8 if channels.shape[1] < 256 else torch.int16
+        if channels.dtype is torch.bool:
+            channels = channels.view(torch.uint8)
+        marks = at_least(channels, NOISE).view(torch.uint8)
+        how_many = marks.sum(1, keepdim=True, dtype=dtype)
+        if self.kept is not None:
+            how_many += ~self.kept
+        fewest, most = span(how_many)
+        self.ranges[f"{side}_off"] = (fewest != 1) | (most != 1)
+        numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)
+        return marks.to(dtype).mul_(numbers[:, None]).sum(1, keepdim=True, dtype=dtype)
 
     def _labels_of_channels(self, channel: Tensor) -> Tensor:
-        """(b, v) channel numbers -> (b, 1, v) labels."""
-        labels = self._narrowed(channel[:, None])
-        for position, label in reversed(list(enumerate(self.form.labels))):
+        labels = self._narrowed(channel)
+        for position, label in reversed(list(enumerate(self._form.labels))):
             if label != position:
                 labels = labels.masked_fill(labels == position, label)
         return labels
 
-    @property
-    def _label_dtype(self) -> torch.dtype:
-        if self.form.labels[-1] < 127:  # counting needs twice the labels, and one for ignored voxels
-            return torch.uint8
-        return torch.int16
-
     def _narrowed(self, labels: Tensor) -> Tensor:
-        if self._label_dtype is torch.uint8:
+        last = self._form.labels[-1]
+        if last < 127:  # counting needs twice the labels, and one for ignored voxels
             return labels.to(torch.uint8)
-        return labels.to(torch.int16).clamp(0, self.form.labels[-1])
+        return labels.to(torch.int16).clamp(0, last)
+
+    def _without_ignored_labels(self, predicted: Tensor, true: Tensor) -> Masks:
+        """Ignored voxels get a label of their own, after the last."""
+        if self.kept is None:
+            return Masks(predicted, true)
+        spare = (~self.kept).to(true.dtype) * self._form.width
+        return Masks(torch.maximum(predicted, spare), torch.maximum(true, spare))
 
     # Regions
 
-    def true_regions(self, piece: Piece) -> Tensor:
-        if piece.target.dtype is torch.bool and self._is_one_mask:
-            return self._region_of_booleans(piece.target)
-        return self._regions(self.true_labels(piece))
+    def _true_regions(self) -> Tensor:
+        if self.target.dtype is torch.bool and self._is_one_mask:
+            return self._region_of_booleans(self.target)
+        labels = self._true_labels()
+        if known := self._settings.accounted_labels or self._form.labels:
+            is_known = among(labels, known)
+            if self.kept is not None:
+                is_known |= ~self.kept
+            self.ranges["target_unknown"] = zeroed(labels, is_known).amax((1, 2))
+        return self._regions(labels)
 
-    def predicted_regions(self, piece: Piece, bounds: Span | None) -> Marks:
-        preds = piece.preds
-        if not self.form.scores_regions:
-            return [self._regions(labels) for labels in self.predicted_labels(piece)]
-        if not self._is_one_mask:
-            return self.cut_scores(preds, bounds)
-        if bounds is None:
-            return [self._region_of_booleans(preds)]
-        return [*self.cut_scores(preds, bounds), self._regions(self._rounded("preds", preds))]
+    def _predicted_regions(self, bounds: Span | None) -> Tensor:
+        if not self._form.scores_regions:
+            return self._regions(self._predicted_labels())
+        if bounds is None and self._is_one_mask:
+            return self._region_of_booleans(self.preds)[None]
+        return self._thresholded(bounds)
 
     @property
     def _is_one_mask(self) -> bool:
-        return self.form.scores_regions and self.form.preds.shape[1] == 1
+        return self._form.scores_regions and self.preds.shape[1] == 1
 
     def _region_of_booleans(self, mask: Tensor) -> Tensor:
         """Booleans cannot number classes, so they are the region itself, unless that is black."""
-        if list(self.settings.merged.values()) == [(0,)]:
+        if list(self._settings.merged.values()) == [(0,)]:
             return ~mask
         return mask
 
     def _regions(self, labels: Tensor) -> Tensor:
-        regions = [_region(labels, region) for region in self.settings.merged.values()]
+        regions = [
+            among(labels, region) if region else ~among(labels, (self._settings.background,))
+            for region in self._settings.merged.values()
+        ]
         if len(regions) == 1:
             return regions[0]
-        return torch.cat(regions, 1)
+        return torch.cat(regions, -2)
 
 
-def _region(labels: Tensor, region: Region) -> Tensor:
-    if region is None:
-        return compare(labels, ne, 0)
-    return among(labels, region)
+def _scale(high: Tensor) -> Tensor:
+    """What stands for a probability of 1 in each sample."""
+    scale, highest = torch.ones_like(high, dtype=torch.float32), high.float()
+    scale.masked_fill_(highest > RESAMPLED_RANGE[1], WHITE)
+    return scale.masked_fill_(highest > RESAMPLED_RANGE[1] * WHITE, WHITE_16)
+
+
+def _settle_the_reading(bounds: Span) -> bool:
+    """Whether each sample's range says all that its remainders could."""
+    low, high = (widened(end).numpy() for end in bounds)
+    within_probabilities = (low >= PROBABILITY_RANGE[0]) & (high <= RESAMPLED_RANGE[1])
+    return bool((within_probabilities | only_logits(low)).all())

@@ -16,7 +16,7 @@ _LESIONS = Scope("lesion measures", *LESION_MEASURES)
 _BACKGROUND_NAMES = ("background", "bg")
 
 Region = tuple[int, ...] | None
-"""The labels that make up a region. None stands for every label but 0."""
+"""The labels that make up a region. None stands for every label but the background."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,7 @@ class SegmentationSettings(Settings):
     mask_threshold: float = option(0.5, "The probability from which a voxel is foreground, also for logits.")
     include_background: bool = option(False, "Score class 0 too.")
     multilabel: bool = option(False, "Each channel is a mask of its own, and they may overlap.")
-    spatial_dims: int | None = option(None, "The number of spatial axes, for thin volumes and for signals.")
+    spatial_dims: int | None = option(None, "The number of spatial axes, where one could also be channels.")
     empty_score: float = option(1.0, "The Dice when both masks are empty. NaN leaves the sample out.", in_compute=True)
     score_empty_classes: bool = option(
         False,
@@ -167,6 +167,8 @@ class SegmentationSettings(Settings):
                 raise ValueError("label and regions both say what to score. Pass one of them.")
         elif self.multilabel and isinstance(self.label, list):
             raise ValueError("With multilabel=True each channel is a mask of its own, so label must be one channel.")
+        if self.regions and not self.merged:
+            raise ValueError("regions holds only the background. Add the regions to score.")
         for name, region in self.merged.items():
             if self.regions and region and set(region) <= set(self.ignored):
                 raise ValueError(f"ignore_index leaves out every label of the region {name!r}.")
@@ -200,7 +202,7 @@ class SegmentationSettings(Settings):
         if self.named_labels and self.multilabel and not self.regions:
             return tuple(range(max(self.named_labels) + 1))
         if self.named_labels:
-            return tuple(sorted({0, *self.named_labels}))
+            return tuple(sorted({self.background, *self.named_labels}))
         if self.num_classes:
             return tuple(range(self.num_classes))
         if self.class_names is None or self.label is not None or self.regions:
@@ -211,7 +213,28 @@ class SegmentationSettings(Settings):
 
     @property
     def names_the_background(self) -> bool:
-        return is_background(self.class_names[0])
+        return any(map(is_background, self.class_names))
+
+    @cached_property
+    def background(self) -> int:
+        """The label of the class or region that is called "background", or else 0."""
+        names = self.named_labels or dict(enumerate(self.class_names or ()))
+        labels = [label for label, name in names.items() if is_background(name)]
+        labels += [region[0] for name, region in self._given_regions.items() if region and is_background(name)]
+        return next(iter(labels), 0)
+
+    @cached_property
+    def accounted_labels(self) -> tuple[int, ...]:
+        """Those that a target may hold beside `regions`. None are given where a region takes any label."""
+        regions = self._given_regions.values()
+        if not regions or None in regions:
+            return ()
+        labels = {self.background, *self.named_labels, *(label for region in regions for label in region or ())}
+        if isinstance(self.class_names, list):
+            named = range(len(self.class_names) + (not self.names_the_background))
+            if max(labels) in named:
+                labels.update(named)
+        return tuple(sorted(labels))
 
     @cached_property
     def channel_counts(self) -> set[int]:
@@ -224,10 +247,21 @@ class SegmentationSettings(Settings):
     def merged(self) -> dict[str, Region]:
         """The regions that `regions` or `label` make of a label map."""
         if self.regions:
-            return {str(name): self._region(f"regions[{name!r}]", labels) for name, labels in self.regions.items()}
+            return {name: region for name, region in self._given_regions.items() if self._is_scored(name, region)}
         if self.label is None:
             return {}
         return {"foreground": self._region("label", self.label)}
+
+    @cached_property
+    def _given_regions(self) -> dict[str, Region]:
+        regions = self.regions or {}
+        return {str(name): self._region(f"regions[{name!r}]", labels) for name, labels in regions.items()}
+
+    def _is_scored(self, name: str, region: Region) -> bool:
+        """nnU-Net lists its background and its "ignore" label among the regions."""
+        if is_background(name):
+            return self.include_background
+        return name != "ignore" or region is None or not set(region) <= set(self.ignored)
 
     @cached_property
     def asked_labels(self) -> list[int]:

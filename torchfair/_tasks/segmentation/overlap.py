@@ -1,31 +1,34 @@
-"""Masks -> voxel counts for each sample and class, a piece at a time and with no one-hot copy."""
+"""Masks -> voxel counts for each sample and class, a tile at a time and with no one-hot copy."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from operator import eq
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._tasks.segmentation.evidence import RANGES, evidence_columns, reading_count
-from torchfair._tasks.segmentation.figures import Figures, as_column, for_each_sample, library_of, side_by_side
-from torchfair._tasks.segmentation.layout import layout_evidence
-from torchfair._tasks.segmentation.masks import Masks, Piece, masks_of, piece_of, spans_of
+from torchfair._tasks.score_types import RESAMPLED_RANGE
+from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.columns import AS_LOGITS, OVERLAP, RANGES, VOXELS, ranges_column, reading_count
+from torchfair._tasks.segmentation.masks import Tile
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.shapes import MaskForm, Scored, spatial_order
-from torchfair._tasks.segmentation.voxels import Marks, Span, compare, count_true, histograms, voxels_per_pass, within
+from torchfair._tasks.segmentation.voxels import Span, count_marks, label_overlaps, mask_overlaps, voxels_per_pass
+from torchfair._tasks.segmentation.whole_masks import measure_whole_masks
 
 _FEW_CHANNELS = 4
+_SMALLEST_PICTURE = 8  # a smaller one is mostly border
+_NEARLY_0, _LARGE = 1e-4, 2**15
 
-Fields = dict[str, Figures]
+Fields = dict[str, Tensor]
 
 
 def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, Tensor]:
-    """The columns that evidence.py describes, for a batch that is not empty."""
-    limit = min(voxels_per_pass(form.preds), voxels_per_pass(form.target))
+    """The columns that columns.py describes, for a batch that is not empty."""
+    limit = voxels_per_pass(form.preds)
     step = max(1, limit // _voxels_a_sample(form))
-    if form.target.shape[0] <= step:
+    if len(form.target) <= step:
         return _columns(form, settings, limit)
     batches = zip(form.preds.split(step), form.target.split(step), strict=True)
     parts = [_columns(form._replace(preds=preds, target=target), settings, limit) for preds, target in batches]
@@ -33,7 +36,7 @@ def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, 
 
 
 def _voxels_a_sample(form: MaskForm) -> int:
-    """With a few channels, a piece is as large as its label map. With many, it must not grow with them."""
+    """With a few channels, a tile is as large as its label map. With many, it must not grow with them."""
     channels = max(form.width, 1)
     if form.scored is Scored.CLASSES:
         channels = math.ceil(form.target.shape[1] / _FEW_CHANNELS)
@@ -41,119 +44,122 @@ def _voxels_a_sample(form: MaskForm) -> int:
 
 
 def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict[str, Tensor]:
-    """For samples that fit in one piece together, or for one that takes several."""
+    """For samples that fit in one tile together, or for one that takes several."""
     if _voxels_a_sample(form) <= limit:
-        (piece,) = _pieces(form, settings, limit)
-        fields = _count(piece, spans_of(piece, form), form, settings)
+        (tile,) = _tiles(form, settings, limit)
+        fields = _count(tile, tile.spans(), form)
     else:
-        spans = reduce(_joined_spans, (spans_of(piece, form) for piece in _pieces(form, settings, limit)))
-        fields = reduce(_joined, (_count(piece, spans, form, settings) for piece in _pieces(form, settings, limit)))
-    fields |= layout_evidence(form, settings)
+        spans = reduce(_joined_spans, (tile.spans() for tile in _tiles(form, settings, limit)))
+        fields = reduce(_joined, (_count(tile, spans, form) for tile in _tiles(form, settings, limit)))
+    if form.scored is Scored.CHANNELS and not form.width:
+        fields |= _border(form.target)
 
-    overlap = fields["overlap"]
+    overlap = fields[OVERLAP].permute(2, 1, 3, 0)
     readings = reading_count(settings, form.scored is Scored.CLASSES)
-    voxels = for_each_sample(math.prod(form.target.shape[1:]), form.target, "int64")
-    if "ignored" in fields:
-        voxels -= fields["ignored"]
-    if form.scores_regions and form.width:
-        voxels *= form.width
-    if overlap.shape[1] < readings:  # the first reading stands in for those that `preds` cannot have
-        missing = [overlap[:, :1]] * (readings - overlap.shape[1])
-        overlap = library_of(overlap).concatenate([overlap, *missing], 1)
-    return {"overlap": as_column(overlap), "voxels": as_column(voxels)} | evidence_columns(fields, overlap)
+    if overlap.shape[1] == 1:
+        overlap = overlap.expand(-1, readings, -1, -1)
+    elif overlap.shape[1] < readings:  # two channels are no label map
+        overlap = torch.cat([overlap, overlap[:, :1]], 1)
+    columns = {OVERLAP: overlap, RANGES: ranges_column(fields, overlap, len(overlap))}
+    if VOXELS in fields:
+        columns[VOXELS] = fields[VOXELS]
+    return columns
 
 
-def _pieces(form: MaskForm, settings: SegmentationSettings, limit: int) -> Iterator[Piece]:
+def _tiles(form: MaskForm, settings: SegmentationSettings, limit: int) -> Iterator[Tile]:
     preds, target = form.preds, form.target
     if not preds.is_contiguous():
         axes = spatial_order(preds)
         preds, target = preds.permute(0, 1, *axes), target.permute(0, 1, *axes)
     slices = max(1, limit * target.shape[2] // _voxels_a_sample(form))
     if slices >= target.shape[2]:
-        yield piece_of(preds, target, form, settings)
+        yield Tile(preds, target, form, settings)
         return
     for guess, truth in zip(preds.split(slices, 2), target.split(slices, 2), strict=True):
-        yield piece_of(guess, truth, form, settings)
+        yield Tile(guess, truth, form, settings)
 
 
 def _joined_spans(first: dict[str, Span], second: dict[str, Span]) -> dict[str, Span]:
-    joined = {}
-    for side, (low, high) in first.items():
-        library = library_of(low)
-        joined[side] = Span(library.minimum(low, second[side].low), library.maximum(high, second[side].high))
-    return joined
+    return {
+        side: Span(torch.minimum(low, second[side].low), torch.maximum(high, second[side].high))
+        for side, (low, high) in first.items()
+    }
 
 
 def _joined(first: Fields, second: Fields) -> Fields:
-    """The fields of two pieces of one sample."""
-    joined, library = first | second, library_of(first["overlap"])
+    """The fields of two tiles of one sample."""
+    joined = first | second
     for name in first.keys() & second.keys():
-        if name not in RANGES:
+        if name in (OVERLAP, VOXELS):
             joined[name] = first[name] + second[name]
         elif name.endswith("_low"):
-            joined[name] = library.minimum(first[name], second[name])
+            joined[name] = torch.minimum(first[name], second[name])
         else:
-            joined[name] = library.maximum(first[name], second[name])
+            joined[name] = torch.maximum(first[name], second[name])
     return joined
 
 
-def _count(piece: Piece, spans: dict[str, Span], form: MaskForm, settings: SegmentationSettings) -> Fields:
-    masks = masks_of(piece, spans, form, settings)
-    if piece.ignored is not None:
-        masks = _without_ignored(masks, piece.ignored, form)
-    if form.scored is Scored.CLASSES:
-        slots = form.width + (piece.ignored is not None)
-        readings = [_class_counts(predicted[:, 0], masks.true[:, 0], slots) for predicted in masks.predicted]
-        fields = {"overlap": library_of(readings[0]).stack(readings, 1)[:, :, : form.width]}
-        fields |= _tallies(masks.to_count)
-    else:
-        fields = _region_counts(masks)
-    if piece.ignored is not None:
-        ignored = count_true([piece.ignored]).sum((0, 2))
-        fields["ignored"] = ignored * (piece.target.shape[1] // piece.ignored.shape[1])
-    return fields | masks.ranges
-
-
-def _without_ignored(masks: Masks, ignored: Tensor, form: MaskForm) -> Masks:
-    kept = ~ignored
-    to_count = {names: within(marks, kept) for names, marks in masks.to_count.items()}
+def _count(tile: Tile, spans: dict[str, Span], form: MaskForm) -> Fields:
+    """The tile's ranges, and its overlaps as (3, readings, b, K)."""
+    predicted, true = tile.masks(spans)
     if form.scored is not Scored.CLASSES:
-        return Masks(within(masks.predicted, kept), masks.true & kept, masks.ranges, to_count)
-    # They get a class of their own, after the last.
-    spare = ignored.to(masks.true.dtype) * form.width
-    predicted = [torch.maximum(labels, spare) for labels in masks.predicted]
-    return Masks(predicted, torch.maximum(masks.true, spare), masks.ranges, to_count)
+        overlap = mask_overlaps(predicted, true)
+    else:
+        labels = true.expand_as(predicted)
+        classes = form.width + (tile.kept is not None)
+        counts = label_overlaps(predicted.flatten(0, 2), labels.flatten(0, 2), classes)
+        overlap = counts.view(3, len(predicted), -1, classes)[..., : form.width]
+    fields = tile.ranges | {OVERLAP: overlap}
+    if tile.kept is not None:
+        fields[VOXELS] = count_marks(tile.kept).sum((0, 2))
+    return fields
 
 
-def _class_counts(predicted: Tensor, true: Tensor, slots: int) -> Figures:
-    """(b, v) labels -> (b, slots, 3)."""
-    if slots**2 <= 256:
-        joint = histograms(predicted.add(true, alpha=slots), slots**2).reshape(-1, slots, slots)
-        return side_by_side(joint.diagonal(0, 1, 2), joint.sum(1), joint.sum(2))
-    hits = compare(predicted, eq, true).view(torch.uint8)
-    by_hit = histograms(true.add(hits, alpha=slots), 2 * slots).reshape(-1, 2, slots)
-    return side_by_side(by_hit[:, 1], histograms(predicted, slots), by_hit.sum(1))
-
-
-def _region_counts(masks: Masks) -> Fields:
-    # Masks of one shape are counted in one go, which saves an accelerator launches.
-    alike = {names: marks for names, marks in masks.to_count.items() if marks[0].shape == masks.true.shape}
-    others = {names: marks for names, marks in masks.to_count.items() if names not in alike}
-    readings = len(masks.predicted)
-    counts = count_true(within(masks.predicted, masks.true), masks.predicted, [masks.true], *alike.values())
-    both, predicted, true = counts[:readings], counts[readings : 2 * readings], counts[2 * readings]
-    overlap = side_by_side(both, predicted, true).swapaxes(0, 1)
-    return {"overlap": overlap} | _named(alike, counts[2 * readings + 1 :]) | _tallies(others)
-
-
-def _tallies(to_count: dict[tuple[str, ...], Marks]) -> Fields:
-    if not to_count:
+def _border(target: Tensor) -> Fields:
+    """What shows a binary mask that is black on white. Of a volume, two faces say enough."""
+    if target.ndim < 4 or min(target.shape[-2:]) < _SMALLEST_PICTURE:
         return {}
-    return _named(to_count, count_true(*to_count.values()))
+    fields = {}
+    if target.dtype is torch.bool:
+        target = target.view(torch.uint8)
+        fields["target_low"] = target.amin(tuple(range(1, target.ndim)))
+    height, width = target.shape[-2:]
+    border = target[..., :: height - 1, :]
+    if target.ndim == 4:
+        border = torch.cat([border, target[..., :: width - 1].mT], -1)
+    return fields | {"target_border": border.amin(tuple(range(1, border.ndim)))}
 
 
-def _named(to_count: dict[tuple[str, ...], Marks], counts: Figures) -> Fields:
-    """(masks, b, channels) counts by name, added up over the channels."""
-    if counts.shape[2] > 1:
-        counts = counts.sum(2)[..., None]
-    return dict(zip((name for names in to_count for name in names), counts[..., 0], strict=True))
+def whole_mask_columns(
+    form: MaskForm, settings: SegmentationSettings, measures: Sequence[str], spacing: Tensor | None
+) -> dict[str, Tensor]:
+    """The measures that do not add up over tiles, for each reading."""
+    axes = [0, 1, *spatial_order(form.preds)]  # flattening them in another order would copy them
+    preds, target = form.preds.permute(axes), form.target.permute(axes)
+    tile = Tile(preds, target, form, settings)
+    spans = tile.spans()
+    masks = tile.masks(spans)
+
+    def in_shape(mask: Tensor) -> Tensor:
+        return mask.unflatten(2, target.shape[2:]).permute(np.argsort(axes).tolist())
+
+    readings = reading_count(settings, form.scored is Scored.CLASSES)
+    predicted, possible = list(map(in_shape, masks.predicted)), None
+    predicted += predicted[:1] * (readings - len(predicted))
+    if "score" in spans and readings > AS_LOGITS:
+        possible = _possible_readings(spans["score"].low, preds, readings, tile.kept is not None)
+    classes = scored_classes(form.width, settings)
+    return measure_whole_masks(predicted, in_shape(masks.true), classes, spacing, settings, measures, possible)
+
+
+def _possible_readings(low: Tensor, preds: Tensor, readings: int, has_ignored: bool) -> Tensor:
+    """(B, readings). Masks and probabilities have their background at 0, where logits end only by chance."""
+    only_logits = low < RESAMPLED_RANGE[0]
+    if has_ignored:  # those voxels were set to 0
+        low = preds.amin(tuple(range(1, preds.ndim)))
+    ends_at_0 = low == 0
+    if preds[0].numel() > _LARGE:
+        ends_at_0 |= (low > 0) & (low < _NEARLY_0)
+    possible = (~only_logits)[:, None].repeat(1, readings)
+    possible[:, AS_LOGITS] = only_logits | ~ends_at_0
+    return possible

@@ -24,7 +24,7 @@ class Layer(NamedTuple):
     target: Tensor
 
 
-class Pair(NamedTuple):
+class MaskPair(NamedTuple):
     """Masks with a batch axis, on one grid."""
 
     place: str  # where they came from, to begin an error with
@@ -45,11 +45,13 @@ def as_mask(data: Any, name: str) -> Tensor:
     return mask.to(_SIGNED.get(mask.dtype, mask.dtype))
 
 
-def batch_pair(preds: Any, target: Any, settings: SegmentationSettings) -> Pair:
+def batch_pair(preds: Any, target: Any, settings: SegmentationSettings) -> MaskPair:
     return _pair("", preds, target, as_mask(preds, "preds"), as_mask(target, "target"), settings)
 
 
-def _pair(place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, settings: SegmentationSettings) -> Pair:
+def _pair(
+    place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, settings: SegmentationSettings
+) -> MaskPair:
     """`guess` and `truth` are `preds` and `target` as plain tensors with a batch axis."""
     affines, grids = affines_of(preds, len(guess)), affines_of(target, len(truth))
     if affines is not None and grids is not None:
@@ -62,10 +64,10 @@ def _pair(place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, set
         if known is not None:
             placed = [not is_default(affine) for affine in known]
             spacing[placed] = spacing_of(known[placed])
-    return Pair(place, guess, truth, settings, spacing)
+    return MaskPair(place, guess, truth, settings, spacing)
 
 
-def list_pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Iterator[Pair]:
+def list_pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Iterator[MaskPair]:
     """Neighbours of one form are stacked, as far as one pass takes them, so that they share its fixed cost."""
     singles = (
         _pair(_place(index), guess, truth, as_mask(guess, "preds")[None], as_mask(truth, "target")[None], settings)
@@ -83,11 +85,11 @@ def _place(index: int) -> str:
     return f"Mask {index}, with a batch axis put before it: "
 
 
-def _form(pair: Pair) -> list[Any]:
+def _form(pair: MaskPair) -> list[Any]:
     return [(mask.shape, mask.dtype, mask.device) for mask in (pair.preds, pair.target)]
 
 
-def _stacked(pairs: list[Pair]) -> Pair:
+def _stacked(pairs: list[MaskPair]) -> MaskPair:
     if len(pairs) == 1:
         return pairs[0]
     return pairs[0]._replace(

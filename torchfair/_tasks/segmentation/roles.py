@@ -2,11 +2,12 @@
 
 from torchfair._data.batch import CASE, SPACING
 from torchfair._data.roles import Role, Roles
+from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS
 from torchfair._tasks.segmentation.given_scores import GIVEN
 from torchfair._tasks.segmentation.whole_masks import LESIONS, MEASURED
 
 ROLES = Roles(
     {"volume_ids": Role.FACT}
-    | dict.fromkeys(["overlap", "voxels", *GIVEN, *(f"{measure}:" for measure in GIVEN)], Role.OUTPUT)
-    | dict.fromkeys([MEASURED, LESIONS, "ranges", "tallies", SPACING, CASE], Role.DETAIL)
+    | dict.fromkeys([OVERLAP, VOXELS, *GIVEN, *(f"{measure}:" for measure in GIVEN)], Role.OUTPUT)
+    | dict.fromkeys([MEASURED, LESIONS, RANGES, SPACING, CASE], Role.DETAIL)
 )

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from torchfair._tasks.segmentation.options import ANY, SegmentationSettings
 
-_MOST_LIKELY_CHANNELS = 4
+_FEW_CHANNELS = 4
+_SHORTEST_SIGNAL = 9
 
 
 class Scored(Enum):
@@ -26,21 +27,19 @@ class MaskForm(NamedTuple):
     width: int  # how many classes, channels or regions there are; 0 for one binary mask
     labels: tuple[int, ...] = ()  # the label of each class, where they are known
     scores_regions: bool = False  # `preds` has, or may have, a channel of scores for each region
-    doubtful_axis: int | None = None  # a spatial axis that could be channels, which only the values can show
     spacing: np.ndarray | None = None  # (B, spatial axes) the size of a voxel, with NaN where it is unknown
 
 
 def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
     shapes = f"preds has the shape {tuple(preds.shape)} and target {tuple(target.shape)}"
     preds, target = _without_trailing_axis(preds, target), _without_trailing_axis(target, preds)
-    doubtful_axis = None
     if preds.ndim == target.ndim + 1:
         target = target[:, None]
     elif target.ndim == preds.ndim + 1:
         preds = preds[:, None]
     elif preds.shape == target.shape and preds.ndim > 1 and not _has_channels(preds, settings, shapes):
+        _require_only_space(tuple(target.shape[1:]), settings, shapes)
         preds, target = preds[:, None], target[:, None]
-        doubtful_axis = _doubtful_axis(tuple(target.shape[2:]), settings)
     _require_same_space(preds, target, settings, shapes)
 
     if settings.regions:
@@ -50,7 +49,7 @@ def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> 
     else:
         form = _class_form(preds, target, settings, shapes)
     _require_a_use_for_the_threshold(form, settings, shapes)
-    return form._replace(doubtful_axis=doubtful_axis)
+    return form
 
 
 def spatial_order(masks: Tensor) -> list[int]:
@@ -115,7 +114,7 @@ def _class_form(preds: Tensor, target: Tensor, settings: SegmentationSettings, s
     channels = max(preds.shape[1], target.shape[1])
     labels = _labels(channels, settings, shapes)
     names_one_class = channels == 1 and labels == (0, 1) and settings.num_classes is None
-    if len(labels) == 1 or (names_one_class and not settings.counts_class_0):
+    if len(labels) == 1 or (names_one_class and not settings.counts_class_0 and not settings.background):
         return _binary_form(preds, target, settings)
     if target.shape[1] > preds.shape[1] and not settings.labels:
         raise ValueError(f"Only target has channels: {shapes}. Check their order, or pass num_classes={channels}.")
@@ -150,7 +149,7 @@ def _are_no_classes(channels: int, settings: SegmentationSettings, shapes: str) 
     """For as many channels as there are regions."""
     if settings.labels:
         return channels not in settings.channel_counts
-    if channels < len({0, *settings.asked_labels}):
+    if channels < len({settings.background, *settings.asked_labels}):
         return True
     raise ValueError(
         f"The {channels} channels may be the regions or the classes: {shapes}. Pass multilabel=True if each is a "
@@ -193,18 +192,31 @@ def _require_a_use_for_the_threshold(form: MaskForm, settings: SegmentationSetti
         )
 
 
-def _doubtful_axis(size: tuple[int, ...], settings: SegmentationSettings) -> int | None:
-    """The first or the last spatial axis, counted as in `MaskForm`. None for a square or a cube."""
-    if settings.spatial_dims is not None or len(set(size)) == 1:
-        return None
-    first, last = 2, len(size) + 1
-    if len(size) == 2:  # a picture, unless it is a signal with a channel for each class
-        if min(size) != settings.num_classes or max(size) <= 8:
-            return None
-        return first + size.index(min(size))
-    if size[-1] > 1 and (size[-1] < min(size[:-1]) or size[0] == size[1]):
-        return last
-    return first
+def _require_only_space(size: tuple[int, ...], settings: SegmentationSettings, shapes: str) -> None:
+    """For two masks that were given no channel axis. Their first and their last axis could still be one."""
+    if settings.spatial_dims is not None:
+        return
+    for_signals = " and spatial_dims=1" * (len(size) == 2)
+    for axis, others in ((1, size[1:]), (len(size), size[:-1])):
+        length = size[axis - 1]
+        if length > 1 and _could_be_channels(length, others, axis == 1, settings):
+            raise ValueError(
+                f"Axis {axis}, of length {length}, could be channels or space: {shapes}. Channels go on axis 1, with "
+                f"multilabel=True if each is a mask of its own, or with num_classes={length}{for_signals} if they are "
+                f"one-hot. If it is space, pass spatial_dims={len(size)}."
+            )
+
+
+def _could_be_channels(length: int, others: tuple[int, ...], is_first: bool, settings: SegmentationSettings) -> bool:
+    classes = len(settings.labels)
+    if len(others) == 1:  # a picture, unless it is a signal with a channel for each class
+        return length == settings.num_classes and others[0] >= max(_SHORTEST_SIGNAL, length + 1)
+    if not others or (classes > 2 and length not in {classes - 1, *settings.channel_counts}):
+        return False
+    if 2 * length <= min(others):
+        return True
+    is_shorter_than_a_square = length < others[0] == others[-1]
+    return is_first and (is_shorter_than_a_square or (length <= _FEW_CHANNELS and not settings.labels))
 
 
 def _without_trailing_axis(mask: Tensor, other: Tensor) -> Tensor:
@@ -223,12 +235,9 @@ def _has_channels(mask: Tensor, settings: SegmentationSettings, shapes: str) -> 
     certain = mask.ndim > 4 or settings.spatial_dims == mask.ndim - 2
     if settings.num_classes or len(settings.labels) > 2:
         return certain or (mask.ndim == 4 and size in settings.channel_counts)
-    advice = (
-        f"Axis 1 looks like {size} channels: {shapes}. Pass num_classes={size} for one-hot masks, "
-        "with multilabel=True if the channels overlap."
-    )
     if certain:
-        raise ValueError(advice)
-    if mask.ndim == 4 and size <= _MOST_LIKELY_CHANNELS:
-        raise ValueError(f"{advice} If these are thin volumes with no channel axis, pass spatial_dims=3.")
+        raise ValueError(
+            f"Axis 1 looks like {size} channels: {shapes}. Pass num_classes={size} for one-hot masks, with "
+            "multilabel=True if the channels overlap."
+        )
     return False

@@ -18,14 +18,15 @@ from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
 from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.cohort import read_masks, read_scores
+from torchfair._tasks.segmentation.columns import OVERLAP
 from torchfair._tasks.segmentation.conventions import conventions
 from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
-from torchfair._tasks.segmentation.evidence import upgraded
 from torchfair._tasks.segmentation.files.cases import paired_by_name
 from torchfair._tasks.segmentation.given_scores import GIVEN, add_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
 from torchfair._tasks.segmentation.lesion_rule import note_lesions, require_one_lesion_rule, with_lesion_rule
 from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS
+from torchfair._tasks.segmentation.migration import STORED_MEASURES, migrated
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.roles import ROLES
@@ -57,7 +58,7 @@ class Segmentation(Task):
     def signature(self) -> dict[str, Any]:
         if not self._of_whole_masks:
             return super().signature
-        return super().signature | {"stored measures": self._of_whole_masks}
+        return super().signature | {STORED_MEASURES: self._of_whole_masks}
 
     def _read(self, arguments: Mapping[str, Any]) -> Batch:
         arguments, has_spare_rows = paired_by_name(arguments, self.settings)
@@ -113,7 +114,7 @@ class Segmentation(Task):
                 "rows_without_files",
                 "Some rows of groups have no file in either folder or template, and were left out.",
             )
-        if "overlap" in table.columns:
+        if OVERLAP in table.columns:
             table = read_masks(table, self.settings, self.measures, cohort)
             note_lesions(table, self.measures, self.settings, cohort)
             return table
@@ -124,7 +125,7 @@ class Segmentation(Task):
         return super().add(state, batch)
 
     def migrate(self, saved: Saved) -> Saved:
-        saved = saved._replace(batch=upgraded(saved.batch, self.settings))
+        saved = migrated(saved, self.settings, self._of_whole_masks)
         return with_lesion_rule(saved, self.settings)
 
     def classes_of(self, table: Batch) -> list[str]:

@@ -20,7 +20,7 @@ from torchfair._tasks.segmentation.files.segments import inside, layered, number
 from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
 from torchfair._tasks.segmentation.grids import affines_of, is_default, spacing_of
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.pairs import Layer, Pair, as_mask
+from torchfair._tasks.segmentation.pairs import Layer, MaskPair, as_mask
 
 _SIDES = ("preds", "target")
 _READ_AHEAD = 2  # pairs; decompression releases the GIL, so they load while another is counted
@@ -51,7 +51,7 @@ def is_stored(item: Any) -> bool:
     return is_path(item) or isinstance(item, ClassFiles) or library_of(item) is not None
 
 
-def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettings) -> Iterator[Pair]:
+def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettings) -> Iterator[MaskPair]:
     """Each item is stored, or a mask in memory."""
     _require_files(preds, "preds")
     _require_files(target, "target")
@@ -80,9 +80,9 @@ def _require_files(masks: list[Any], side: str) -> None:
 
 def _read_ahead(
     preds: list[Any], target: list[Any], settings: SegmentationSettings
-) -> Iterator[tuple[Pair, Mapping[str, int]]]:
+) -> Iterator[tuple[MaskPair, Mapping[str, int]]]:
     with ThreadPoolExecutor(_READ_AHEAD) as pool:
-        pending: deque[Future[tuple[Pair, Mapping[str, int]]]] = deque()
+        pending: deque[Future[tuple[MaskPair, Mapping[str, int]]]] = deque()
         for index, items in enumerate(zip(preds, target, strict=True)):
             # An opened image has one position in its file, so only one thread may read it.
             guess, truth = (_opened(item, index, side, settings) for item, side in zip(items, _SIDES, strict=True))
@@ -124,7 +124,7 @@ def _for_one_class(settings: SegmentationSettings) -> SegmentationSettings:
 
 def _read_pair(
     index: int, guess: Source, truth: Source, settings: SegmentationSettings
-) -> tuple[Pair, Mapping[str, int]]:
+) -> tuple[MaskPair, Mapping[str, int]]:
     """The pair, and the labels of its target's segments."""
     names = [str(next(iter(files_of(source)), "in memory")) for source in (guess, truth)]
     place = f"Mask {index} (preds {names[0]}, target {names[1]}): "
@@ -140,7 +140,7 @@ def _read_pair(
         place += "The last axis of a 4-D NIfTI file is read as channels, on axis 1. "
     settings = replace(settings, spatial_dims=settings.spatial_dims or target.spatial_dims or preds.spatial_dims)
     spacing, first = spacing_in_millimetres(preds, target)[None], layers[0]
-    return Pair(place, first.preds, first.target, settings, spacing, True, layers[1:]), target.segments
+    return MaskPair(place, first.preds, first.target, settings, spacing, True, layers[1:]), target.segments
 
 
 def _read_classes(
