@@ -36,8 +36,8 @@ def report():
     return evaluate(PREDS, TARGET, {"site": GROUP, "sex": SEX})
 
 
-def reloaded(report):
-    return FairnessReport.from_json(report.to_json())
+def reloaded(report, **options):
+    return FairnessReport.from_json(report.to_json(**options))
 
 
 def names(axes):
@@ -71,10 +71,10 @@ class TestGroups:
         table = report.group_intervals().xs(("site", "auc"), level=["attribute", "statistic"])
         assert np.array(site.collections[0].get_segments())[..., 0] == pytest.approx(table[["low", "high"]].to_numpy())
 
-    def test_it_keeps_the_confidence_that_was_asked_for(self):
+    def test_it_does_not_depend_on_earlier_calls(self):
         report = evaluate(PREDS, TARGET, SEX, metrics=["auc_gap"])
         report.intervals(confidence=0.8)
-        assert "80% intervals" in report.plot()[1].get_xlabel()
+        assert "95% intervals" in report.plot()[1].get_xlabel()
 
     @pytest.mark.parametrize(("alias", "name"), [("sensitivity", "tpr"), ("specificity", "tnr"), ("ppv", "precision")])
     def test_a_clinician_s_names(self, report, alias, name):
@@ -186,7 +186,7 @@ class TestCurves:
             "sample_weight": None if weights is None else weights[rows],
         }
         precision, recall, _ = precision_recall_curve(**data)
-        for x, y in axes.lines[1].get_xydata():
+        for x, y in axes.lines[2].get_xydata():
             assert y == pytest.approx(precision[recall == recall[recall >= x - 1e-12].min()].max())
         assert f"M (average precision {average_precision_score(**data):.3f}, n=600)" in words(figure)
 
@@ -236,7 +236,7 @@ class TestDice:
         box = axes.containers[0][0]
         drawn = [whiskers[0], box.get_x(), median[0], box.get_x() + box.get_width(), whiskers[1]]
         scores = PREDS[SEX == "F"].repeat(1 if repeats is None else repeats[SEX == "F"])
-        assert drawn == pytest.approx(np.quantile(scores, [0.05, 0.25, 0.5, 0.75, 0.95]))
+        assert drawn == pytest.approx(np.quantile(scores, [0.05, 0.25, 0.5, 0.75, 0.95], method="averaged_inverted_cdf"))
         assert len(dots(axes)) == 2 and len(axes.lines) == 2  # the means and the pooled value: no outliers
 
     def test_any_measure_has_a_distribution(self):
@@ -256,10 +256,33 @@ class TestDice:
         assert len(axes.containers) == len(axes.collections) == 1  # one box with its median
 
 
+class TestSize:
+    @staticmethod
+    def report(sizes, groups, **options):
+        """Each prediction misses 2 voxels of a row of `sizes`."""
+        row, sizes = np.arange(40), np.array(sizes)[:, None]
+        return evaluate_segmentation((row < sizes - 2)[:, None], (row < sizes)[:, None], groups, **options)
+
+    def test_a_measure_in_bins_of_the_true_volume(self):
+        report = self.report([4] * 10 + [32] * 20 + [8] * 3, ["a"] * 20 + ["b"] * 10 + ["c"] * 3, measures=["dice", "iou"])
+        figure, axes = report.plot("size")
+        assert axes.lines[0].get_xydata() == pytest.approx(np.array([[4, 4 / 6], [32, 60 / 62]]))
+        assert axes.lines[1].get_xydata() == pytest.approx(np.array([[32, 60 / 62]]))
+        assert len(axes.lines) == 2 and "c (too few to show, n=3)" in words(figure)
+        assert report.plot("size", statistic="iou")[1].lines[0].get_ydata() == pytest.approx([2 / 4, 30 / 32])
+
+    def test_no_point_is_under_the_minimum_group_size(self):
+        axes = self.report([4] * 10 + [16] * 10, ["a"] * 20, min_group_size=11).plot("size")[1]
+        assert axes.lines[0].get_xydata() == pytest.approx(np.array([[8, (4 / 6 + 28 / 30) / 2]]))
+
+    def test_scores_have_no_volumes(self):
+        with pytest.raises(ValueError, match="pass masks"):
+            evaluate_segmentation(dice=PREDS, groups=SEX).plot("size")
+
+
 class TestContrasts:
     def test_the_forest_plot_is_the_table(self, report):
-        report.explain()
-        table = report.contrasts(within_groups=True).xs(("site", "auc"), level=["attribute", "statistic"])
+        table = report.contrasts().xs(("site", "auc"), level=["attribute", "statistic"])
         for each in (report, reloaded(report)):
             axes = each.plot("contrasts", attribute="site", statistic="auc")[1]
             drawn = np.array(axes.collections[0].get_segments())[..., 0]
@@ -276,7 +299,7 @@ class TestContrasts:
 
     def test_a_report_saved_without_them(self):
         with pytest.raises(ValueError, match="saved without its contrasts"):
-            reloaded(evaluate(PREDS, TARGET, SEX)).plot("contrasts")
+            reloaded(evaluate(PREDS, TARGET, SEX), intervals=False).plot("contrasts")
 
 
 class TestHeatmap:
@@ -309,9 +332,8 @@ def test_names_stay_text(kind):
 
 def test_a_reloaded_report_plots_its_aggregates():
     report = evaluate(PREDS, TARGET, {"site": GROUP, "sex": SEX}, metrics=["auc_gap"])
-    axes = reloaded(report).plot(attribute="sex")[1]
+    axes = reloaded(report, intervals=False).plot(attribute="sex")[1]
     assert dots(axes) == pytest.approx([auc(sex == SEX) for sex in "FM"]) and "no intervals" in axes.get_xlabel()
-    report.group_intervals()
     assert len(reloaded(report).plot(attribute="sex")[1].collections[0].get_segments()) == 2
     for kind in ("roc", "calibration", "heatmap"):
         with pytest.raises(ValueError, match="needs the samples"):

@@ -1,5 +1,7 @@
 """The rows of `FairnessReport.calibration`. These need the samples."""
 
+from collections.abc import Sequence
+
 from torchfair._data.groups.attributes import Attribute
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._stats.evaluation import Evaluation
@@ -34,8 +36,9 @@ def why_no_calibration(source: ReportBuilder) -> str | None:
     return why_no_scores(source, OBSERVED_EXPECTED.columns)
 
 
-def calibration_rows(source: ReportBuilder, options: IntervalOptions) -> list[Row]:
-    classes: list[tuple[str | None, Samples]] = list(source.cohort.classes.items())
+def calibration_rows(source: ReportBuilder, options: IntervalOptions, only: Sequence[str] = ()) -> list[Row]:
+    """Of all classes, unless `only` names some."""
+    classes: list[tuple[str | None, Samples]] = [(name, source.cohort.classes[name]) for name in only or source.cohort.classes]
     classes = classes or [(None, source.evaluation.parts[0])]
     fits = {
         (attribute.name, name): _fits(source.evaluation, samples, attribute, options.confidence)

@@ -6,6 +6,7 @@ from typing import Any
 
 from torchfair._stats import comparison
 from torchfair._stats.comparison import Definition
+from torchfair._stats.quantiles import Median
 from torchfair._stats.statistic import Mean, Statistic
 from torchfair._tasks.classification.catalog import AUC, CLASSIFICATION, OBSERVED_EXPECTED, SELECTION_RATE
 from torchfair._tasks.classification.rates import FNR, FPR, NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
@@ -114,6 +115,8 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
 def _method(statistic: Statistic) -> str | None:
     if statistic == AUC:
         return "auc"
+    if isinstance(statistic, Median):
+        return "median"
     if type(statistic).influence is Statistic.influence and not statistic.no_interval:
         return "resampling"
     return None

@@ -7,7 +7,8 @@ from torchfair._report.aggregates import Aggregates
 
 _MOST_ROWS = 400
 # Every dialect takes a backslash before these. An underscore inside a word is not markup.
-_BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=www)\.")
+_BACKSLASHED = re.compile(r"[\\`*\[\]{}|#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= |-)|(?<=www)\.")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 # Python-Markdown, which TensorBoard uses, would print a backslash before these.
 _AS_ENTITY = re.compile(r"[<>&$~@]|:(?=//)")
 _MARKUP = re.compile(f"({_BACKSLASHED.pattern})|{_AS_ENTITY.pattern}")
@@ -16,7 +17,7 @@ _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 def escaped(words: str) -> str:
     """`words` on one line, with nothing that Markdown or HTML would act on."""
-    return _MARKUP.sub(_escape, text.printable(words).strip())
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(_escape, text.printable(words).strip()))
 
 
 def _escape(found: re.Match[str]) -> str:

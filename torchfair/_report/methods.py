@@ -16,6 +16,7 @@ _TOLD = frozenset(
         *("average", "measures", "higher_is_better", "weighting"),
     ]
 )
+_POOLED = (None, "all others")
 
 
 class Further(NamedTuple):
@@ -50,10 +51,10 @@ def methods(report: Aggregates, further: Further, calibration: bool) -> Methods:
 
 def named_references(contrasts: Iterable[Row]) -> dict[str, str]:
     """By attribute, where all its groups have the same one."""
-    found: dict[str, set[str | None]] = {}
+    found: dict[str, set[str]] = {}
     for row in contrasts:
         found.setdefault(row["attribute"], set()).add(row["reference"])
-    return {attribute: name for attribute, names in found.items() for name in names if name and len(names) == 1}
+    return {attribute: name for attribute, names in found.items() for name in names if name not in _POOLED and len(names) == 1}
 
 
 def titles(report: Aggregates, statistics: Iterable[str]) -> list[str]:

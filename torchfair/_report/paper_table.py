@@ -29,6 +29,12 @@ def usual_statistics(report: Aggregates) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def heading(report: Aggregates, column: str) -> str:
+    entry = report.glossary[column]
+    title = text.capitalised(entry.short_title or entry.title)
+    return f"{title} ({entry.unit})" if entry.unit else title
+
+
 def classes_with(report: Aggregates, statistics: Sequence[str]) -> list[str | None]:
     """Those that a table has rows for. None is all together, where a statistic such as top-1 accuracy stands."""
     if not all(report.glossary[name].per_class for name in statistics):
@@ -40,7 +46,7 @@ def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str |
     decimals = {name: text.decimals_of(report, name) for name in statistics}
     counts = [_SUBJECTS] * (report.data["overall"].get(_SUBJECTS) is not None)
     headings = ["Cases/n" if report.has_cases else "n", *["Patients"] * len(counts)]
-    headings += [text.capitalised(report.glossary[name].title) for name in (*statistics, *report.other_counts)]
+    headings += [heading(report, name) for name in (*statistics, *report.other_counts)]
 
     def size(row: Row) -> str:
         is_summed_over_labels = row.get("class") is None and not report.has_whole

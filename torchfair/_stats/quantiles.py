@@ -28,6 +28,7 @@ class Median(Statistic):
     description: str
     column: str
     higher_is_better: bool | None
+    is_distance: bool = False
     undefined_when: str = "no weight"
     no_interval: str | None = "a median has no test, and an interval only from 6 independent samples"
 

@@ -45,4 +45,4 @@ class Axis:
         return {f"{number:z,.10g}": self.at(number) for number in numbers}
 
     def _multiples(self, step: float) -> list[float]:
-        return [step * times for times in range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)]
+        return [step * times for times in range(math.floor(self.low / step), math.ceil(self.high / step) + 1)]

@@ -8,6 +8,7 @@ from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.html.axis import Axis
 from torchfair._report.html.selection import Selection
+from torchfair._report.paper_table import heading
 from torchfair._report.plots.panels import Point, values
 
 _MOST_COLUMNS = 4
@@ -63,7 +64,7 @@ def _column(report: Aggregates, statistic: str, points: Sequence[Point]) -> Colu
         hint = f"{entry.ideal:g} is ideal"
     decimals = text.decimals_of(report, statistic)
     digits = max(len(text.number(point.value, decimals)) for point in points)
-    return Column(short_title(report, statistic), hint, _axis(points), points[0].value, decimals, digits)
+    return Column(heading(report, statistic), hint, _axis(points), points[0].value, decimals, digits)
 
 
 def _axis(points: Sequence[Point]) -> Axis:
@@ -75,8 +76,3 @@ def _axis(points: Sequence[Point]) -> Axis:
     lows, highs = zip(*limits, strict=True)
     reach = _USUAL_INTERVALS * median(high - low for low, high in limits)
     return Axis.around([*known, max(min(lows), min(known) - reach), min(max(highs), max(known) + reach)])
-
-
-def short_title(report: Aggregates, statistic: str) -> str:
-    entry = report.glossary[statistic]
-    return text.capitalised(entry.short_title or entry.title)

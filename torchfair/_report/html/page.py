@@ -10,6 +10,9 @@ from markupsafe import Markup
 from torchfair._report import summary, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
+from torchfair._report.calibration import calibration_rows, why_no_calibration
+from torchfair._report.formats import normalised
+from torchfair._stats.results import IntervalOptions
 from torchfair._report.checks import Bands, checks, tally
 from torchfair._report.findings import findings
 from torchfair._report.html import tables
@@ -53,15 +56,17 @@ def page(
     whole_page: bool = True,
 ) -> str:
     """`adjusted` are the contrasts with the case mix `adjust_for`. Without `whole_page`, it is for a notebook."""
-    plotted = Selection(report, _MOST_GROUPS_PLOTTED, _MOST_CLASSES_PLOTTED)
-    listed = Selection(report, _MOST_GROUPS_LISTED, _MOST_CLASSES_LISTED)
+    opening = summary.summary(report)
+    attributes = [line.attribute for line in opening.lines]
+    plotted = Selection(report, attributes, _MOST_GROUPS_PLOTTED, _MOST_CLASSES_PLOTTED)
+    listed = Selection(report, report.attributes, _MOST_GROUPS_LISTED, _MOST_CLASSES_LISTED)
     verdicts = checks(report, bands)
     contrasts = []
     if rows := [row for attribute in report.attributes for row in report.tests(attribute)]:
         contrasts.append(tables.of_contrasts(report, listed, rows))
     if adjust_for and adjusted:
         contrasts.append(tables.of_contrasts(report, listed, adjusted, f"Standardised for {text.joined(adjust_for)}"))
-    calibration = report.table("calibration") or []
+    calibration = _calibration(report, listed.classes)
     calibrated = [name for name in listed.classes or [*report.classes, None][:1] if calibration]
     return (
         environment()
@@ -72,7 +77,7 @@ def page(
             report=report,
             level=text.percent(report.confidence),
             class_nouns=text.class_noun(report.options),
-            summary=summary.summary(report),
+            summary=opening,
             reading=summary.reading(report),
             messages=[message for message in report.messages if message.code != "reading"],
             findings=[summary.sentence(report, finding) for finding in findings(report)],
@@ -92,6 +97,13 @@ def page(
             definitions=_definitions(report, [*plotted.statistics, *usual_statistics(report), *report.other_counts]),
         )
     )
+
+
+def _calibration(report: Aggregates, classes: list[str]) -> list[Row]:
+    """Of a few classes among many, only theirs are fitted."""
+    if report.source is None or len(classes) in (0, len(report.classes)) or why_no_calibration(report.source):
+        return report.table("calibration") or []
+    return normalised(calibration_rows(report.source, IntervalOptions(confidence=report.confidence), classes))
 
 
 def _charts(report: Aggregates, class_name: str | None) -> list[panels.Chart]:

@@ -11,12 +11,12 @@ from torchfair._report.plots.panels import values, widest_first
 class Selection:
     """Those that a finding names come first, and then those at the ends of the widest gaps."""
 
-    def __init__(self, report: Aggregates, most_groups: int, most_classes: int) -> None:
+    def __init__(self, report: Aggregates, attributes: list[str], most_groups: int, most_classes: int) -> None:
         self._report = report
         self._findings = [finding for finding in findings(report) if finding.is_worse]
         self.worse = {(each.attribute, each.group, each.class_name, each.statistic) for each in self._findings}
         self.statistics = report.primary or report.main
-        self.groups = {attribute: self._groups(attribute, most_groups) for attribute in report.attributes}
+        self.groups = {attribute: self._groups(attribute, most_groups) for attribute in attributes}
         """Their positions, by attribute."""
         self.ranked_classes = self._ranked_classes()[:most_classes]
         self.classes = [name for name in report.classes if name in self.ranked_classes]

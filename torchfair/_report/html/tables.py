@@ -1,13 +1,13 @@
 """The page's tables, as cells of text."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from torchfair._report import paper_table, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
 from torchfair._report.checks import Check
-from torchfair._report.html.forest import short_title
 from torchfair._report.html.selection import Selection
 
 _WORSE, _BETTER = "230 120 40", "70 150 215"  # red, green and blue
@@ -45,6 +45,7 @@ def of_groups(report: Aggregates, shown: Selection, class_name: str | None) -> T
         for (attribute, group, _), cells in rows.items()
         if attribute is None or group in names[attribute]
     ]
+    lines.sort(key=lambda line: line[0] is not None)
     return _table(["", *headings], lines, class_name or "")
 
 
@@ -66,8 +67,8 @@ def of_contrasts(report: Aggregates, shown: Selection, contrasts: list[Row], cap
     for (attribute, group, reference), rows in by_group.items():
         if group not in hidden[attribute]:
             cells = [_contrast(rows.get(name), decimals[name], shown) for name in shown.statistics]
-            lines.append((shown.heading(attribute), [Cell(group, [f"minus {reference or 'the others'}"]), *cells]))
-    return _table(["", *(short_title(report, name) for name in shown.statistics)], lines, caption)
+            lines.append((shown.heading(attribute), [Cell(group, [f"minus {reference}"] if reference else []), *cells]))
+    return _table(["", *(paper_table.heading(report, name) for name in shown.statistics)], lines, caption)
 
 
 def _contrast(row: Row | None, decimals: int, shown: Selection) -> Cell:
@@ -107,7 +108,7 @@ def of_checks(checks: Sequence[Check]) -> Table:
                 Cell(text.figure(check.value), [text.interval(check.low, check.high)]),
                 Cell(f"{check.band.low:g} to {check.band.high:g}"),
                 Cell(check.verdict, style="found" if check.verdict == "outside" else ""),
-                Cell("", [text.capitalised(check.note or "")], "words"),
+                Cell("", [text.capitalised(_without_the_obvious(check).note or "")], "words"),
             ],
         )
         for check in checks
@@ -115,10 +116,15 @@ def of_checks(checks: Sequence[Check]) -> Table:
     return _table(["", "Value", "Band", "Check", ""], lines)
 
 
+def _without_the_obvious(check: Check) -> Check:
+    """The table itself shows that an interval crosses an edge."""
+    return replace(check, cause=None) if check.cause == "crosses an edge" else check
+
+
 def of_metrics(report: Aggregates) -> Table:
     by_metric: dict[str, list[Cell]] = {}
     for row in report.metrics:
-        name = Cell(text.capitalised(row["title"]))
+        name = Cell(text.capitalised(row["title"]), [row["description"] or ""])
         by_metric.setdefault(row["metric"], [name]).append(Cell(text.figure(row["value"])))
     return _table(["", *report.attributes], [(None, line) for line in by_metric.values()])
 
@@ -147,7 +153,7 @@ def _heat_map(report: Aggregates, shown: Selection, statistic: str) -> Table:
         [Cell(name), Cell(text.number(pooled[name], decimals)), *map(cell, rows[name], leads[name])] for name in pooled
     ]
     headings = [Cell(report.rows(attribute)[position]["group"], [attribute]) for attribute, position in places]
-    return Table([Cell(""), Cell("All"), *headings], [(None, lines)], short_title(report, statistic))
+    return Table([Cell(""), Cell("All"), *headings], [(None, lines)], paper_table.heading(report, statistic))
 
 
 def _lead(report: Aggregates, statistic: str, value: float | None, pooled: float | None) -> float:

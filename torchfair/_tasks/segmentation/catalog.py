@@ -49,6 +49,7 @@ def _median(measure: Measure) -> Median:
         description=f"The middle sample's {measure.title}. Unlike the mean, one missed structure hardly moves it.",
         column=measure.name,
         higher_is_better=measure.higher_is_better,
+        is_distance=MEANS[measure.name].is_distance,
         undefined_when=MEANS[measure.name].undefined_when,
     )
 
