@@ -113,7 +113,7 @@ class TestFirstScreen:
         assert page.texts("dd")[:3] == [line.partition(":")[2].strip() for line in lines]
         assert len(page.of_class("tf-forest")) == 1 and len(page.first_screen.split()) < 350
         assert not any("open" in attributes for tag, attributes, _ in page.elements if tag == "details")
-        # ProPublica's false positive rate of 44.85% for African-Americans, and false negative rate of 47.72% for whites.
+        # ProPublica's 44.85% false positives for African-Americans, and 47.72% false negatives for Caucasians.
         assert {"0.552", "0.523"} <= set(page.of_class("tf-found"))
 
     def test_a_dot_and_its_bar_are_where_the_axis_says(self):
@@ -303,7 +303,7 @@ def test_in_a_browser_at_phone_and_laptop_width(odd_page, tmp_path):
     measure = """<script>onload = () => {
         document.body.textContent = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => [
             page.documentElement.scrollWidth <= page.documentElement.clientWidth,
-            [...page.querySelectorAll("figure > svg")].filter(chart => chart.getBoundingClientRect().width > 280).length,
+            [...page.querySelectorAll("figure > svg")].filter(svg => svg.getBoundingClientRect().width > 280).length,
             page.scripts.length + page.images.length,
         ].join(" ")).join("; ")
     }</script>"""

@@ -25,7 +25,15 @@ class TestTable:
     def test_propublica_s_counts(self):
         data = real_data("compas.csv")
         table = evaluate(data["decile_score"] / 10, data["two_year_recid"], data[["race"]], threshold=0.45).table()
-        assert table.columns.tolist() == ["Cases/n", "AUC", "Sensitivity", "Specificity", "PPV", "NPV", "Observed/expected"]
+        assert table.columns.tolist() == [
+            "Cases/n",
+            "AUC",
+            "Sensitivity",
+            "Specificity",
+            "PPV",
+            "NPV",
+            "Observed/expected",
+        ]
         assert table.index[-1] == ("All", "All") and table.map(type).eq(str).all(axis=None)
         for group, (tn, fp, fn, tp) in {"Caucasian": (1139, 349, 461, 505), "All": (2681, 1282, 1216, 2035)}.items():
             row = table.xs(group, level="group").iloc[0]

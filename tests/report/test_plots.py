@@ -236,7 +236,9 @@ class TestDice:
         box = axes.containers[0][0]
         drawn = [whiskers[0], box.get_x(), median[0], box.get_x() + box.get_width(), whiskers[1]]
         scores = PREDS[SEX == "F"].repeat(1 if repeats is None else repeats[SEX == "F"])
-        assert drawn == pytest.approx(np.quantile(scores, [0.05, 0.25, 0.5, 0.75, 0.95], method="averaged_inverted_cdf"))
+        assert drawn == pytest.approx(
+            np.quantile(scores, [0.05, 0.25, 0.5, 0.75, 0.95], method="averaged_inverted_cdf")
+        )
         assert len(dots(axes)) == 2 and len(axes.lines) == 2  # the means and the pooled value: no outliers
 
     def test_any_measure_has_a_distribution(self):
@@ -264,7 +266,9 @@ class TestSize:
         return evaluate_segmentation((row < sizes - 2)[:, None], (row < sizes)[:, None], groups, **options)
 
     def test_a_measure_in_bins_of_the_true_volume(self):
-        report = self.report([4] * 10 + [32] * 20 + [8] * 3, ["a"] * 20 + ["b"] * 10 + ["c"] * 3, measures=["dice", "iou"])
+        report = self.report(
+            [4] * 10 + [32] * 20 + [8] * 3, ["a"] * 20 + ["b"] * 10 + ["c"] * 3, measures=["dice", "iou"]
+        )
         figure, axes = report.plot("size")
         assert axes.lines[0].get_xydata() == pytest.approx(np.array([[4, 4 / 6], [32, 60 / 62]]))
         assert axes.lines[1].get_xydata() == pytest.approx(np.array([[32, 60 / 62]]))

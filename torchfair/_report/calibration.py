@@ -38,7 +38,9 @@ def why_no_calibration(source: ReportBuilder) -> str | None:
 
 def calibration_rows(source: ReportBuilder, options: IntervalOptions, only: Sequence[str] = ()) -> list[Row]:
     """Of all classes, unless `only` names some."""
-    classes: list[tuple[str | None, Samples]] = [(name, source.cohort.classes[name]) for name in only or source.cohort.classes]
+    classes: list[tuple[str | None, Samples]] = [
+        (name, source.cohort.classes[name]) for name in only or source.cohort.classes
+    ]
     classes = classes or [(None, source.evaluation.parts[0])]
     fits = {
         (attribute.name, name): _fits(source.evaluation, samples, attribute, options.confidence)

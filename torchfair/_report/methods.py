@@ -54,7 +54,12 @@ def named_references(contrasts: Iterable[Row]) -> dict[str, str]:
     found: dict[str, set[str]] = {}
     for row in contrasts:
         found.setdefault(row["attribute"], set()).add(row["reference"])
-    return {attribute: name for attribute, names in found.items() for name in names if name not in _POOLED and len(names) == 1}
+    return {
+        attribute: name
+        for attribute, names in found.items()
+        for name in names
+        if name not in _POOLED and len(names) == 1
+    }
 
 
 def titles(report: Aggregates, statistics: Iterable[str]) -> list[str]:

@@ -11,10 +11,9 @@ from torchfair._report import summary, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
 from torchfair._report.calibration import calibration_rows, why_no_calibration
-from torchfair._report.formats import normalised
-from torchfair._stats.results import IntervalOptions
 from torchfair._report.checks import Bands, checks, tally
 from torchfair._report.findings import findings
+from torchfair._report.formats import normalised
 from torchfair._report.html import tables
 from torchfair._report.html.axis import Axis
 from torchfair._report.html.forest import forests
@@ -22,6 +21,7 @@ from torchfair._report.html.selection import Selection
 from torchfair._report.methods import Further, methods
 from torchfair._report.paper_table import usual_statistics
 from torchfair._report.plots import panels
+from torchfair._stats.results import IntervalOptions
 
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
