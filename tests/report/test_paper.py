@@ -192,7 +192,12 @@ class TestMethods:
     def test_our_own_adjustments_and_the_definitions(self):
         options = {"num_classes": 3, "measures": ["hd95", "lesion_recall"], "subject_ids": np.arange(8) // 2}
         methods = torchfair.evaluate_segmentation(*label_maps(8), [0] * 4 + [1] * 4, **options).methods()
-        for pattern in ("our own", "Šidák Z", "HD95[^.]*95th percentile", "lesion[^.]*connected"):
+        for pattern in (
+            "adjustments are torchfair.s own",
+            "Šidák Z",
+            "HD95[^.]*95th percentile",
+            "lesion[^.]*connected",
+        ):
             assert re.search(pattern, methods)
 
     def test_other_tasks_have_no_threshold(self):

@@ -34,7 +34,12 @@ class BySize(CurvePlot):
 
     def labels(self, grouped: Grouped) -> Labels:
         title = self.statistic.title
-        return Labels(f"{title} against size", "True volume", title, "Each point is a bin of 10 or more samples.")
+        return Labels(
+            f"{title} against size",
+            "True volume",
+            title[0].upper() + title[1:],
+            "Each point is a bin of 10 or more samples.",
+        )
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve | None:
         volumes, values = grouped[_VOLUME], grouped[self.statistic.columns[0]]
