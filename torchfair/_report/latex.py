@@ -41,7 +41,7 @@ class TextTable(pd.DataFrame):
     def _constructor(self) -> type["TextTable"]:
         return TextTable
 
-    def to_latex(self, buf: Any = None, *, escape: bool | None = True, **options: Any) -> Any:  # type: ignore[override]
+    def to_latex(self, buf: Any = None, *, escape: bool | None = True, **options: Any) -> Any:
         """As in pandas, but all text is escaped unless `escape` is False, and only booktabs is needed."""
         table = pd.DataFrame(self)
         if (columns := options.pop("columns", None)) is not None:
@@ -49,4 +49,5 @@ class TextTable(pd.DataFrame):
         if escape is not False:
             table = table.map(_escaped)
             table.index, table.columns = _escaped_index(table.index), _escaped_index(table.columns)
-        return table.to_latex(buf, escape=False, **{"multirow": False} | options)
+        options.setdefault("multirow", False)
+        return table.to_latex(buf, escape=False, **options)

@@ -12,6 +12,7 @@ from torchfair._report.plots.figures import Plot, Sheet
 from torchfair._report.plots.heatmap import crossed, draw_heatmap
 from torchfair._report.plots.lines import draw_curves
 from torchfair._report.plots.panels import COLOURS, Panel, chosen
+from torchfair._tasks.curves import CurvePlot
 
 _MOST_ROWS, _MOST_CELLS_ON_A_SIDE, _MOST_CLASSES = 40, 15, 12
 
@@ -117,7 +118,7 @@ def _curves(request: _Request) -> None:
     """A kind that the task brings."""
     report = request.report
     own = panels.task_plots(report)[request.kind]
-    plot = own
+    plot: CurvePlot | None = own
     if request.statistic not in (None, own.statistic.name):
         plot = own.of(panels.statistic_of(report, request.statistic_or("")))
     if plot is None:

@@ -53,7 +53,7 @@ def _draw(axes: Axes, curve: Curve | None, index: int) -> Line2D:
         style["markevery"] = []
     axes.plot(curve.x, curve.y, **style)
     if curve.dotted is not None:
-        axes.plot(curve.x, curve.dotted, **style | {"linestyle": ":"})
+        axes.plot(curve.x, curve.dotted, **style)[0].set_linestyle(":")
     if curve.bars is not None:
         axes.vlines(curve.x, *curve.bars, color=colour, linewidth=1, alpha=0.55)
     style["markevery"] = None
