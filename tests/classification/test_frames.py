@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from lightning.pytorch import LightningModule, Trainer
 from sklearn.metrics import recall_score, roc_auc_score
 from support import real_data
+from torch.utils.data import DataLoader
 
-from torchfair import AUCGap, ClassificationFairness, EqualOpportunityDifference, evaluate
+from torchfair import AUCGap, ClassificationFairness, EqualOpportunityDifference, FairnessCallback, evaluate
 from torchfair import functional as F
 
 RANDOM = np.random.default_rng(0)
@@ -85,6 +87,13 @@ def test_pos_label_picks_its_column_by_name(prefix, one_hot):
     assert list(metric.by_group().values()) == pytest.approx(expected)
 
 
+def test_a_matrix_with_no_names_follows_the_target_s_columns():
+    target = pd.get_dummies(LABELS.nodule.map({1: "mel", 0: "benign"}))
+    expected = min(roc_auc_score(LABELS.nodule[code == GROUP], SCORES.nodule[code == GROUP]) for code in range(2))
+    for preds in (np.column_stack([1 - SCORES.nodule, SCORES.nodule]), SCORES.nodule):
+        assert F.worst_group_auc(preds, target, GROUP, pos_label="mel") == pytest.approx(expected)
+
+
 def test_the_columns_of_several_classes_name_the_labels():
     target = LABELS.idxmax(axis=1)
     right = (SCORES.idxmax(axis=1) == target).groupby(GROUP).mean()
@@ -92,6 +101,22 @@ def test_the_columns_of_several_classes_name_the_labels():
     numbered = SCORES.set_axis(range(3), axis=1)[[2, 0, 1]]
     codes = target.map(NAMES.index)
     assert F.worst_group_accuracy(numbered, codes, GROUP, num_classes=3) == pytest.approx(right.min())
+
+
+def test_validation_s_thresholds_follow_their_labels_names(tmp_path):
+    class Model(LightningModule):
+        def validation_step(self, batch, index):
+            return {"preds": SCORES, "target": LABELS, "groups": GROUP}
+
+        def test_step(self, batch, index):
+            return {"preds": SCORES[NAMES[::-1]][:60], "target": LABELS[:60], "groups": GROUP[:60]}
+
+    callback, loader = FairnessCallback(), DataLoader([0])
+    trainer = Trainer(callbacks=callback, default_root_dir=tmp_path, logger=False, accelerator="cpu")
+    trainer.validate(Model(), loader, verbose=False)
+    chosen = callback.report.metadata["threshold"]
+    trainer.test(Model(), loader, verbose=False)
+    assert callback.report.metadata["threshold"] == pytest.approx(chosen[::-1])
 
 
 def test_the_ecg_table_as_it_is_saved():

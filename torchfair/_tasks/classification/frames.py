@@ -98,11 +98,11 @@ def _picks_a_column(settings: ClassificationSettings) -> bool:
 def _order(names: Mapping[str, Names], settings: ClassificationSettings) -> Names:
     """That of class_names, or else of `preds`. The positive class comes first, whatever the order of a batch."""
     first = next(iter(names.values()))
-    if settings.class_names is not None and _are_declared(first, settings):
+    if settings.class_names is not None and any(_are_declared(each, settings) for each in names.values()):
         return list(map(str, settings.class_names))
     if _is_numbered(first):
         return list(map(str, range(len(first))))
-    if _are_declared(first, settings):
+    if "preds" in names and _are_declared(first, settings):
         return sorted(first, key=lambda name: (_identity(name) != _identity(settings.pos_label), name))
     return first
 
@@ -114,10 +114,11 @@ def _implied_by(order: Names, paired: Collection[str], settings: ClassificationS
         return {"class_names": order}
     options: dict[str, Any] = {}
     if _are_declared(order, settings):
+        column = list(map(_identity, order)).index(_identity(settings.pos_label))
         if "preds" in paired:
-            options["score_column"] = 0
+            options["score_column"] = column
         if "target" in paired:  # one-hot rows, which are read as the number of their column
-            options["pos_label"] = 0
+            options["pos_label"] = column
     elif len(paired) == 2 and not settings.classes and settings.pos_label is None:
         options = {"num_labels": len(order), "class_names": order}
     return options
