@@ -83,6 +83,19 @@ def test_a_folder_that_no_template_fits_shows_one():
     assert by_case("p", "kits/case_{case:05d}/segmentation.nii.gz", table(None).set_axis([2.0, 1, 11, 10])) == DICE
 
 
+def test_scans_beside_their_masks_are_not_taken_for_them():
+    write("p/case_{0}.npy", "t/case_{0}_seg.npy")
+    for k in NUMBERS:
+        save(f"t/case_{k}.npy", bar(0))
+    with pytest.raises(ValueError, match="Several templates fit the files in target"):
+        by_case("p", "t", table())
+    assert by_case("p", "t/{case}_seg.npy", table()) == DICE
+    save("p/case_1.png", bar(0))
+    for groups in (table(), None):
+        with pytest.raises(ValueError, match="several files for one case: 'case_1.npy' and 'case_1.png'"):
+            by_case("p", "t", groups)
+
+
 def test_lists_that_no_template_fits_or_several_do():
     files = write()
     for name in ("CASE_{0}", "images/case_{0}.dcm", "other{0}"):

@@ -1,8 +1,9 @@
 """Templates, folders and lists of files, paired with the rows of a table."""
 
+import glob
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def paths_of(masks: Any) -> list[Path] | None:
     paths = []
     for item in masks:
         name = file_of(item) if library_of(item) else item
-        if not is_path(name) or not is_mask_file(Path(name)):
+        if not is_path(name) or not is_mask_file(name):
             return None
         paths.append(Path(name))
     return paths
@@ -104,19 +105,30 @@ def _one_pairing(side: str, paths: Sequence[Path], texts: Sequence[str], index: 
     rows = _rows(index)
     pairings = list(templates.fitting(texts, rows))
     pairings = [pairing for pairing in pairings if None not in pairing] or pairings
-    if len(pairings) != 1:
+    if len(pairings) != 1 or _has_another(texts, pairings[0], rows):
         fault = "Several templates fit" if pairings else "No template fits"
         raise ValueError(
             f"{fault} the files in {side} ({listed(_short(paths), 3)}) "
             f"and the index of groups ({listed(index.tolist(), 3)}). Pass a template as {side}, such as "
             f"{templates.example(paths, rows)!r}, with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
         )
-    first: dict[int | None, str] = {}
-    for text, row in zip(texts, pairings[0], strict=True):
-        if row is not None and row in first:
-            raise ValueError(f"{side} has several files for one case: {first[row]!r} and {text!r}. Keep one of them.")
-        first[row] = text
+    _require_one_file_each(side, texts, pairings[0])
     return pairings[0]
+
+
+def _has_another(texts: Sequence[str], pairing: Sequence[int | None], rows: Rows) -> bool:
+    """Whether the files with no row hold the same cases again, as "a_seg.nii" does beside "a.nii"."""
+    used = set(pairing)
+    others = [text for text, row in zip(texts, pairing, strict=True) if row is None]
+    return templates.has_every_case(others, {case: row for case, row in rows.items() if row in used})
+
+
+def _require_one_file_each(side: str, texts: Iterable[str], cases: Iterable[Hashable]) -> None:
+    first: dict[Hashable, str] = {}
+    for text, case in zip(texts, cases, strict=True):
+        if case is not None and case in first:
+            raise ValueError(f"{side} has several files for one case: {first[case]!r} and {text!r}. Keep one of them.")
+        first[case] = text
 
 
 def _short(paths: Sequence[Path]) -> list[str]:
@@ -193,13 +205,14 @@ def _require_no_other_cases(template: str, found: Masks, index: Any, settings: S
 
 
 def _from_folder(side: str, folder: Path, index: Any) -> Masks:
-    paths = _mask_files(side, folder)
+    files = _mask_files(side, folder)
+    paths = list(files.values())
     if _holds_row_numbers(index) and not all(stem(path).isdecimal() for path in paths):
         raise ValueError(
             f"The index of groups may hold mere row numbers. Pass {_INDEX_BY_NAME}. If the numbers are cases, pass a "
             f"template as {side}, such as {templates.example(paths, _rows(index))!r}."
         )
-    rows = _one_pairing(side, paths, [path.relative_to(folder).as_posix() for path in paths], index)
+    rows = _one_pairing(side, paths, list(files), index)
     if side == "preds":
         others = [path for path, row in zip(paths, rows, strict=True) if row is None]
         advice = f"To score only its rows, pass a template such as {templates.example(paths, _rows(index))!r}."
@@ -207,19 +220,18 @@ def _from_folder(side: str, folder: Path, index: Any) -> Masks:
     return {row: path for row, path in zip(rows, paths, strict=True) if row is not None}
 
 
-def _mask_files(side: str, folder: Path) -> list[Path]:
-    """Those in the folder itself, or else those in its subfolders."""
+def _mask_files(side: str, folder: Path) -> dict[str, Path]:
+    """By their paths in it: those in the folder itself, or else those in its subfolders. Hidden ones are skipped."""
     if not folder.is_dir():
         raise FileNotFoundError(
             f"{side} is {folder.absolute()}, which is neither a folder nor a template such as 'labels/{CASE}.nii.gz'."
         )
     for pattern in ("*", "**/*"):
-        paths = [path for path in folder.glob(pattern) if is_mask_file(path)]
-        paths = [path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+        names = sorted(filter(is_mask_file, glob.glob(pattern, root_dir=folder, recursive=True)))
         # nnU-Net saves each case's probabilities as .npz beside its mask.
-        masks = {path.with_name(stem(path)) for path in paths if path.suffix != ".npz"}
-        if paths:
-            return sorted(path for path in paths if path.suffix != ".npz" or path.with_suffix("") not in masks)
+        beside = {f"{templates.without_extension(name)}.npz" for name in names if not name.endswith(".npz")}
+        if names:
+            return {name.replace(os.sep, "/"): folder / name for name in names if name not in beside}
     raise FileNotFoundError(f"{side} names the folder {folder.absolute()}, which holds no mask files.")
 
 
@@ -249,13 +261,17 @@ def _by_equal_names(places: Mapping[str, str], arguments: Mapping[str, Any]) -> 
             f"Beside a template or a folder, groups must be {_INDEX_BY_NAME}. Otherwise pass a list of masks or of "
             "paths, in the order of groups."
         )
-    preds, target = (
-        {templates.without_extension(path.relative_to(folder).as_posix()): path for path in _mask_files(side, folder)}
-        for side, folder in zip(_SIDES, map(Path, places.values()), strict=True)
-    )
+    preds, target = (_by_name(side, Path(folder)) for side, folder in places.items())
     if lacking := [name for name in preds if name not in target]:
         raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(lacking)}.")
     return {"preds": list(preds.values()), "target": [target[name] for name in preds]}
+
+
+def _by_name(side: str, folder: Path) -> dict[str, Path]:
+    files = _mask_files(side, folder)
+    names = list(map(templates.without_extension, files))
+    _require_one_file_each(side, files, names)
+    return dict(zip(names, files.values(), strict=True))
 
 
 # Lists

@@ -24,13 +24,14 @@ _IMAGE_CLASSES = {"PIL.Image": "Image", "nibabel.spatialimages": "SpatialImage",
 _NNUNET_ARRAYS = ("probabilities", "softmax")
 
 
-def is_mask_file(path: Path) -> bool:
-    return path.name.lower().endswith(_EXTENSIONS)
+def is_mask_file(path: Path | str) -> bool:
+    return str(path).lower().endswith(_EXTENSIONS)
 
 
-def extension(path: Path) -> str:
+def extension(path: Path | str) -> str:
+    name = str(path).lower()
     for ending in _EXTENSIONS:
-        if path.name.lower().endswith(ending):
+        if name.endswith(ending):
             return ending
     raise ValueError(f"{path} is not a kind of mask file that can be read. Convert it to {', '.join(_EXTENSIONS)}.")
 

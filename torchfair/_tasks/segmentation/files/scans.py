@@ -1,5 +1,6 @@
 """NIfTI, NRRD and MetaImage files, and the images of nibabel and TorchIO. Voxels come as (X, Y, Z) or (C, X, Y, Z)."""
 
+import io
 import re
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from torchfair._tasks.segmentation.grids import is_default, spacing_of
 
 _NIFTI_HEADER = 540  # bytes, of NIfTI-2
 _LONGEST_TEXT_HEADER = 2**20
+_CHUNK = 2**18  # bytes
 _LARGEST_ROUNDING = 0.25
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _NIFTI_UNITS = {1: 1e3, 2: 1.0, 3: 1e-3}  # millimetres, by code
@@ -33,13 +35,22 @@ _SPELLINGS = {
 _NO_UNITS = {"", "px", "pixel", "pixels", "voxel", "voxels"}
 
 
+class _ChunkedReader(io.BufferedReader):
+    """gzip unpacks into a buffer of its own. One that stays in the cache makes it three times quicker."""
+
+    def readinto(self, buffer: Any) -> int:
+        view, read = memoryview(buffer), super().readinto
+        return sum(read(view[start : start + _CHUNK]) for start in range(0, len(view), _CHUNK))
+
+
 def read_nifti(path: Path) -> StoredMask:
     nibabel = from_io_extra("nibabel", "nibabel", path)
-    opener, compression = open, 1
+    opener: Any = io.FileIO
+    compression = 1
     if path.suffix.lower() == ".gz":
         opener = from_io_extra("zlib_ng.gzip_ng", "zlib-ng", path).open  # three times quicker than gzip
         compression = DEFLATE_LIMIT
-    with opener(path, "rb") as file:
+    with _ChunkedReader(opener(path, "rb")) as file:
         kind = nibabel.Nifti1Image
         if nibabel.Nifti2Header.may_contain_header(file.read(_NIFTI_HEADER)):
             kind = nibabel.Nifti2Image

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from torchfair._tasks.segmentation.files.formats import is_mask_file, stem
+from torchfair._tasks.segmentation.files.formats import extension, is_mask_file, stem
 
 CASE, CLASS = "{case}", "{class}"
 _FIELD = re.compile(r"\{(case|class)(?::([^{}]*))?\}")
@@ -38,9 +38,9 @@ def existing(template: str) -> list[Path]:
 
 
 def without_extension(name: str) -> str:
-    if not is_mask_file(Path(name)):
+    if not is_mask_file(name):
         return name
-    return name.removesuffix(Path(name).name) + stem(Path(name))
+    return name[: -len(extension(name))]
 
 
 def fitting(paths: Sequence[str], rows: Rows) -> dict[tuple[int | None, ...], str]:
@@ -64,6 +64,14 @@ def fitting(paths: Sequence[str], rows: Rows) -> dict[tuple[int | None, ...], st
         if any(None not in pairing for pairing in pairings):  # any other that is complete has been tried
             break
     return pairings
+
+
+def has_every_case(paths: Sequence[str], rows: Rows) -> bool:
+    """Whether one template gives each of the cases a file among `paths`."""
+    texts, first = [without_extension(path) for path in paths], next(iter(rows))
+    lengths = {len(first)} if isinstance(first, str) else set()
+    found = {each for text in texts for each in _templates_of(text, range(len(text)), lengths, {first: 0})}
+    return any(rows.keys() <= {case for text in texts for case in _cases(each, [text], not lengths)} for each in found)
 
 
 def _common_length(first: str, last: str) -> int:
