@@ -32,9 +32,8 @@ def main() -> None:
     )
 
     table = report.table().reorder_levels(["class", "attribute", "group"]).loc[labels]
-    ratios = report.calibration().xs("observed_expected", level="statistic").loc["sex", ["value", "low", "high"]]
-    print(table.to_string(), "", report.explain(), "", sep="\n")
-    print("Observed over expected cases, by sex", ratios.round(2).to_string(), "", report.methods(), sep="\n")
+    print(report.explain(), "", table.to_string(), "", sep="\n")
+    print(report.methods())
 
     report.to_html(out / "report.html")
     table.to_csv(out / "table.csv")

@@ -32,7 +32,7 @@ def main() -> None:
         metrics=["auc_gap", "equal_opportunity_difference"],
     )
     print("These predictions are generated.\n")
-    print(report.class_intervals().drop(columns="reason").round(3).to_string(), "", report.explain(), sep="\n")
+    print(report.explain(), "", report.class_intervals().drop(columns="reason").round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

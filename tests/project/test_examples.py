@@ -12,8 +12,8 @@ EXAMPLES = ROOT / "examples"
 @pytest.mark.parametrize("devices", [1, 2])
 def test_adult(tmp_path, devices):
     output = run_python(EXAMPLES / "adult.py", "--devices", devices, "--epochs", 1, cwd=tmp_path)
-    assert output.count("Fairness report: classification, 9,769 samples") == 1
-    assert "Amer-Indian-Eskimo" in output
+    assert output.count("Findings, the largest first") == 1 and "9,769 samples. The model finds" in output
+    assert '"Male" has more false alarms' in output
     assert "sync_dist" not in output
     (page,) = tmp_path.rglob("test_*.html")
     assert "<svg" in page.read_text() and page.name in output
@@ -21,7 +21,7 @@ def test_adult(tmp_path, devices):
 
 def test_ecg(tmp_path):
     output = run_python(EXAMPLES / "ecg.py", cwd=tmp_path)
-    assert "By sex and age, no group was found to do worse" in output
+    assert 'sex: not settled. "F" is lowest in "AF"' in output
     # The authors' F1 of 0.870 for AF is 10 of 13 cases found, with no false alarm.
     table = pd.read_csv(tmp_path / "ecg_report" / "table.csv", index_col=["class", "attribute", "group"])
     pooled = table.loc["AF", "All", "All"]
@@ -30,7 +30,7 @@ def test_ecg(tmp_path):
 
 
 def test_segmentation():
-    assert 'lower for "B"' in run_python(EXAMPLES / "segmentation_3d.py")
+    assert 'scanner: "B" has a lower mean Dice' in run_python(EXAMPLES / "segmentation_3d.py")
 
 
 def test_ms_lesions(tmp_path):
@@ -46,7 +46,7 @@ def test_ms_lesions(tmp_path):
 
 
 def test_multilabel():
-    assert 'By sex, in "nodule", the AUC is lower for "F"' in run_python(EXAMPLES / "multilabel.py")
+    assert 'sex: "F" has more cases missed' in run_python(EXAMPLES / "multilabel.py")
 
 
 def test_torchrun():

@@ -17,7 +17,7 @@ FINDING = re.compile(
     r'"(?P<group>[^"]+)" \((?P<value>[\d.]+)[^)]*\) than for [^(]+\((?P<other>[\d.]+)[^)]*\): '
     r"95% interval (?P<low>[\d.]+) to (?P<high>[\d.]+), adjusted p [<=] (?P<p>[\d.]*\d)"
 )
-CALIBRATED = "A calibrated model shows this shift"
+CALIBRATED = "A calibrated model shows this pattern"
 
 
 def confusion(attribute="sex", options=None, **groups):
@@ -84,6 +84,11 @@ class TestFindings:
         for found, missed, alarmed in ((by_age, "<30", ">=50"), (by_sex, "F", "M")):
             assert f'"{missed}" has more cases missed' in found and f'"{alarmed}" has more false alarms' in found
             assert "worst" not in found
+
+    def test_a_gap_can_be_sure_and_small(self):
+        assert line(confusion(F=(8000, 2000, 9000, 1000), M=(8300, 1700, 9000, 1000))) == (
+            '"F" has more cases missed (sensitivity 0.80 against 0.83), by more than chance. No large gap is possible.'
+        )
 
     def test_one_group_can_have_both_errors(self):
         assert line(confusion(F=(600, 400, 700, 300), M=(900, 100, 900, 100))).startswith(

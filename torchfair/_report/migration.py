@@ -7,6 +7,7 @@ from torchfair._report import glossary
 from torchfair._report.build import SCHEMA_VERSION, Row
 from torchfair._report.glossary import Entry
 from torchfair._tasks.catalog import COUNTS, DEFINITIONS, STATISTICS
+from torchfair._tasks.classification.readings import NOTES
 
 _RENAMED_TABLES = {"family": "primary", "classes": "class_metrics"}
 _CLASSIFIER_PRIMARY = ("tpr", "tnr", "auc", "observed_expected")
@@ -98,6 +99,8 @@ def _metric(old: Row, entries: dict[str, Entry], options: Row) -> Row:
 
 def _messages(old: Row, first_note: int) -> list[Message]:
     messages = []
+    if how := NOTES.get(old["metadata"].get("score_type")):
+        messages.append(Message("note", "reading", how))
     for position, text in enumerate(old["warnings"]):
         if text in old["caveats"]:
             messages.append(Message("warning", "misleading", text))

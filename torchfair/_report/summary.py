@@ -70,7 +70,7 @@ def reading(report: Aggregates) -> list[str]:
     """How the input was read, and how predictions became decisions."""
     notes = [message.text for message in report.messages if message.code == "reading"]
     metadata = report.data["metadata"]
-    sentences = [text.of_input("outputs", metadata), *map(text.printable, notes), text.of_input("units", report)]
+    sentences = [text.of_input("masks", metadata), *map(text.printable, notes), text.of_input("units", report)]
     sentences += [text.of_input("decisions", metadata), text.of_input("favourable_class", report)]
     return list(filter(None, sentences))
 
@@ -83,22 +83,25 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
 
     if report.table("primary") is None:
         return line(NOT_TESTED, (), "not_saved")
+    untested = [row for row in informative_rows(report, attribute) if row["p_value"] is None]
+    uninformative = [name for name in report.primary if name in uninformative_statistics(report, attribute)]
+    is_complete = not untested and not uninformative
     still_open = open_contrasts(report, attribute)
     lowest = _lowest(report, still_open)
     if found := findings_of(report, attribute):
         claims = _claims(report, found)
         prevalence = next(filter(None, (_prevalence(report, claim.finding) for claim in claims)), None)
-        return line(FINDING, rank(found[0]), "found", claims, prevalence, _if_overshadowing(report, lowest, found))
+        is_small = is_complete and max(possible_gap(report, each) for each in (*found, *still_open)) < 1
+        overshadowing = _if_overshadowing(report, lowest, found)
+        return line(FINDING, rank(found[0]), "found", claims, prevalence, overshadowing, is_small)
 
-    untested = [row for row in informative_rows(report, attribute) if row["p_value"] is None]
-    uninformative = [name for name in report.primary if name in uninformative_statistics(report, attribute)]
     if not still_open:
         return line(NOT_TESTED, (), "not_tested", untested, uninformative)
     widest = max(still_open, key=lambda each: possible_gap(report, each))
-    if possible_gap(report, widest) < 1 and not untested and not uninformative:
+    is_wide = possible_gap(report, widest) >= 1
+    if is_complete and not is_wide:
         return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest, report.too_small(attribute))
     order = -max((observed_gap(report, each) for each in lowest), default=0)
-    is_wide = possible_gap(report, widest) >= 1
     return line(NOT_SETTLED, (order,), "not_settled", lowest, widest if is_wide else None, untested, uninformative)
 
 
@@ -185,7 +188,7 @@ def _if_overshadowing(report: Aggregates, lowest: list[Contrast], found: list[Fi
     """A small, sure finding must not hide another group that looks far worse."""
     if not lowest or lowest[0].group in {each.group for each in found if each.is_worse}:
         return []
-    if observed_gap(report, lowest[0]) < max(1, *(2 * observed_gap(report, each) for each in found)):
+    if observed_gap(report, lowest[0]) < 2 * max(1, *(observed_gap(report, each) for each in found)):
         return []
     return lowest
 
