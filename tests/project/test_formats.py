@@ -74,7 +74,7 @@ def test_report_with_contrasts():
     report = torchfair.FairnessReport.from_json(FORMATS / "report_1_contrasts.json")
     assert report.contrasts().loc[("sex", "F", "auc"), "difference"] == -0.25
     assert report.table().loc[("sex", "F"), "Cases/n"] == "2/4"
-    assert "no group was found to do worse" in report.explain() and "Holm" in report.methods()
+    assert 'not settled. "F" is lowest' in report.explain() and "Holm" in report.methods()
 
 
 def test_report_version_1():

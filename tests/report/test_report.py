@@ -231,13 +231,20 @@ class TestJson:
             with pytest.raises(ValueError, match="need the samples"):
                 ask()
 
+    def test_what_is_shown_is_enough_for_the_page(self):
+        preds, target, groups = (column.reshape(300, 8) for column in scored(2400))
+        report = evaluate(preds, target, groups[:, 0], num_labels=8)
+        whole, shown = (FairnessReport.from_json(report.to_json(intervals=which)) for which in ("all", "shown"))
+        assert shown.to_html() == whole.to_html() and shown.verdicts().equals(report.verdicts())
+
     def test_a_very_large_report_saves_what_it_shows(self):
         preds, target, _ = scored(4000)
         report = evaluate(preds > 0.5, target, torch.arange(4000) % 900, num_groups=900)
         loaded = FairnessReport.from_json(report.to_json())
         assert loaded.explain() == report.explain() and loaded.table().equals(report.table())
-        with pytest.raises(ValueError, match="intervals='all'"):
-            loaded.contrasts()
+        for table in (loaded.contrasts, loaded.intervals, loaded.group_intervals):
+            with pytest.raises(ValueError, match="intervals='all'"):
+                table()
         assert FairnessReport.from_json(report.to_json(intervals="all")).contrasts().equals(report.contrasts())
 
     def test_exports_hold_no_samples(self):

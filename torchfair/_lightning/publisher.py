@@ -17,6 +17,8 @@ from torchfair._report import text
 from torchfair._report.files import unused_name, write_atomically
 from torchfair._report.report import FairnessReport
 
+_MOST_CLASSES_SAVED_IN_FULL = 15  # the other ranks wait for this one
+
 
 @final
 class Publisher:
@@ -68,7 +70,8 @@ class Publisher:
         saved = None  # the path of the page, or else of the JSON, if one could be written
         # The epoch's JSON has no intervals, and so would not give the summary.
         with self.guard(f"write the fairness report to {self.directory}"):
-            report.to_json(f"{self.directory}/{name}.json", intervals="shown")
+            has_many_classes = len(report.metadata.get("classes", ())) > _MOST_CLASSES_SAVED_IN_FULL
+            report.to_json(f"{self.directory}/{name}.json", intervals="shown" if has_many_classes else True)
             saved = f"{self.directory}/{name}.json"
         if html:
             page = ""

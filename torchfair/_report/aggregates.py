@@ -93,9 +93,9 @@ class Aggregates:
         largest_first = sorted(self.rows(attribute, class_name), key=lambda row: -row["n"])
         return {row["group"] for row in largest_first[self.summary(attribute, class_name)["n_groups"] :]}
 
-    def table(self, name: str) -> list[Row] | None:
-        """A whole table of intervals; None if the report does not have it."""
-        return self._intervals.rows(name)
+    def table(self, name: str, only: str | None = None) -> list[Row] | None:
+        """A table of intervals, or its rows for one statistic, metric or class. None if the report lacks it."""
+        return self._intervals.rows(name, only)
 
     def find(self, table: str, name: str, place: Place, group: str | None = None) -> Row | None:
         """One row of a table, for the statistic or metric `name`. Only what that needs is worked out."""

@@ -77,11 +77,6 @@ class ReportBuilder:
         main = glossary.main_names(entries, _names(self.primary), _names(self._lacking))
         return {name: replace(entry, is_main=name in main) for name, entry in entries.items()}
 
-    @property
-    def shown(self) -> list[Statistic]:
-        """The statistics of a table and the page."""
-        return [each for each in self.contents.statistics if self._glossary[each.name].is_main or each in self.primary]
-
     def scalars(self) -> dict[str, float]:
         """The summary, keyed "<attribute>/<metric>" or "<attribute>/<class>/<metric>"."""
         attributes = {attribute.name: attribute for attribute in self.cohort.attributes}

@@ -1,8 +1,8 @@
 """A report's tables of intervals and tests: worked out from the samples when first read, or read from a file."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Literal, final
+from typing import Any, final
 
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import calibration_rows, why_no_calibration
@@ -13,9 +13,10 @@ from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
 
-_SHOWN = ("primary", "metrics", "class_checks", "joint_checks", "calibration")
-_FURTHER = ("groups", "ranges", "class_metrics", "contrasts", "class_contrasts")
-_MOST_SAVED_ROWS = 10_000  # of a table with a row for each group, class and statistic
+TABLES = (
+    *("primary", "groups", "ranges", "metrics", "class_metrics", "class_checks", "joint_checks"),
+    *("contrasts", "class_contrasts", "calibration"),
+)
 _OF_TESTS = (
     *("attribute", "group", "class", "statistic", "reference", "value", "reference_value", "difference", "low", "high"),
     *("p_value", "adjusted_p", "test", "n", "reference_n", "events", "reference_events", "reason"),
@@ -33,23 +34,20 @@ class Computed:
         self._known: dict[tuple[str, str | None], list[Row] | None] = {}
 
     def rows(self, table: str, only: str | None = None) -> list[Row] | None:
-        """`only` names the one statistic or metric that is needed. None for a table that this report cannot have."""
+        """`only` is the statistic or metric needed, or for calibration the class. None if there is no such table."""
         if (table, only) not in self._known:
             self._known[table, only] = normalised(self._computed(table, only))
         return self._known[table, only]
 
-    def saved(self, which: Literal[True, "shown", "all"]) -> dict[str, Row]:
-        """What a file holds: all tables, or what the summary, checks, table and page show. True goes by their size."""
-        source = self._source
-        groups = sum(len(attribute.groups) for attribute in source.cohort.attributes)
-        size = groups * (len(source.cohort.classes) + 1) * len(source.contents.statistics)
-        found = {name: self.rows(name) for name in _SHOWN}
-        if which == "all" or (which is True and size <= _MOST_SAVED_ROWS):
-            found |= {name: self.rows(name) for name in _FURTHER}
-        else:
-            for name in ("groups", "ranges"):
-                found[name] = [row for each in source.shown for row in self.rows(name, each.name) or []]
-        return {name: asdict(self._options) | {"rows": rows} for name, rows in found.items() if rows is not None}
+    def saved(self, only: Mapping[str, Sequence[str] | None]) -> dict[str, Row]:
+        """These tables as a file holds them: each whole, or just for the statistics, metrics or classes named."""
+        saved = {}
+        for table, names in only.items():
+            parts = [self.rows(table, name) for name in ([None] if names is None else names)]
+            if None not in parts:
+                rows = [row for part in parts for row in part or []]
+                saved[table] = asdict(self._options) | {"is_whole": names is None, "rows": rows}
+        return saved
 
     def _computed(self, table: str, only: str | None) -> list[Row] | None:
         source, evaluation, options = self._source, self._evaluation, self._options
@@ -69,7 +67,7 @@ class Computed:
             "joint_checks": lambda: self._of_classes(metrics, len(source.cohort.classes)),
             "contrasts": lambda: contrast_table(source, options, "headline"),
             "class_contrasts": lambda: contrast_table(source, options, "classes"),
-            "calibration": lambda: calibration_rows(source, options),
+            "calibration": lambda: calibration_rows(source, options, [only] if only else []),
         }
         return by_name[table]()
 
@@ -110,7 +108,8 @@ class Saved:
         if table not in self._tables:
             return None
         rows = self._tables[table]["rows"]
-        return [row for row in rows if only in (None, row.get("statistic"), row.get("metric"))]
+        keys = ["class"] if table == "calibration" else ["statistic", "metric"]
+        return [row for row in rows if only is None or only in map(row.get, keys)]
 
 
 def contrast_table(source: ReportBuilder, options: IntervalOptions, level: Level, **question: Any) -> list[Row]:

@@ -15,8 +15,8 @@ from torchfair._report.cases import case_table
 from torchfair._report.checks import Bands, checks, objections
 from torchfair._report.compare import side_by_side
 from torchfair._report.frames import frame, nan_for_none
-from torchfair._report.html.page import page
-from torchfair._report.intervals import Computed, Saved, contrast_table
+from torchfair._report.html.page import listed_classes, page
+from torchfair._report.intervals import TABLES, Computed, Saved, contrast_table
 from torchfair._report.methods import Further, methods, named_references
 from torchfair._report.paper_table import paper_table
 from torchfair._report.summary import summary
@@ -33,6 +33,7 @@ _OF_METRICS = ("value", "low", "high", "p_value", "chance", "reason")
 _OF_GROUPS = ("value", "low", "high", "reason")
 _OF_CONTRASTS = ("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p")
 _OF_VERDICTS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
+_MOST_SAVED_IN_FULL = 10_000  # combinations of group, class and statistic
 _NOT_SAVED = (
     "These intervals need the samples, and this report was saved without them. Evaluate the predictions again, or "
     "save it with to_json(confidence=..., intervals='all')."
@@ -407,7 +408,11 @@ class FairnessReport:
             raise ValueError(f"intervals must be True, False, 'shown' or 'all', but it is {intervals!r}.")
         tables: Mapping[str, Row] = {}
         if intervals and self._source is not None:
-            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(intervals)
+            wanted: Mapping[str, Sequence[str] | None] = dict.fromkeys(TABLES)
+            cells = (len(self._data["by_group"]) + len(self._data["by_class"])) * len(self._source.contents.statistics)
+            if intervals == "shown" or (intervals != "all" and cells > _MOST_SAVED_IN_FULL):
+                wanted = _shown(self._at(confidence))
+            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(wanted)
         elif intervals:
             self._at(confidence)  # refuses a confidence that was not saved
             tables = self._saved
@@ -425,8 +430,8 @@ class FairnessReport:
         Args:
             path: A file, or any URL that fsspec opens.
             confidence: Of the intervals and tests that are saved; by default 0.95.
-            intervals: "all"; or "shown", for those of the summary, checks, table and page. True is "all", unless the
-                report is very large. With False none is computed, and the reloaded report claims nothing.
+            intervals: "all"; or "shown", for those of the summary, default checks, table and page. True is "all",
+                unless the report is very large. With False none is computed, and the reloaded report claims nothing.
         """
         data = self.to_dict(confidence=confidence, intervals=intervals)
         document = json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n"
@@ -465,7 +470,11 @@ class FairnessReport:
         if self._source is not None:
             return self._tables(IntervalOptions(**options)).rows(table) or []
         saved = self._saved.get(table)
-        if saved is None or any(saved[name] != value for name, value in options.items()):
+        if (
+            saved is None
+            or not saved.get("is_whole", True)
+            or any(saved[name] != value for name, value in options.items())
+        ):
             raise ValueError(_NOT_SAVED)
         return saved["rows"]
 
@@ -493,6 +502,14 @@ class FairnessReport:
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled report, like its JSON, must not carry anyone's samples.
         return FairnessReport.from_dict, (self.to_dict(),)
+
+
+def _shown(report: Aggregates) -> dict[str, Sequence[str] | None]:
+    """The intervals that the summary, the default checks, the table and the page read."""
+    checked = list(dict.fromkeys(check.metric for check in checks(report)))
+    statistics = list(dict.fromkeys([*report.main, *report.primary]))
+    of_checks = dict.fromkeys(["metrics", "class_checks", "joint_checks"], checked)
+    return {"primary": None, "groups": statistics, **of_checks, "calibration": listed_classes(report) or None}
 
 
 def _given(confidence: float | None, resamples: int | None, seed: int | None) -> Row:

@@ -1,9 +1,11 @@
 """The summary: a line for all samples, and one for each attribute. This chooses what to say, and the template how."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
+from torchfair._report.build import Row
 from torchfair._report.findings import (
     LARGE,
     Contrast,
@@ -82,7 +84,7 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
         return (STATUSES.index(status), *order), Line(attribute, status, _say(macro, report, *facts))
 
     if report.table("primary") is None:
-        return line(NOT_TESTED, (), "not_saved")
+        return line(NOT_TESTED, (), "not_saved", _furthest_apart(report, attribute))
     untested = [row for row in informative_rows(report, attribute) if row["p_value"] is None]
     uninformative = [name for name in report.primary if name in uninformative_statistics(report, attribute)]
     is_complete = not untested and not uninformative
@@ -103,6 +105,15 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
         return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest, report.too_small(attribute))
     order = -max((observed_gap(report, each) for each in lowest), default=0)
     return line(NOT_SETTLED, (order,), "not_settled", lowest, widest if is_wide else None, untested, uninformative)
+
+
+def _furthest_apart(report: Aggregates, attribute: str) -> tuple[str, Row, Row] | None:
+    """The first primary statistic in which groups differ, with its lowest and its highest group."""
+    for name in report.primary:
+        rows = sorted((row for row in report.rows(attribute) if row[name] is not None), key=itemgetter(name))
+        if rows and rows[0][name] != rows[-1][name]:
+            return name, rows[0], rows[-1]
+    return None
 
 
 def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:

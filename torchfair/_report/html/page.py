@@ -10,10 +10,8 @@ from markupsafe import Markup
 from torchfair._report import summary, text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
-from torchfair._report.calibration import calibration_rows, why_no_calibration
 from torchfair._report.checks import Bands, checks, tally
 from torchfair._report.findings import findings
-from torchfair._report.formats import normalised
 from torchfair._report.html import tables
 from torchfair._report.html.axis import Axis
 from torchfair._report.html.forest import forests
@@ -21,7 +19,6 @@ from torchfair._report.html.selection import Selection
 from torchfair._report.methods import Further, methods
 from torchfair._report.paper_table import usual_statistics
 from torchfair._report.plots import panels
-from torchfair._stats.results import IntervalOptions
 
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
@@ -100,10 +97,15 @@ def page(
 
 
 def _calibration(report: Aggregates, classes: list[str]) -> list[Row]:
-    """Of a few classes among many, only theirs are fitted."""
-    if report.source is None or len(classes) in (0, len(report.classes)) or why_no_calibration(report.source):
+    """Fitting it for every class would be most of the wait for a page of many."""
+    if not classes:
         return report.table("calibration") or []
-    return normalised(calibration_rows(report.source, IntervalOptions(confidence=report.confidence), classes))
+    return [row for name in classes for row in report.table("calibration", name) or []]
+
+
+def listed_classes(report: Aggregates) -> list[str]:
+    """Those that have tables of their own."""
+    return Selection(report, report.attributes, _MOST_GROUPS_LISTED, _MOST_CLASSES_LISTED).classes
 
 
 def _charts(report: Aggregates, class_name: str | None) -> list[panels.Chart]:
