@@ -146,7 +146,7 @@ class TestMethods:
         assert f"torchfair {torchfair.__version__} on 300 samples, with {TARGET.sum()} cases" in methods
         for phrase in ("read as probabilities", "above a probability of 0.3", "as independent", "Holm", "DeLong ER"):
             assert phrase in methods
-        for phrase in ("chosen", "cluster", "weighted", "left out", "Calibration was", "standardised", "bootstrap"):
+        for phrase in ("chosen", "cluster", "weights", "left out", "Calibration was", "standardised", "bootstrap"):
             assert phrase not in methods
 
     def test_every_choice_is_in_it(self):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import final
 
 _MARGIN = 0.04
+_ROOM_FOR_A_LABEL = 4  # characters
 
 
 @final
@@ -39,10 +40,10 @@ class Axis:
             unit = 10.0 ** math.floor(math.log10((self.high - self.low) / most))
             choices = (self._multiples(unit * digit) for digit in (1, 2, 5, 10, 20))
         for choice in choices:
-            numbers = [number for number in choice if 0 < self.at(number) < 100]
-            if len(numbers) <= most:
+            places = {f"{number:z,.10g}": self.at(number) for number in choice if 0 < self.at(number) < 100}
+            if len(places) <= most and len("".join(places)) <= _ROOM_FOR_A_LABEL * most:
                 break
-        return {f"{number:z,.10g}": self.at(number) for number in numbers}
+        return places
 
     def _multiples(self, step: float) -> list[float]:
         return [step * times for times in range(math.floor(self.low / step), math.ceil(self.high / step) + 1)]
