@@ -31,7 +31,7 @@ def make(request):
 
 def pool(metrics):
     """The ranks' samples as one table, and whether that comes with a warning."""
-    shares = [Share(metric._state.table(), metric._state.edges or EdgeRows()) for metric in metrics]
+    shares = [Share(metric._state.batch(), metric._state.edges or EdgeRows()) for metric in metrics]
     table = pooled(shares, metrics[0]._task)
     return table, bool(warnings_about_ranks(table.info))
 
@@ -56,7 +56,7 @@ def size_and_possible(make, data, ranks, noise=0.0):
 
 
 def assert_holds(table, make, data, n):
-    expected = fed(make, data, [list(range(n))])._state.table()
+    expected = fed(make, data, [list(range(n))])._state.batch()
     assert sorted(zip(*(column.tolist() for column in table.columns.values()), strict=True)) == sorted(
         zip(*(column.tolist() for column in expected.columns.values()), strict=True)
     )

@@ -15,7 +15,7 @@ def test_a_batch_of_one_strided_sample_is_saved_and_copied():
     saved.persistent(True)
     saved.update(PROBABILITIES[:, 1], torch.ones(1, 2)[:, 0], torch.zeros(1, 3, dtype=torch.int64)[:, 1])
     loaded.load_state_dict(saved.state_dict())
-    assert loaded._state.table().columns["preds"].tolist() == [0.75]
+    assert loaded._state.batch().columns["preds"].tolist() == [0.75]
     assert all(column.stride() == (1,) for column in saved.state_dict().values())
 
 

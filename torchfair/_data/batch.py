@@ -12,7 +12,7 @@ from torchfair._data.device import empty, move, widest_float
 GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COVARIATE = "covariate:"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
-LANE = "lane"  # which column of a score matrix a row came from, in a table of counts
+LANE = "lane"  # which column of a score matrix a row came from, in a state of counts
 CASE = "case"  # a hash of the case's name. It only labels a row
 SPACING = "spacing"  # the size of a mask's voxels along three axes
 
@@ -52,7 +52,7 @@ def _joined_names(first: tuple[Names, ...], second: tuple[Names, ...]) -> tuple[
 
 
 class BatchInfo(NamedTuple):
-    """What the host knows about a table, beside its tensors."""
+    """What the host knows about a batch, beside its tensors."""
 
     width: int = 0  # columns of `preds`, or classes of a mask; 0 for a vector
     texts: Mapping[int, str] = {}  # the text that each text code stands for
@@ -85,7 +85,7 @@ class BatchInfo(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Columns of equal length on one device. A table is never changed in place."""
+    """Columns of equal length on one device. A batch is never changed in place."""
 
     columns: Mapping[str, Tensor]
     info: BatchInfo = BatchInfo()
@@ -125,19 +125,19 @@ class Batch(NamedTuple):
         return int(self.columns[COUNT].sum())
 
 
-def require_same_form(names: Sequence[str], width: int, table: Batch) -> None:
-    """Refuse a table that cannot continue the samples seen so far."""
+def require_same_form(names: Sequence[str], width: int, batch: Batch) -> None:
+    """Refuse a batch that cannot continue the samples seen so far."""
     bookkeeping = {COUNT, LANE, *UNKNOWN}
-    before, now = set(names) - bookkeeping, table.columns.keys() - bookkeeping
+    before, now = set(names) - bookkeeping, batch.columns.keys() - bookkeeping
     if before != now:
         raise ValueError(
             f"Every batch, on every rank, must pass the same arguments and attributes, but some hold {sorted(before)} "
             f"and others {sorted(now)}. Pass the same ones, or use a metric for each kind of batch."
         )
-    if width != table.info.width:
+    if width != batch.info.width:
         raise ValueError(
             f"Every batch, on every rank, must have the same number of classes or columns, but some have {width or 1} "
-            f"and others {table.info.width or 1}. Pass the inputs in one form throughout."
+            f"and others {batch.info.width or 1}. Pass the inputs in one form throughout."
         )
 
 
@@ -162,33 +162,33 @@ def join_column(name: str, parts: Sequence[Tensor], info: BatchInfo) -> Tensor:
     return torch.cat(list(parts), out=empty(shape, parts[0].dtype, parts[0].device))
 
 
-def join_tables(tables: Sequence[Batch]) -> Batch:
-    tables = [table for table in tables if table.columns]
-    if not tables:
+def join_tables(batches: Sequence[Batch]) -> Batch:
+    batches = [batch for batch in batches if batch.columns]
+    if not batches:
         return Batch({})
-    if len(tables) == 1:
-        return tables[0]
-    first = tables[0]
-    for table in tables[1:]:
-        require_same_form(list(first.columns), first.info.width, table)
-    info = reduce(BatchInfo.joined, (table.info for table in tables))
-    if any(COUNT in table.columns for table in tables):
-        tables = [with_counts(table) for table in tables]
-    optional = {name: table.columns[name] for table in tables for name in UNKNOWN if name in table.columns}
+    if len(batches) == 1:
+        return batches[0]
+    first = batches[0]
+    for batch in batches[1:]:
+        require_same_form(list(first.columns), first.info.width, batch)
+    info = reduce(BatchInfo.joined, (batch.info for batch in batches))
+    if any(COUNT in batch.columns for batch in batches):
+        batches = [with_counts(batch) for batch in batches]
+    optional = {name: batch.columns[name] for batch in batches for name in UNKNOWN if name in batch.columns}
     if optional:
-        tables = [_with_unknown(table, optional) for table in tables]
-    names = tables[0].columns
-    return Batch({name: join_column(name, [table.columns[name] for table in tables], info) for name in names}, info)
+        batches = [_with_unknown(batch, optional) for batch in batches]
+    names = batches[0].columns
+    return Batch({name: join_column(name, [batch.columns[name] for batch in batches], info) for name in names}, info)
 
 
-def _with_unknown(table: Batch, like: Mapping[str, Tensor]) -> Batch:
-    lacking = {name: column for name, column in like.items() if name not in table.columns}
-    return table.with_columns(
-        **{name: column.new_full((table.size, *column.shape[1:]), UNKNOWN[name]) for name, column in lacking.items()}
+def _with_unknown(batch: Batch, like: Mapping[str, Tensor]) -> Batch:
+    lacking = {name: column for name, column in like.items() if name not in batch.columns}
+    return batch.with_columns(
+        **{name: column.new_full((batch.size, *column.shape[1:]), UNKNOWN[name]) for name, column in lacking.items()}
     )
 
 
-def with_counts(table: Batch) -> Batch:
-    if COUNT in table.columns:
-        return table
-    return table.with_columns(count=torch.ones(table.size, dtype=torch.int64, device=table.device))
+def with_counts(batch: Batch) -> Batch:
+    if COUNT in batch.columns:
+        return batch
+    return batch.with_columns(count=torch.ones(batch.size, dtype=torch.int64, device=batch.device))

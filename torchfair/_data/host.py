@@ -1,4 +1,4 @@
-"""The boundary between device and host. `compute` copies its table here once, and all that follows is NumPy."""
+"""The boundary between device and host. `compute` copies its batch here once, and all that follows is NumPy."""
 
 import math
 from collections.abc import Mapping
@@ -35,9 +35,9 @@ class Distinct(NamedTuple):
         """Each row's result, given one for each distinct value."""
         if results == self.slots.tolist():
             return self.positions
-        table = np.zeros(self.size, np.int64)
-        table[self.slots] = results
-        return table.take(self.positions)
+        by_slot = np.zeros(self.size, np.int64)
+        by_slot[self.slots] = results
+        return by_slot.take(self.positions)
 
 
 class HostBatch(NamedTuple):
@@ -47,10 +47,10 @@ class HostBatch(NamedTuple):
     info: BatchInfo = BatchInfo()
 
     @classmethod
-    def of(cls, table: Batch) -> "HostBatch":
-        if table.device.type == "cpu":
-            return cls({name: column.numpy() for name, column in table.columns.items()}, table.info)
-        return cls(_copied_at_once(table.columns), table.info)
+    def of(cls, batch: Batch) -> "HostBatch":
+        if batch.device.type == "cpu":
+            return cls({name: column.numpy() for name, column in batch.columns.items()}, batch.info)
+        return cls(_copied_at_once(batch.columns), batch.info)
 
     @property
     def size(self) -> int:
@@ -76,13 +76,6 @@ class HostBatch(NamedTuple):
         if COUNT in self.columns:
             return int(self.columns[COUNT][marked].sum())
         return int(np.count_nonzero(marked))
-
-    def share(self, marked: np.ndarray) -> float:
-        """The share of a column's entries that are marked, which is the same for rows and for counts of them."""
-        if COUNT not in self.columns:
-            return np.count_nonzero(marked) / marked.size
-        by_row = marked.reshape(len(marked), -1)
-        return int(self.columns[COUNT] @ by_row.sum(1)) / (int(self.columns[COUNT].sum()) * by_row.shape[1])
 
     def distinct(self, name: str) -> Distinct:
         candidates, positions = _factorized(self.columns[name], self.info.texts)

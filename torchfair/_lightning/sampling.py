@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate, default_convert
 
 from torchfair._lightning.trainer import batch_limit, draws_own_batches, ordered_samplers, running_loaders, takes_turns
-from torchfair._state.run import LapNumber, Sampling
+from torchfair._state.run import PassNumber, Sampling
 
 _SEVERAL_LOADERS = -1
 
@@ -41,16 +41,16 @@ def read_epoch(trainer: Any, number: int, from_start: bool) -> Epoch:
     return Epoch([together], together)
 
 
-def _together(samplings: list[Sampling | None], lap: LapNumber) -> Sampling | None:
+def _together(samplings: list[Sampling | None], pass_number: PassNumber) -> Sampling | None:
     known = [sampling for sampling in samplings if sampling is not None]
     if len(known) < len(samplings) or len({sampling.padded for sampling in known}) != 1:
         return None
     if len(known) == 1:
-        return known[0]._replace(lap=lap, batches_in_order=False)
-    return Sampling(lap, known[0].padded)
+        return known[0]._replace(pass_number=pass_number, batches_in_order=False)
+    return Sampling(pass_number, known[0].padded)
 
 
-def sampling_of(loader: Any, lap: LapNumber, batches: float | None, repeatable: bool) -> Sampling | None:
+def sampling_of(loader: Any, pass_number: PassNumber, batches: float | None, repeatable: bool) -> Sampling | None:
     """None without a `DistributedSampler`. `batches` is how many are run, where batch numbers count this loader's."""
     batch_sampler = getattr(loader, "batch_sampler", None)
     direct: Any = getattr(loader, "sampler", None)
@@ -65,7 +65,9 @@ def sampling_of(loader: Any, lap: LapNumber, batches: float | None, repeatable: 
     if batches is not None and sampler is direct and _keeps_order(loader, sampler):
         in_order, padded = True, padded and batches * batch_size >= len(sampler)
     plain = getattr(loader, "collate_fn", None) in (default_collate, default_convert)
-    return Sampling(lap, padded, samples, sampler.num_replicas, sampler.rank, batch_size, in_order, plain, repeatable)
+    return Sampling(
+        pass_number, padded, samples, sampler.num_replicas, sampler.rank, batch_size, in_order, plain, repeatable
+    )
 
 
 def _keeps_order(loader: Any, sampler: Any) -> bool:

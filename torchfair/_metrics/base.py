@@ -201,6 +201,6 @@ def _in_context(compute: Callable[[Any], Any]) -> Callable[[Any], Any]:
                 if not isinstance(error, run.current.forgiven):
                     raise
                 rank_zero_warn(f"{type(metric).__name__} is NaN, so that training can go on. {error}", FairnessWarning)
-                return metric._batch_value(None, metric._state.table())
+                return metric._batch_value(None, metric._state.batch())
 
     return wrapped

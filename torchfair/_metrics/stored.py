@@ -145,7 +145,7 @@ class StoredMetric(FixedOptions):
             self._update_count += updates
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
-        batch = as_state(incoming_state[self._state_name], []).table()
+        batch = as_state(incoming_state[self._state_name], []).batch()
         with self._undone_on_error():
             with self._samples_set_aside():
                 super()._reduce_states(incoming_state | {self._state_name: []})
@@ -183,7 +183,7 @@ class StoredMetric(FixedOptions):
             destination = super().state_dict(destination, prefix, keep_vars)
         if destination.pop(prefix + self._state_name, None) is not None:
             rank = 0 if self._is_synced else own_rank()  # synced samples are the same whichever rank saves them
-            packed = pack(self._state.table(), self._task.signature, rank)
+            packed = pack(self._state.batch(), self._task.signature, rank)
             destination.update({prefix + name: tensor for name, tensor in packed.items()})
         return destination
 

@@ -43,10 +43,10 @@ class SyncedMetric(StoredMetric):
             return cached
         synced = SyncedSamples(key)
         if self._is_synced:
-            synced.gathered = state.table().to(CPU)
+            synced.gathered = state.batch().to(CPU)
             synced.added_states = tensors_to(self._added_states(), CPU)
         elif self._to_sync and self.distributed_available_fn():
-            synced.gathered = self._gather(state.table(), state.edges, self.dist_sync_fn, self.process_group)
+            synced.gathered = self._gather(state.batch(), state.edges, self.dist_sync_fn, self.process_group)
             synced.added_states = tensors_to(self._gather_added_states(self.dist_sync_fn, self.process_group), CPU)
         elif self._to_sync and self.distributed_available_fn is jit_distributed_available:
             require_one_rank(self.device, state.edges)
@@ -61,7 +61,7 @@ class SyncedMetric(StoredMetric):
 
     def _batch_of(self, synced: SyncedSamples) -> Batch:
         if synced.gathered is None:
-            return self._state.table()
+            return self._state.batch()
         return synced.gathered
 
     @contextmanager
@@ -93,7 +93,7 @@ class SyncedMetric(StoredMetric):
         own, group = self._state, process_group or self.process_group
         if dist_sync_fn is gather_all_tensors:
             dist_sync_fn = self.dist_sync_fn or dist_sync_fn
-        batch = self._gather(own.table(), own.edges, dist_sync_fn, group)
+        batch = self._gather(own.batch(), own.edges, dist_sync_fn, group)
         added = self._gather_added_states(dist_sync_fn, group)
         everyone = State()
         if batch.size:

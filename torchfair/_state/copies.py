@@ -10,7 +10,7 @@ from torchfair._data.batch import COUNT, LANE, Batch, join_tables
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Share
 from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints, hashed_facts
-from torchfair._state.run import LapNumber
+from torchfair._state.run import PassNumber
 
 _UNLIKELY = 1e-4
 _SAME_LARGEST_SCORE = 1e-6  # closer than the largest scores of different samples come
@@ -45,7 +45,7 @@ def find_copies(shares: Sequence[Share], roles: Roles) -> Copies:
     return Copies(copies, sum(batch.samples() for batch in unproven), chance < _UNLIKELY)
 
 
-def _own_share(share: Share) -> dict[LapNumber, int]:
+def _own_share(share: Share) -> dict[PassNumber, int]:
     """Which share of each pass a Trainer's sampler gave this rank; nothing unless it holds no more than those."""
     given = {}
     for number, each in share.edges.passes.items():

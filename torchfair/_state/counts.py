@@ -25,13 +25,13 @@ _BUFFER_ROWS = 4096
 
 @final
 class Axis:
-    """The slots of one column. No slot spans one of `cuts` (as in `value > cut`); each of `exact` has its own."""
+    """The slots of one column. Each of `thresholds` ends a slot, and each of `exact` has its own."""
 
-    def __init__(self, exact: Iterable[float] = (), cuts: Iterable[float] = ()) -> None:
+    def __init__(self, exact: Iterable[float] = (), thresholds: Iterable[float] = ()) -> None:
         exact = {value for value in exact if value == value}
         # (value, True) ends a slot at the value, and (value, False) just below it.
         self._ends = sorted(
-            {(value, True) for value in (*exact, *cuts, math.inf)} | {(value, False) for value in exact}
+            {(value, True) for value in (*exact, *thresholds, math.inf)} | {(value, False) for value in exact}
         )
         self.size = len(self._ends) + 1  # NaN has the last slot
         self._edges: dict[tuple[torch.dtype, torch.device], Tensor] = {}
@@ -49,7 +49,7 @@ class Axis:
         return torch.cat([torch.minimum(largest[:1], upper[:1]), largest[1:-1].clamp(lower, upper[1:]), largest[-1:]])
 
     def _edges_in(self, dtype: torch.dtype) -> np.ndarray:
-        """The slots' upper ends, rounded as `values > cut` rounds a Python number."""
+        """The slots' upper ends, rounded as `values > threshold` rounds a Python number."""
         ends, closed = (np.array(part) for part in zip(*self._ends, strict=True))
         if dtype.is_floating_point:
             with np.errstate(over="ignore"):
@@ -132,7 +132,7 @@ class Counts(State):
             else totals
         )
 
-    def table(self) -> Batch:
+    def batch(self) -> Batch:
         return Batch(self.grid.rows(self.counted()), self.info)
 
     def to(self, device: torch.device) -> "Counts":

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from torchfair._data.batch import COUNT, Batch, join_tables
-from torchfair._state.run import LapNumber, Sampling
+from torchfair._state.run import PassNumber, Sampling
 
 ROWS_AT_EACH_EDGE = 1024  # repeats fill at most one batch
 _UNNUMBERED = (-1, -1)
@@ -68,7 +68,7 @@ class Loaded(NamedTuple):
 
 class EdgeRows(NamedTuple):
     rows: int = 0  # how many the state has been given
-    passes: Mapping[LapNumber, LoaderPass] = {}
+    passes: Mapping[PassNumber, LoaderPass] = {}
     loaded: Loaded | None = None
 
     @classmethod
@@ -83,7 +83,7 @@ class EdgeRows(NamedTuple):
     def extended(self, batch: Batch, sampling: Sampling | None) -> "EdgeRows":
         number = _UNNUMBERED
         if sampling is not None:
-            number = sampling.lap
+            number = sampling.pass_number
         longer = self.passes.get(number, LoaderPass()).extended(batch, self.rows, sampling)
         return EdgeRows(self.rows + batch.size, {**self.passes, number: longer}, self.loaded)
 

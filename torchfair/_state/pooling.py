@@ -10,7 +10,7 @@ from torchfair._state.copies import find_copies
 from torchfair._state.edge_rows import Share
 from torchfair._state.padding import Repeats, find_repeats
 from torchfair._state.rows import State, Storing
-from torchfair._state.run import LapNumber
+from torchfair._state.run import PassNumber
 
 
 def pooled(shares: Sequence[Share], task: Storing) -> Batch:
@@ -43,7 +43,7 @@ def pooled(shares: Sequence[Share], task: Storing) -> Batch:
 
 def _as_stored(batch: Batch, task: Storing) -> Batch:
     """On the task's grid of counts, which adds up the rows that fall in one cell."""
-    return task.add(State(), batch).table()
+    return task.add(State(), batch).batch()
 
 
 def _joined(batches: Sequence[Batch], task: Storing) -> Batch:
@@ -73,7 +73,7 @@ def _checkpoints_apart(shares: Sequence[Share], task: Storing) -> tuple[list[Bat
 def _without_repeats(shares: Sequence[Share], task: Storing) -> tuple[list[Batch], list[Repeats]]:
     """Batches that add up to the shares without their repeats, and what was found in each pass."""
     found = []
-    repeats: list[dict[LapNumber, np.ndarray]] = [{} for _ in shares]
+    repeats: list[dict[PassNumber, np.ndarray]] = [{} for _ in shares]
     for number in sorted({number for share in shares for number in share.edges.passes}):
         ranks = [rank for rank, share in enumerate(shares) if number in share.edges.passes]
         found.append(find_repeats([shares[rank].edges.passes[number] for rank in ranks], task.roles))
@@ -83,7 +83,7 @@ def _without_repeats(shares: Sequence[Share], task: Storing) -> tuple[list[Batch
     return [batch for share, rows in zip(shares, repeats, strict=True) for batch in _without(share, rows, task)], found
 
 
-def _without(share: Share, repeats: dict[LapNumber, np.ndarray], task: Storing) -> list[Batch]:
+def _without(share: Share, repeats: dict[PassNumber, np.ndarray], task: Storing) -> list[Batch]:
     batch, edges = share
     chunks = [(edges.passes[number].joined(), rows) for number, rows in repeats.items()]
     if not chunks:

@@ -31,7 +31,7 @@ class State(list[Tensor]):
         self.stamp: bytes | None = None  # names these samples in a cache, on whichever device they are
         self.edges: EdgeRows | None = None  # how the samples arrived, which matters on several ranks
 
-    def table(self) -> Batch:
+    def batch(self) -> Batch:
         """All the samples."""
         return Batch({}, self.info)
 
@@ -72,7 +72,7 @@ class Rows(State):
     __slots__ = ("batches",)
     batches: int
 
-    def table(self) -> Batch:
+    def batch(self) -> Batch:
         step = len(self.names)
         columns = {name: join_column(name, self[index::step], self.info) for index, name in enumerate(self.names)}
         return Batch(columns, self.info)
@@ -89,7 +89,7 @@ def add_rows(state: State, batch: Batch, narrow: str | None = None) -> Rows:
     The column called `narrow` is kept as float32.
     """
     if state and not (isinstance(state, Rows) and batch.columns.keys() == set(state.names)):
-        state, batch = State(), join_tables([state.table(), batch])
+        state, batch = State(), join_tables([state.batch(), batch])
     if isinstance(state, Rows):
         if batch.info.width != state.info.width:
             require_same_form(state.names, state.info.width, batch)

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-LapNumber = tuple[int, int]
+PassNumber = tuple[int, int]
 """Numbers the passes over loaders, alike on every rank: the epoch in this process, and the loader."""
 
 
 class Sampling(NamedTuple):
     """What is known about the sampler behind the rows that a metric is given now."""
 
-    lap: LapNumber
+    pass_number: PassNumber
     padded: bool  # whether the pass may have reached a sample that the sampler repeats
     samples: int = 0  # in the data set; 0 where this and the rest are not known
     shares: int = 0  # into how many the sampler splits them

@@ -1,4 +1,4 @@
-"""A table as a flat dict of tensors: the format of checkpoints."""
+"""A batch as a flat dict of tensors: the format of checkpoints."""
 
 import json
 import re
@@ -31,23 +31,23 @@ def is_packed_key(key: str) -> bool:
     return _KEY.fullmatch(key) is not None
 
 
-def pack(table: Batch, signature: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
+def pack(batch: Batch, signature: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
     """`signature` is the settings under which the samples were read, and `rank` is whose they are."""
     header = {
         "version": FORMAT_VERSION,
         "signature": signature,
-        "columns": list(table.columns),
-        "width": table.info.width,
-        "texts": sorted(table.info.texts.items()),
-        "flags": sorted(table.info.flags),
-        "repeats": table.info.repeats,
-        "possible_repeats": table.info.possible_repeats,
+        "columns": list(batch.columns),
+        "width": batch.info.width,
+        "texts": sorted(batch.info.texts.items()),
+        "flags": sorted(batch.info.flags),
+        "repeats": batch.info.repeats,
+        "possible_repeats": batch.info.possible_repeats,
         "rank": rank,
-        "checksum": _checksum(table),
+        "checksum": _checksum(batch),
     }
-    if table.info.names:
-        header["names"] = {key: name for part in table.info.names for key, name in part.items()}
-    columns = {f"column_{index}": dense_copy(column) for index, column in enumerate(table.columns.values())}
+    if batch.info.names:
+        header["names"] = {key: name for part in batch.info.names for key, name in part.items()}
+    columns = {f"column_{index}": dense_copy(column) for index, column in enumerate(batch.columns.values())}
     return {_HEADER: torch.frombuffer(bytearray(json.dumps(header).encode()), dtype=torch.uint8), **columns}
 
 
@@ -61,12 +61,12 @@ def unpack(packed: Mapping[str, Any], source: str) -> Saved:
             info = info._replace(names=(dict(header["names"]),))
     except (TypeError, ValueError):
         _refuse(source, "its header cannot be read")
-    table = Batch(_read_columns(packed, header["columns"], source), info)
+    batch = Batch(_read_columns(packed, header["columns"], source), info)
     if "checksum" not in header:
-        return Saved(table, header["signature"], header["version"], None)
-    if header["checksum"] != _checksum(table):
+        return Saved(batch, header["signature"], header["version"], None)
+    if header["checksum"] != _checksum(batch):
         _refuse(source, "its samples are not those that were saved, as after a cast to another dtype")
-    return Saved(table, header["signature"], header["version"], f"{header.get('rank')}:{header['checksum']}")
+    return Saved(batch, header["signature"], header["version"], f"{header.get('rank')}:{header['checksum']}")
 
 
 def _read_header(packed: Mapping[str, Any], source: str) -> dict[str, Any]:
@@ -101,9 +101,9 @@ def _read_columns(packed: Mapping[str, Any], names: list[Any], source: str) -> d
     return columns
 
 
-def _checksum(table: Batch) -> int:
-    total = zlib.crc32(json.dumps([list(table.columns), table.info.width, sorted(table.info.texts.items())]).encode())
-    for column in table.columns.values():
+def _checksum(batch: Batch) -> int:
+    total = zlib.crc32(json.dumps([list(batch.columns), batch.info.width, sorted(batch.info.texts.items())]).encode())
+    for column in batch.columns.values():
         total = zlib.crc32(f"{column.dtype}{tuple(column.shape)}".encode(), total)
         total = zlib.crc32(as_bytes(column.cpu()).numpy().data, total)
     return total

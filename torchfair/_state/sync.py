@@ -20,7 +20,7 @@ from torchfair._state.storage import require_same_signature
 
 
 def gather(
-    table: Batch,
+    batch: Batch,
     edges: EdgeRows | None,
     task: Storing,
     device: torch.device,
@@ -33,7 +33,7 @@ def gather(
     handed one tensor of bytes on `device`.
     """
     signature = task.signature
-    message = _dumps((signature, Share(table, (edges or EdgeRows()).compacted())))
+    message = _dumps((signature, Share(batch, (edges or EdgeRows()).compacted())))
     # gloo writes its output from another thread, which may not touch inference tensors.
     with torch.inference_mode(False), torch.cuda.device(_cuda_index(device)):
         if gather_tensors is None:

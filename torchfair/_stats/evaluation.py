@@ -233,10 +233,10 @@ def _compared(evaluation: Evaluation, statistic: Statistic, samples: Samples, at
 
 def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:
     """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
-    if definition.signed is not None and attribute.sides is not None:
-        return definition.signed, attribute.sides, True
-    if definition.of_sides and attribute.sides is not None:
-        return definition.comparison, attribute.sides, False
+    if definition.signed is not None and attribute.privilege is not None:
+        return definition.signed, attribute.privilege, True
+    if definition.of_sides and attribute.privilege is not None:
+        return definition.comparison, attribute.privilege, False
     return definition.comparison, attribute, False
 
 
@@ -255,7 +255,7 @@ def _too_few_groups(statistic: Statistic, dropped: str, between: Attribute, attr
     reason = f"fewer than two groups have a defined {statistic.title}"
     if dropped:
         reason += f": {dropped}"
-    if not dropped or between is attribute.sides:
+    if not dropped or between is attribute.privilege:
         reason += f"; the groups are {listed(attribute.groups) or 'none'}"
     return reason
 

@@ -41,14 +41,14 @@ def references(evaluation: Evaluation, asked: Any) -> list[Reference]:
 
 
 def _default_reference(attribute: Attribute) -> Reference:
-    if attribute.sides is None:
+    if attribute.privilege is None:
         return Reference(attribute, np.ones(len(attribute.groups), bool), False)
     privileged, others = (
-        np.bincount(attribute.codes[attribute.sides.codes == side], minlength=len(attribute.groups)) > 0
+        np.bincount(attribute.codes[attribute.privilege.codes == side], minlength=len(attribute.groups)) > 0
         for side in (0, 1)
     )
     if (privileged & others).any():  # a rule that runs through a bin
-        return Reference(attribute.sides, np.array([True, False]), True)
+        return Reference(attribute.privilege, np.array([True, False]), True)
     return Reference(attribute, privileged, True)
 
 

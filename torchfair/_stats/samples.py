@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfair._data.covariates import Covariate
 from torchfair._data.groups.attributes import Attribute
-from torchfair._data.groups.doubts import Unscored
+from torchfair._data.groups.unscored import Unscored
 from torchfair._data.host import HostBatch
 from torchfair._data.sums import group_sums
 from torchfair._errors import Message

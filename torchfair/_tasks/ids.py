@@ -1,4 +1,4 @@
-"""What ids and weights do to a table's rows."""
+"""What ids and weights do to a batch's rows."""
 
 import math
 from collections.abc import Mapping
@@ -18,22 +18,22 @@ _USUAL_RANKS = 8  # that saved predictions may have come from
 _ROUNDING = {"rtol": 2.0**-7, "atol": 1e-4}  # between two passes of one sample in half precision
 
 
-def id_codes(table: HostBatch, name: str) -> tuple[np.ndarray, int]:
+def id_codes(batch: HostBatch, name: str) -> tuple[np.ndarray, int]:
     """A number from 0 for each row's id, and how many ids there are."""
-    ids = table.columns[name]
+    ids = batch.columns[name]
     if ids.dtype == np.float32:
-        table.refuse(np.abs(ids) >= 2**24, ids, f"{name} is too large for float32", "Pass ids as integers or strings.")
-    table.refuse(np.isnan(ids) | (ids == MISSING), ids, f"{name} is missing", "Give every sample an id.")
+        batch.refuse(np.abs(ids) >= 2**24, ids, f"{name} is too large for float32", "Pass ids as integers or strings.")
+    batch.refuse(np.isnan(ids) | (ids == MISSING), ids, f"{name} is missing", "Give every sample an id.")
     known, codes = np.unique(ids, return_inverse=True)
     return codes, len(known)
 
 
-def one_row_each(table: HostBatch, roles: Roles, name: str, codes: np.ndarray, size: int, advice: str) -> np.ndarray:
+def one_row_each(batch: HostBatch, roles: Roles, name: str, codes: np.ndarray, size: int, advice: str) -> np.ndarray:
     """A row for each id, after checking that the id's rows describe the same sample."""
     chosen = np.zeros(size, np.int64)
     chosen[codes] = np.arange(len(codes))
-    for other in roles.select(table.columns.keys() - {"sample_ids"}, Role.FACT):
-        column = _by_meaning(table, other)
+    for other in roles.select(batch.columns.keys() - {"sample_ids"}, Role.FACT):
+        column = _by_meaning(batch, other)
         expected = column[chosen[codes]]
         differs = (column != expected) & ~(np.isnan(column) & np.isnan(expected))
         conflicts = np.unique(codes[differs.reshape(len(codes), -1).any(1)])
@@ -43,27 +43,27 @@ def one_row_each(table: HostBatch, roles: Roles, name: str, codes: np.ndarray, s
     return chosen
 
 
-def _by_meaning(table: HostBatch, name: str) -> np.ndarray:
+def _by_meaning(batch: HostBatch, name: str) -> np.ndarray:
     """A column, with equal numbers for the groups "F" and "f", and for None and NaN."""
-    if not (name.startswith((GROUP, COVARIATE)) and table.info.texts):
-        return table.columns[name]
-    found, numbers = table.distinct(name), dict[str, int]()
-    return found.lookup([numbers.setdefault(identity(value), len(numbers)) for value in found.values(table.info.texts)])
+    if not (name.startswith((GROUP, COVARIATE)) and batch.info.texts):
+        return batch.columns[name]
+    found, numbers = batch.distinct(name), dict[str, int]()
+    return found.lookup([numbers.setdefault(identity(value), len(numbers)) for value in found.values(batch.info.texts)])
 
 
-def without_repeats(table: HostBatch, roles: Roles, cohort: Cohort) -> HostBatch:
+def without_repeats(batch: HostBatch, roles: Roles, cohort: Cohort) -> HostBatch:
     """Each of `sample_ids` once. Where repeats differ in their prediction, the choice ignores their order."""
-    if "sample_ids" not in table.columns:
-        return table
-    codes, size = id_codes(table, "sample_ids")
+    if "sample_ids" not in batch.columns:
+        return batch
+    codes, size = id_codes(batch, "sample_ids")
     if size == len(codes):
-        return table
+        return batch
     advice = "An id must name one sample in the whole data set; for several samples of one patient, use subject_ids."
-    kept = one_row_each(table, roles, "sample_ids", codes, size, advice)
+    kept = one_row_each(batch, roles, "sample_ids", codes, size, advice)
 
     repeated = (np.bincount(codes)[codes] > 1).nonzero()[0]
-    outputs = roles.select(table.columns, Role.OUTPUT)
-    predictions = np.hstack([table.columns[name][repeated].reshape(len(repeated), -1) for name in outputs], dtype=float)
+    outputs = roles.select(batch.columns, Role.OUTPUT)
+    predictions = np.hstack([batch.columns[name][repeated].reshape(len(repeated), -1) for name in outputs], dtype=float)
     order = np.lexsort([*predictions.T, codes[repeated]])
     ids, first, among_ids = np.unique(codes[repeated][order], return_index=True, return_inverse=True)
     predictions = predictions[order]
@@ -76,7 +76,7 @@ def without_repeats(table: HostBatch, roles: Roles, cohort: Cohort) -> HostBatch
         cohort.note(
             "repeats", f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
         )
-    return table.take(kept)
+    return batch.take(kept)
 
 
 def _ranks() -> int:
@@ -100,16 +100,16 @@ def _require_only_padding(different: int, ids: int) -> None:
 class SampleSelector:
     """Gives the fields of `Samples` for any subset of the rows."""
 
-    def __init__(self, table: HostBatch) -> None:
-        self._size = table.size
-        self._by_subject = BY_SUBJECT in table.info.flags
+    def __init__(self, batch: HostBatch) -> None:
+        self._size = batch.size
+        self._by_subject = BY_SUBJECT in batch.info.flags
         self._optional = {}
-        if COUNT in table.columns:
-            self._optional["count"] = table.columns[COUNT]
-        if "sample_weight" in table.columns:
-            self._optional["weight"] = _checked_weights(table)
-        if "subject_ids" in table.columns:
-            self._optional["subjects"] = id_codes(table, "subject_ids")[0]
+        if COUNT in batch.columns:
+            self._optional["count"] = batch.columns[COUNT]
+        if "sample_weight" in batch.columns:
+            self._optional["weight"] = _checked_weights(batch)
+        if "subject_ids" in batch.columns:
+            self._optional["subjects"] = id_codes(batch, "subject_ids")[0]
 
     def fields(self, keep: np.ndarray | None, columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
         """`keep` is a mask over the rows, or None for all; `columns` are cut down to it too."""
@@ -127,11 +127,11 @@ class SampleSelector:
         return fields | {"weight": weight, "unit": unit}
 
 
-def _checked_weights(table: HostBatch) -> np.ndarray:
-    given = table.columns["sample_weight"]
+def _checked_weights(batch: HostBatch) -> np.ndarray:
+    given = batch.columns["sample_weight"]
     weights = given.astype(np.float64)
     wrong = ~((weights >= 0) & np.isfinite(weights))
-    table.refuse(wrong, given, "sample_weight is not a finite, non-negative number", "Fix it.")
+    batch.refuse(wrong, given, "sample_weight is not a finite, non-negative number", "Fix it.")
     return weights
 
 

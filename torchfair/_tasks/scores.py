@@ -7,8 +7,8 @@ from typing import Any, final
 import numpy as np
 
 from torchfair._data.builder import BatchBuilder, named_columns
-from torchfair._data.groups.doubts import Unscored
 from torchfair._data.groups.inputs import add_groups
+from torchfair._data.groups.unscored import Unscored
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import UnsettledError, listed

@@ -11,8 +11,8 @@ from torchfair._data.batch import BY_SUBJECT, PADDING_KEPT, PAIRED_BY_LABEL, SAM
 from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
 from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
-from torchfair._data.groups.doubts import absent_from_combinations, doubts
 from torchfair._data.groups.intersections import Crossings, intersection
+from torchfair._data.groups.warnings import absent_from_combinations, warnings_about
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Roles
 from torchfair._errors import listed
@@ -56,10 +56,10 @@ class Task(ABC):
         known, names, info = self._latest
         if vectors and form == known:
             return Batch(dict(zip(names, vectors, strict=True)), info)
-        table = self._read(arguments)
-        if vectors and same_memory(vectors, table.columns.values()):
-            self._latest = form, tuple(table.columns), table.info
-        return table
+        batch = self._read(arguments)
+        if vectors and same_memory(vectors, batch.columns.values()):
+            self._latest = form, tuple(batch.columns), batch.info
+        return batch
 
     def _read(self, arguments: Mapping[str, Any]) -> Batch:
         for name, value in arguments.items():
@@ -89,18 +89,18 @@ class Task(ABC):
 
     @abstractmethod
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
-        """Add the model's outputs and the groups, and return the table's width."""
+        """Add the model's outputs and the groups, and return the batch's width."""
 
     @abstractmethod
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        """Check the values and fill in `cohort`. Return the table whose rows it refers to."""
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        """Check the values and fill in `cohort`. Return the batch whose rows it refers to."""
 
     def catalog(self, columns: Collection[str]) -> Catalog:
-        """What a report can show of a table with these columns."""
+        """What a report can show of a batch with these columns."""
         raise NotImplementedError(f"A {self.name} metric has no report.")
 
-    def classes_of(self, table: Batch) -> list[str]:
-        """The classes that `compute` could give keys to, which do not depend on the table's values."""
+    def classes_of(self, batch: Batch) -> list[str]:
+        """The classes that `compute` could give keys to, which do not depend on the batch's values."""
         return getattr(self.settings, "separate_classes", [])
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
@@ -148,22 +148,22 @@ class Task(ABC):
         """Equal for two tasks that store the same state, and so can share it in a `MetricCollection`."""
         return blake2b(json.dumps(self._state_shape(), sort_keys=True).encode(), digest_size=8).hexdigest()
 
-    def evaluate(self, table: Batch, crossings: Crossings | None = None) -> Evaluation:
+    def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
         """All the data, on the host from here on.
 
         With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
         """
-        cohort = Cohort(repeats=table.info.repeats, possible_repeats=table.info.possible_repeats)
-        cohort.warn("ranks", *warnings_about_ranks(table.info))
-        if PAIRED_BY_LABEL in table.info.flags:
+        cohort = Cohort(repeats=batch.info.repeats, possible_repeats=batch.info.possible_repeats)
+        cohort.warn("ranks", *warnings_about_ranks(batch.info))
+        if PAIRED_BY_LABEL in batch.info.flags:
             cohort.note(
                 "paired_by_label", "The pandas inputs had different indexes, so they were paired by index label."
             )
-        if BY_SUBJECT in table.info.flags:
+        if BY_SUBJECT in batch.info.flags:
             cohort.metadata["weighting"] = "subject"
             cohort.note("reading", "Each patient counts once, however many samples they have.")
-        if table.size:
-            cohort.table = self._read_samples(without_repeats(HostBatch.of(table), self.roles, cohort), cohort)
+        if batch.size:
+            cohort.table = self._read_samples(without_repeats(HostBatch.of(batch), self.roles, cohort), cohort)
             cohort.covariates = read_covariates(cohort.table)
             attributes = self._read_attributes(cohort.table, cohort)
             if crossings is not None:
@@ -175,16 +175,16 @@ class Task(ABC):
                 cohort.warn("groups", *absent_from_combinations(attributes))
         return Evaluation(cohort, self.settings)
 
-    def _read_attributes(self, table: HostBatch, cohort: Cohort) -> list[Attribute]:
+    def _read_attributes(self, batch: HostBatch, cohort: Cohort) -> list[Attribute]:
         attributes = []
-        for name in table.attributes:
+        for name in batch.attributes:
             grouping = self.settings.grouping(name)
-            attributes.append(read_attribute(table, name, grouping))
-            cohort.warn("groups", *doubts(attributes[-1], grouping, table, cohort.ignored))
+            attributes.append(read_attribute(batch, name, grouping))
+            cohort.warn("groups", *warnings_about(attributes[-1], grouping, batch, cohort.ignored))
         cohort.warn("unscored", *(unscored.sentence(attributes) for unscored in cohort.unscored))
         return attributes
 
 
 def warnings_about_ranks(info: BatchInfo) -> list[str]:
     """What a result must say about how the ranks' samples were put together."""
-    return [alert for flag, alert in _ABOUT_RANKS.items() if flag in info.flags]
+    return [text for flag, text in _ABOUT_RANKS.items() if flag in info.flags]

@@ -14,7 +14,7 @@ from torchfair._data.host import Distinct, HostBatch, equal_to_any
 from torchfair._data.values import MISSING, Value, as_number, by_spelling, identity, plain
 from torchfair._errors import BadValuesError, UnsettledError
 
-SIDES = ["privileged", "unprivileged"]
+PRIVILEGE = ["privileged", "unprivileged"]
 _NEARLY_ONE_EACH = 0.8
 _NAME_OF_IDS = re.compile(r"(patient|subject|participant|case|sample)[ _-]?(ids?)?|id|mrn")
 _CODE = re.compile(r"0[0-9]+")
@@ -23,31 +23,31 @@ _FAR_AWAY = 1e300
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """A partition of the table's rows."""
+    """A partition of the batch's rows."""
 
     name: str
     groups: list[str]
     codes: np.ndarray  # (rows,) int64: a position in `groups`, or len(groups) where the value is missing
     min_size: int = 1
-    sides: "Attribute | None" = None  # with `privileged`, the same rows as ["privileged", "unprivileged"]
+    privilege: "Attribute | None" = None  # with `privileged`, the same rows as ["privileged", "unprivileged"]
 
 
-def read_attribute(table: HostBatch, name: str, grouping: Grouping) -> Attribute:
-    if TOO_MANY_TEXTS in table.info.flags:
+def read_attribute(batch: HostBatch, name: str, grouping: Grouping) -> Attribute:
+    if TOO_MANY_TEXTS in batch.info.flags:
         raise too_many_groups("An attribute")
-    table.require_unrounded(GROUP + name, f"The attribute {name!r}")
+    batch.require_unrounded(GROUP + name, f"The attribute {name!r}")
     if grouping.bins is not None:
-        return _binned(table, name, grouping)
-    found = table.distinct(GROUP + name)
+        return _binned(batch, name, grouping)
+    found = batch.distinct(GROUP + name)
     # Refused before each value is looked at. There is room for several spellings of each group.
     if len(found.numbers) > 3 * MAX_GROUPS and grouping.privileged is None:
         raise too_many_groups(f"The attribute {name!r}")
-    values = found.values(table.info.texts)
+    values = found.values(batch.info.texts)
     absent = _absent_values(name, grouping, values, found.numbers.dtype)
     values = ["" if value in absent else value for value in values]
     if grouping.names is not None:
-        return _declared(table, name, grouping, found, values)
-    return _discovered(table, name, grouping, found, values)
+        return _declared(batch, name, grouping, found, values)
+    return _discovered(batch, name, grouping, found, values)
 
 
 def too_many_groups(subject: str) -> BadValuesError:
@@ -74,7 +74,7 @@ def _absent_values(name: str, grouping: Grouping, values: list[Value], dtype: np
     return absent
 
 
-def _declared(table: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+def _declared(batch: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     names = grouping.names or {}
     position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
     for number, code in grouping.numeric_names.items():
@@ -83,9 +83,9 @@ def _declared(table: HostBatch, name: str, grouping: Grouping, found: Distinct, 
         declaration = f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
         if grouping.named:
             declaration = f"group_names {names}"
-        table.refuse(
+        batch.refuse(
             found.lookup([value not in position for value in values]).astype(bool),
-            table.columns[GROUP + name],
+            batch.columns[GROUP + name],
             f"The attribute {name!r} has an unknown group",
             f"It is declared by {declaration:.200}. Declare every group, or mark the value with -1 or missing=[...].",
         )
@@ -93,14 +93,14 @@ def _declared(table: HostBatch, name: str, grouping: Grouping, found: Distinct, 
     as_passed = list[Any](names)
     if grouping.named:
         as_passed = groups
-    return _with_sides(Attribute(name, groups, codes, grouping.min_size), grouping, as_passed)
+    return _with_privilege(Attribute(name, groups, codes, grouping.min_size), grouping, as_passed)
 
 
-def _discovered(table: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
+def _discovered(batch: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     """The groups are the values that occur, unless those are many numbers."""
     numbers = _count_of_numbers(values, grouping)
-    boolean = BOOLEAN + GROUP + name in table.info.flags and set(values) <= {0, 1, ""}
-    is_measure = numbers > MAX_UNDECLARED_NUMBERS and CATEGORICAL + GROUP + name not in table.info.flags
+    boolean = BOOLEAN + GROUP + name in batch.info.flags and set(values) <= {0, 1, ""}
+    is_measure = numbers > MAX_UNDECLARED_NUMBERS and CATEGORICAL + GROUP + name not in batch.info.flags
     if is_measure or (numbers > 0 and callable(grouping.privileged) and not boolean):
         return _split_by_privilege(name, grouping, found, values, numbers)
 
@@ -114,8 +114,8 @@ def _discovered(table: HostBatch, name: str, grouping: Grouping, found: Distinct
         as_passed = list(map(bool, as_passed))
     attribute = Attribute(name, list(map(str, as_passed)), found.lookup(positions), grouping.min_size)
     if len(as_passed) > MAX_UNDECLARED_NUMBERS and not grouping.sized:
-        _require_groups_not_ids(table, attribute)
-    return _with_sides(attribute, grouping, as_passed)
+        _require_groups_not_ids(batch, attribute)
+    return _with_privilege(attribute, grouping, as_passed)
 
 
 def _count_of_numbers(values: list[Value], grouping: Grouping) -> int:
@@ -136,18 +136,18 @@ def _split_by_privilege(name: str, grouping: Grouping, found: Distinct, values: 
             "not taken for groups. Cut a measure with bins=[40, 60] or bins=4, or declare codes with num_groups, "
             "group_names or a categorical dtype."
         )
-    codes = found.lookup([_side(grouping, value) for value in values])
-    sides = Attribute(name, SIDES, codes, grouping.min_size)
-    return replace(sides, sides=sides)
+    codes = found.lookup([_privilege_of(grouping, value) for value in values])
+    split = Attribute(name, PRIVILEGE, codes, grouping.min_size)
+    return replace(split, privilege=split)
 
 
-def _require_groups_not_ids(table: HostBatch, attribute: Attribute) -> None:
+def _require_groups_not_ids(batch: HostBatch, attribute: Attribute) -> None:
     """A report by patient would publish each patient's label."""
     groups = len(attribute.groups)
     known = attribute.codes < groups
-    members = table.count(known)
-    if "subject_ids" in table.columns:
-        members = len(np.unique(table.columns["subject_ids"][known]))
+    members = batch.count(known)
+    if "subject_ids" in batch.columns:
+        members = len(np.unique(batch.columns["subject_ids"][known]))
     if groups > _NEARLY_ONE_EACH * members or _NAME_OF_IDS.fullmatch(identity(attribute.name)):
         raise UnsettledError(
             f"The attribute {attribute.name!r} has {groups:,} different values, which name patients or nearly one "
@@ -156,81 +156,83 @@ def _require_groups_not_ids(table: HostBatch, attribute: Attribute) -> None:
         )
 
 
-def _binned(table: HostBatch, name: str, grouping: Grouping) -> Attribute:
-    stored = table.columns[GROUP + name]
+def _binned(batch: HostBatch, name: str, grouping: Grouping) -> Attribute:
+    stored = batch.columns[GROUP + name]
     column = stored if stored.dtype.kind == "f" else stored.astype(np.float64)
     absent = equal_to_any(column, [np.nan, MISSING, *grouping.missing_numbers])
-    is_text = np.isin(column, list(table.info.texts)) & ~absent
+    is_text = np.isin(column, list(batch.info.texts)) & ~absent
     minus_one = (column == -1) & ~absent
     if minus_one.any() and not grouping.keeps_minus_one:
-        cuts_given = grouping.bins if isinstance(grouping.bins, list) else None
-        if minus_one_is_missing(name, column[~(absent | is_text | minus_one)], cuts_given):
+        given = grouping.bins if isinstance(grouping.bins, list) else None
+        if minus_one_is_missing(name, column[~(absent | is_text | minus_one)], given):
             absent |= minus_one
 
     if isinstance(grouping.bins, list):
-        cuts, unread = grouping.bins, is_text
+        cut_points, unread = grouping.bins, is_text
     else:
-        column, cuts, unread = _at_quantiles(table, column, absent, is_text, grouping)
+        column, cut_points, unread = _at_quantiles(batch, column, absent, is_text, grouping)
     advice = (
         "Mark it with missing=[...], or give bins to numeric attributes only: bins={'age': [40, 60]}. "
         "An open end such as '>89' is read only where the bin that it falls in is certain."
     )
-    table.refuse(unread, stored, f"The attribute {name!r} has bins, but is not a number", advice)
+    batch.refuse(unread, stored, f"The attribute {name!r} has bins, but is not a number", advice)
 
-    groups = bin_names(cuts) if cuts else ["all"]
-    codes = np.array(cuts, column.dtype).searchsorted(column, side="right")
+    groups = bin_names(cut_points) if cut_points else ["all"]
+    codes = np.array(cut_points, column.dtype).searchsorted(column, side="right")
     codes[absent] = len(groups)
     attribute = Attribute(name, groups, codes, grouping.min_size)
     if not callable(grouping.privileged):
-        return _with_sides(attribute, grouping, groups)
+        return _with_privilege(attribute, grouping, groups)
     present = HostBatch({name: stored[~absent]}).distinct(name)
-    side = np.full(len(codes), len(SIDES))
-    side[~absent] = present.lookup([_side(grouping, value) for value in present.values({})])
-    return replace(attribute, sides=Attribute(name, SIDES, side, grouping.min_size))
+    privilege_codes = np.full(len(codes), len(PRIVILEGE))
+    privilege_codes[~absent] = present.lookup([_privilege_of(grouping, value) for value in present.values({})])
+    return replace(attribute, privilege=Attribute(name, PRIVILEGE, privilege_codes, grouping.min_size))
 
 
 def _at_quantiles(
-    table: HostBatch, column: np.ndarray, absent: np.ndarray, is_text: np.ndarray, grouping: Grouping
+    batch: HostBatch, column: np.ndarray, absent: np.ndarray, is_text: np.ndarray, grouping: Grouping
 ) -> tuple[np.ndarray, list[float], np.ndarray]:
     """The column with a number for each open end, the cut points, and the rows whose text cannot be placed."""
     assert isinstance(grouping.bins, int)
     nearest, furthest, unread = column.astype(np.float64), column.astype(np.float64), is_text.copy()
     for code in np.unique(column[is_text]).tolist():
-        end = open_end(table.info.texts[code])
+        end = open_end(batch.info.texts[code])
         if end is not None and not callable(grouping.privileged):
             rows = column == code
             nearest[rows], unread[rows] = end.bound, False
             furthest[rows] = _FAR_AWAY if end.above else -_FAR_AWAY
     known = ~absent & ~unread
-    cuts = _quantile_cuts(nearest[known], grouping.bins)
+    cut_points = _quantiles(nearest[known], grouping.bins)
     if is_text.any():  # the groups must be the same wherever the open ends' true values lie
-        same_cuts = cuts == _quantile_cuts(furthest[known], grouping.bins)
-        if not same_cuts or (np.digitize(nearest, cuts) != np.digitize(furthest, cuts)).any():
+        same_points = cut_points == _quantiles(furthest[known], grouping.bins)
+        if not same_points or (np.digitize(nearest, cut_points) != np.digitize(furthest, cut_points)).any():
             unread = is_text
-    return nearest, cuts, unread
+    return nearest, cut_points, unread
 
 
-def _quantile_cuts(values: np.ndarray, bins: int) -> list[float]:
+def _quantiles(values: np.ndarray, bins: int) -> list[float]:
     finite = values[np.isfinite(values)]
     if not len(finite):
         return []
-    cuts = np.unique(np.quantile(finite, np.arange(1, bins) / bins))
-    return cuts[cuts > values.min()].tolist()
+    cut_points = np.unique(np.quantile(finite, np.arange(1, bins) / bins))
+    return cut_points[cut_points > values.min()].tolist()
 
 
-def _side(grouping: Grouping, value: Any) -> int:
-    """A position in `SIDES`, or the one after them for a missing value."""
+def _privilege_of(grouping: Grouping, value: Any) -> int:
+    """A position in `PRIVILEGE`, or the one after them for a missing value."""
     if value == "":
-        return len(SIDES)
+        return len(PRIVILEGE)
     privileged: frozenset[str] | Callable[[Any], Any] = grouping.privileged or frozenset()
     if callable(privileged):
         return int(not privileged(value))
     return int(identity(value) not in privileged and identity(as_number(str(value))) not in privileged)
 
 
-def _with_sides(attribute: Attribute, grouping: Grouping, as_passed: list[Any]) -> Attribute:
+def _with_privilege(attribute: Attribute, grouping: Grouping, as_passed: list[Any]) -> Attribute:
     """`as_passed` holds each group as `privileged` knows it."""
     if grouping.privileged is None:
         return attribute
-    side = np.array([*(_side(grouping, value) for value in as_passed), len(SIDES)])
-    return replace(attribute, sides=Attribute(attribute.name, SIDES, side[attribute.codes], attribute.min_size))
+    privilege_codes = np.array([*(_privilege_of(grouping, value) for value in as_passed), len(PRIVILEGE)])
+    return replace(
+        attribute, privilege=Attribute(attribute.name, PRIVILEGE, privilege_codes[attribute.codes], attribute.min_size)
+    )

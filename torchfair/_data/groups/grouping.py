@@ -44,10 +44,10 @@ def require_integer(option: str, value: Any, low: int, high: int | None = None) 
     return value
 
 
-def bin_names(cuts: list[float]) -> list[str]:
+def bin_names(cut_points: list[float]) -> list[str]:
     """`<40`, `40-60`, `>=60`, with as many digits as it takes to tell the cut points apart."""
     for digits in (6, 17):
-        shown = [str(plain(float(f"{cut:.{digits}g}") if cut % 1 else cut)) for cut in cuts]
+        shown = [str(plain(float(f"{cut:.{digits}g}") if cut % 1 else cut)) for cut in cut_points]
         if len(set(shown)) == len(shown):
             break
     return [f"<{shown[0]}", *(f"{low}-{high}" for low, high in pairwise(shown)), f">={shown[-1]}"]
@@ -165,15 +165,15 @@ def open_end(text: str) -> OpenEnd | None:
     return None
 
 
-def _in_outer_bin(text: str, cuts: list[float]) -> Value:
+def _in_outer_bin(text: str, cut_points: list[float]) -> Value:
     """The number that text spells; or for an open end whose bin is certain, a number in that bin."""
     end = open_end(text)
     if end is None:
         return as_number(text)
-    if end.above and end.bound >= cuts[-1]:
+    if end.above and end.bound >= cut_points[-1]:
         return plain(end.bound)
-    if not end.above and 0 <= end.bound < cuts[0]:
-        return cuts[0] / 2
+    if not end.above and 0 <= end.bound < cut_points[0]:
+        return cut_points[0] / 2
     return text
 
 

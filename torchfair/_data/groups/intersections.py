@@ -6,7 +6,7 @@ from typing import Any, final
 
 import numpy as np
 
-from torchfair._data.groups.attributes import SIDES, Attribute, too_many_groups
+from torchfair._data.groups.attributes import PRIVILEGE, Attribute, too_many_groups
 from torchfair._data.groups.grouping import MAX_GROUPS
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
@@ -73,10 +73,10 @@ def intersection(attributes: list[Attribute]) -> Attribute:
         codes = found.lookup(positions)
 
     min_size = max(attribute.min_size for attribute in attributes)
-    sides = None
-    if known := [attribute.sides.codes for attribute in attributes if attribute.sides is not None]:
-        sides = Attribute(name, SIDES, np.where(absent, len(SIDES), np.max(known, 0)), min_size)
-    return Attribute(name, list(map(joined, combinations)), codes, min_size, sides)
+    privilege = None
+    if known := [attribute.privilege.codes for attribute in attributes if attribute.privilege is not None]:
+        privilege = Attribute(name, PRIVILEGE, np.where(absent, len(PRIVILEGE), np.max(known, 0)), min_size)
+    return Attribute(name, list(map(joined, combinations)), codes, min_size, privilege)
 
 
 def joined(parts: list[str]) -> str:

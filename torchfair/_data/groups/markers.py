@@ -9,26 +9,26 @@ MAX_UNDECLARED_NUMBERS = 20
 _MOST_MARKERS = 4  # negative codes beside -1, as a survey has for "refused" and the like
 
 
-def minus_one_is_missing(name: str, others: np.ndarray, cuts: list[float] | None = None) -> bool:
-    """For an attribute that holds -1. `others` are its other numbers, and `cuts` the cut points of its bins."""
-    if cuts is not None and cuts[0] < 0:
+def minus_one_is_missing(name: str, others: np.ndarray, cut_points: list[float] | None = None) -> bool:
+    """For an attribute that holds -1. `others` are its other numbers, and `cut_points` the cut points of its bins."""
+    if cut_points is not None and cut_points[0] < 0:
         return False
     if not len(others):  # only names, or nothing else at all
         return True
     numbers = np.unique(others)
     negatives = numbers[numbers < 0]
-    if cuts is None:
+    if cut_points is None:
         is_measure = len(numbers) > MAX_UNDECLARED_NUMBERS
         is_signed = len(negatives) > _MOST_MARKERS
     else:  # counts do not keep how many numbers there were, but cut points tell a measure too
-        is_measure = cuts[0] > 1 or cuts[-1] > MAX_UNDECLARED_NUMBERS
+        is_measure = cut_points[0] > 1 or cut_points[-1] > MAX_UNDECLARED_NUMBERS
         is_signed = False
     if is_measure and not len(negatives):
         return True
     if is_signed or (not is_measure and ((negatives >= -2).any() or numbers.tolist() == [1])):
         return False
     error = BadValuesError
-    if cuts is None and numbers[-1] > MAX_UNDECLARED_NUMBERS:  # perhaps the first few values of a measure
+    if cut_points is None and numbers[-1] > MAX_UNDECLARED_NUMBERS:  # perhaps the first few values of a measure
         error = UnsettledError
     raise error(
         f"The attribute {name!r} holds -1, which could be a group or could mark a missing value. Pass missing=[-1] "

@@ -137,7 +137,7 @@ class Counting:
         cuts = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
         if settings.score_bins:
             cuts += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]
-        return Axis(exact=filter(math.isfinite, exact), cuts=cuts)
+        return Axis(exact=filter(math.isfinite, exact), thresholds=cuts)
 
     def _label_axis(self) -> Axis:
         settings = self._settings
@@ -154,7 +154,7 @@ def _group_axis(grouping: Grouping) -> Axis | None:
         return Axis(exact=[*grouping.names, *grouping.numeric_names, *absent])
     if isinstance(grouping.bins, list) and not callable(grouping.privileged):
         beside_minus_one = [-2, 0, 1]  # they decide what it means
-        return Axis(exact=[*grouping.bins, *absent, *beside_minus_one], cuts=[_TEXT_CODES_END])
+        return Axis(exact=[*grouping.bins, *absent, *beside_minus_one], thresholds=[_TEXT_CODES_END])
     return None
 
 

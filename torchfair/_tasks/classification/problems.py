@@ -7,9 +7,8 @@ import numpy as np
 
 from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE
 from torchfair._data.host import HostBatch, equal_to_any
-from torchfair._data.sums import group_sums
 from torchfair._errors import UnsettledError, counted, listed
-from torchfair._stats.samples import Cohort, Samples
+from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions
@@ -95,10 +94,9 @@ def _split_regression(batch: HostBatch, settings: ClassificationSettings, cohort
         batch.refuse(~np.isfinite(column), column, f"{name} is not finite", "Leave these out.", UnsettledError)
     split = settings.regression_split
     if split == "mean":
-        weight = batch.columns.get("sample_weight", np.ones(batch.size)).astype(np.float64)
-        codes = np.zeros(batch.size, np.int64)
+        everyone = Grouped(Samples(**SampleSelector(batch).fields(None, {})), np.zeros(batch.size, np.int64), 1)
         with np.errstate(invalid="ignore"):
-            split = (group_sums(codes, 1, columns["target"] * weight) / group_sums(codes, 1, weight)).item()
+            split = everyone.mean(columns["target"]).item()
     cohort.metadata["regression_split"] = split
     above = {name: (column > split).astype(np.float32) for name, column in columns.items()}
     return HostBatch({**batch.columns, **above}, batch.info.flagged(FLOAT_PREDS))

@@ -95,7 +95,7 @@ class Classification(Task):
     def read_all(self, data: Mapping[str, Any]) -> Batch:
         batch = self.read(data)
         if batch.size and self.settings.score_bins:
-            return self.add(State(), batch).table()
+            return self.add(State(), batch).batch()
         return batch
 
     @property
