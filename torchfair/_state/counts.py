@@ -23,7 +23,6 @@ _LARGEST_INTEGER = 2**62
 _BUFFER_ROWS = 4096
 
 
-@final
 class Axis:
     """The slots of one column. Each of `thresholds` ends a slot, and each of `exact` has its own."""
 
@@ -41,6 +40,9 @@ class Axis:
         if key not in self._edges:
             self._edges[key] = move(torch.from_numpy(self._edges_in(like.dtype)), like.device)
         return self._edges[key]
+
+    def slots(self, values: Tensor) -> Tensor:
+        return bucketize(values, self.edges(values))
 
     def confined(self, largest: Tensor) -> Tensor:
         """Each slot's float back inside its slot, in case a change of dtype rounded it across an edge."""
@@ -88,7 +90,7 @@ class Grid:
         index, updated = columns.get(LANE), []
         for (name, axis), largest in zip(self.axes.items(), totals[1:], strict=True):
             values = _searchable(columns[name])
-            slots = bucketize(values, axis.edges(values))
+            slots = axis.slots(values)
             if largest.dtype is values.dtype:
                 updated.append(largest.scatter_reduce(0, slots, values, "amax"))
             else:

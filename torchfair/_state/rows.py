@@ -1,6 +1,6 @@
 """A metric's state, and its plain form: a row for each sample. `counts.py` has the other form."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, ClassVar, Protocol, Self, final
 
 import torch
@@ -83,10 +83,10 @@ class Rows(State):
         return moved
 
 
-def add_rows(state: State, batch: Batch, narrow: str | None = None) -> Rows:
+def add_rows(state: State, batch: Batch, narrow: str | None = None, owned: Collection[str] = ()) -> Rows:
     """`state` with copies of the batch's rows, so that the caller may reuse its buffers.
 
-    The column called `narrow` is kept as float32.
+    The column called `narrow` is kept as float32. Those that are `owned` were made by the task, and need no copy.
     """
     if state and not (isinstance(state, Rows) and batch.columns.keys() == set(state.names)):
         state, batch = State(), join_tables([state.batch(), batch])
@@ -102,6 +102,8 @@ def add_rows(state: State, batch: Batch, narrow: str | None = None) -> Rows:
         column = batch.columns[name]
         if name == narrow and column.dtype is not torch.float32:
             rows.append(column.float())
+        elif name in owned:
+            rows.append(column)
         else:
             rows.append(column.clone())
 
