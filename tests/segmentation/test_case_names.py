@@ -210,7 +210,12 @@ def test_a_file_for_each_organ(spleen):
         return cases.set_index("class").iloc[:3].loc[names, ["dice", "hd95"]].to_numpy()
 
     expected = [[0.75, 5], [0.9, 2], [np.nan, np.nan]]
-    for class_names in (names, ["background", *names[::-1]], dict(zip((5, 1, 300), names, strict=True))):
+    for class_names in (
+        names,
+        ["background", *names[::-1]],
+        [*names, "background"],
+        dict(zip((5, 1, 300), names, strict=True)),
+    ):
         np.testing.assert_allclose(first_case(preds, target, class_names=class_names), expected)
     np.testing.assert_allclose(first_case(scores, target, class_names=names, multilabel=True), expected)
     np.testing.assert_allclose(first_case(preds, "maps", class_names=names)[1:], expected[1:])

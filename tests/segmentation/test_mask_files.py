@@ -699,6 +699,7 @@ def test_segments_are_paired_by_name(save):
     assert report(guess, truth, class_names=["spleen", "liver"]).cases["dice"].tolist() == pytest.approx(
         [spleen, liver]
     )
+    assert dice(guess, truth, class_names=["liver", "spleen", "background"]) == pytest.approx((liver + spleen) / 2)
     assert dice(guess, truth, label=2) == pytest.approx(spleen)
     assert dice(guess, VOLUME, class_names=["liver", "spleen"]) == pytest.approx(class_dice(GUESS, VOLUME))
     assert dice(segmentation("one", VOLUME == 2, spleen=1), truth, num_classes=3) == 0.5

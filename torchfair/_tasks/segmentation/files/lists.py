@@ -173,7 +173,7 @@ def _read_classes(
     def masks(label: int) -> dict[int, np.ndarray]:
         return {side: inside(read(side, label), paths[label]) for side, paths in files.items()}
 
-    layers = layered(((label, masks(label)) for label in labels), whole)
+    layers = layered(((label, masks(label)) for label in labels), whole, settings.background)
     if len(layers) > 1 and (settings.merged or settings.include_background):
         raise ValueError(
             "Its classes overlap, so label, regions and include_background have no meaning. Leave them out."

@@ -18,7 +18,7 @@ def labels_by_name(settings: SegmentationSettings) -> dict[str, int]:
     labels = settings.named_labels
     if not labels and settings.class_names:
         names = list(map(str, settings.class_names))
-        starts_at_0 = settings.counts_class_0 or is_background(names[0]) or len(names) == settings.num_classes
+        starts_at_0 = settings.counts_class_0 or settings.names_the_background or len(names) == settings.num_classes
         labels = dict(enumerate(names, 1 - starts_at_0))
     return {name: label for label, name in labels.items() if not is_background(name)}
 
@@ -32,7 +32,7 @@ def numbered_alike(
     if names & labels.keys():
         if unknown := sorted(names - labels.keys()):
             raise ValueError(f"class_names lacks the segments {listed(unknown)}. Name every segment.")
-        return _renumbered(preds, labels), _renumbered(target, labels)
+        return _renumbered(preds, labels, settings.background), _renumbered(target, labels, settings.background)
     is_binary = settings.label == ANY or (len(preds.segments) == len(target.segments) == 1 and not settings.labels)
     if not preds.segments or not target.segments or is_binary:
         return preds, target
@@ -42,14 +42,14 @@ def numbered_alike(
             f"Segments are paired by name, but preds has {listed(preds.segments)} and target has "
             f"{listed(target.segments)}. Give them the same names, or pass all the names as class_names."
         )
-    return _renumbered(preds, labels), target
+    return _renumbered(preds, labels, 0), target
 
 
-def _renumbered(mask: StoredMask, labels: Mapping[str, int]) -> StoredMask:
+def _renumbered(mask: StoredMask, labels: Mapping[str, int], background: int) -> StoredMask:
     wanted = {name: labels[name] for name in mask.segments}
-    if wanted == mask.segments:
+    if not wanted or (wanted == mask.segments and not background):
         return mask
-    values = mask.values.to(torch.int16, copy=True)
+    values = mask.values.to(torch.int16).masked_fill(mask.values == 0, background)
     for name, label in wanted.items():
         values.masked_fill_(mask.values == mask.segments[name], label)
     return mask._replace(values=values, segments=wanted)
@@ -80,23 +80,23 @@ def inside(values: Tensor, path: Path) -> np.ndarray:
     return marked
 
 
-def layered(classes: Iterable[tuple[int, dict[int, np.ndarray]]], label_maps: list[Tensor | None]) -> list[Layer]:
+def layered(
+    classes: Iterable[tuple[int, dict[int, np.ndarray]]], label_maps: list[Tensor | None], background: int
+) -> list[Layer]:
     """Each class's predicted and true mask, painted into the first pair of label maps where it covers no other.
 
     Sides are 0 for preds and 1 for target. One that is among `label_maps` is the same in every layer.
     """
     layers: list[tuple[list[int], dict[int, np.ndarray]]] = []
     for label, given in classes:
-        layer = next((layer for layer in layers if not _covers(given, layer[1])), None)
+        layer = next((layer for layer in layers if not _covers(given, layer[1], background)), None)
         if layer is None:
-            layer = [], {side: np.zeros_like(mask, np.uint8) for side, mask in given.items()}
+            layer = [], {side: np.full_like(mask, background, np.int16) for side, mask in given.items()}
             layers.append(layer)
         labels, maps = layer
         labels.append(label)
         for side, mask in given.items():
-            if label > np.iinfo(maps[side].dtype).max:
-                maps[side] = maps[side].astype(np.int16)
-            np.copyto(maps[side], label, where=mask, casting="unsafe")
+            np.copyto(maps[side], label, where=mask)
 
     def side_of(maps: dict[int, np.ndarray], side: int) -> Tensor:
         whole = label_maps[side]
@@ -105,5 +105,5 @@ def layered(classes: Iterable[tuple[int, dict[int, np.ndarray]]], label_maps: li
     return [Layer(labels, side_of(maps, 0), side_of(maps, 1)) for labels, maps in layers]
 
 
-def _covers(masks: dict[int, np.ndarray], maps: dict[int, np.ndarray]) -> bool:
-    return any(np.logical_and(maps[side], mask).any() for side, mask in masks.items())
+def _covers(masks: dict[int, np.ndarray], maps: dict[int, np.ndarray], background: int) -> bool:
+    return any(((maps[side] != background) & mask).any() for side, mask in masks.items())
