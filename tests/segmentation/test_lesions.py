@@ -174,6 +174,10 @@ def test_detection_by_size():
     assert hidden.loc["sex", "n_lesions":].isna().all(axis=None)
     with pytest.raises(ValueError, match="with a lesion measure"):
         evaluate_segmentation(*data).lesions_by_size()
+    undecided = evaluate_segmentation(np.linspace(0.5, 7, preds.size).reshape(preds.shape), *data[1:], **options)
+    with pytest.raises(ValueError, match="undefined: score_type"):
+        undecided.lesions_by_size()
+    assert not any("empty true mask" in warning for warning in undecided.warnings)
 
 
 def test_detection_rates_hold_their_level_where_a_patient_s_lesions_go_together():

@@ -619,12 +619,25 @@ def test_images_of_nibabel_and_torchio_are_read_as_their_files_are(save):
     options = {"num_classes": 3, "measures": ["dice", "assd"]}
     expected = report(*files, **options).cases[["dice", "assd", "true_volume"]]
     assert expected["dice"].mean() == pytest.approx(class_dice(GUESS, VOLUME))
-    guesses = [turned, nib.load(files[0]), torchio.LabelMap(files[0]), nib.MGHImage(GUESS, AFFINE)]
-    truths = [torchio.LabelMap(tensor=VOLUME[None], affine=AFFINE), files[1], nib.load(files[1]), VOLUME]
+    guesses = [
+        turned,
+        nib.load(files[0]),
+        torchio.LabelMap(files[0]),
+        nib.MGHImage(GUESS, AFFINE),
+        sitk.ReadImage(files[0]),
+    ]
+    truths = [torchio.LabelMap(tensor=VOLUME[None], affine=AFFINE), files[1], nib.load(files[1]), VOLUME, files[1]]
     for pair in zip(guesses, truths, strict=True):
         np.testing.assert_allclose(report(*pair, **options).cases[expected.columns], expected, rtol=1e-5)
     scores = torchio.ScalarImage(tensor=np.moveaxis(np.eye(3, dtype=np.float32)[GUESS], 3, 0))
     assert dice(scores, files[1]) == pytest.approx(class_dice(GUESS, VOLUME))
+
+
+def test_pictures_that_are_black_on_white(save):
+    guess, truth = (save(f"{k}.png", picture(~mask * 255)) for k, mask in enumerate((OTHER, DISC)))
+    with pytest.raises(ValueError, match="black on white.*label=0"):
+        dice(guess, truth)
+    assert dice(guess, truth, label=0) == pytest.approx(numpy_dice(OTHER, DISC))
 
 
 def test_a_qform_that_disagrees_with_the_sform(save, tmp_path):

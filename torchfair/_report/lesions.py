@@ -43,6 +43,8 @@ def lesion_rows(source: Evaluation, options: IntervalOptions) -> list[Row]:
     """A size that no group has is left out."""
     cohort, settings = source.cohort, source.settings
     batch = cohort.table
+    if cohort.everyone is not None and (reason := cohort.everyone.lacks("lesion_recall")):
+        raise ValueError(f"lesions_by_size is undefined: {reason}.")
     if batch is None or LESIONS not in batch.columns or (batch.columns[LESIONS] < 0).any():
         raise ValueError(
             "lesions_by_size needs the lesions of every case. Evaluate the masks with a lesion measure, such as "

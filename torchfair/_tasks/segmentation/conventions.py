@@ -15,10 +15,6 @@ _DEFINITIONS = {
     "lesion_dice": "Lesion Dice is the summed Dice of matched pairs over the number of matched, missed and "
     "false lesions.",
 }
-_UNITS = {
-    "spacing": "Distances are in the unit of the voxel spacing, which for a scan's header is mm.",
-    "voxels": "No spacing was known, so distances are in voxels.",
-}
 
 
 def conventions(measures: Sequence[str], settings: SegmentationSettings, cohort: Cohort) -> list[str]:
@@ -28,8 +24,8 @@ def conventions(measures: Sequence[str], settings: SegmentationSettings, cohort:
     if set(measures) & set(LESION_MEASURES):
         sentences += _of_lesions(settings, has_earlier_rule(cohort.table.columns, measures), cohort.metadata["unit"])
     sentences += [_DEFINITIONS[name] for name in measures if name in _DEFINITIONS]
-    if any(MEASURES[name].has_unit for name in measures):
-        sentences.append(_UNITS[cohort.metadata["unit"]])
+    if any(MEASURES[name].has_unit for name in measures) and cohort.metadata["unit"] == "spacing":
+        sentences.append("Distances are in the unit of the voxel spacing, which for a scan's header is mm.")
     if {"hd95", "assd"} & set(measures):
         sentences.append("A structure in only one of the two masks was given the volume's diagonal as its distance.")
     return sentences

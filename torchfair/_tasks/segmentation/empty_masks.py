@@ -36,7 +36,7 @@ def _left_out(
     grouped = evaluation.grouped(samples, attribute)
     by_counts: dict[tuple[int, ...], list[str]] = {}
     for name, mean in MEANS.items():
-        if mean in statistics:
+        if mean in statistics and not samples.lacks(name):
             lacking = grouped.count(np.isnan(samples[name])) * (grouped.n >= attribute.min_size)
             by_counts.setdefault(tuple(lacking.tolist()), []).append(name)
     notes = []

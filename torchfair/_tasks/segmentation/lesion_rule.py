@@ -45,7 +45,8 @@ def require_one_lesion_rule(state: State, batch: Batch) -> None:
 def note_lesions(batch: HostBatch, measures: Sequence[str], settings: SegmentationSettings, cohort: Cohort) -> None:
     if has_earlier_rule(batch.columns, measures):
         cohort.warn("lesion_rule", f"{_EARLIER_RULE}. Its lesion measures follow that rule, as lesion_overlap=0 does.")
-    if settings.min_lesion_size and LESIONS in batch.columns:
+    is_undecided = cohort.everyone is None or cohort.everyone.lacks("lesion_recall")
+    if settings.min_lesion_size and LESIONS in batch.columns and not is_undecided:
         voxel_volumes(batch, needs_one_unit=True)
         true, predicted = batch.columns[LESIONS][:, :, 0].sum((0, 1))[[N_TRUE, N_PREDICTED]].tolist()
         cohort.note(

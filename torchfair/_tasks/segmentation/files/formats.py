@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfair._errors import listed
 from torchfair._tasks.segmentation.files.pictures import from_pillow, read_picture
-from torchfair._tasks.segmentation.files.scans import from_nibabel, from_torchio, read_itk, read_nifti
+from torchfair._tasks.segmentation.files.scans import from_itk, from_nibabel, from_torchio, read_itk, read_nifti
 from torchfair._tasks.segmentation.files.stored import (
     DEFLATE_LIMIT,
     StoredMask,
@@ -20,7 +20,12 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _NUMPY, _NIFTI, _ITK = (".npy", ".npz"), (".nii", ".nii.gz"), (".nrrd", ".mha")
 _EXTENSIONS = (*_NUMPY, *_NIFTI, *_ITK, ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif")
-_IMAGE_CLASSES = {"PIL.Image": "Image", "nibabel.spatialimages": "SpatialImage", "torchio": "Image"}
+_IMAGE_CLASSES = {
+    "PIL.Image": "Image",
+    "nibabel.spatialimages": "SpatialImage",
+    "torchio": "Image",
+    "SimpleITK": "Image",
+}
 _NNUNET_ARRAYS = ("probabilities", "softmax")
 
 
@@ -55,6 +60,8 @@ def file_of(image: Any) -> Any:
         return getattr(image, "filename", None)
     if library == "torchio":
         return image.path
+    if library == "SimpleITK":
+        return None
     return image.get_filename()
 
 
@@ -66,6 +73,8 @@ def read_image(image: Any, index: int, side: str, settings: SegmentationSettings
             return from_pillow(image, side, settings)
         if library == "torchio":
             return from_torchio(image)
+        if library == "SimpleITK":
+            return from_itk(image)
         return from_nibabel(image)
     except UnclearMaskError as error:
         raise ValueError(f"Image {index} of {side} {error}") from None

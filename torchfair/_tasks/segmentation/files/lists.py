@@ -47,7 +47,7 @@ def is_path(item: Any) -> bool:
 
 
 def is_stored(item: Any) -> bool:
-    """Whether it has to be decoded: a file, or an image of Pillow, nibabel or TorchIO."""
+    """Whether it has to be decoded: a file, or an image of Pillow, nibabel, SimpleITK or TorchIO."""
     return is_path(item) or isinstance(item, ClassFiles) or library_of(item) is not None
 
 

@@ -1,4 +1,4 @@
-"""NIfTI, NRRD and MetaImage files, and the images of nibabel and TorchIO. Voxels come as (X, Y, Z) or (C, X, Y, Z)."""
+"""NIfTI, NRRD and MetaImage files, and the images of their libraries. Voxels come as ([C,] X, Y, Z)."""
 
 import io
 import re
@@ -105,8 +105,8 @@ def _agreed_spacing(of_affine: np.ndarray, pixdim: tuple[float, ...]) -> np.ndar
     return None
 
 
-def _of_one_affine(affine: np.ndarray, millimetres: float | None = None) -> Geometry:
-    return Geometry({"sform": affine, "qform": affine}, spacing_of(affine), millimetres)
+def _of_one_affine(affine: np.ndarray) -> Geometry:
+    return Geometry({"sform": affine, "qform": affine}, spacing_of(affine))
 
 
 def from_torchio(image: Any) -> StoredMask:
@@ -131,14 +131,27 @@ def read_itk(path: Path) -> StoredMask:
             f"keeps its segments in {layers} layers, as 3D Slicer does where they overlap. Export each segment to a "
             "file of its own, and pass a template with {class}."
         )
-    if len(size) > 3:
-        raise UnclearMaskError(f"has the size {size}. Save (X, Y, Z), with any channels as a vector in each voxel.")
     itemsize = itk.Image([1, 1], reader.GetPixelID(), channels).GetSizeOfPixelComponent()
     require_plausible_size((*size, channels), itemsize, path.stat().st_size, DEFLATE_LIMIT)
-    values = itk.GetArrayFromImage(reader.Execute()).T  # SimpleITK's arrays are (Z, Y, X, C)
-    if len(size) == 2:
+    mask = from_itk(reader.Execute())
+    assert mask.geometry is not None
+    return mask._replace(geometry=_as_declared(mask.geometry, fields), segments=segments)
+
+
+def from_itk(image: Any) -> StoredMask:
+    from SimpleITK import GetArrayFromImage
+
+    axes, affine = image.GetDimension(), np.eye(4)
+    if axes > 3:
+        raise UnclearMaskError(
+            f"has the size {image.GetSize()}. Save (X, Y, Z), with any channels as a vector a voxel."
+        )
+    affine[:axes, :axes] = np.reshape(image.GetDirection(), (axes, axes)) * image.GetSpacing()
+    affine[:axes, 3] = image.GetOrigin()
+    values = GetArrayFromImage(image).T  # SimpleITK's arrays are (Z, Y, X, C)
+    if axes == 2:
         values = values[..., None]
-    return StoredMask(values, 3, _itk_geometry(reader, fields), segments)
+    return StoredMask(values, 3, _of_one_affine(_LPS_TO_RAS @ affine))
 
 
 def _text_header(path: Path) -> dict[str, str]:
@@ -157,14 +170,11 @@ def _segments(fields: dict[str, str]) -> dict[str, int]:
     return segments
 
 
-def _itk_geometry(reader: Any, fields: dict[str, str]) -> Geometry:
-    axes, affine = len(reader.GetSize()), np.eye(4)
-    affine[:axes, :axes] = np.reshape(reader.GetDirection(), (axes, axes)) * reader.GetSpacing()
-    affine[:axes, 3] = reader.GetOrigin()
+def _as_declared(geometry: Geometry, fields: dict[str, str]) -> Geometry:
     units = set(re.findall(r'"(.*?)"', fields.get("space units", fields.get("units", "")).lower()))
     if units and units <= _NO_UNITS - {""}:
         return Geometry({}, None)
-    geometry = _of_one_affine(_LPS_TO_RAS @ affine, _millimetres(units - _NO_UNITS))
+    geometry = geometry._replace(millimetres=_millimetres(units - _NO_UNITS))
     if fields.keys() & {"space directions", "TransformMatrix", "Orientation", "Rotation"}:
         return geometry
     if fields.keys() & {"spacings", "ElementSpacing", "ElementSize"}:
