@@ -8,10 +8,7 @@ from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
-from torchfair._keywords import (
-    Data,
-    Intersectional,
-)
+from torchfair._keywords import Data, Intersectional
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._report.build import key_places

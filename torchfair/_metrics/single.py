@@ -16,7 +16,6 @@ from torchfair._stats.evaluation import Evaluation, announce, measure
 from torchfair._stats.intervals import metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
 from torchfair._tasks.catalog import DEFINITIONS, task_for, task_type, uses_of
-from torchfair._tasks.classification.catalog import under_options
 
 
 class SingleMetric(SampleMetric):
@@ -38,13 +37,11 @@ class SingleMetric(SampleMetric):
 
     def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
         own, common = split_options(options)
-        super().__init__(task_for(definition, own), **common)
-        definition = under_options(definition, own)
+        task, definition = task_for(definition, own)
+        super().__init__(task, **common)
         self.definition = definition
         # A signed value is best in the middle, so neither direction is better.
-        is_signed = (
-            definition.signed not in (None, definition.comparison) and self._task.settings.privileged is not None
-        )
+        is_signed = definition.signed not in (None, definition.comparison) and task.settings.privileged is not None
         self._set_direction(None if is_signed else definition.higher_is_better)
 
     def _refused_options(self) -> set[str]:
@@ -101,13 +98,11 @@ class SingleMetric(SampleMetric):
 
         Like `compute`, every rank must call it, and each gets the same. Where a number is NaN, `reason` says why.
         """
-        plan, evaluation = IntervalOptions(confidence, resamples, seed), self._all_samples()
-        attribute, average = (
-            next(iter(evaluation.cohort.attributes), None),
-            getattr(evaluation.settings, "average", "macro"),
-        )
+        options, evaluation = IntervalOptions(confidence, resamples, seed), self._all_samples()
+        attribute = next(iter(evaluation.cohort.attributes), None)
+        average = getattr(evaluation.settings, "average", "macro")
         measure(self.definition, evaluation)  # for the warning or error that `compute` gives
-        return metric_interval(evaluation, self.definition, attribute, average, plan)
+        return metric_interval(evaluation, self.definition, attribute, average, options)
 
     def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
         """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""

@@ -7,7 +7,7 @@ from torchfair._errors import listed
 from torchfair._signatures import settings_of
 from torchfair._stats.comparison import Catalog, Definition
 from torchfair._tasks.classification import plots as classification_plots
-from torchfair._tasks.classification.catalog import CLASSIFICATION
+from torchfair._tasks.classification.catalog import CLASSIFICATION, under_options
 from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.curves import CurvePlot
 from torchfair._tasks.regression import REGRESSION, Regression
@@ -21,13 +21,21 @@ from torchfair._tasks.task import Task
 class _Entry(NamedTuple):
     task: type[Task]
     catalog: Catalog
+    plots: Mapping[str, CurvePlot] = {}  # its own kinds of `report.plot`
     needs: Callable[[Definition], tuple[Any, ...]] = lambda metric: ()  # what the task is told, after its options
+    meaning: Callable[[Definition, Mapping[str, Any]], Definition] = lambda metric, options: metric
 
 
 _ONE_SCORE = Catalog(task="ScoreGap", columns=frozenset(["values"]), metrics=(), context=(), by_group=(), primary=())
 _TASKS = (
-    _Entry(Classification, CLASSIFICATION, lambda metric: (metric.statistics, metric.needs_labels)),
-    _Entry(Segmentation, SEGMENTATION, lambda metric: (metric.columns,)),
+    _Entry(
+        Classification,
+        CLASSIFICATION,
+        classification_plots.PLOTS,
+        lambda metric: (metric.statistics, metric.needs_labels),
+        under_options,
+    ),
+    _Entry(Segmentation, SEGMENTATION, segmentation_plots.PLOTS, lambda metric: (metric.columns,)),
     _Entry(Regression, REGRESSION),
     _Entry(OneScore, _ONE_SCORE),
 )
@@ -42,11 +50,7 @@ DEFINITIONS = {
 STATISTICS = {each.name: each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others)}
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
 CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in catalog.context}
-PLOTS: dict[str, Mapping[str, CurvePlot]] = {
-    CLASSIFICATION.task: classification_plots.PLOTS,
-    SEGMENTATION.task: segmentation_plots.PLOTS,
-}
-"""Each task's own kinds of `report.plot`."""
+PLOTS = {entry.catalog.task: entry.plots for entry in _TASKS}
 COUNTS = {each.name: each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts)}
 
 
@@ -68,12 +72,12 @@ def uses_of(definition: Definition) -> set[str]:
     return {"groups", definition.name, *definition.columns, *(statistic.name for statistic in definition.statistics)}
 
 
-def task_for(definition: Definition, options: Mapping[str, Any]) -> Task:
-    """The task of one metric. It refuses options that could not change the result."""
+def task_for(definition: Definition, options: Mapping[str, Any]) -> tuple[Task, Definition]:
+    """The task of one metric, and what the metric means with these options. It refuses those that change nothing."""
     entry = _entry_for(definition)
     settings_of(entry.task).require_offered(options, uses_of(definition), definition.name)
     make: Callable[..., Task] = entry.task
-    return make(options, *entry.needs(definition))
+    return make(options, *entry.needs(definition)), entry.meaning(definition, options)
 
 
 def split_keywords(

@@ -9,9 +9,9 @@ from torch import Tensor
 from torchfair._data.host import as_tensor
 from torchfair._keywords import Data
 from torchfair._signatures import Function, spelt_out
+from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import measure
 from torchfair._tasks.catalog import DEFINITIONS, split_keywords, task_for, task_type, uses_of
-from torchfair._tasks.classification.catalog import under_options
 from torchfair._tasks.task import Task
 
 
@@ -21,23 +21,23 @@ def _named(function: Function) -> Function:
     return spelt_out(task_type(definition), uses_of(definition), undefined="raise")(function)
 
 
-def _task(name: str, options: Mapping[str, Any]) -> Task:
+def _task(name: str, options: Mapping[str, Any]) -> tuple[Task, Definition]:
     if not options:
         return _task_with_no_options(name)
     return task_for(DEFINITIONS[name], {"undefined": "raise", **options})
 
 
 @cache
-def _task_with_no_options(name: str) -> Task:
+def _task_with_no_options(name: str) -> tuple[Task, Definition]:
     """Checking the defaults again would be a fifth of a small call. A task holds no samples."""
     return _task(name, {"undefined": "raise"})
 
 
 def _once(name: str, preds: Data, target: Data, groups: Data, keywords: Mapping[str, Any]) -> Tensor:
     data, options = split_keywords(preds, target, groups, keywords)
-    task = _task(name, options)
-    table = task.read_all(data)
-    return as_tensor(measure(under_options(DEFINITIONS[name], options), task.evaluate(table)).value, table.device)
+    task, definition = _task(name, options)
+    batch = task.read_all(data)
+    return as_tensor(measure(definition, task.evaluate(batch)).value, batch.device)
 
 
 @_named
