@@ -25,7 +25,7 @@ class FairnessWarning(UserWarning):
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" + ("" if number == 1 else "s")
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def listed(items: Iterable[object], limit: int = 6) -> str:

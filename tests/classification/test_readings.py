@@ -145,7 +145,7 @@ def test_labels_that_are_mostly_ignored_do_not_hide_that_scores_are_logits():
     labels = np.stack([changed(TARGET, slice(10, None), -1)] * 2, 1)
     report = evaluate(np.stack([5 * NOISE] * 2, 1), labels, GROUP, num_labels=2, ignore_index=-1)
     assert report.metadata["score_type"] == "logit"
-    assert "Left out 1180 labels marked as ignore_index." in report.warnings
+    assert "Left out 1,180 labels marked as ignore_index." in report.warnings
 
 
 @rows_and_counts

@@ -104,9 +104,6 @@ class Aggregates:
             self._indexes[table, name] = {(*_place(row), row.get("group")): row for row in rows}
         return self._indexes[table, name].get((*place, group))
 
-    def metric_interval(self, attribute: str, metric: str) -> Row | None:
-        return self.find("metrics", metric, (attribute, None))
-
     def limits(self, row: Row, statistic: str) -> Limits:
         """The interval of a statistic in a group's row, or in a pooled one."""
         found = self.find("groups", statistic, _place(row), row.get("group"))

@@ -1,5 +1,6 @@
 """An `Evaluation` -> the aggregates that a report holds, as plain lists and dicts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, final
@@ -39,8 +40,8 @@ def key_places(task: Task, attributes: list[str], classes: list[str]) -> list[tu
 class ReportBuilder:
     def __init__(self, evaluation: Evaluation, contents: Contents, task: Task) -> None:
         self.evaluation, self.cohort, self.contents, self.task = evaluation, evaluation.cohort, contents, task
-        self.average: str | None = getattr(evaluation.settings, "average", "macro")
-        self.headline_average = self.average or "worst"  # a verdict needs one number, and must not hide a class
+        # With average=None a verdict still needs one number, which must not hide a class.
+        self.headline_average: str = getattr(evaluation.settings, "average", "macro") or "worst"
 
     @cached_property
     def results(self) -> dict[tuple[Attribute, Definition], Result]:
@@ -86,9 +87,9 @@ class ReportBuilder:
             for definition in self.contents.definitions
         }
 
-    def _result(self, attribute: Attribute, of_class: list[str], definition: Definition) -> Result:
+    def _result(self, attribute: Attribute, of_class: Sequence[str], definition: Definition) -> Result:
         """A metric of all classes at once, such as the gap in top-1 accuracy, is the same in each."""
-        if of_class and _is_per_class(definition):
+        if of_class and all(statistic.per_class for statistic in definition.statistics):
             return self.evaluation.compare(definition, self.cohort.classes[of_class[0]], attribute)
         return self.results[attribute, definition]
 
@@ -138,7 +139,7 @@ class ReportBuilder:
             "summary": [self._summary(attribute) for attribute in attributes],
             "by_group": [row for attribute in attributes for row in self._by_group(attribute)],
             "overall": overall,
-            "class_summary": [self._class_summary(attribute, name) for attribute in attributes for name in classes],
+            "class_summary": [self._summary(attribute, name) for attribute in attributes for name in classes],
             "by_class": [row for attribute in attributes for row in self._by_class(attribute)],
             "class_overall": [self._class_overall(name) for name in classes],
             "findings": [self._metric(attribute, d) for attribute in attributes for d in self.contents.metrics],
@@ -181,20 +182,13 @@ class ReportBuilder:
         (row,) = _as_rows(self._columns(self.cohort.classes[name], None))
         return {"class": name} | row
 
-    def _summary(self, attribute: Attribute) -> Row:
-        assert self.cohort.everyone is not None
-        values = {
-            definition.name: self.results[attribute, definition].value for definition in self.contents.definitions
-        }
-        return {"attribute": attribute.name} | self._sizes(self.cohort.everyone, attribute) | values
-
-    def _class_summary(self, attribute: Attribute, name: str) -> Row:
-        values = {each.name: self._result(attribute, [name], each).value for each in self.contents.definitions}
-        return {"attribute": attribute.name, "class": name} | self._sizes(self.cohort.classes[name], attribute) | values
-
-    def _sizes(self, samples: Samples, attribute: Attribute) -> Row:
+    def _summary(self, attribute: Attribute, *of_class: str) -> Row:
+        samples = self.cohort.classes[of_class[0]] if of_class else self.cohort.everyone
+        assert samples is not None
         n = self.evaluation.grouped(samples, attribute).n
-        return {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
+        row: Row = dict(zip(("attribute", "class"), (attribute.name, *of_class), strict=False))
+        row |= {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
+        return row | {each.name: self._result(attribute, of_class, each).value for each in self.contents.definitions}
 
     def _columns(self, samples: Samples, attribute: Attribute | None) -> dict[str, list[Any]]:
         grouped = self.evaluation.grouped(samples, attribute)
@@ -220,9 +214,8 @@ class ReportBuilder:
             lists[count.name] = list(map(_whole_if_possible, lists[count.name]))
         if (subjects := grouped.samples.subjects) is not None:
             pairs = np.unique(subjects * (grouped.size + 1) + grouped.codes)
-            lists["n_subjects"] = np.bincount(pairs % (grouped.size + 1), minlength=grouped.size)[
-                : grouped.size
-            ].tolist()
+            with_ungrouped = np.bincount(pairs % (grouped.size + 1), minlength=grouped.size + 1)
+            lists["n_subjects"] = with_ungrouped[:-1].tolist()
         return lists
 
     def _by_group(self, attribute: Attribute) -> list[Row]:
@@ -341,10 +334,6 @@ class ReportBuilder:
 
 def _names(statistics: list[Statistic]) -> list[str]:
     return [statistic.name for statistic in statistics]
-
-
-def _is_per_class(definition: Definition) -> bool:
-    return all(statistic.per_class for statistic in definition.statistics)
 
 
 def _are(names: list[str]) -> str:

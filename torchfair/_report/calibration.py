@@ -15,25 +15,15 @@ from torchfair._tasks.classification.predictions import BinaryPredictions
 _COEFFICIENTS = {"intercept": recalibration.intercept, "slope": recalibration.slope}
 
 
-def why_no_scores(source: ReportBuilder, columns: tuple[str, ...]) -> str | None:
-    """Why each sample's entry in these columns of a classifier cannot be had."""
+def why_no_calibration(source: ReportBuilder) -> str | None:
     if not source.cohort.attributes:
         return "there are no samples"
     samples = source.evaluation.parts[0]
     if not isinstance(samples, BinaryPredictions):
         return f"this is a {source.contents.task} report"
-    for column in columns:
-        if reason := samples.lacks(column):
-            return reason
-    if samples.score_type == "decision":
-        return "preds holds decisions"
     if samples.count is not None and not samples.settings.score_bins:
         return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"
-    return None
-
-
-def why_no_calibration(source: ReportBuilder) -> str | None:
-    return why_no_scores(source, OBSERVED_EXPECTED.columns)
+    return source.evaluation.unavailable(OBSERVED_EXPECTED, samples)
 
 
 def calibration_rows(source: ReportBuilder, options: IntervalOptions, only: Sequence[str] = ()) -> list[Row]:

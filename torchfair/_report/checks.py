@@ -137,19 +137,21 @@ def _wants_parity(report: Aggregates, metric: Row) -> bool:
 
 
 def _given(report: Aggregates, bands: Bands) -> dict[str, Band | None]:
-    best_at_zero = {name: not definition.higher_is_better for name, definition in DEFINITIONS.items()}
-    statistics = [*STATISTICS, *ALIASES, *report.statistic_names]
-    best_at_zero |= {f"{name}_gap": True for name in statistics}
-    best_at_zero |= {f"worst_group_{name}": True for name in statistics if f"worst_group_{name}" not in DEFINITIONS}
-    best_at_zero |= dict.fromkeys(statistics, False)
-    for name, own in report.statistic_names.items():
-        best_at_zero[name] = report.glossary[own].higher_is_better is False or report.glossary[own].ideal == 0
+    """Those for what the report holds. One set of bands may serve several reports, so other known names pass."""
+    best_at_zero = {
+        name: report.glossary[own].higher_is_better is False or report.glossary[own].ideal == 0
+        for name, own in report.statistic_names.items()
+    }
     best_at_zero |= {metric["metric"]: not metric["higher_is_better"] for metric in report.metrics}
     for name in bands:
-        if name not in best_at_zero:
-            known = dict.fromkeys([*(metric["metric"] for metric in report.metrics), *report.titles])
-            raise ValueError(f"bands names {name!r}, which is none of {listed(known, 40)}.")
-    return {name: _band(name, band, best_at_zero[name]) for name, band in bands.items()}
+        statistic = name.removeprefix("worst_group_").removesuffix("_gap")
+        if name not in (*best_at_zero, *DEFINITIONS) and statistic not in (
+            *report.statistic_names,
+            *STATISTICS,
+            *ALIASES,
+        ):
+            raise ValueError(f"bands names {name!r}, which is none of {listed(sorted(best_at_zero), 50)}.")
+    return {name: _band(name, band, best_at_zero[name]) for name, band in bands.items() if name in best_at_zero}
 
 
 def _band(name: str, band: float | Sequence[float] | None, best_at_zero: bool) -> Band | None:

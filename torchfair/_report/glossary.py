@@ -67,8 +67,6 @@ class Entry:
     per_class: bool = True
     follows_prevalence: bool = False
     compares_pairs: bool = False
-    best_at_zero: bool = False
-    reads_labels: bool = False
     reads_decisions: bool = False
     measures: str | None = None  # of a classifier's decisions: MISSES, FALSE_ALARMS or SELECTION
     mean_of: str | None = None  # the samples' column, if it is a plain mean
@@ -102,8 +100,6 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
         per_class=statistic.per_class,
         follows_prevalence=statistic.follows_prevalence,
         compares_pairs=statistic.compares_pairs,
-        best_at_zero=statistic.best_at_zero,
-        reads_labels=statistic.needs_labels,
         reads_decisions="decision" in statistic.columns,
         measures=_MEASURES.get(statistic),
         mean_of=statistic.column if isinstance(statistic, Mean) else None,

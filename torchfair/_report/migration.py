@@ -45,8 +45,9 @@ def _glossary(old: Row) -> dict[str, Entry]:
         if known is not None and (old["task"] == "scores" or titles.get(name) == name != known.title):
             known = None
         if known is None:
-            entry = Entry(**saved.get(name, {"title": titles.get(name, name)}))
-            entries[name] = replace(entry, ideal=0.0 if entry.best_at_zero else None)
+            own = saved.get(name, {"title": titles.get(name, name)})
+            kept = {key: value for key, value in own.items() if key not in ("best_at_zero", "reads_labels")}
+            entries[name] = Entry(**kept, ideal=0.0 if own.get("best_at_zero") else None)
         else:
             entries[name] = glossary.entry(known, name in COUNTS, old["metadata"])
     main = glossary.main_names(entries, [], _without_meaning(old))

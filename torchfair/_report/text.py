@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from torchfair._errors import listed
+from torchfair._errors import counted, listed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import Entry
 from torchfair._tasks.catalog import ALIASES, STATISTICS
@@ -153,10 +153,6 @@ def joined(words: Iterable[str], limit: int = 30, last: str = "and") -> str:
 
 def quoted(names: Iterable[str | None], limit: int = 20) -> str:
     return joined((f'"{name}"' for name in names), limit)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def was(subjects: int) -> str:
