@@ -102,7 +102,7 @@ def _telling(values: Iterable[float], decimals: int) -> int:
     """At least `decimals`, and as many as make the values differ by two in the last place."""
     ordered = sorted(values)
     gap = ordered[-1] - ordered[0]
-    if gap < _ROUNDING:
+    if not _ROUNDING < gap < math.inf:
         return decimals
     return max(decimals, math.ceil(math.log10(1.5 / gap)))
 
