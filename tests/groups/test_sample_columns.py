@@ -95,6 +95,11 @@ class TestWeightingBySubject:
             covered += contrast["low"] <= 0 <= contrast["high"]
         assert 182 <= covered <= 198
 
+    def test_counts_are_shares_of_patients(self):
+        options = {"subject_ids": ["a", "a", "b"], "weighting": "subject", "threshold": 0.5}
+        found = torchfair.functional.classification_statistics([0.9, 0.2, 0.1], [1, 1, 0], **options)
+        assert [found[count].item() for count in ("tp", "fn", "tn")] == [0.5, 0.5, 1]
+
     def test_it_needs_subject_ids(self):
         with pytest.raises(TypeError, match="needs subject_ids"):
             AUCGap(weighting="subject").update(*DATA)

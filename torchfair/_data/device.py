@@ -56,14 +56,6 @@ def empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> T
     return torch.from_numpy(np.empty(math.prod(shape) * dtype.itemsize, np.uint8)).view(dtype).view(shape)
 
 
-def known_within(values: Tensor, low: float, high: float) -> bool:
-    """Whether all values are in [low, high]. False on an accelerator, where finding out would wait for it."""
-    if not values.is_cpu or not values.numel():
-        return not values.numel()
-    smallest, largest = values.aminmax()
-    return low <= smallest.item() and largest.item() <= high
-
-
 def matches(values: Tensor, value: float) -> Tensor:
     """`values == value`, where NaN equals NaN and a narrow integer dtype does not wrap `value` around."""
     if value != value:

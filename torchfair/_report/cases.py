@@ -23,9 +23,9 @@ def case_table(cohort: Cohort) -> pd.DataFrame:
     """In the order of the samples, and within each in that of the classes."""
     import pandas as pd
 
-    if cohort.table is None or cohort.everyone is None:
+    if cohort.batch is None or cohort.everyone is None:
         return pd.DataFrame(columns=[CASE, "class"])
-    table, classes = cohort.table, cohort.classes or {FOREGROUND: cohort.everyone}
+    table, classes = cohort.batch, cohort.classes or {FOREGROUND: cohort.everyone}
     ids = _ids(table)
     figures = _figures(list(classes.values()), table.size)
     taken = {*ids, "class", *figures}

@@ -42,7 +42,7 @@ _DETECTION_RATE = _DetectionRate()
 def lesion_rows(source: Evaluation, options: IntervalOptions) -> list[Row]:
     """A size that no group has is left out."""
     cohort, settings = source.cohort, source.settings
-    batch = cohort.table
+    batch = cohort.batch
     if cohort.everyone is not None and (reason := cohort.everyone.lacks("lesion_recall")):
         raise ValueError(f"lesions_by_size is undefined: {reason}.")
     if batch is None or LESIONS not in batch.columns or (batch.columns[LESIONS] < 0).any():

@@ -86,8 +86,8 @@ class ReportMaker:
 
     def builder(self, evaluation: Evaluation) -> ReportBuilder:
         columns: Collection[str] = ()
-        if evaluation.cohort.table is not None:
-            columns = evaluation.cohort.table.columns
+        if evaluation.cohort.batch is not None:
+            columns = evaluation.cohort.batch.columns
         return ReportBuilder(evaluation, self.contents(columns), self.task)
 
     def report(self, evaluation: Evaluation) -> FairnessReport:

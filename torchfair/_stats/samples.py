@@ -19,12 +19,12 @@ Derived = TypeVar("Derived")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Samples:
-    """The rows of a table that count for one class, or for all."""
+    """The rows of a batch that count for one class, or for all."""
 
     size: int
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     lacking: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be had, by its name
-    rows: np.ndarray | None = None  # positions in the table; None for all of its rows
+    rows: np.ndarray | None = None  # positions in the batch; None for all of its rows
     count: np.ndarray | None = None  # how many samples each row stands for; None for 1
     weight: np.ndarray | None = None  # count or sample_weight as int64, so that sums are exact; None for 1
     unit: float = 1.0  # the sample_weight that a `weight` of 1 stands for
@@ -170,7 +170,7 @@ class Cohort:
     everyone: Samples | None = None  # each sample once
     whole: Samples | None = None  # what the headline is computed on; None where it is averaged over `classes`
     classes: dict[str, Samples] = field(default_factory=dict)
-    table: HostBatch | None = None  # what `Samples.rows` and `Attribute.codes` refer to
+    batch: HostBatch | None = None  # what `Samples.rows` and `Attribute.codes` refer to
     ignored: HostBatch | None = None  # rows that were dropped before the groups were found
     repeats: int = 0  # rows that were left out because they held a sample a second time
     possible_repeats: int = 0  # rows that were kept, though they may hold a sample a second time
@@ -203,7 +203,7 @@ class Cohort:
 
     @property
     def sample_ids(self) -> np.ndarray | None:
-        """For each row of the table: its id, or a hash of an id that is text."""
-        if self.table is None:
+        """For each row of the batch: its id, or a hash of an id that is text."""
+        if self.batch is None:
             return None
-        return self.table.columns.get("sample_ids")
+        return self.batch.columns.get("sample_ids")

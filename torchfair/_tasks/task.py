@@ -163,9 +163,9 @@ class Task(ABC):
             cohort.metadata["weighting"] = "subject"
             cohort.note("reading", "Each patient counts once, however many samples they have.")
         if batch.size:
-            cohort.table = self._read_samples(without_repeats(HostBatch.of(batch), self.roles, cohort), cohort)
-            cohort.covariates = read_covariates(cohort.table)
-            attributes = self._read_attributes(cohort.table, cohort)
+            cohort.batch = self._read_samples(without_repeats(HostBatch.of(batch), self.roles, cohort), cohort)
+            cohort.covariates = read_covariates(cohort.batch)
+            attributes = self._read_attributes(cohort.batch, cohort)
             if crossings is not None:
                 cohort.attributes = attributes + crossings.of(attributes)
             elif len(attributes) < 2:

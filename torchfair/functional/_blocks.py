@@ -134,9 +134,10 @@ def classification_statistics(preds: Data, target: Data, **options: Any) -> dict
     results = _statistics(evaluation, device, "auc", "accuracy", "bce", "ece", "tpr", "tnr")
     if options.get("num_classes") and (everyone := evaluation.cohort.everyone) is not None:
         results["accuracy"] = as_tensor(evaluation.values(TopAccuracy(), evaluation.grouped(everyone, None))[0], device)
+    is_weighted = options.get("sample_weight") is not None or options.get("weighting") == "subject"
     for count in CONFUSION_COUNTS:
         counts = _for_each_class(evaluation, _values(evaluation, count))
-        whole = options.get("sample_weight") is None and not np.isnan(counts).any()
+        whole = not is_weighted and not np.isnan(counts).any()
         dtype = torch.float32
         if whole:
             dtype = torch.int64

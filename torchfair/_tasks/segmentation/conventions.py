@@ -18,11 +18,11 @@ _DEFINITIONS = {
 
 
 def conventions(measures: Sequence[str], settings: SegmentationSettings, cohort: Cohort) -> list[str]:
-    if cohort.table is None or "overlap" not in cohort.table.columns:  # scores from elsewhere have their own
+    if cohort.batch is None or "overlap" not in cohort.batch.columns:  # scores from elsewhere have their own
         return []
     sentences = []
     if set(measures) & set(LESION_MEASURES):
-        sentences += _of_lesions(settings, has_earlier_rule(cohort.table.columns, measures), cohort.metadata["unit"])
+        sentences += _of_lesions(settings, has_earlier_rule(cohort.batch.columns, measures), cohort.metadata["unit"])
     sentences += [_DEFINITIONS[name] for name in measures if name in _DEFINITIONS]
     if any(MEASURES[name].has_unit for name in measures) and cohort.metadata["unit"] == "spacing":
         sentences.append("Distances are in the unit of the voxel spacing, which for a scan's header is mm.")
