@@ -113,7 +113,9 @@ class Settings:
         only_for=GROUPS,
     )
     weighting: Literal["sample", "subject"] = option(
-        "sample", "What counts once: each 'sample', or each 'subject' of subject_ids, however many samples they have."
+        "sample",
+        "What counts once: each 'sample', or each 'subject' of subject_ids, however many samples they have.",
+        only_for=Scope("metrics that take subject_ids", "subject_ids"),
     )
     undefined: str = option(
         "nan",

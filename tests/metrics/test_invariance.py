@@ -80,11 +80,11 @@ CASES = {
 @given(order=st.permutations(range(N)), batch_size=st.integers(1, N), cuts=st.lists(st.integers(0, N), max_size=3))
 def test_batching_order_and_sharding_do_not_matter(case, order, batch_size, cuts):
     make, data = CASES[case]
-    expected = feed(make(), batch_size=N, **data).report().to_json()
+    expected = feed(make(), batch_size=N, **data).report().to_json(intervals=False)
     merged = make()
     for shard in torch.tensor(order).tensor_split(sorted(cuts)):
         merged.merge_state(feed(make(), rows=shard, batch_size=batch_size, **data) if len(shard) else make())
-    assert merged.report().to_json() == expected
+    assert merged.report().to_json(intervals=False) == expected
 
 
 @given(

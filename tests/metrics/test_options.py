@@ -71,6 +71,15 @@ def test_a_disparity_and_a_building_block_refuse_too():
         F.best_f1_threshold(*DATA[:2], threshold=0.5)
 
 
+def test_weighting_needs_a_metric_that_takes_subjects():
+    with pytest.raises(TypeError, match="weighting cannot change PerGroup"):
+        PerGroup(MeanMetric(), weighting="subject")
+    # The first patient's two samples count a half each, and one of them is found.
+    options = {"threshold": 0.5, "weighting": "subject", "subject_ids": [0, 0, 1, 2]}
+    counts = F.classification_statistics([0.9, 0.2, 0.8, 0.1], [1, 1, 1, 0], **options)
+    assert (counts["tp"], counts["fn"]) == (1.5, 0.5)
+
+
 def test_a_misspelling_is_matched_with_an_offered_option():
     with pytest.raises(TypeError, match="no option 'num_bin' for ece_gap. Did you mean 'num_bins'"):
         ECEGap(num_bin=3)

@@ -63,8 +63,9 @@ class Publisher:
 
     def finish(self, trainer: Any, html: bool, verbose: bool) -> None:
         unfinished, self.unfinished = self.unfinished, []
-        for each in unfinished:
-            self._finish(trainer, *each, html, verbose)
+        if html or verbose:
+            for each in unfinished:
+                self._finish(trainer, *each, html, verbose)
 
     def _finish(self, trainer: Any, report: FairnessReport, key: str, name: str, html: bool, verbose: bool) -> None:
         saved = None  # the path of the page, or else of the JSON, if one could be written

@@ -37,6 +37,7 @@ class _ForeignInputs(Task):
     roles = Roles({"argument:": Role.OUTPUT, "state:": Role.OUTPUT})
 
     def __init__(self, options: Mapping[str, Any], metric: str) -> None:
+        Settings.require_offered(options, ["groups"], "PerGroup")
         self.settings, self._metric = Settings.of(options), metric
 
     @property
@@ -48,10 +49,10 @@ class _ForeignInputs(Task):
         add_groups(builder, data.get("groups"), self.settings)
         return sum(column.shape[1:].numel() for column in data["inputs"].values())
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        columns = {name: column for name, column in table.columns.items() if name.startswith(("argument:", "state:"))}
-        cohort.everyone = cohort.whole = Samples(size=table.size, columns=columns)
-        return table
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        columns = {name: column for name, column in batch.columns.items() if name.startswith(("argument:", "state:"))}
+        cohort.everyone = cohort.whole = Samples(size=batch.size, columns=columns)
+        return batch
 
 
 @final
@@ -99,7 +100,7 @@ class PerGroup(SampleMetric):
     {'F': tensor(0.5000), 'M': tensor(5.)}
     """
 
-    @spelt_out(_ForeignInputs)
+    @spelt_out(_ForeignInputs, ["groups"])
     def __init__(
         self,
         metric: Metric,

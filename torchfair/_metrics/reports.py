@@ -41,8 +41,8 @@ class ReportMetric(SampleMetric):
         """Whether any of the report's columns is made from `target`."""
         return "target" in self.arguments
 
-    def _evaluate(self, table: Batch) -> Evaluation:
-        return self._maker.evaluate(table)
+    def _evaluate(self, batch: Batch) -> Evaluation:
+        return self._maker.evaluate(batch)
 
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
         return dict(zip(scalars, as_tensor(list(scalars.values()), self.device), strict=True))
@@ -90,9 +90,9 @@ class ReportMetric(SampleMetric):
 
     def _summary_cells(self) -> list[tuple[str, str]]:
         """The summary's (attribute, column) pairs, which do not depend on the values. Every rank must call it."""
-        table = self._batch_of(self._synced())
-        columns = ["n", "n_groups", *(column.name for column in self._maker.contents(table.columns).definitions)]
-        return [(attribute, column) for attribute in self._maker.attribute_names(table) for column in columns]
+        batch = self._batch_of(self._synced())
+        columns = ["n", "n_groups", *(column.name for column in self._maker.contents(batch.columns).definitions)]
+        return [(attribute, column) for attribute in self._maker.attribute_names(batch) for column in columns]
 
     def plot(self, val: dict[str, Tensor] | Sequence[dict[str, Tensor]] | None = None, ax: Any = None) -> Any:
         """Plot results of `compute`, and return the figure and its axes. For the groups, use `report().plot()`."""

@@ -69,7 +69,8 @@ def task_type(definition: Definition) -> type[Task]:
 
 def uses_of(definition: Definition) -> set[str]:
     """The names that decide which options a metric offers."""
-    return {"groups", definition.name, *definition.columns, *(statistic.name for statistic in definition.statistics)}
+    statistics = (statistic.name for statistic in definition.statistics)
+    return {"groups", "subject_ids", definition.name, *definition.columns, *statistics}
 
 
 def task_for(definition: Definition, options: Mapping[str, Any]) -> tuple[Task, Definition]:

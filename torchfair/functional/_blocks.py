@@ -26,10 +26,10 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 
 _USES = {
-    "best_f1_threshold": (),
-    "expected_calibration_error": ("ece",),
-    "binary_cross_entropy": (),
-    "classification_statistics": ("ece", "decision", "tpr"),
+    "best_f1_threshold": ["subject_ids"],
+    "expected_calibration_error": ["subject_ids", "ece"],
+    "binary_cross_entropy": ["subject_ids"],
+    "classification_statistics": ["subject_ids", "ece", "decision", "tpr"],
 }
 
 
@@ -43,10 +43,10 @@ def _evaluate(
     data, options = split_keywords(preds, target, NO_GROUPS, keywords)
     ClassificationSettings.require_offered(options, _USES[name], name)
     task = Classification({"undefined": "raise", **options, **fixed}, [STATISTICS["auc"]], needs_target=True)
-    table = task.read_all(data)
-    if not table.size:
+    batch = task.read_all(data)
+    if not batch.size:
         raise ValueError("There are no samples.")
-    return task.evaluate(table), table.device
+    return task.evaluate(batch), batch.device
 
 
 def _problems(evaluation: Evaluation) -> list[BinaryPredictions]:
@@ -137,11 +137,8 @@ def classification_statistics(preds: Data, target: Data, **options: Any) -> dict
     is_weighted = options.get("sample_weight") is not None or options.get("weighting") == "subject"
     for count in CONFUSION_COUNTS:
         counts = _for_each_class(evaluation, _values(evaluation, count))
-        whole = not is_weighted and not np.isnan(counts).any()
-        dtype = torch.float32
-        if whole:
-            dtype = torch.int64
-        results[count.name] = torch.tensor(counts, dtype=dtype, device=device)
+        is_whole = not is_weighted and not np.isnan(counts).any()
+        results[count.name] = torch.tensor(counts, dtype=torch.int64 if is_whole else torch.float32, device=device)
     return results | {"threshold": _thresholds(evaluation)}
 
 
@@ -159,14 +156,14 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
         )
     SegmentationSettings.require_offered(settings, ["dice"], "dice_per_sample")
     task = Segmentation(settings)
-    table = task.read_all(data)
-    cohort = task.evaluate(table).cohort
+    batch = task.read_all(data)
+    cohort = task.evaluate(batch).cohort
     undecided = cohort.everyone and cohort.everyone.lacks("dice")
     announce([f"Dice is undefined: {undecided}."] if undecided else [], cohort.warnings, task.settings.undefined)
     if task.settings.average is None and cohort.classes:
-        by_class = [_each_dice(samples, table.size) for samples in cohort.classes.values()]
-        return as_tensor(np.stack(by_class, 1), table.device)
-    return as_tensor(_each_dice(cohort.everyone, table.size), table.device)
+        by_class = [_each_dice(samples, batch.size) for samples in cohort.classes.values()]
+        return as_tensor(np.stack(by_class, 1), batch.device)
+    return as_tensor(_each_dice(cohort.everyone, batch.size), batch.device)
 
 
 def _each_dice(samples: Samples | None, size: int) -> np.ndarray:
