@@ -17,11 +17,18 @@ from benchmarks.simulation.trials import generator
 Sample = dict[str, np.ndarray]
 
 
+_METRICS = ["auc_gap", "equalized_odds_difference", "precision_gap", "observed_expected_ratio"]
+
+
+def _at(rule: Any) -> Callable[..., Any]:
+    return partial(tf.evaluate, threshold=rule, metrics=_METRICS)
+
+
 class Study(NamedTuple):
     name: str
     population: Callable[[], pd.DataFrame]
     patients: int | tuple[int, ...]
-    task: Callable[..., Any] = partial(tf.evaluate, threshold=0.5)
+    task: Callable[..., Any] = _at(0.5)
     adjust_for: str | None = None
     paired: bool = False
     weighted: bool = False
@@ -42,10 +49,6 @@ class Outcome(NamedTuple):
 
 def dice(scores: np.ndarray, _: None, **arguments: Any) -> Any:
     return tf.evaluate_segmentation(dice=scores, **arguments)
-
-
-def _at(rule: Any) -> Callable[..., Any]:
-    return partial(tf.evaluate, threshold=rule)
 
 
 def _shifted_sites() -> pd.DataFrame:
@@ -125,16 +128,7 @@ def _rates_at(population: Population, cut: float) -> pd.DataFrame:
     decision = preds > cut
     cells = np.bincount(4 * group + 2 * target + decision).reshape(2, 4).T
     tn, fp, fn, tp = cells
-    rates = {
-        "accuracy": (tp + tn) / cells.sum(0),
-        "tpr": tp / (tp + fn),
-        "fpr": fp / (fp + tn),
-        "tnr": tn / (fp + tn),
-        "selection_rate": (tp + fp) / cells.sum(0),
-        "f1": 2 * tp / (2 * tp + fp + fn),
-        "precision": tp / (tp + fp),
-        "npv": tn / (tn + fn),
-    }
+    rates = {"tpr": tp / (tp + fn), "fpr": fp / (fp + tn), "tnr": tn / (fp + tn), "precision": tp / (tp + fp)}
     first, second = np.transpose(list(rates.values()))
     return pd.DataFrame({"value": first, "difference": first - second}, list(rates))
 
@@ -165,7 +159,7 @@ def outcome(study: Study, runs: int) -> Outcome:
             widths.append((np.ptp(found[-1][0, :2]), np.ptp(welch.confidence_interval())))
     low, high, p_value, adjusted, own_low, own_high, value, difference = np.moveaxis(found, -1, 0)
     tested = ~np.isnan(p_value)
-    usual = tested.mean(0) > 0.5  # calibration error never has an interval, and F1 in small strata seldom
+    usual = tested.mean(0) > 0.5
     coverage, own_coverage = (
         _coverage(*(each[:, usual] for each in ends)) for ends in ((low, high, difference), (own_low, own_high, value))
     )

@@ -64,7 +64,8 @@ class Spot(NamedTuple):
 
 
 def _disparity(statistic: str, comparison: str = "gap") -> Spot:
-    return Spot(f"{statistic} {comparison}", partial(tf.Disparity, statistic, comparison, threshold=0.6), scores)
+    options = {} if statistic in ("average_precision", "brier", "observed_expected") else {"threshold": 0.6}
+    return Spot(f"{statistic} {comparison}", partial(tf.Disparity, statistic, comparison, **options), scores)
 
 
 SPOTS = [
@@ -73,6 +74,11 @@ SPOTS = [
     Spot("cross-entropy gap", tf.BCEGap, scores),
     Spot("equalized odds score, best-F1 threshold", tf.EqualizedOddsScore, scores),
     Spot("equalized odds difference, best-F1 threshold", tf.EqualizedOddsDifference, scores),
+    Spot(
+        "equalized odds difference, privileged",
+        partial(tf.EqualizedOddsDifference, threshold=0.6, privileged=2),
+        scores,
+    ),
     Spot("accuracy gap, best-F1 threshold", tf.AccuracyGap, scores),
     Spot("average odds difference, signed", partial(tf.AverageOddsDifference, threshold=0.6, privileged=2), scores),
     Spot("disparate impact, signed", partial(tf.DisparateImpact, threshold=0.6, privileged=2), scores),
@@ -80,6 +86,8 @@ SPOTS = [
     *map(_disparity, ("average_precision", "brier", "f1", "balanced_accuracy", "theil_index")),
     _disparity("average_precision", "worst"),
     _disparity("precision", "ratio"),
+    _disparity("observed_expected", "ratio"),
+    _disparity("observed_expected", "worst"),
     _disparity("fpr", "worst"),
     _disparity("npv", "std"),
     Spot("worst group's Dice", tf.WorstGroupDice, dice),

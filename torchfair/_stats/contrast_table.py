@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, final
 
 import numpy as np
@@ -38,10 +38,10 @@ _NOT_RESAMPLED = (
 
 
 class _Block(NamedTuple):
-    """One attribute's contrasts in one statistic. Arrays are (groups, classes), after an axis of 2 in `Estimates`."""
+    """One attribute's contrasts in one statistic. The last axis of each array runs over `places`."""
 
-    both: Estimates
-    crude: Estimates
+    both: np.ndarray  # the fields of `Estimates`
+    crude: np.ndarray
     columns: dict[str, np.ndarray]  # those that need no test
     places: list[Row]  # each row's labels, and any reason that is known already
 
@@ -70,7 +70,7 @@ def contrast_rows(
         for compared in references(evaluation, reference):
             others = [name for name in covariates if name != compared.attribute.name]
             if compared.attribute.groups and (others or not covariates):
-                question = _Question(evaluation, compared, others, placed, within_groups, options, {})
+                question = _Question(evaluation, compared, others, placed, within_groups, options)
                 for statistic in statistics:
                     blocks += [question.block(statistic, each) for each in classes_of(evaluation, statistic, level)]
         rows = list(_rows(blocks, options.confidence, bool(covariates))) if blocks else []
@@ -92,53 +92,69 @@ class _Question:
     baseline: dict[Samples, Placed] | None
     within_groups: bool
     options: IntervalOptions
-    _designs: dict[tuple[Samples, ...], Design]
+    _designs: dict[tuple[Samples, ...], Design] = field(default_factory=dict)
 
     def block(self, statistic: Statistic, classes: Classes) -> _Block:
-        design, groups = self._design(classes.samples), self._groups()
+        design = self._design(classes.samples)
+        both = crude = self._crude(statistic, classes.samples)
+        reasons: dict[tuple[int, int], str] = {}
+        if self.covariates:
+            both, reasons = self._adjusted(statistic, classes.samples, crude)
+        reasons = self._reasons(statistic, classes, both, crude) | reasons
+        columns, names = self._columns(statistic, classes, both, crude), self._reference_names(design)
+
+        attribute, groups = self.reference.attribute, np.flatnonzero(~(self.reference.pool & self.reference.named))
+        places = [
+            {
+                "attribute": attribute.name,
+                "group": attribute.groups[group],
+                "class": name,
+                "statistic": statistic.name,
+                "reference": names[group],
+                "reason": reasons.get((group, index)),
+                "worse": _worse(columns["difference"][group, index], statistic.higher_is_better),
+                "position": group,
+            }
+            for group in groups.tolist()
+            for index, name in classes.shown.items()
+        ]
+
+        def of_places(array: Any) -> np.ndarray:
+            taken = np.take(array, groups, -2).take(list(classes.shown), -1)
+            return taken.reshape(*taken.shape[:-2], -1)
+
+        tested = [of_places(_without_biased(each, statistic)) for each in (both, crude)]
+        return _Block(tested[0], tested[1], {name: of_places(column) for name, column in columns.items()}, places)
+
+    def _crude(self, statistic: Statistic, classes: tuple[Samples, ...]) -> Estimates:
+        design = self._design(classes)
         if self.baseline is None and not self.reference.named:
-            found = estimated(self.evaluation, statistic, classes.samples, self.reference.attribute, self.options)
+            found = estimated(self.evaluation, statistic, classes, self.reference.attribute, self.options)
         else:
             found = estimate(design, statistic, self.options)
-        both = crude = contrasts.crude(design, statistic, found, groups, self.within_groups, self.options)
-        averaged = contrasts.averaged_classes(design, crude)
-        overlap: dict[tuple[int, int], str] = {}
-        if self.covariates:
-            levels = [
-                [self.evaluation.derived(_levels, samples, name) for name in self.covariates]
-                for samples in classes.samples
-            ]
-            both = contrasts.adjusted(design, statistic, crude, levels, groups, self.within_groups, self.options)
-            both, overlap = _where_they_overlap(both, crude, averaged if design.has_mean else None)
+        return contrasts.crude(design, statistic, found, self._groups(), self.within_groups, self.options)
 
-        columns = self._columns(statistic, classes, design, both, crude, averaged)
-        shown = np.ix_(np.flatnonzero(~(self.reference.pool & self.reference.named)), np.array(list(classes.shown)))
-        places, names = [], self._reference_names(design)
-        undefined, untested = np.any(np.isnan(both.value), axis=0), ~np.all(both.has_limits, axis=0)
-        biased = both.fewest.min(0) < statistic.biased_below
-        for group in shown[0].ravel().tolist():
-            for index, name in classes.shown.items():
-                reason = None
-                if undefined[group, index]:
-                    reason = overlap.get((group, index))
-                    reason = reason or self._why_undefined(statistic, classes, design, crude, group, index)
-                elif untested[group, index]:
-                    lacks_variance = np.isnan(both.variance[:, group, index]).any()
-                    reason = statistic.no_interval or (_NOT_RESAMPLED if lacks_variance else NO_RANGE)
-                elif biased[group, index]:
-                    reason = too_few_for(statistic)
-                attribute = self.reference.attribute
-                place = {"attribute": attribute.name, "group": attribute.groups[group], "class": name}
-                labels = {"statistic": statistic.name, "reference": names[group], "reason": reason, "position": group}
-                worse = _worse(columns["difference"][group, index], statistic.higher_is_better)
-                places.append(place | labels | {"worse": worse})
+    def _adjusted(
+        self, statistic: Statistic, classes: tuple[Samples, ...], crude: Estimates
+    ) -> tuple[Estimates, dict[tuple[int, int], str]]:
+        design = self._design(classes)
+        levels = [[self.evaluation.derived(levels_of, each, name) for name in self.covariates] for each in classes]
+        both = contrasts.adjusted(design, statistic, crude, levels, self._groups(), self.within_groups, self.options)
+        return _where_they_overlap(both, crude, contrasts.averaged_classes(design, crude) if design.has_mean else None)
 
-        def flat(estimates: Estimates) -> Estimates:
-            variance = np.where(biased, np.nan, estimates.variance)
-            fields = np.array(estimates._replace(variance=variance))
-            return Estimates(*fields[:, :, shown[0], shown[1]].reshape(len(fields), 2, -1))
-
-        return _Block(flat(both), flat(crude), {name: each[shown].ravel() for name, each in columns.items()}, places)
+    def _reasons(
+        self, statistic: Statistic, classes: Classes, both: Estimates, crude: Estimates
+    ) -> dict[tuple[int, int], str]:
+        """Why a contrast has no test, by group and class."""
+        design, reasons = self._design(classes.samples), {}
+        for group, index in np.argwhere(~_without_biased(both, statistic).has_limits.all(0)).tolist():
+            if np.isnan(crude.value[:, group, index]).any():
+                reasons[group, index] = self._why_undefined(statistic, classes, design, crude, group, index)
+            elif np.isnan(both.variance[:, group, index]).any():
+                reasons[group, index] = statistic.no_interval or _NOT_RESAMPLED
+            elif both.fewest[:, group, index].min() < statistic.biased_below:
+                reasons[group, index] = too_few_for(statistic)
+        return reasons
 
     def _design(self, classes: tuple[Samples, ...]) -> Design:
         if classes not in self._designs:
@@ -171,42 +187,39 @@ class _Question:
         return [groups[other] if shown else None for other, shown in zip(design.partner, design.present, strict=True)]
 
     def _columns(
-        self,
-        statistic: Statistic,
-        classes: Classes,
-        design: Design,
-        both: Estimates,
-        crude: Estimates,
-        averaged: np.ndarray,
+        self, statistic: Statistic, classes: Classes, both: Estimates, crude: Estimates
     ) -> dict[str, np.ndarray]:
-        own, n = both.model_value.copy(), both.n.copy()
-        own[1, ~design.present] = np.nan
+        own = both.model_value.copy()
+        own[1, ~self._design(classes.samples).present] = np.nan
         columns = {"value": own[0], "reference_value": own[1], "difference": contrasts.difference(*both.value)}
         if self.baseline is not None:
             columns["model_difference"] = contrasts.difference(*own)
             columns["baseline_difference"] = contrasts.difference(*(own - both.value))
-        low = high = np.full_like(own[0], np.nan)
         if self.covariates:
             columns["crude_difference"] = contrasts.difference(*crude.value)
-            columns["left_out"] = np.where(np.isnan(crude.value).any(0), np.nan, (crude.n - n).sum(0))
-        elif self.baseline is None:
-            low, high = group_limits(
-                self.evaluation, statistic, classes.samples, self.reference.attribute, self.options
-            )
-        n_classes = np.ones_like(low)
-        if design.has_mean:  # samples are counted once, as in by_group, and not once for each class
-            sizes, n_classes[:, -1] = self._sizes(), averaged.sum()
-            n[..., -1] = sizes, sizes[design.pool].sum() - sizes * design.pool
-            if self.covariates:
-                columns["left_out"][:, -1] = columns["left_out"][:, :-1][:, averaged].max(1, initial=0)
-        if self.evaluation.cohort.whole is None:
-            columns["n_classes"] = n_classes
-        hidden = ~np.stack([models[0].grouped.n > 0 for models in design.classes] + [design.present], 1)
-        n[:, hidden[:, : n.shape[-1]]] = np.nan
+        limits = np.full_like(own, np.nan)
+        if self.baseline is None and not self.covariates:
+            limits = group_limits(self.evaluation, statistic, classes.samples, self.reference.attribute, self.options)
+        return columns | {"value_low": limits[0], "value_high": limits[1]} | self._counts(classes, both, crude)
+
+    def _counts(self, classes: Classes, both: Estimates, crude: Estimates) -> dict[str, np.ndarray]:
+        design, n, n_classes = self._design(classes.samples), both.n.copy(), np.ones_like(both.n[0])
+        left_out = np.where(np.isnan(crude.value).any(0), np.nan, (crude.n - n).sum(0))
+        for index, models in enumerate(design.classes):
+            n[:, models[0].grouped.n == 0, index] = np.nan
+        if design.has_mean:  # a sample is counted once, as in by_group, and not once for each class
+            sizes, averaged = self._sizes(), contrasts.averaged_classes(design, crude)
+            n[..., -1] = np.where(design.present, [sizes, sizes[design.pool].sum() - sizes * design.pool], np.nan)
+            n_classes[:, -1] = averaged.sum()
+            left_out[:, -1] = left_out[:, :-1][:, averaged].max(1, initial=0)
         unweighted = all(samples.weight is samples.count for samples in classes.samples)
         events = np.where(unweighted & (both.plain == 1), np.rint(both.value * n), np.nan)
-        columns |= {"n": n[0], "reference_n": n[1], "events": events[0], "reference_events": events[1]}
-        return columns | {"value_low": low, "value_high": high}
+        columns = {"n": n[0], "reference_n": n[1], "events": events[0], "reference_events": events[1]}
+        if self.covariates:
+            columns["left_out"] = left_out
+        if self.evaluation.cohort.whole is None:
+            columns["n_classes"] = n_classes
+        return columns
 
     def _why_undefined(
         self, statistic: Statistic, classes: Classes, design: Design, crude: Estimates, group: int, index: int
@@ -224,8 +237,8 @@ class _Question:
         return f"in its reference: {statistic.why_undefined(classes.samples[0])}{where}"
 
 
-def _levels(evaluation: Evaluation, samples: Samples, name: str) -> Any:
-    return levels_of(evaluation.cohort, samples, name)
+def _without_biased(both: Estimates, statistic: Statistic) -> Estimates:
+    return both._replace(variance=np.where(both.fewest.min(0) < statistic.biased_below, np.nan, both.variance))
 
 
 def _where_they_overlap(

@@ -1,5 +1,6 @@
 """The groups that a metric compares: in pairs, each against the others, and as a fair model would show them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, final
 
@@ -21,9 +22,10 @@ class Groups:
         self.value, self.size = self.estimates.value, len(self.estimates.value)
 
     @classmethod
-    def of(cls, found: Estimated, groups: np.ndarray, classes: list[int]) -> "Groups":
-        """`groups` is a mask."""
+    def of(cls, found: Estimated, classes: Sequence[int]) -> "Groups":
+        """Those that have a value, which must be the same in all these classes."""
         covariance, columns = found.covariance, np.array(classes)
+        groups = ~np.isnan(found.both.value[0, :, classes[0]])
         if covariance is not None:
             covariance = covariance[np.ix_(groups, groups, columns)]
         return cls(found.both.take((slice(None), *np.ix_(groups, columns))), covariance)

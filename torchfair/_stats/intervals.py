@@ -112,8 +112,7 @@ class _Metric:
             else:
                 alike.setdefault(compared[..., index].tobytes(), []).append(index)
         for members in alike.values():
-            masks = compared[..., members[0]]
-            self._groups.append((members, [Groups.of(*each, members) for each in zip(found, masks, strict=True)]))
+            self._groups.append((members, [evaluation.derived(_groups, each, tuple(members)) for each in found]))
 
     def interval(self, result: Result, classes: list[int], average: str | None, with_test: bool) -> Interval:
         """Of one class, or with `average`, of the sizes of several."""
@@ -157,7 +156,7 @@ class _Metric:
         return self._limits[error]
 
     def _all_as_one(self, position: int, classes: list[int]) -> Groups:
-        return Groups.of(self._everyone[position], np.ones(1, bool), classes)
+        return Groups.of(self._everyone[position], classes)
 
     def _signed_bounds(self, error: float, index: int) -> np.ndarray:
         limits = self._bounds(error)[..., index]
@@ -240,6 +239,10 @@ class _Metric:
         if p_value < 1 - self.options.confidence and _is_no_worse(result.size, chance, self.definition):
             raise NoIntervalError(_CHANCE_SAYS_NOTHING)
         return chance
+
+
+def _groups(evaluation: Evaluation, found: Estimated, classes: tuple[int, ...]) -> Groups:
+    return Groups.of(found, classes)
 
 
 def _why_no_limits(reason: str, attribute: Attribute, lacking: np.ndarray) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from torchfair._errors import listed
 from torchfair._stats.clusters import finite
 from torchfair._stats.design import Design, Model
+from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.influence import Expansion, Sizes, Support
 from torchfair._stats.samples import Cohort, Grouped, Samples, positions
 from torchfair._stats.statistic import Statistic
@@ -49,8 +50,9 @@ def adjusted_for(cohort: Cohort, asked: Any) -> list[str]:
     return names
 
 
-def levels_of(cohort: Cohort, samples: Samples, name: str) -> Levels:
+def levels_of(evaluation: Evaluation, samples: Samples, name: str) -> Levels:
     """An attribute, a covariate, or a column of the samples."""
+    cohort = evaluation.cohort
     for attribute in cohort.attributes:
         if attribute.name == name:
             return Levels(np.where(attribute.codes < len(attribute.groups), attribute.codes, -1))

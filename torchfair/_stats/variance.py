@@ -5,6 +5,7 @@ baseline is a difference of influences, and case mix is a weight on them.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ class FirstOrder(NamedTuple):
     moments: np.ndarray | None = None  # those of `_moments`, where they are known already
 
 
-class Estimated(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Estimated:
     """A statistic on a design. With `has_mean`, the last class is the mean of the others."""
 
     both: Estimates  # (2, groups, classes): each group, and the weighted mean of the others in the pool
@@ -266,7 +268,7 @@ def _resampled(
         try:
             groups, shared = from_resamples(statistic, grouped, grouped.derived(values_of, statistic), options, repeats)
         except NoIntervalError as lack:
-            return found._replace(reason=str(lack))
+            return replace(found, reason=str(lack))
         if covariance is not None and shared is not None:
             covariance[..., index] = shared
             if design.partner is not None:
