@@ -6,6 +6,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 _ALLOCATIONS = {"empty", "empty_strided", "resize_"}
+_CAT_DIMS, _CAT_BATCH = 4, 128  # CAT_ARRAY_MAX_INPUT_DIMS and CAT_ARRAY_BATCH_SIZE
+_CACHED = 2**16  # bytes; an operand this small stays in the cache however often it is read
 _WAITS = {
     "_local_scalar_dense": 1,
     "_unique": 1,
@@ -17,6 +19,9 @@ _WAITS = {
     "repeat_interleave": 1,
     "unique_consecutive": 1,
     "unique_dim": 1,
+}
+_ELEMENTWISE = {  # not every overload of these is tagged as pointwise
+    *("eq", "ne", "lt", "le", "gt", "ge", "bitwise_and", "bitwise_or", "bitwise_xor", "masked_fill", "where"),
 }
 _TAKE_CPU_SCALARS = {  # beside the pointwise operators
     *("eq", "ne", "lt", "le", "gt", "ge", "floor_divide", "__lshift", "__rshift", "isin"),
@@ -80,11 +85,29 @@ class Operation:
             return 0, 0, 0
         made = tensors_in(result)
         launches = int(self.name != "_local_scalar_dense" and any(tensor.numel() for tensor in made or self.tensors))
-        moved = sum(map(bytes_of, self._read(made) + made))
+        shape = made[0].shape if made and self._is_elementwise() else None
+        moved = sum(bytes_of(tensor, shape) for tensor in self._read(made)) + sum(map(bytes_of, made))
+        if launches and self.name == "cat":
+            launches = self._launches_of_cat(made[0])
+        if launches and self.name == "count_nonzero":  # `ne`, and a `sum` that casts (TensorAdvancedIndexing.cpp)
+            launches += 2
+            moved += 18 * self.tensors[0].numel()
         if launches and self._casts_first(made):
             launches += 1
             moved += 2 * self.tensors[0].numel() * made[0].element_size()
         return launches, self._waits(), moved
+
+    def _is_elementwise(self):
+        return torch.Tag.pointwise in self.operator.tags or self.name.rstrip("_") in _ELEMENTWISE
+
+    def _launches_of_cat(self, result):
+        """One kernel takes many inputs, but only of the result's dtype and of few axes (cuda/Shape.cu)."""
+        inputs = [tensor for tensor in self.arguments["tensors"] if tensor.numel()]
+        if result.ndim > _CAT_DIMS or any(tensor.dtype is not result.dtype for tensor in inputs):
+            return len(inputs)
+        if all(tensor.is_contiguous() for tensor in inputs):
+            return math.ceil(len(inputs) / _CAT_BATCH)
+        return math.ceil(len(inputs) / (_CAT_BATCH // 2))
 
     def _read(self, made):
         if self.name in ("fill_", "zero_"):
@@ -96,7 +119,7 @@ class Operation:
 
     def _casts_first(self, made):
         """A reduction copies its whole input to the result's dtype, but for half to float (ReduceOpsUtils.h)."""
-        if self.name not in ("sum", "nansum", "mean", "cumsum"):
+        if self.name not in ("sum", "nansum", "mean", "prod", "cumsum", "cumprod"):
             return False
         source, result = self.tensors[0].dtype, made[0].dtype
         return source != result and not (source in (torch.float16, torch.bfloat16) and result is torch.float32)
@@ -123,9 +146,12 @@ def copy_cost(source, target, non_blocking):
     return 1, int(waits), bytes_of(source) + bytes_of(target)
 
 
-def bytes_of(tensor):
-    """An expanded axis is read once."""
+def bytes_of(tensor, shape=None):
+    """A tensor that is expanded, or broadcast to `shape`, is read for each element, unless it is small."""
     if not tensor.numel():
         return 0
     sizes = [size for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if stride]
-    return math.prod(sizes) * tensor.element_size()
+    distinct = math.prod(sizes) * tensor.element_size()
+    if distinct <= _CACHED:
+        return distinct
+    return math.prod(shape or tensor.shape) * tensor.element_size()
