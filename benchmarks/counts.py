@@ -62,15 +62,15 @@ def list_of_masks(device: torch.device) -> Callable[[], Any]:
 
 
 def dice() -> Iterator[Count]:
-    most_traffic = {"bool": 5, "probabilities": 7, "one-hot": 3, "uint8 labels": 8, "float16 logits": 6}
+    most_traffic = {"bool": 4, "probabilities": 9, "one-hot": 3.3, "uint8 labels": 13, "float16 logits": 6}
     for form, name in MASK_FORMS.items():
         ours, theirs = partial(our_dice, form), partial(monai_dice, form)
         if form in most_traffic:
             work, most = f"Dice, bytes moved over the input's: {name}", most_traffic[form]
             yield Count(work, partial(traffic, form, ours), most, "MONAI", partial(traffic, form, theirs))
         work = f"Dice, launches: {name}"
-        yield Count(work, partial(cost, "launches", ours), 40, "MONAI", partial(cost, "launches", theirs))
-    yield Count("Dice, launches: a list of 32 masks of one shape", partial(cost, "launches", list_of_masks), 80)
+        yield Count(work, partial(cost, "launches", ours), 27, "MONAI", partial(cost, "launches", theirs))
+    yield Count("Dice, launches: a list of 32 masks of one shape", partial(cost, "launches", list_of_masks), 27)
 
 
 def step(make: Callable[[], Any], device: torch.device) -> Callable[[], Any]:

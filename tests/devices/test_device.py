@@ -39,6 +39,13 @@ MASK_FORMS = {
     "tied bfloat16 logits": (LOGITS.round().bfloat16(), TRUTH[:, None], {}),
     "one-hot": (ONE_HOT[0].float(), ONE_HOT[1].float(), {"num_classes": 3}),
     "overlapping channels": (LOGITS, ONE_HOT[1].bool(), {"multilabel": True}),
+    "float 0 and 255": ((GUESS > 0) * 255.0, (TRUTH > 0) * 255.0, {}),
+    "soft edges": (GUESS > 0, torch.tensor([0, 250, 255], dtype=torch.uint8)[TRUTH], {}),
+    "clamped logits": ((LOGITS[:, 1] * 3).clamp(-1, 2), TRUTH == 1, {}),
+    "a code among probabilities": (LOGITS[:, 1].sigmoid().where(GUESS > 0, -1), TRUTH == 1, {}),
+    "declared shades": ((LOGITS[:, 1].sigmoid() * 255).byte(), TRUTH == 1, {"score_type": "probability"}),
+    "two channels": (LOGITS[:, :2].half(), TRUTH == 1, {"mask_threshold": 0.7}),
+    "regions": (LOGITS[:, :2], TRUTH, {"regions": {"whole": [1, 2], "core": 2}, "multilabel": True}),
     "list of sizes": (
         *([case[size] > 0 for case, size in zip(side, SIZES, strict=True)] for side in (GUESS, TRUTH)),
         {},

@@ -21,8 +21,9 @@ def tied(shape, dtype):
     ("rows", "length", "size"),
     [(1, 5000, 9), (3, 1001, 256), (2, 7, 30), (1, 40_001, 33), (1, 2**20 + 4, 16), (1, 2**20, 196), (32, 4096, 9)],
 )
-def test_histograms(rows, length, size):
-    index = torch.randint(size, (rows, length), dtype=torch.uint8)
+@pytest.mark.parametrize("run", [1, 100])
+def test_histograms(rows, length, size, run):
+    index = torch.randint(size, (rows, length // run + 1), dtype=torch.uint8).repeat_interleave(run, 1)[:, :length]
     expected = torch.stack([torch.bincount(row, minlength=size) for row in index])
     assert torch.equal(voxels._histograms_by_scatter(index, size).long(), expected)
     assert torch.equal(voxels.histograms(index, size), expected)

@@ -19,6 +19,7 @@ from torchfair._tasks.segmentation.voxels import (
     among,
     at_least,
     compare,
+    distance,
     first_largest,
     remainders,
     span,
@@ -167,7 +168,8 @@ class Tile:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        self.ranges[f"{side}_off"] = (values - whole).abs_().amax((1, 2))
+        if (off := distance(values, whole)) is not None:
+            self.ranges[f"{side}_off"] = off
         return whole
 
     def _one_hot(self, side: str, channels: Tensor) -> Tensor:
@@ -179,8 +181,7 @@ class Tile:
         how_many = marks.sum(1, keepdim=True, dtype=dtype)
         if self.kept is not None:
             how_many += ~self.kept
-        fewest, most = span(how_many)
-        self.ranges[f"{side}_off"] = (fewest != 1) | (most != 1)
+        self.ranges[f"{side}_off"] = how_many.bitwise_xor_(1).amax((1, 2))  # 0 only where it is 1 throughout
         numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)
         return marks.to(dtype).mul_(numbers[:, None]).sum(1, keepdim=True, dtype=dtype)
 

@@ -28,7 +28,7 @@ def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> dict[str, 
     """The columns that columns.py describes, for a batch that is not empty."""
     limit = voxels_per_pass(form.preds)
     step = max(1, limit // _voxels_a_sample(form))
-    if len(form.target) <= step:
+    if form.target.shape[0] <= step:
         return _columns(form, settings, limit)
     batches = zip(form.preds.split(step), form.target.split(step), strict=True)
     parts = [_columns(form._replace(preds=preds, target=target), settings, limit) for preds, target in batches]
@@ -60,7 +60,7 @@ def _columns(form: MaskForm, settings: SegmentationSettings, limit: int) -> dict
         overlap = overlap.expand(-1, readings, -1, -1)
     elif overlap.shape[1] < readings:  # two channels are no label map
         overlap = torch.cat([overlap, overlap[:, :1]], 1)
-    columns = {OVERLAP: overlap, RANGES: ranges_column(fields, overlap, len(overlap))}
+    columns = {OVERLAP: overlap, RANGES: ranges_column(fields, overlap, overlap.shape[0])}
     if VOXELS in fields:
         columns[VOXELS] = fields[VOXELS]
     return columns
@@ -105,10 +105,10 @@ def _count(tile: Tile, spans: dict[str, Span], form: MaskForm) -> Fields:
     if form.scored is not Scored.CLASSES:
         overlap = mask_overlaps(predicted, true)
     else:
-        labels = true.expand_as(predicted)
+        labels, readings = true.expand_as(predicted), predicted.shape[0]
         classes = form.width + (tile.kept is not None)
         counts = label_overlaps(predicted.flatten(0, 2), labels.flatten(0, 2), classes)
-        overlap = counts.view(3, len(predicted), -1, classes)[..., : form.width]
+        overlap = counts.view(3, readings, -1, classes)[..., : form.width]
     fields = tile.ranges | {OVERLAP: overlap}
     if tile.kept is not None:
         fields[VOXELS] = count_marks(tile.kept).sum((0, 2))

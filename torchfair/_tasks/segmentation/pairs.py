@@ -42,7 +42,9 @@ def as_mask(data: Any, name: str) -> Tensor:
     mask = as_array(data, name)
     if not isinstance(mask, Tensor) or mask.is_complex():
         raise TypeError(f"The masks in {name} must hold real numbers or booleans.")
-    return mask.to(_SIGNED.get(mask.dtype, mask.dtype))
+    if mask.dtype in _SIGNED:
+        return mask.to(_SIGNED[mask.dtype])
+    return mask
 
 
 def batch_pair(preds: Any, target: Any, settings: SegmentationSettings) -> MaskPair:
@@ -53,13 +55,14 @@ def _pair(
     place: str, preds: Any, target: Any, guess: Tensor, truth: Tensor, settings: SegmentationSettings
 ) -> MaskPair:
     """`guess` and `truth` are `preds` and `target` as plain tensors with a batch axis."""
-    affines, grids = affines_of(preds, len(guess)), affines_of(target, len(truth))
+    size = truth.shape[0]
+    affines, grids = affines_of(preds, guess.shape[0]), affines_of(target, size)
     if affines is not None and grids is not None:
         try:
             guess = oriented(guess, affines, truth, grids)
         except ValueError as error:
             raise ValueError(f"{place}{error}") from None
-    spacing = np.full((len(truth), 3), np.nan)
+    spacing = np.full((size, 3), np.nan)
     for known in (affines, grids):  # the target's comes last, and so counts
         if known is not None:
             placed = [not is_default(affine) for affine in known]

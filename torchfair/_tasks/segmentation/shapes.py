@@ -71,7 +71,7 @@ def in_one_order(form: MaskForm) -> MaskForm:
 
 def _require_same_space(preds: Tensor, target: Tensor, settings: SegmentationSettings, shapes: str) -> None:
     has_space = min(preds.ndim, target.ndim) > 2
-    if not has_space or (len(preds), preds.shape[2:]) != (len(target), target.shape[2:]) or _clash(preds, target):
+    if not has_space or (preds.shape[0], preds.shape[2:]) != (target.shape[0], target.shape[2:]) or _clash(preds, target):
         raise ValueError(
             f"Masks must be (B, *spatial) or (B, C, *spatial) with the same B and spatial size, but {shapes}."
             + _hint(preds, target)

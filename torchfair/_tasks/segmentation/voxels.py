@@ -6,6 +6,7 @@ Where a function has a form of its own for the CPU, torch's operator takes sever
 import math
 from collections.abc import Callable
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from torchfair._data.device import IN_CACHE
 
 _BLOCK = 128  # this many marks add up in one byte
 _LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
+_RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LARGEST_TABLE = 2**16  # bins; these still fit in a CPU's cache
 _HISTOGRAM_COPIES = 2048  # neighbouring threads add to different copies, so they do not queue on the background's bin
 _IN_NUMPY: dict[object, np.ufunc] = {torch.eq: np.equal, torch.ge: np.greater_equal, torch.gt: np.greater}
@@ -49,7 +51,7 @@ def span(values: Tensor) -> Span:
     rows = values.flatten(1)
     if not rows.is_cpu:
         return Span(*rows.aminmax(dim=1))
-    if len(rows) == 1:
+    if rows.shape[0] == 1:
         low, high = rows.aminmax()
         return Span(low[None], high[None])
     array = widened(rows).numpy()
@@ -121,6 +123,13 @@ def remainders(values: Tensor, divisor: Tensor) -> Tensor | None:
     return values.fmod(divisor)
 
 
+def distance(values: Tensor, whole: Tensor) -> Tensor | None:
+    """The largest difference in each sample of two (B, C, V); None if it is seen that there is none."""
+    if values.is_cpu and compare(torch.eq, values, widened(whole)).numpy().all():
+        return None
+    return (values - whole).abs_().amax((1, 2))
+
+
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
     """(B, C, V) -> (B,) the highest score, NaN where any is; and (B, 1, V) the first channel with a voxel's highest."""
     if not scores.is_cpu or scores.shape[1] > 255:
@@ -153,7 +162,7 @@ def mask_overlaps(predicted: Tensor, true: Tensor) -> Tensor:
 
 def _mask_overlaps_by_row(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
     counts = np.empty((3, *predicted.shape[:3]), np.int64)
-    for row in np.ndindex(true.shape[:2]):
+    for row in product(*map(range, true.shape[:2])):
         in_true = np.count_nonzero(true[row])
         for reading, masks in enumerate(predicted):
             in_predicted, in_both = np.count_nonzero(masks[row]), in_true
@@ -196,11 +205,15 @@ def histograms(index: Tensor, size: int) -> Tensor:
     array = index.numpy()
     if array.max() >= size:
         array = np.minimum(array, size - 1)
+    flat = array.reshape(-1)
+    changes = flat[1::_RUN_SAMPLING] != flat[:-1:_RUN_SAMPLING]
+    if np.count_nonzero(changes) < len(changes) // 16:
+        return torch.from_numpy(_histograms_of_runs(array, size))
     return torch.from_numpy(_histograms_of_pairs(array, size))
 
 
 def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:
-    """`bincount` waits for the device. On an H100 this is also 3 to 35 times as fast."""
+    """`bincount` waits for the device. With these copies, scattering is also several times as fast."""
     rows, voxels = index.shape
     bins = max(size, 256)
     copies = _largest_divisor(voxels, min(_HISTOGRAM_COPIES, voxels // (4 * bins) + 1))
@@ -208,6 +221,17 @@ def _histograms_by_scatter(index: Tensor, size: int) -> Tensor:
     table = index.new_zeros((rows, bins, copies), dtype=torch.int32)
     table.scatter_add_(1, places, table.new_ones(()).expand_as(places))
     return table[:, :size].sum(2, dtype=torch.int32)
+
+
+def _histograms_of_runs(index: np.ndarray, size: int) -> np.ndarray:
+    """Real masks are long runs, which count as one entry each."""
+    rows, voxels = index.shape
+    flat, is_last = index.reshape(-1), np.empty(index.size, bool)
+    np.not_equal(flat[:-1], flat[1:], out=is_last[:-1])
+    is_last[voxels - 1 :: voxels] = True
+    ends = np.flatnonzero(is_last)
+    counts = np.bincount(ends // voxels * size + flat[ends], np.diff(ends, prepend=-1), rows * size)
+    return counts.astype(np.int64).reshape(rows, size)
 
 
 def _histograms_of_pairs(index: np.ndarray, size: int) -> np.ndarray:
