@@ -59,7 +59,7 @@ class FailureRate(Statistic):
     name = "failure_rate"
     title = "failure rate"
     description = (
-        "The share of samples whose Dice is under the cut that failure_below gives. For all classes together, the "
+        "The share of samples whose Dice is under failure_below. For all classes together, the "
         "share of each sample's classes."
     )
     columns = (FAILED,)

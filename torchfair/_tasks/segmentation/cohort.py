@@ -29,9 +29,9 @@ _OF_MASKS = (*MEASURES, "empty", "missed", "true_volume")
 Columns = dict[str, np.ndarray]
 
 
-def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
+def read_scores(batch: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
     """Fill in `cohort` from `dice=`, `nsd=` and `hd95=`."""
-    given, selector = checked_scores(table), SampleSelector(table)
+    given, selector = checked_scores(batch), SampleSelector(batch)
     unscored = np.logical_and.reduce([np.isnan(scores) for scores in given.values()])
     lacking = {name: "it needs masks, and only scores were given" for name in _OF_MASKS if name not in given}
 
@@ -42,11 +42,11 @@ def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort
         return Samples(**selector.fields(~unscored[:, classes].all(1), columns), lacking=lacking)
 
     cohort.everyone = samples(slice(None))
-    cohort.classes = {name: samples(slice(k, k + 1)) for k, name in enumerate(organs(table.columns))}
+    cohort.classes = {name: samples(slice(k, k + 1)) for k, name in enumerate(organs(batch.columns))}
     _choose_headline(cohort, settings)
     left_out = unscored.all(1)
     if left_out.any():  # as for an empty truth: a missed structure has a Dice of 0
-        cohort.note("missing_scores", f"Left out {counted(table.count(left_out), 'sample')} whose score is NaN.")
+        cohort.note("missing_scores", f"Left out {counted(batch.count(left_out), 'sample')} whose score is NaN.")
     if absent := int(unscored[~left_out].sum()):
         cohort.note(
             "absent_classes", f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have."
@@ -58,37 +58,37 @@ def read_scores(table: HostBatch, settings: SegmentationSettings, cohort: Cohort
                 f"Left out {counted(gaps, 'NaN')} of {name} where another measure has a score. If those structures "
                 "were missed, this flatters their groups: give them the worst score.",
             )
-    return table
+    return batch
 
 
-def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostBatch:
-    """Fill in `cohort`, and return the table whose rows it refers to."""
-    ranges = ranges_of(table.columns)
-    require_valid_data(ranges, table.columns[OVERLAP][:, 0], table.info.width, settings)
-    table, reading = _with_one_reading(table, chosen_reading(ranges, table.columns[OVERLAP], settings))
+def read_masks(batch: HostBatch, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostBatch:
+    """Fill in `cohort`, and return the batch whose rows it refers to."""
+    ranges = ranges_of(batch.columns)
+    require_valid_data(ranges, batch.columns[OVERLAP][:, 0], batch.info.width, settings)
+    batch, reading = _with_one_reading(batch, chosen_reading(ranges, batch.columns[OVERLAP], settings))
     cohort.metadata["mask_reading"] = reading.name
-    cohort.warn("absent_labels", *_about_absent_labels(table, ranges, settings))
-    if "volume_ids" in table.columns:
-        table = _whole_volumes(table)
+    cohort.warn("absent_labels", *_about_absent_labels(batch, ranges, settings))
+    if "volume_ids" in batch.columns:
+        batch = _whole_volumes(batch)
 
-    names = scored_classes(table.info.width, settings)
-    overlap = table.columns[OVERLAP][:, list(names)]
-    by_class = _by_class(table, overlap, measures, settings)
-    by_class["true_volume"] = _true_volumes(table, overlap, measures, cohort)
+    names = scored_classes(batch.info.width, settings)
+    overlap = batch.columns[OVERLAP][:, list(names)]
+    by_class = _by_class(batch, overlap, measures, settings)
+    by_class["true_volume"] = _true_volumes(batch, overlap, measures, cohort)
     by_sample = _by_sample(by_class, settings)
-    ignored = np.zeros(table.size, bool) | (table.columns.get(VOXELS) == 0)
-    selector, highest_score = SampleSelector(table), float(ranges["score_high"].max())
+    ignored = batch.columns.get(VOXELS, np.ones(batch.size)) == 0
+    selector, highest_score = SampleSelector(batch), float(ranges["score_high"].max())
 
     def samples(columns: Columns, dice_of_classes: np.ndarray, uninformative: str | None) -> Samples:
         if reading.undecided:
             lacking = dict.fromkeys([*MEASURES, FAILED, "missed"], reading.undecided)
-            unknown = {name: np.full(table.size, np.nan) for name in MEASURES if name in columns}
+            unknown = {name: np.full(batch.size, np.nan) for name in MEASURES if name in columns}
             return Samples(**selector.fields(~ignored, columns | unknown), lacking=lacking)
         fields = selector.fields(~np.isnan(columns["dice"]) & ~ignored, columns | _failures(dice_of_classes, settings))
         return Samples(**fields, uninformative=uninformative)
 
     cohort.everyone = samples(by_sample, by_class["dice"], _no_evidence(overlap, highest_score))
-    if table.info.width:
+    if batch.info.width:
         for k, name in enumerate(names.values()):
             columns = {column: values[:, k] for column, values in by_class.items()}
             cohort.classes[name] = samples(columns, columns["dice"][:, None], _no_evidence(overlap[:, k], 0))
@@ -97,8 +97,8 @@ def read_masks(table: HostBatch, settings: SegmentationSettings, measures: Seque
     both_empty = np.isnan(by_sample["dice"]) & ~ignored
     for left_out, why in ((ignored, "every voxel is ignore_index"), (both_empty, "both masks are empty")):
         if left_out.any():
-            cohort.note("ignored_samples", f"Left out {counted(table.count(left_out), 'sample')} where {why}.")
-    return table
+            cohort.note("ignored_samples", f"Left out {counted(batch.count(left_out), 'sample')} where {why}.")
+    return batch
 
 
 def _choose_headline(cohort: Cohort, settings: SegmentationSettings) -> None:
@@ -112,32 +112,32 @@ def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
         return {}
     known = ~np.isnan(dice)
     all_empty = ~known.any(1, keepdims=True)
-    # In float32, a given 0.7 is not under a cut of 0.7.
+    # In float32, a given 0.7 is not under a limit of 0.7.
     failed = np.where(all_empty, settings.empty_score, dice).astype(np.float32) < np.float32(settings.failure_below)
     if dice.shape[1] == 1:
         return {FAILED: failed[:, 0]}
     return {FAILED: _mean_of_known(np.where(known | all_empty, failed, np.nan))}
 
 
-def _with_one_reading(table: HostBatch, reading: Reading) -> tuple[HostBatch, Reading]:
-    chosen = {name: table.columns[name][:, reading.position] for name in (OVERLAP, *COLUMNS) if name in table.columns}
-    unmeasured = np.zeros(table.size, bool)
+def _with_one_reading(batch: HostBatch, reading: Reading) -> tuple[HostBatch, Reading]:
+    chosen = {name: batch.columns[name][:, reading.position] for name in (OVERLAP, *COLUMNS) if name in batch.columns}
+    unmeasured = np.zeros(batch.size, bool)
     if reading.dark is not None:
         unmeasured = reading.dark & chosen[OVERLAP][..., PREDICTED].any(1)
         chosen[OVERLAP] = chosen[OVERLAP].copy()
         chosen[OVERLAP][reading.dark, :, :TRUE] = 0
     if MEASURED not in chosen or reading.undecided:
-        return table.with_columns(**chosen), reading
-    if unlike := table.count(unmeasured | (chosen[MEASURED][..., 0] == NOT_MEASURED).any(1)):
+        return batch.with_columns(**chosen), reading
+    if unlike := batch.count(unmeasured | (chosen[MEASURED][..., 0] == NOT_MEASURED).any(1)):
         reading = undecided(
             f"all of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
             ". Say which it is with score_type='logit' or 'probability', or bring all to one scale"
         )
-    return table.with_columns(**chosen), reading
+    return batch.with_columns(**chosen), reading
 
 
 def _by_class(
-    table: HostBatch, overlap: np.ndarray, measures: Sequence[str], settings: SegmentationSettings
+    batch: HostBatch, overlap: np.ndarray, measures: Sequence[str], settings: SegmentationSettings
 ) -> Columns:
     """(samples, classes) columns. A measure is NaN where a class has no value of it."""
     both, predicted, true = overlap[..., BOTH], overlap[..., PREDICTED], overlap[..., TRUE]
@@ -147,11 +147,11 @@ def _by_class(
     for name in dict.fromkeys(["dice", *measures]):
         measure = MEASURES[name]
         if measure.of_counts is None:
-            values = table.columns[MEASURED][..., stored.index(name)].astype(np.float64)
+            values = batch.columns[MEASURED][..., stored.index(name)].astype(np.float64)
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = measure.of_counts(both, predicted, true)
-        _score_empty_masks(values, measure, *empty_masks(name, table.columns, empty, unpredicted), settings)
+        _score_empty_masks(values, measure, *empty_masks(name, batch.columns, empty, unpredicted), settings)
         columns[name] = values
     return columns | {"empty": empty, "missed": empty != unpredicted}
 
@@ -180,10 +180,10 @@ def _by_sample(by_class: Columns, settings: SegmentationSettings) -> Columns:
     }
 
 
-def _true_volumes(table: HostBatch, overlap: np.ndarray, measures: Sequence[str], cohort: Cohort) -> np.ndarray:
+def _true_volumes(batch: HostBatch, overlap: np.ndarray, measures: Sequence[str], cohort: Cohort) -> np.ndarray:
     has_distances = any(MEASURES[name].has_unit for name in measures)
-    volumes = voxel_volumes(table, has_distances)
-    if OVERRULED in table.info.flags:
+    volumes = voxel_volumes(batch, has_distances)
+    if OVERRULED in batch.info.flags:
         cohort.note("spacing", "The given spacing was used in place of that in the masks' headers, which differs.")
     if volumes is not None:
         cohort.metadata["unit"] = "spacing"
@@ -195,7 +195,7 @@ def _true_volumes(table: HostBatch, overlap: np.ndarray, measures: Sequence[str]
 
 
 def _row_sums(values: np.ndarray) -> np.ndarray:
-    """Added in a fixed order, so that each has the same bits in any table."""
+    """Added in a fixed order, so that each has the same bits in any batch."""
     return sum(values.T, start=np.zeros(len(values), values.dtype))
 
 
@@ -218,9 +218,9 @@ def _no_evidence(overlap: np.ndarray, highest_score: float) -> str | None:
     return _NOTHING_PREDICTED
 
 
-def _about_absent_labels(table: HostBatch, ranges: Ranges, settings: SegmentationSettings) -> list[str]:
+def _about_absent_labels(batch: HostBatch, ranges: Ranges, settings: SegmentationSettings) -> list[str]:
     """Where the classes were not counted for us, and the data set lacks the last of them."""
-    overlap, classes = table.columns[OVERLAP], table.info.width
+    overlap, classes = batch.columns[OVERLAP], batch.info.width
     if classes < 3 or settings.multilabel or settings.regions or not overlap[:, 1, TRUE].any():
         return []
     if not settings.labels and ranges["best_score"].any() and not overlap[:, 2:, TRUE].any():
@@ -240,14 +240,14 @@ def _about_absent_labels(table: HostBatch, ranges: Ranges, settings: Segmentatio
     return []
 
 
-def _whole_volumes(table: HostBatch) -> HostBatch:
-    codes, size = id_codes(table, "volume_ids")
-    volumes = table.take(one_row_each(table, ROLES, "volume_ids", codes, size, "All pieces of a volume must agree."))
-    totals = {name: np.zeros_like(volumes.columns[name]) for name in (OVERLAP, VOXELS) if name in table.columns}
+def _whole_volumes(batch: HostBatch) -> HostBatch:
+    codes, size = id_codes(batch, "volume_ids")
+    volumes = batch.take(one_row_each(batch, ROLES, "volume_ids", codes, size, "All pieces of a volume must agree."))
+    totals = {name: np.zeros_like(volumes.columns[name]) for name in (OVERLAP, VOXELS) if name in batch.columns}
     for name, total in totals.items():
-        np.add.at(total, codes, table.columns[name])
-    if SPACING in table.columns:  # the finest, which is the same whichever piece came last
+        np.add.at(total, codes, batch.columns[name])
+    if SPACING in batch.columns:  # the finest, which is the same whichever piece came last
         totals[SPACING] = np.full_like(volumes.columns[SPACING], np.inf)
         with np.errstate(invalid="ignore"):
-            np.minimum.at(totals[SPACING], codes, table.columns[SPACING])
+            np.minimum.at(totals[SPACING], codes, batch.columns[SPACING])
     return volumes.with_columns(**totals)

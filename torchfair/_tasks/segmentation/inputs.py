@@ -43,26 +43,26 @@ def add_masks(
         spacing = given_spacing(data[SPACING], len(target), isinstance(preds, Tensor))
     # Closed at once after an error, so that no reading thread or progress bar outlives it.
     with closing(_pairs(preds, target, settings)) as pairs:
-        tables: list[Batch] = []
+        batches: list[Batch] = []
         for pair in pairs:
             own = None
             if spacing is not None:
                 own, spacing = spacing[: len(pair.target)], spacing[len(pair.target) :]
             try:
-                tables.append(_of_all_layers(pair, own, of_whole_masks))
-                require_same_form(list(tables[0].columns), tables[0].info.width, tables[-1])
+                batches.append(_of_all_layers(pair, own, of_whole_masks))
+                require_same_form(list(batches[0].columns), batches[0].info.width, batches[-1])
             except ValueError as error:
                 raise ValueError(f"{pair.place}{error}") from None
-    table = join_tables(tables)
-    builder.columns.update(table.columns or {OVERLAP: torch.zeros(0, dtype=torch.int64)})
-    builder.flags += table.info.flags
-    return table.info.width
+    batch = join_tables(batches)
+    builder.columns.update(batch.columns or {OVERLAP: torch.zeros(0, dtype=torch.int64)})
+    builder.flags += batch.info.flags
+    return batch.info.width
 
 
 def _of_all_layers(pair: MaskPair, spacing: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
-    batch = _table(pair, spacing, of_whole_masks)
+    batch = _counted(pair, spacing, of_whole_masks)
     for labels, preds, target in pair.layers:
-        layer = _table(pair._replace(preds=preds, target=target), spacing, of_whole_masks).columns
+        layer = _counted(pair._replace(preds=preds, target=target), spacing, of_whole_masks).columns
         batch = batch.with_columns(overlap=batch.columns[OVERLAP].contiguous())  # its readings may share memory
         batch.columns[OVERLAP][:, :, labels] = layer[OVERLAP][:, :, labels]
         positions = [k for k, label in enumerate(scored_classes(batch.info.width, pair.settings)) if label in labels]
@@ -71,7 +71,7 @@ def _of_all_layers(pair: MaskPair, spacing: Tensor | None, of_whole_masks: Seque
     return batch
 
 
-def _table(pair: MaskPair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
+def _counted(pair: MaskPair, given: Tensor | None, of_whole_masks: Sequence[str]) -> Batch:
     form = _form(pair)
     spacing, flags = spacing_column(form, given)
     columns = count_overlaps(form, pair.settings)

@@ -52,12 +52,12 @@ class Tile:
 
     def spans(self) -> dict[str, Span]:
         """Of each side that is read by its range. `masks` needs those of the whole samples."""
-        sides = {}
+        ranged = {}
         if self._form.scored is Scored.CHANNELS or self._form.scores_regions:
-            sides["score"] = self.preds
+            ranged["score"] = self.preds
         if self._form.scored is Scored.CHANNELS:
-            sides["target"] = self.target
-        return {side: span(values) for side, values in sides.items() if values.dtype is not torch.bool}
+            ranged["target"] = self.target
+        return {side: span(values) for side, values in ranged.items() if values.dtype is not torch.bool}
 
     def masks(self, spans: dict[str, Span]) -> Masks:
         """It also fills `ranges`."""

@@ -52,7 +52,7 @@ def chosen_reading(ranges: Ranges, overlap: np.ndarray, settings: SegmentationSe
     has_scores = (ranges["score_low"] != 0) | (ranges["score_high"] != 0)
     if not has_scores.any() and ranges["best_score"].any():
         return _CLASS_SCORES
-    if settings.score_type == "logit" and (has_scores.any() or not ranges["preds_high"].any()):
+    if settings.score_type == "logit" and has_scores.any():
         return _declared_logits(ranges["score_low"][has_scores], ranges["score_high"][has_scores])
     if not has_scores.any():
         return _MASKS
@@ -73,7 +73,7 @@ def chosen_reading(ranges: Ranges, overlap: np.ndarray, settings: SegmentationSe
 
 
 def _declared_logits(low: np.ndarray, high: np.ndarray) -> Reading:
-    if len(low) and not low.any() and is_whole(high).all():
+    if not low.any() and is_whole(high).all():
         raise UnsettledError(
             f"preds is declared as logits, but runs from 0 to {high.max():g}, as masks do. Leave score_type out."
         )

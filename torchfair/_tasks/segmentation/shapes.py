@@ -71,7 +71,11 @@ def in_one_order(form: MaskForm) -> MaskForm:
 
 def _require_same_space(preds: Tensor, target: Tensor, settings: SegmentationSettings, shapes: str) -> None:
     has_space = min(preds.ndim, target.ndim) > 2
-    if not has_space or (preds.shape[0], preds.shape[2:]) != (target.shape[0], target.shape[2:]) or _clash(preds, target):
+    if (
+        not has_space
+        or (preds.shape[0], preds.shape[2:]) != (target.shape[0], target.shape[2:])
+        or _clash(preds, target)
+    ):
         raise ValueError(
             f"Masks must be (B, *spatial) or (B, C, *spatial) with the same B and spatial size, but {shapes}."
             + _hint(preds, target)
@@ -188,7 +192,7 @@ def _require_a_use_for_the_threshold(form: MaskForm, settings: SegmentationSetti
     if takes_the_highest and form.preds.shape[1] > 2 and settings.mask_threshold != 0.5:
         raise ValueError(
             f"mask_threshold has no meaning where the highest of several classes is taken: {shapes}. Leave it out. To "
-            "cut one class, pass its probabilities alone: preds.softmax(1)[:, k] with label=k."
+            "threshold one class, pass its probabilities alone: preds.softmax(1)[:, k] with label=k."
         )
 
 

@@ -8,7 +8,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
-from torchfair._state.rows import State
+from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
@@ -18,7 +18,7 @@ from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
 from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.cohort import read_masks, read_scores
-from torchfair._tasks.segmentation.columns import OVERLAP
+from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS
 from torchfair._tasks.segmentation.conventions import conventions
 from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
 from torchfair._tasks.segmentation.files.cases import paired_by_name
@@ -62,10 +62,10 @@ class Segmentation(Task):
 
     def _read(self, arguments: Mapping[str, Any]) -> Batch:
         arguments, has_spare_rows = paired_by_name(arguments, self.settings)
-        table = super()._read(arguments)
+        batch = super()._read(arguments)
         if has_spare_rows:
-            return Batch(table.columns, table.info.flagged(_ROWS_WITHOUT_FILES))
-        return table
+            return Batch(batch.columns, batch.info.flagged(_ROWS_WITHOUT_FILES))
+        return batch
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         # Groups come first, so that a mistake in them does not wait for a folder of masks to be read.
@@ -108,30 +108,30 @@ class Segmentation(Task):
                 "be used. Pass whole volumes, or measure only dice, iou, sensitivity, precision and volume_error."
             )
 
-    def _read_samples(self, table: HostBatch, cohort: Cohort) -> HostBatch:
-        if _ROWS_WITHOUT_FILES in table.info.flags:
+    def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
+        if _ROWS_WITHOUT_FILES in batch.info.flags:
             cohort.note(
                 "rows_without_files",
                 "Some rows of groups have no file in either folder or template, and were left out.",
             )
-        if OVERLAP in table.columns:
-            table = read_masks(table, self.settings, self.measures, cohort)
-            note_lesions(table, self.measures, self.settings, cohort)
-            return table
-        return read_scores(table, self.settings, cohort)
+        if OVERLAP in batch.columns:
+            batch = read_masks(batch, self.settings, self.measures, cohort)
+            note_lesions(batch, self.measures, self.settings, cohort)
+            return batch
+        return read_scores(batch, self.settings, cohort)
 
     def add(self, state: State, batch: Batch) -> State:
         require_one_lesion_rule(state, batch)
-        return super().add(state, batch)
+        return add_rows(state, batch, owned=(OVERLAP, RANGES, VOXELS))
 
     def migrate(self, saved: Saved) -> Saved:
         saved = migrated(saved, self.settings, self._of_whole_masks)
         return with_lesion_rule(saved, self.settings)
 
-    def classes_of(self, table: Batch) -> list[str]:
-        if table.info.width:
-            return list(scored_classes(table.info.width, self.settings).values())
-        return organs(table.columns)
+    def classes_of(self, batch: Batch) -> list[str]:
+        if batch.info.width:
+            return list(scored_classes(batch.info.width, self.settings).values())
+        return organs(batch.columns)
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         measures = self.measures
