@@ -136,7 +136,7 @@ class TestFirstScreen:
 
     def test_the_same_decision_for_all_is_not_called_fair(self):
         page = Page(evaluate([1] * 40, groups=[0, 1] * 20).to_html())
-        assert "not evidence of fairness" in page.text and "within" not in page.texts("td")
+        assert "not evidence of fairness" in page.text and "0 of 2 checks pass" in page.fold("Checks")
         assert "Read the warning" in page.first_screen
 
 
@@ -276,7 +276,7 @@ def test_a_notebook_gets_the_same_report_and_no_global_styles():
     report = evaluate(PREDS, groups=GROUP)
     fragment = Page(report._repr_html_())
     assert fragment.text == Page(report.to_html()).text and not fragment.texts("body")
-    rules = re.sub(r"/\*.*?\*/|@media[^{]*\{", "", fragment.texts("style")[0])
+    rules = re.sub(r"/\*.*?\*/|@(?:media|container)[^{]*\{", "", fragment.texts("style")[0])
     selectors = [each.strip() for found in re.findall(r"([^{}]+)\{", rules) for each in found.split(",")]
     assert selectors and all(selector.startswith(".torchfair") for selector in selectors)
 

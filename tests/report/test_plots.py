@@ -45,7 +45,7 @@ def names(axes):
 
 
 def words(figure):
-    return [text.get_text() for text in figure.findobj(Text)]
+    return [text.get_text().strip() for text in figure.findobj(Text)]
 
 
 def dots(axes):

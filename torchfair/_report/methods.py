@@ -45,7 +45,7 @@ def methods(report: Aggregates, further: Further, calibration: bool) -> Methods:
         return METHODS[topic].text
 
     saved = [Further(**each) for each in report.data.get("further_contrasts", [])]  # by version 0.2
-    paragraph = _say("paragraph", report, list(filter(any, [*saved, further])), calibration, cite, text)
+    paragraph = _say("paragraph", report, list(filter(any, [*saved, further])), calibration, cite)
     return Methods(paragraph, [REFERENCES[key] for key in sorted(cited)])
 
 
@@ -81,4 +81,4 @@ def count_tests(contrasts: Iterable[Row]) -> int:
     )
 
 
-_say = text.Sentences("methods.j2", named_references, titles, further_settings, count_tests)
+_say = text.Sentences("methods.j2", text.was, named_references, titles, further_settings, count_tests)

@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation
 
 from torchfair._report.plots.figures import FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import fitted
@@ -18,10 +17,8 @@ _MOST_MARKED_POINTS = 20
 
 
 def draw_curves(sheet: Sheet, charts: Sequence[Chart], columns: int) -> None:
-    legends = [[f"{fitted(name, 34)} ({figures})" for name, figures in chart.legend] for chart in charts]
-    legend_lines = max(sum(1.3 + entry.count("\n") for entry in legend) for legend in legends)
-    grid = sheet.grid(5.2, [4.5 + LINE * legend_lines] * len(charts), columns)
-    for axes, chart, legend in zip(grid, charts, legends, strict=True):
+    tallest = max(len(chart.legend) for chart in charts)
+    for axes, chart in zip(sheet.grid(5.2, [4.5 + 1.3 * LINE * tallest] * len(charts), columns), charts, strict=True):
         plot, labels = chart.plot, chart.labels
         axes.grid(color=FAINT, linewidth=0.8)
         if plot.diagonal:
@@ -38,7 +35,10 @@ def draw_curves(sheet: Sheet, charts: Sequence[Chart], columns: int) -> None:
                 margin = 0.02 * (limits[1] - limits[0])
                 set_limits(limits[0] - margin, limits[1] + margin)
         sheet.label(axes, chart.panel.heading(labels.title), [labels.x, labels.note, chart.panel.note], labels.y)
-        _legend(sheet, axes, handles, legend)
+        entries = [f" {fitted(name, 34, 1)} ({figures})" for name, figures in chart.legend]  # "_" first would hide one
+        below = -0.1 - 0.05 * (axes.get_xlabel().count("\n") + 1)
+        style: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handlelength": 3}
+        axes.legend(handles, entries, loc="upper left", bbox_to_anchor=(-0.12, below), **style)
 
 
 def _draw(axes: Axes, curve: Curve | None, index: int) -> Line2D:
@@ -60,24 +60,3 @@ def _draw(axes: Axes, curve: Curve | None, index: int) -> Line2D:
     if curve.marker is not None:
         axes.plot(*curve.marker, zorder=3, **style)
     return Line2D([], [], **style)
-
-
-def _legend(sheet: Sheet, axes: Axes, handles: list[Line2D], entries: list[str]) -> None:
-    if not entries:
-        return
-    below = 0.3 + LINE * (axes.get_xlabel().count("\n") + 1)
-    legend = axes.legend(
-        handles,
-        ["group"] * len(entries),  # a label that starts with an underscore would be dropped
-        loc="upper left",
-        bbox_to_anchor=(0, 0),
-        bbox_transform=axes.transAxes + ScaledTranslation(-0.4, -below, sheet.figure.dpi_scale_trans),
-        frameon=False,
-        fontsize=FONT_SIZE,
-        labelcolor=INK,
-        handlelength=3,
-        labelspacing=0.35,
-        borderaxespad=0,
-    )
-    for label, entry in zip(legend.get_texts(), entries, strict=True):
-        label.set_text(entry)
