@@ -74,22 +74,23 @@ def test_templates_and_what_stands_for_them(preds, target, field, name):
     assert evaluate_segmentation(*templates, table(name)).cases["case"].tolist() == table(name).index.tolist()
 
 
-def test_a_folder_that_no_template_fits_shows_one():
+def test_a_folder_that_several_templates_fit_shows_one():
     write("p/prediction_{0:05d}.nii.gz", "kits/case_{0:05d}/segmentation.nii.gz")
     for k in NUMBERS:
         save(f"kits/case_{k:05d}/imaging.nii.gz", bar(0))
-    with pytest.raises(ValueError, match=r"No template fits.*'kits/case_\{case:05d\}/imaging\.nii\.gz'"):
+    with pytest.raises(ValueError, match=r"Several templates fit.*'kits/case_\{case:05d\}/segmentation\.nii\.gz'"):
         by_case("p", "kits", table(None))
     assert by_case("p", "kits/case_{case:05d}/segmentation.nii.gz", table(None).set_axis([2.0, 1, 11, 10])) == DICE
 
 
-def test_scans_beside_their_masks_are_not_taken_for_them():
-    write("p/case_{0}.npy", "t/case_{0}_seg.npy")
+@pytest.mark.parametrize("mask", ["t/{}_seg.npy", "t/seg_{}.npy"])
+def test_scans_beside_their_masks_are_not_taken_for_them(mask):
+    write("p/case_{0}.npy", mask.format("case_{0}"))
     for k in NUMBERS:
         save(f"t/case_{k}.npy", bar(0))
     with pytest.raises(ValueError, match="Several templates fit the files in target"):
         by_case("p", "t", table())
-    assert by_case("p", "t/{case}_seg.npy", table()) == DICE
+    assert by_case("p", mask.format("{case}"), table()) == DICE
     save("p/case_1.png", bar(0))
     for groups in (table(), None):
         with pytest.raises(ValueError, match="several files for one case: 'case_1.npy' and 'case_1.png'"):
@@ -136,6 +137,8 @@ def test_other_lists_and_columns_pair_by_position():
     frame["guess"] = [save(f"{name}.npy", np.load(path)) for name, path in zip("zxyw", preds, strict=True)]
     assert by_case(frame["guess"], frame["truth"], frame["who"][::-1]) == DICE
     assert by_case(frame["guess"], frame["truth"], groups) == DICE
+    with pytest.raises(ValueError, match="in another order.*rename_axis"):
+        by_case(*write(), table(None).rename_axis(None))
     repeated = pd.concat([table(None, NUMBERS)] * 2)
     assert by_case(preds * 2, target * 2, repeated) == DICE
     with pytest.raises(ValueError, match="in another order"):
@@ -177,7 +180,7 @@ def test_mistakes_in_a_template():
     assert by_case("p/{case:02d}.npy", "t", table(None, (1, 2))) == {1: DICE[1], 2: DICE[2]}
     for template, groups, cause in (
         ("{}/{{case}}.npy", table(None), r"no row in groups: '01.npy', '02.npy'.*\{case:03d\}"),
-        ("{}/{{case:03d}}.npy", table(None), "no file that exists.*Files of its form are"),
+        ("{}/{{case:03d}}.npy", table(None), "no file that exists"),
         ("{}/{{case:02d}}.npy", table(), "needs an index of integers"),
         ("{}/{{id}}.npy", table(None), "neither a folder nor a template"),
         ("{}/{{case}}/{{class}}.npy", table(None), "needs class_names"),

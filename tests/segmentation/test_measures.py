@@ -300,7 +300,7 @@ def test_a_saved_report_keeps_its_measures():
     report = evaluate_segmentation(*blobs((20, 24)), SEX, measures=ALL, nsd_tolerance=1, failure_below=0.75)
     words = report.explain()
     assert FairnessReport.from_json(report.to_json()).explain() == words
-    assert "Median HD95" in report.table().columns
+    assert "Median HD95 (voxels)" in report.table().columns
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """HD95, ASSD and NSD of one case, against MONAI and by hand."""
 
-import math
 import tracemalloc
 from itertools import combinations
 
@@ -116,18 +115,3 @@ def test_memory_does_not_grow_with_the_classes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 12 * true.size  # 1 GB for 512 x 512 x 300
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"spacing": (1, 1, 1)}, "2 positive numbers"),
-        ({"spacing": (1, 0)}, "2 positive numbers"),
-        ({"spacing": (1, math.nan)}, "2 positive numbers"),
-        ({"tolerance": -1}, "0 or more"),
-        ({"pred": np.ones((1, 3))}, "one shape"),
-    ],
-)
-def test_mistakes(options, message):
-    with pytest.raises(ValueError, match=message):
-        measured(**{"pred": np.ones((3, 3)), "true": np.ones((3, 3))} | options)

@@ -21,8 +21,6 @@ class Canvas:
     """
 
     def __init__(self, pred: np.ndarray, true: np.ndarray, classes: Sequence[int], margin: Sequence[int]) -> None:
-        if pred.shape != true.shape:
-            raise ValueError(f"The masks of a case must have one shape, but have {pred.shape} and {true.shape}.")
         self.classes = classes
         if 0 in classes:
             self._blank, box = max(classes) + 1, [slice(0, size) for size in true.shape]

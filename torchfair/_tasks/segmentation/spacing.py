@@ -70,7 +70,7 @@ def _as_rows(values: Tensor, size: int, collated: bool) -> Tensor:
 
 
 def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor | None, frozenset[str]]:
-    """(B, 3) with 1 for an axis that the masks lack, and the table's flags. It stays on the host if it came there."""
+    """(B, 3) with 1 for an axis that the masks lack, and the batch's flags. It stays on the host if it came there."""
     axes = form.target.ndim - 2
     if given is None and form.spacing is None:
         return None, frozenset()
@@ -108,21 +108,21 @@ def _is_usable(spacing: np.ndarray) -> np.ndarray:
     return np.all((spacing > 0) & (spacing < np.inf), axis=1)
 
 
-def voxel_volumes(table: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
+def voxel_volumes(batch: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
     """The volume of each row's voxels; None unless all are known."""
-    if SPACING not in table.columns:
+    if SPACING not in batch.columns:
         return None
-    spacing = table.columns[SPACING].astype(np.float64, copy=False)
+    spacing = batch.columns[SPACING].astype(np.float64, copy=False)
     known = _is_usable(spacing)
     if known.all():
         return spacing.prod(1)
-    if GIVEN in table.info.flags:
+    if GIVEN in batch.info.flags:
         wrong = ~known & ~np.isnan(spacing).all(1)
         shown = np.where((spacing > 0) & (spacing < np.inf), np.inf, spacing).min(1)
-        table.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
-    if needs_one_unit and (known.any() or GIVEN in table.info.flags):
+        batch.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
+    if needs_one_unit and (known.any() or GIVEN in batch.info.flags):
         raise BadValuesError(
-            f"The spacing of {table.count(~known):,} of {counted(table.size, 'sample')} is unknown, so voxels "
+            f"The spacing of {batch.count(~known):,} of {counted(batch.size, 'sample')} is unknown, so voxels "
             "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "
             "MetaTensor whose affine is the identity have none of their own."
         )

@@ -25,7 +25,7 @@ def surface_measures(
     classes: Sequence[int],
     measures: Collection[str],
     spacing: Sequence[float],
-    tolerances: Sequence[float] | None = None,
+    tolerances: Sequence[float],
 ) -> dict[str, np.ndarray]:
     """The wanted surface measures of one case, each as a float64 array over `classes`.
 
@@ -37,13 +37,13 @@ def surface_measures(
         classes: the labels to measure.
         measures: any of "hd95", "assd" and "nsd".
         spacing: a voxel's size along each axis.
-        tolerances: for "nsd", one distance for each class, in the unit of `spacing`.
+        tolerances: one distance for each class, for "nsd", in the unit of `spacing`.
     """
-    spacing = _checked_spacing(spacing, true.ndim)
-    search = _Search(pred, true, classes, spacing)
+    search = _Search(pred, true, classes, tuple(spacing))
     diagonal = math.hypot(*np.multiply(true.shape, spacing))
     rows = []
-    for label, tolerance in zip(classes, _checked_tolerances(tolerances, classes, measures), strict=True):
+    # Distances and tolerances are float32, as in MONAI, so that 3 voxels of 0.1 mm are within 0.3 mm.
+    for label, tolerance in zip(classes, np.array(tolerances, np.float32), strict=True):
         predicted, actual = search.predicted[label], search.true[label]
         if len(predicted) and len(actual):
             rows.append(_measure(search, predicted, actual, measures, tolerance))
@@ -52,24 +52,6 @@ def surface_measures(
         else:
             rows.append(dict.fromkeys(SURFACE_MEASURES, math.nan))
     return {name: np.array([row[name] for row in rows], np.float64) for name in measures}
-
-
-def _checked_spacing(spacing: Sequence[float], axes: int) -> tuple[float, ...]:
-    sizes = tuple(map(float, spacing))
-    if len(sizes) != axes or not all(0 < size < math.inf for size in sizes):
-        raise ValueError(f"spacing must be {axes} positive numbers, one for each axis of the masks, but is {sizes}.")
-    return sizes
-
-
-def _checked_tolerances(
-    tolerances: Sequence[float] | None, classes: Sequence[int], measures: Collection[str]
-) -> np.ndarray:
-    """Distances and tolerances are float32, as in MONAI, so that 3 voxels of 0.1 mm are within 0.3 mm."""
-    if "nsd" not in measures:
-        return np.zeros(len(classes), np.float32)
-    if tolerances is None or len(tolerances) != len(classes) or not all(0 <= each < math.inf for each in tolerances):
-        raise ValueError(f"NSD needs a tolerance of 0 or more for each of {len(classes)} classes, not {tolerances}.")
-    return np.array(tolerances, np.float32)
 
 
 def _measure(

@@ -3,7 +3,7 @@
 import glob
 import os
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from torchfair._tasks.segmentation.spacing import is_one_for_all
 _SIDES = ("preds", "target")
 _INDEX_BY_NAME = "a DataFrame whose index holds the case names, as metadata.set_index('case') gives"
 _AS_COLUMNS = "To pair them by position, pass the paths as columns of the same table as groups."
+_FORMAT = "The index of groups fills {case}, and a format such as {case:03d} pads its numbers."
 
 Masks = dict[int, Any]
 """One side's mask for each row that has one."""
@@ -28,19 +29,24 @@ Masks = dict[int, Any]
 
 def paired_by_name(arguments: Mapping[str, Any], settings: SegmentationSettings) -> tuple[dict[str, Any], bool]:
     """The arguments with a case at the same position in each, and whether rows with no files were left out."""
-    arguments = dict(arguments)
-    index = _index(arguments.get("groups"))
     places = {side: os.path.expanduser(arguments[side]) for side in _SIDES if _is_place(arguments.get(side))}
+    index = _index(arguments.get("groups"))
     if places and index is None:
-        return arguments | _by_equal_names(places, arguments), False
-    if places:
-        return _from_places(arguments, places, index, settings)
-    lists = {} if index is None else _named_lists(arguments, index)
-    if not all(_is_column(arguments[side], index) for side in lists):
-        return _from_lists(arguments, lists, index), False
-    if not lists:
+        index = _names_in_folder(places, arguments.get("groups"))
+    found = {side: _from_place(side, place, index, settings) for side, place in places.items()}
+    found |= {side: _from_list(side, arguments.get(side), index) for side in _SIDES if side not in places}
+    named = {side: masks for side, masks in found.items() if masks}
+    if not named:
         _require_same_order(arguments.get("preds"), arguments.get("target"))
-    return arguments, False
+        return dict(arguments), False
+
+    # Masks with no names follow the table beside a template or a folder, and otherwise the list beside them.
+    rows = list(range(len(index))) if places else list(next(iter(named.values())))
+    preds, target = (found[side] or _by_position(side, arguments.get(side), rows) for side in _SIDES)
+    _require_both(preds, target, index)
+    kept = [row for row in rows if row in preds]
+    masks = {"preds": [preds[row] for row in kept], "target": [target[row] for row in kept]}
+    return _with_rows(arguments, index, kept, bool(places)) | masks, len(kept) < len(rows)
 
 
 def case_index(data: Any) -> Any:
@@ -100,124 +106,57 @@ def _rows(index: Any) -> Rows:
     return {templates.without_extension(str(case)): row for row, case in enumerate(cases)}
 
 
-def _one_pairing(side: str, paths: Sequence[Path], texts: Sequence[str], index: Any) -> tuple[int | None, ...]:
-    """Each file's row, by the one template that fits. One that gives all files a row comes before any other."""
-    rows = _rows(index)
-    pairings = list(templates.fitting(texts, rows))
-    pairings = [pairing for pairing in pairings if None not in pairing] or pairings
-    if len(pairings) != 1 or _has_another(texts, pairings[0], rows):
-        fault = "Several templates fit" if pairings else "No template fits"
-        raise ValueError(
-            f"{fault} the files in {side} ({listed(_short(paths), 3)}) "
-            f"and the index of groups ({listed(index.tolist(), 3)}). Pass a template as {side}, such as "
-            f"{templates.example(paths, rows)!r}, with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
+def _names_in_folder(places: Mapping[str, str], groups: Any) -> Any:
+    """With no groups at all, as in `dice_per_sample`, the predictions name the cases."""
+    import pandas as pd
+
+    if len(places) < 2 or templates.fields_of(places["preds"]) or hasattr(groups, "__len__"):
+        raise TypeError(
+            f"Beside a template or a folder, groups must be {_INDEX_BY_NAME}. Otherwise pass a list of masks or of "
+            "paths, in the order of groups."
         )
-    _require_one_file_each(side, texts, pairings[0])
-    return pairings[0]
+    return pd.Index(map(templates.without_extension, _mask_files("preds", Path(places["preds"])))).unique()
 
 
-def _has_another(texts: Sequence[str], pairing: Sequence[int | None], rows: Rows) -> bool:
-    """Whether the files with no row hold the same cases again, as "a_seg.nii" does beside "a.nii"."""
-    used = set(pairing)
-    others = [text for text, row in zip(texts, pairing, strict=True) if row is None]
-    return templates.has_every_case(others, {case: row for case, row in rows.items() if row in used})
-
-
-def _require_one_file_each(side: str, texts: Iterable[str], cases: Iterable[Hashable]) -> None:
-    first: dict[Hashable, str] = {}
-    for text, case in zip(texts, cases, strict=True):
-        if case is not None and case in first:
-            raise ValueError(f"{side} has several files for one case: {first[case]!r} and {text!r}. Keep one of them.")
-        first[case] = text
-
-
-def _short(paths: Sequence[Path]) -> list[str]:
-    names = [path.name for path in paths]
-    if len(set(names)) == len(names):
-        return names
-    return [f"{path.parent.name}/{path.name}" for path in paths]
-
-
-def _refuse_files_without_rows(side: str, paths: Sequence[Path], index: Any, advice: str = "") -> None:
-    if paths:
-        raise ValueError(
-            f"{side} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
-            f"holds {listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case. {advice}".strip()
-        )
-
-
-# Templates and folders
-
-
-def _from_places(
-    arguments: dict[str, Any], places: Mapping[str, str], index: Any, settings: SegmentationSettings
-) -> tuple[dict[str, Any], bool]:
+def _from_place(side: str, place: str, index: Any, settings: SegmentationSettings) -> Masks:
     if not index.is_unique:
-        raise ValueError(
-            f"The index of groups repeats {listed(index[index.duplicated()].tolist())}. Name each case once."
-        )
-    found = _named_lists(arguments, index)
-    for side in _SIDES:
-        if side in places and templates.fields_of(places[side]):
-            found[side] = _from_template(side, places[side], index, settings)
-        elif side in places:
-            found[side] = _from_folder(side, Path(places[side]), index)
-        elif side not in found:
-            found[side] = _in_table_order(side, arguments.get(side), index)
-    rows = _rows_of_both(found, index)
-    if len(rows) < len(index) and templates.fields_of(places.get("preds", "")):
-        _require_no_other_cases(places["preds"], found["preds"], index, settings)
-    masks = {side: [found[side][row] for row in rows] for side in _SIDES}
-    return _with_rows(arguments, index, rows, True) | masks, len(rows) < len(index)
-
-
-def _from_template(side: str, template: str, index: Any, settings: SegmentationSettings) -> Masks:
-    fields, labels = templates.fields_of(template), labels_by_name(settings)
-    if CASE not in fields:
-        raise ValueError(f"The template {template!r} needs {CASE}, which the index of groups fills.")
-    if CLASS in fields and not labels:
-        raise ValueError(f"The template {template!r} needs class_names, which fill {CLASS}.")
-    masks: list[Path | ClassFiles] = [templates.filled(template, case) for case in _cases(index)]
-    if CLASS in fields:
-        masks = [
-            ClassFiles({label: templates.filled(template, case, name) for name, label in labels.items()})
-            for case in _cases(index)
-        ]
-    found = {row: mask for row, mask in enumerate(masks) if any(path.exists() for path in files_of(mask))}
-    if masks and not found:
-        there = templates.existing(template)
-        raise FileNotFoundError(
-            f"The template of {side} gives no file that exists, such as {files_of(masks[0])[0].absolute()}. "
-            + (f"Files of its form are {listed(map(str, there), 3)}. " if there else "")
-            + f"The index of groups fills {CASE}, and a format such as {{case:03d}} pads numbers."
-        )
-    return found
-
-
-def _require_no_other_cases(template: str, found: Masks, index: Any, settings: SegmentationSettings) -> None:
-    """Rows with no files, beside files with no rows, are likely to be the same cases under other names."""
-    used = {path for mask in found.values() for path in files_of(mask)}
-    one_class = template.replace(CLASS, next(iter(labels_by_name(settings)), ""))
-    advice = "Other rows have no file: check the template's format, such as {case:03d}, or drop those rows."
-    _refuse_files_without_rows(
-        "preds", [path for path in templates.existing(one_class) if path not in used], index, advice
-    )
-
-
-def _from_folder(side: str, folder: Path, index: Any) -> Masks:
-    files = _mask_files(side, folder)
+        repeated = listed(index[index.duplicated()].tolist())
+        raise ValueError(f"The index of groups repeats {repeated}. Name each case once.")
+    if templates.fields_of(place):
+        return _from_template(side, place, index, labels_by_name(settings))
+    files = _mask_files(side, Path(place))
     paths = list(files.values())
     if _holds_row_numbers(index) and not all(stem(path).isdecimal() for path in paths):
         raise ValueError(
             f"The index of groups may hold mere row numbers. Pass {_INDEX_BY_NAME}. If the numbers are cases, pass a "
             f"template as {side}, such as {templates.example(paths, _rows(index))!r}."
         )
-    rows = _one_pairing(side, paths, list(files), index)
-    if side == "preds":
-        others = [path for path, row in zip(paths, rows, strict=True) if row is None]
-        advice = f"To score only its rows, pass a template such as {templates.example(paths, _rows(index))!r}."
-        _refuse_files_without_rows(side, others, index, advice)
-    return {row: path for row, path in zip(rows, paths, strict=True) if row is not None}
+    return _by_template_that_fits(side, paths, list(files), paths, index, may_have_more=side == "target")
+
+
+def _from_template(side: str, template: str, index: Any, labels: Mapping[str, int]) -> Masks:
+    fields = templates.fields_of(template)
+    if CASE not in fields:
+        raise ValueError(f"The template {template!r} needs {CASE}, which the index of groups fills.")
+    if CLASS in fields and not labels:
+        raise ValueError(f"The template {template!r} needs class_names, which fill {CLASS}.")
+
+    def files(case: Any) -> Path | ClassFiles:
+        if CLASS not in fields:
+            return templates.filled(template, case)
+        return ClassFiles({label: templates.filled(template, case, name) for name, label in labels.items()})
+
+    masks = list(map(files, _cases(index)))
+    found = {row: mask for row, mask in enumerate(masks) if any(path.exists() for path in files_of(mask))}
+    if masks and not found:
+        raise FileNotFoundError(
+            f"The template of {side} gives no file that exists, such as {files_of(masks[0])[0].absolute()}. {_FORMAT}"
+        )
+    if side == "preds" and len(found) < len(index):  # files with no row are then likely to be those cases
+        used = {path for mask in found.values() for path in files_of(mask)}
+        existing = templates.existing(template.replace(CLASS, next(iter(labels), "")))
+        _refuse_files_without_rows(side, [path for path in existing if path not in used], index, _FORMAT)
+    return found
 
 
 def _mask_files(side: str, folder: Path) -> dict[str, Path]:
@@ -235,68 +174,21 @@ def _mask_files(side: str, folder: Path) -> dict[str, Path]:
     raise FileNotFoundError(f"{side} names the folder {folder.absolute()}, which holds no mask files.")
 
 
-def _in_table_order(side: str, masks: Any, index: Any) -> Masks:
-    if is_path(masks) or not hasattr(masks, "__len__") or len(masks) != len(index):
-        raise ValueError(f"{side} must be a template, a folder, or a list with a mask for each row of groups.")
-    return dict(enumerate(masks))
-
-
-def _rows_of_both(found: Mapping[str, Masks], index: Any) -> list[int]:
-    preds, target = found["preds"], found["target"]
-    if lacking := sorted(preds.keys() - target.keys()):
-        raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(index[lacking])}.")
-    if lacking := sorted(target.keys() - preds.keys()):  # leaving out a model's failures would flatter it
-        raise ValueError(
-            f"preds has no file for {counted(len(lacking), 'target')} of cases in groups: {listed(index[lacking])}. "
-            "Save an empty mask for a case that the model failed on, or drop the rows of cases that are not to be "
-            "scored."
-        )
-    return sorted(preds)
-
-
-def _by_equal_names(places: Mapping[str, str], arguments: Mapping[str, Any]) -> dict[str, list[Path]]:
-    """Two folders with no table, as `dice_per_sample` takes them."""
-    if len(places) < 2 or any(map(templates.fields_of, places.values())) or hasattr(arguments.get("groups"), "__len__"):
-        raise TypeError(
-            f"Beside a template or a folder, groups must be {_INDEX_BY_NAME}. Otherwise pass a list of masks or of "
-            "paths, in the order of groups."
-        )
-    preds, target = (_by_name(side, Path(folder)) for side, folder in places.items())
-    if lacking := [name for name in preds if name not in target]:
-        raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(lacking)}.")
-    return {"preds": list(preds.values()), "target": [target[name] for name in preds]}
-
-
-def _by_name(side: str, folder: Path) -> dict[str, Path]:
-    files = _mask_files(side, folder)
-    names = list(map(templates.without_extension, files))
-    _require_one_file_each(side, files, names)
-    return dict(zip(names, files.values(), strict=True))
-
-
-# Lists
-
-
-def _named_lists(arguments: Mapping[str, Any], index: Any) -> dict[str, Masks]:
-    """The sides that are lists of files beside an index of names. A column of the table has its own rows."""
-    found = {}
-    for side in _SIDES:
-        masks: Any = arguments.get(side)
-        paths = paths_of(masks)
-        if paths is None:
-            continue
-        if _is_column(masks, index):
-            if index.is_unique and masks.index.is_unique and not _holds_row_numbers(index):
-                found[side] = dict(zip(index.get_indexer(masks.index).tolist(), masks, strict=True))
-        elif not index.is_unique:
-            _require_order_of_index(side, paths, index)
-        elif not _holds_row_numbers(index) or _are_its_numbers(paths, index):
-            rows = _one_pairing(side, paths, [path.as_posix() for path in paths], index)
-            _refuse_files_without_rows(
-                side, [path for path, row in zip(paths, rows, strict=True) if row is None], index
-            )
-            found[side] = {row: mask for row, mask in zip(rows, masks, strict=True) if row is not None}
-    return found
+def _from_list(side: str, masks: Any, index: Any) -> Masks:
+    """Nothing where they pair by position."""
+    paths = None if index is None else paths_of(masks)
+    if paths is None:
+        return {}
+    is_named = index.is_unique and not _holds_row_numbers(index)
+    if _is_column(masks, index):
+        if not (is_named and masks.index.is_unique):
+            return {}
+        return dict(zip(index.get_indexer(masks.index).tolist(), masks, strict=True))
+    texts = [path.as_posix() for path in paths]
+    if is_named or _are_its_numbers(paths, index):
+        return _by_template_that_fits(side, paths, texts, list(masks), index, may_have_more=False)
+    _require_order_of_index(side, texts, index)
+    return {}
 
 
 def _is_column(masks: Any, index: Any) -> bool:
@@ -308,31 +200,62 @@ def _is_column(masks: Any, index: Any) -> bool:
 def _are_its_numbers(paths: Sequence[Path], index: Any) -> bool:
     """Whether an index with no name, which is not 0, 1, 2, ... in any order, holds the files' whole names."""
     numbers = set(index)
-    return numbers != set(range(len(index))) and all(
-        stem(path).isdecimal() and int(stem(path)) in numbers for path in paths
-    )
+    if not index.is_unique or numbers == set(range(len(index))):
+        return False
+    return all(stem(path).isdecimal() and int(stem(path)) in numbers for path in paths)
 
 
-def _require_order_of_index(side: str, paths: Sequence[Path], index: Any) -> None:
-    """An index that repeats names cannot put files in order, but it can show that they are not."""
-    names = index.unique()
-    pairings = [
-        rows for rows in templates.fitting([path.as_posix() for path in paths], _rows(names)) if None not in rows
-    ]
-    if pairings and not _holds_row_numbers(index) and tuple(names.get_indexer(index)) not in pairings:
+def _by_template_that_fits(
+    side: str, paths: Sequence[Path], texts: Sequence[str], masks: Sequence[Any], index: Any, may_have_more: bool
+) -> Masks:
+    """`texts` are the parts of the paths in which the case may be. With `may_have_more`, a file needs no row."""
+    rows = _rows(index)
+    pairings = templates.fitting(texts, rows)
+    if len(pairings) != 1:
+        fault = "Several templates fit" if pairings else "No template fits"
         raise ValueError(
-            f"The index of groups repeats the names of the files in {side}, in another order. Give each file a row "
-            f"of its own. {_AS_COLUMNS}"
+            f"{fault} the files in {side} ({listed(_short(paths), 3)}) and the index of groups "
+            f"({listed(index.tolist(), 3)}). Pass a template as {side}, such as {templates.example(paths, rows)!r}, "
+            f"with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
+        )
+    positions: dict[int, int] = {}
+    for position, row in enumerate(pairings[0]):
+        if row is not None and positions.setdefault(row, position) != position:
+            raise ValueError(
+                f"{side} has several files for one case: {texts[positions[row]]!r} and {texts[position]!r}. Keep one."
+            )
+    if not may_have_more:
+        others = [path for path, row in zip(paths, pairings[0], strict=True) if row is None]
+        _refuse_files_without_rows(side, others, index, f"To score only its rows, pass a template with {CASE}.")
+    return {row: masks[position] for row, position in positions.items()}
+
+
+def _short(paths: Sequence[Path]) -> list[str]:
+    names = [path.name for path in paths]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{path.parent.name}/{path.name}" for path in paths]
+
+
+def _refuse_files_without_rows(side: str, paths: Sequence[Path], index: Any, advice: str) -> None:
+    if paths:
+        raise ValueError(
+            f"{side} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
+            f"holds {listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case. {advice}"
         )
 
 
-def _from_lists(arguments: dict[str, Any], lists: Mapping[str, Masks], index: Any) -> dict[str, Any]:
-    """The order is that of the first list, which masks in memory beside it follow."""
-    rows = list(next(iter(lists.values())))
-    if len(lists) == 2:
-        _rows_of_both(lists, index)
-    masks = {side: [found[row] for row in rows] for side, found in lists.items()}
-    return _with_rows(arguments, index, rows, False) | masks
+def _require_order_of_index(side: str, texts: Sequence[str], index: Any) -> None:
+    """An index with repeats, or of numbers with no name, cannot put files in order, but can show that they are not."""
+    names = index.unique()
+    if _holds_row_numbers(index) and set(names) == set(range(len(index))):
+        return
+    pairings = [rows for rows in templates.fitting(texts, _rows(names)) if None not in rows]
+    if pairings and tuple(names.get_indexer(index)) not in pairings:
+        raise ValueError(
+            f"The index of groups holds the names of the files in {side}, in another order. To pair by name, give each "
+            f"file a row of its own and name the index: groups.rename_axis('case'). {_AS_COLUMNS}"
+        )
 
 
 def _require_same_order(preds: Any, target: Any) -> None:
@@ -350,7 +273,24 @@ def _require_same_order(preds: Any, target: Any) -> None:
             )
 
 
-def _with_rows(arguments: dict[str, Any], index: Any, rows: list[int], in_table_order: bool) -> dict[str, Any]:
+def _by_position(side: str, masks: Any, rows: Sequence[int]) -> Masks:
+    if is_path(masks) or not hasattr(masks, "__len__") or len(masks) != len(rows):
+        raise ValueError(f"{side} must be a template, a folder, or a list with a mask for each of {len(rows)} cases.")
+    return dict(zip(rows, masks, strict=True))
+
+
+def _require_both(preds: Masks, target: Masks, index: Any) -> None:
+    if lacking := sorted(preds.keys() - target.keys()):
+        raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(index[lacking])}.")
+    if lacking := sorted(target.keys() - preds.keys()):  # leaving out a model's failures would flatter it
+        raise ValueError(
+            f"preds has no file for {counted(len(lacking), 'target')} of cases in groups: {listed(index[lacking])}. "
+            "Save an empty mask for a case that the model failed on, or drop the rows of cases that are not to be "
+            "scored."
+        )
+
+
+def _with_rows(arguments: Mapping[str, Any], index: Any, rows: list[int], in_table_order: bool) -> dict[str, Any]:
     """The groups, ids and weights of these rows. With `in_table_order`, a plain list has the table's order."""
     cases = index[rows]
 
@@ -374,4 +314,4 @@ def _with_rows(arguments: dict[str, Any], index: Any, rows: list[int], in_table_
     others = {name: data for name, data in arguments.items() if name not in _SIDES and hasattr(data, "__len__")}
     if is_one_for_all(others.get(SPACING)):
         others.pop(SPACING, None)
-    return arguments | {name: take(name, data) for name, data in others.items()}
+    return {**arguments} | {name: take(name, data) for name, data in others.items()}

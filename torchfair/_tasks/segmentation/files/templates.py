@@ -2,7 +2,9 @@
 
 import glob
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from torchfair._tasks.segmentation.files.formats import extension, is_mask_file,
 
 CASE, CLASS = "{case}", "{class}"
 _FIELD = re.compile(r"\{(case|class)(?::([^{}]*))?\}")
+_NUMBER = re.compile(r"\d+")
 
 Rows = Mapping[str | int, int]
 """The row of each case, by its name or number."""
@@ -43,86 +46,63 @@ def without_extension(name: str) -> str:
     return name[: -len(extension(name))]
 
 
-def fitting(paths: Sequence[str], rows: Rows) -> dict[tuple[int | None, ...], str]:
-    """Each pairing of `paths` with rows that some template gives, and that template. None stands for no row.
+def fitting(paths: Sequence[str], rows: Rows) -> list[tuple[int | None, ...]]:
+    """The row of each path, by each template that fits them. None stands for no row.
 
-    A template is a common prefix, the case and a common suffix, in which the case may occur again. Extensions may
-    differ, and a case never begins or ends inside a number.
+    A template that gives every path a row comes before any other. With none, as in a folder of more cases than there
+    are rows, any that finds several cases fits.
+    """
+    found: dict[str, dict[int, int]] = defaultdict(dict)
+    for position, template, _, row in _templates(paths, rows):
+        found[template][position] = row
+    pairings = {tuple(each.items()): each for each in found.values()}.values()
+    complete = [each for each in pairings if len(each) == len(paths)]
+    partial = [each for each in pairings if len(set(each.values())) > 1] or list(pairings)
+    return [tuple(map(each.get, range(len(paths)))) for each in complete or partial[:2]]  # two show that it is unclear
+
+
+def example(paths: Sequence[Path], rows: Rows) -> str:
+    """A template for the last path, to show in a message."""
+    path = paths[-1].as_posix()
+    found = [(len(name), -len(template), template, name) for _, template, name, _ in _templates([path], rows)]
+    if not found:
+        return paths[-1].with_name(CASE + extension(path)).as_posix()
+    *_, template, name = max(found)
+    if name not in rows and name.startswith("0"):
+        template = template.replace(CASE, f"{{case:0{len(name)}d}}")
+    return template + extension(path)
+
+
+def _templates(paths: Sequence[str], rows: Rows) -> Iterator[tuple[int, str, str, int]]:
+    """Each way to read a path as a prefix, a case and a suffix: its position, the template, the case's text and row.
+
+    The case may occur again in the suffix. It never begins or ends inside a number. It is the whole path, or begins
+    in the last folder that all paths share, or later. Extensions may differ.
     """
     texts = [without_extension(path) for path in paths]
-    numbered = isinstance(next(iter(rows), ""), int)
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*(text.split("/")[:-1] for text in texts), strict=False))
+    first = sum(len(names[0]) + 1 for names in list(shared)[:-1])
     lengths = {len(name) for name in rows if isinstance(name, str)}
-    starts = range(_common_length(min(texts), max(texts)) + 1)
-    if len(set(texts)) == 1:  # all of it is common, and only its name or its folder's is likely to be the case
-        starts = range(len(texts[0].rpartition("/")[0].rpartition("/")[0]), len(texts[0]))
-    pairings, tried = {}, set()
-    for text in texts:
-        for template in _templates_of(text, [0, *starts], lengths, rows):
-            if template not in tried and (cases := _cases(template, texts, numbered)):
-                pairings[tuple(rows.get(case) for case in cases)] = template
-            tried.add(template)
-        if any(None not in pairing for pairing in pairings):  # any other that is complete has been tried
-            break
-    return pairings
+    for position, text in enumerate(texts):
+        for start, name, row in _cases_in(text, first, lengths, rows):
+            before, *after = re.split(rf"(?<!\d){re.escape(name)}(?!\d)", text[start + len(name) :], maxsplit=3)
+            for repeats in product(*((name + part, CASE + part) for part in after)):
+                yield position, "".join([text[:start], CASE, before, *repeats]), name, row
 
 
-def has_every_case(paths: Sequence[str], rows: Rows) -> bool:
-    """Whether one template gives each of the cases a file among `paths`."""
-    texts, first = [without_extension(path) for path in paths], next(iter(rows))
-    lengths = {len(first)} if isinstance(first, str) else set()
-    found = {each for text in texts for each in _templates_of(text, range(len(text)), lengths, {first: 0})}
-    return any(rows.keys() <= {case for text in texts for case in _cases(each, [text], not lengths)} for each in found)
-
-
-def _common_length(first: str, last: str) -> int:
-    return next((k for k, (one, other) in enumerate(zip(first, last, strict=False)) if one != other), len(first))
-
-
-def _templates_of(text: str, starts: Sequence[int], lengths: set[int], rows: Rows) -> Iterator[str]:
-    for start in starts:
-        if _splits_a_number(text, start):
-            continue
-        names = [text[start : start + length] for length in lengths if start + length <= len(text)]
-        names = [name for name in names if name in rows and not _splits_a_number(text, start + len(name))]
-        if not lengths:
-            names = [digits for digits in re.findall(r"^\d+", text[start:]) if int(digits) in rows]
-        for name in names:
-            prefix, suffix = text[:start], text[start + len(name) :]
-            yield prefix + CASE + suffix
-            yield prefix + CASE + re.sub(rf"(?<!\d){re.escape(name)}(?!\d)", CASE, suffix)
+def _cases_in(text: str, first: int, lengths: set[int], rows: Rows) -> Iterator[tuple[int, str, int]]:
+    """Where each case begins, its text and its row. `lengths` are those of the names, and none for numbers."""
+    for number in () if lengths else _NUMBER.finditer(text, first):
+        if int(number[0]) in rows:
+            yield number.start(), number[0], rows[int(number[0])]
+    for start, length in product({0, *range(first, len(text))}, lengths):
+        name = text[start : start + length]
+        if name in rows and not _splits_a_number(text, start) and not _splits_a_number(text, start + len(name)):
+            yield start, name, rows[name]
 
 
 def _splits_a_number(text: str, position: int) -> bool:
     return 0 < position < len(text) and text[position - 1 : position + 1].isdecimal()
-
-
-def _cases(template: str, texts: Sequence[str], numbered: bool) -> list[str | int]:
-    """The case in each text; nothing unless all have the template's form."""
-    prefix, *rest = map(re.escape, template.split(CASE))
-    pattern = re.compile(prefix + (r"(\d+)" if numbered else "(.+)") + "(?:\\1)".join(rest))
-    cases: list[str | int] = []
-    for text in texts:
-        match = pattern.fullmatch(text)
-        if match is None:
-            return []
-        cases.append(int(match[1]) if numbered else match[1])
-    return cases
-
-
-def example(paths: Sequence[Path], rows: Rows) -> str:
-    """A template for the first path that holds a case's name, to show in a message."""
-    for path in paths[:100]:
-        head, tail = path.parent.parent, f"{path.parent.name}/{path.name}"
-        numbers = [digits for digits in re.findall(r"\d+", tail) if int(digits) in rows]
-        if numbers:
-            field = f"{{case:0{len(numbers[0])}d}}" if numbers[0].startswith("0") else CASE
-            return str(head / re.sub(rf"(?<!\d){numbers[0]}(?!\d)", field, tail))
-        names = [name for name in rows if isinstance(name, str) and name in tail]
-        for name in sorted(names, key=len, reverse=True):
-            template, count = re.subn(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", CASE, tail)
-            if count:
-                return str(head / template)
-    return str(paths[0].with_name(CASE + paths[0].name.removeprefix(stem(paths[0]))))
 
 
 def sort_keys(paths: Sequence[Path]) -> list[list[tuple[int, str]]]:
