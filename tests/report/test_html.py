@@ -24,6 +24,7 @@ from torchfair import (
     evaluate_segmentation,
 )
 from torchfair._report.glossary import meaning
+from torchfair._report.html.axis import Axis
 from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -256,6 +257,14 @@ class TestKindsOfReport:
         page = Page(reloaded(report).to_html())
         assert all(words in page.of_class("tf-forest")[0] for words in ("12 of 300 groups", "g0 ", "g299 "))
         assert "100 of 300 groups" in page.fold("Each group")
+
+
+@pytest.mark.parametrize("is_log", [False, True])
+@pytest.mark.parametrize("ends", [(4, 32), (4, 4), (0.001, 0.002), (1, 11), (3, 1e9), (1e6, 1e6 + 1)])
+def test_an_axis_has_ticks_where_their_numbers_lie(ends, is_log):
+    axis = Axis.around(ends, is_log)
+    ticks = axis.ticks(6)
+    assert ticks and all(0 < place == axis.at(float(label.replace(",", ""))) < 100 for label, place in ticks.items())
 
 
 def test_names_stay_text_and_nothing_is_fetched(odd_page):

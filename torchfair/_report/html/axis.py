@@ -27,6 +27,8 @@ class Axis:
 
     def at(self, number: float) -> float:
         """In percent of its length. What lies beyond it is at 0 or 100."""
+        if self.is_log and number <= 0:
+            return 0
         low, high, number = map(math.log if self.is_log else float, (self.low, self.high, number))
         share = _MARGIN + (1 - 2 * _MARGIN) * (number - low) / (high - low)
         return round(100 * min(max(share, 0), 1), 1)
