@@ -162,7 +162,7 @@ def join_column(name: str, parts: Sequence[Tensor], info: BatchInfo) -> Tensor:
     return torch.cat(list(parts), out=empty(shape, parts[0].dtype, parts[0].device))
 
 
-def join_tables(batches: Sequence[Batch]) -> Batch:
+def join_batches(batches: Sequence[Batch]) -> Batch:
     batches = [batch for batch in batches if batch.columns]
     if not batches:
         return Batch({})

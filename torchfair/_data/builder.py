@@ -252,7 +252,7 @@ class BatchBuilder:
         self.texts |= other.texts
         self.flags += other.flags
 
-    def table(self, width: int = 0) -> Batch:
+    def batch(self, width: int = 0) -> Batch:
         columns = self.columns
         first_name, first = next(iter(columns.items()))
         size, device = first.shape[0], first.device

@@ -11,7 +11,7 @@ import torch
 from torchmetrics.utilities import rank_zero_warn
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
-from torchfair._data.batch import Batch, join_tables
+from torchfair._data.batch import Batch, join_batches
 from torchfair._eager import eager
 from torchfair._errors import BadValuesError, FairnessWarning, require_matplotlib
 from torchfair._keywords import METRIC_OPTIONS
@@ -138,7 +138,7 @@ class SampleMetric(SyncedMetric, Resamplable):
 
     def _forwarded_batch(self, forwarded: _Forwarded) -> Batch:
         if forwarded.joined is None:
-            forwarded.joined = join_tables(forwarded.batches)
+            forwarded.joined = join_batches(forwarded.batches)
             if self.dist_sync_on_step and self.distributed_available_fn():
                 forwarded.joined = self._gather(forwarded.joined, None, self.dist_sync_fn, self.process_group)
         return forwarded.joined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._data.batch import COUNT, LANE, Batch, join_tables
+from torchfair._data.batch import COUNT, LANE, Batch, join_batches
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Share
 from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints, hashed_facts
@@ -65,7 +65,7 @@ def _as_rows(one: Share, other: Share) -> tuple[Batch, Batch]:
 
 
 def _edge_rows(share: Share) -> Batch:
-    return join_tables([each.joined().batch for each in share.edges.passes.values()])
+    return join_batches([each.joined().batch for each in share.edges.passes.values()])
 
 
 def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
@@ -76,7 +76,7 @@ def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
 
 def _gap_in_any_order(one: Batch, other: Batch, roles: Roles) -> float:
     """Each output is sorted for itself among the rows with the same facts, so that rounding cannot change the order."""
-    both = Fingerprints(join_tables([one, other]), roles)
+    both = Fingerprints(join_batches([one, other]), roles)
     facts, outputs = [], []
     for rows in (slice(one.size), slice(one.size, None)):
         facts.append(np.sort(both.facts[rows]))
@@ -99,7 +99,7 @@ def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
         is_continuous = Fingerprints(edges, roles).ties(np.arange(edges.size)).mean() < 0.5
         return bool(is_continuous) and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
     ours = ours.take(slice(ROWS_AT_EACH_EDGE))
-    both = Fingerprints(join_tables([ours, theirs]), roles)
+    both = Fingerprints(join_batches([ours, theirs]), roles)
     among, candidates = np.arange(ours.size), ours.size + np.arange(theirs.size)
     twins = np.unique(among[np.linspace(0, ours.size - 1, _PAIRS).astype(int)])
     rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins])

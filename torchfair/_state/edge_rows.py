@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, Batch, join_tables
+from torchfair._data.batch import COUNT, Batch, join_batches
 from torchfair._state.run import PassNumber, Sampling
 
 ROWS_AT_EACH_EDGE = 1024  # repeats fill at most one batch
@@ -52,7 +52,7 @@ class LoaderPass(NamedTuple):
 
     def joined(self) -> Chunk:
         batches, places, rows = zip(*self.head, *self.tail, strict=True)
-        return Chunk(join_tables(batches), np.concatenate(places), np.concatenate(rows))
+        return Chunk(join_batches(batches), np.concatenate(places), np.concatenate(rows))
 
     def to(self, device: torch.device) -> "LoaderPass":
         return self._replace(head=_moved(self.head, device), tail=_moved(self.tail, device))

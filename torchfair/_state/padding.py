@@ -9,7 +9,7 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._data.batch import join_tables
+from torchfair._data.batch import join_batches
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, LoaderPass
 from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints
@@ -59,7 +59,7 @@ class _Pool:
     def __init__(self, ranks: Sequence[LoaderPass], roles: Roles) -> None:
         chunks = [rank.joined() for rank in ranks]
         self.ranks = ranks
-        self.fingerprints = Fingerprints(join_tables([chunk.batch for chunk in chunks]), roles)
+        self.fingerprints = Fingerprints(join_batches([chunk.batch for chunk in chunks]), roles)
         self.gaps = self.fingerprints.gaps
         self.rank = np.repeat(np.arange(len(ranks)), [chunk.batch.size for chunk in chunks])
         self.place = np.concatenate([chunk.places for chunk in chunks])

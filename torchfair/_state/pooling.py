@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_tables
+from torchfair._data.batch import COUNT, PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, join_batches
 from torchfair._state.copies import find_copies
 from torchfair._state.edge_rows import Share
 from torchfair._state.padding import Repeats, find_repeats
@@ -16,8 +16,8 @@ from torchfair._state.run import PassNumber
 def pooled(shares: Sequence[Share], task: Storing) -> Batch:
     filled = [share for share in shares if share.batch.size]
     if len(filled) < 2:
-        return join_tables([share.batch for share in filled or shares])
-    info = join_tables([share.batch.take(slice(0)) for share in filled]).info
+        return join_batches([share.batch for share in filled or shares])
+    info = join_batches([share.batch.take(slice(0)) for share in filled]).info
 
     checkpoints, rest = _checkpoints_apart(filled, task)
     copies = find_copies(rest, task.roles)
@@ -47,7 +47,7 @@ def _as_stored(batch: Batch, task: Storing) -> Batch:
 
 
 def _joined(batches: Sequence[Batch], task: Storing) -> Batch:
-    batch = join_tables([batch for batch in batches if batch.size])
+    batch = join_batches([batch for batch in batches if batch.size])
     if COUNT in batch.columns:  # each rank names a slot by the largest value that it saw there
         return _as_stored(batch, task)
     return batch
@@ -90,7 +90,7 @@ def _without(share: Share, repeats: dict[PassNumber, np.ndarray], task: Storing)
         return [batch]
     if COUNT in batch.columns:
         rows = [chunk.batch.take(torch.from_numpy(rows)) for chunk, rows in chunks]
-        return [batch, _negated(_as_stored(join_tables(rows), task))]
+        return [batch, _negated(_as_stored(join_batches(rows), task))]
     from_end = np.concatenate([chunk.rows[rows] for chunk, rows in chunks]) - edges.rows  # a checkpoint's may be gone
     return [batch.take(torch.from_numpy(np.delete(np.arange(batch.size), from_end)))]
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self, final
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import Batch, BatchInfo, join_column, join_tables, require_same_form
+from torchfair._data.batch import Batch, BatchInfo, join_batches, join_column, require_same_form
 from torchfair._data.device import move
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import EdgeRows
@@ -89,7 +89,7 @@ def add_rows(state: State, batch: Batch, narrow: str | None = None, owned: Colle
     The column called `narrow` is kept as float32. Those that are `owned` were made by the task, and need no copy.
     """
     if state and not (isinstance(state, Rows) and batch.columns.keys() == set(state.names)):
-        state, batch = State(), join_tables([state.batch(), batch])
+        state, batch = State(), join_batches([state.batch(), batch])
     if isinstance(state, Rows):
         if batch.info.width != state.info.width:
             require_same_form(state.names, state.info.width, batch)

@@ -85,7 +85,7 @@ class Task(ABC):
             add_covariates(builder, data["covariates"])
         for column in builder.columns:
             self.roles.of(column)
-        return builder.table(width)
+        return builder.batch(width)
 
     @abstractmethod
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import SPACING, Batch, BatchInfo, join_tables, require_same_form
+from torchfair._data.batch import SPACING, Batch, BatchInfo, join_batches, require_same_form
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
@@ -53,7 +53,7 @@ def add_masks(
                 require_same_form(list(batches[0].columns), batches[0].info.width, batches[-1])
             except ValueError as error:
                 raise ValueError(f"{pair.place}{error}") from None
-    batch = join_tables(batches)
+    batch = join_batches(batches)
     builder.columns.update(batch.columns or {OVERLAP: torch.zeros(0, dtype=torch.int64)})
     builder.flags += batch.info.flags
     return batch.info.width

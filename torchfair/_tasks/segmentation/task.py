@@ -149,4 +149,4 @@ class Segmentation(Task):
 def _size(grouping: BatchBuilder) -> int | None:
     if not grouping.columns:
         return None
-    return grouping.table().size
+    return grouping.batch().size
