@@ -41,7 +41,7 @@ def test_ms_lesions(tmp_path):
         mask[:side, :side, :side], mask[-1, -1, -1] = 1, case % 2
         nibabel.save(nibabel.Nifti1Image(mask, np.eye(4)), tmp_path / f"patient{case:02}.nii.gz")
     output = run_python(EXAMPLES / "ms_lesions.py", tmp_path, cwd=tmp_path)
-    assert "erosion" in output and 'the mean lesion recall is lower for "M"' in output
+    assert "erosion" in output and '"M" has a lower mean lesion recall' in output
     assert "Standardised for true_volume" in (tmp_path / "ms_lesions.html").read_text()
 
 

@@ -71,7 +71,7 @@ def _default_primary(catalog: Catalog, held: Sequence[Statistic], with_parity: b
     if with_parity and SELECTION_RATE in held:
         primary.append(SELECTION_RATE)
     primary += [each for each in held if each not in (*catalog.by_group, *catalog.others)]
-    return list(dict.fromkeys(primary or held))
+    return list(dict.fromkeys(primary or [each for each in held if not each.no_interval] or held))
 
 
 def _by_name(catalog: Catalog, further: Iterable[Statistic] = ()) -> dict[str, Statistic]:

@@ -39,6 +39,8 @@ def _mean(measure: Measure) -> Mean:
         is_distance=measure.has_unit and measure.range != (0, 1),
         undefined_when=undefined_when,
         best_at_zero=measure.higher_is_better is None,
+        when_lower="volumes that are too small" if measure.name == "volume_error" else "",
+        when_higher="volumes that are too large" if measure.name == "volume_error" else "",
     )
 
 
