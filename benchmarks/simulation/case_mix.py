@@ -11,7 +11,7 @@ from benchmarks.simulation.trials import generator
 
 
 class Setting(NamedTuple):
-    outcome: str  # "Dice", or whether a lesion is "found"
+    outcome: str  # "Dice", whether a lesion is "found", or "Dice, by two axes" whose product is the size
     shift: float  # between the groups' mean log sizes, in deviations
     patients: int  # in each group
 
@@ -26,31 +26,37 @@ class Outcome(NamedTuple):
     regression_power: float  # of least squares on the group and a cubic in log size
 
 
+_TWO_AXES = "Dice, by two axes"
 SETTINGS = [Setting(*each) for each in product(("Dice", "found"), (0.5, 1.0), (50, 250, 2500))]
-_NOISE = {"Dice": 0.4, "found": 2.3}  # roughly one patient's deviation, on the scale of the logit
+SETTINGS += [Setting(_TWO_AXES, 0.5, patients) for patients in (50, 250, 2500)]
+_NOISE = {"Dice": 0.4, _TWO_AXES: 0.4, "found": 2.3}  # roughly one patient's deviation, on the scale of the logit
 
 
 def _draw(rng: np.random.Generator, setting: Setting, gap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     group = np.arange(2).repeat(setting.patients)
     log_size = rng.normal(setting.shift * group)
     logit = 0.6 * log_size + gap * group
-    if setting.outcome == "Dice":
-        return group, log_size, expit(1.5 + logit + rng.normal(0, _NOISE["Dice"], len(group)))
-    return group, log_size, rng.random(len(group)) < expit(0.5 + logit)
+    if setting.outcome == "found":
+        return group, log_size[None], rng.random(len(group)) < expit(0.5 + logit)
+    dice, axes = expit(1.5 + logit + rng.normal(0, _NOISE["Dice"], len(group))), log_size[None]
+    if setting.outcome == _TWO_AXES:
+        axes = (log_size + np.outer([1, -1], rng.normal(size=len(group)))) / 2
+    return group, axes, dice
 
 
-def _contrast(group: np.ndarray, log_size: np.ndarray, result: np.ndarray) -> tuple[bool, float]:
-    shared = {"groups": group, "covariates": {"size": np.exp(log_size)}}
+def _contrast(group: np.ndarray, log_axes: np.ndarray, result: np.ndarray) -> tuple[bool, float]:
+    covariates = {f"axis {index}": np.exp(axis) for index, axis in enumerate(log_axes)}
+    shared = {"groups": group, "covariates": covariates}
     if result.dtype == bool:
         report = tf.evaluate(result, np.ones(len(group), int), metrics=["equal_opportunity_difference"], **shared)
     else:
         report = tf.evaluate_segmentation(dice=result, metrics=["dice_gap"], **shared)
-    row = report.contrasts(adjust_for="size").iloc[0]
+    row = report.contrasts(adjust_for=list(covariates)).iloc[0]
     return row["crude_low"] > 0 or row["crude_high"] < 0, row["p_value"]
 
 
-def _regression_p_value(group: np.ndarray, log_size: np.ndarray, result: np.ndarray) -> float:
-    columns = np.column_stack([group, np.vander(log_size, 4)])
+def _regression_p_value(group: np.ndarray, log_axes: np.ndarray, result: np.ndarray) -> float:
+    columns = np.column_stack([group, np.vander(log_axes.sum(0), 4)])
     coefficients, (squares,), *_ = np.linalg.lstsq(columns, result.astype(float), rcond=None)
     freedom = len(group) - columns.shape[1]
     variance = squares / freedom * np.linalg.inv(columns.T @ columns)[0, 0]

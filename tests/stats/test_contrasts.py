@@ -363,7 +363,7 @@ def test_opposite_gaps_in_two_organs_show_in_each_and_cancel_in_the_mean():
     family = pd.DataFrame(contrast_rows(report._source.evaluation, report._source.primary, IntervalOptions())).query(
         "adjusted_p < 0.05"
     )
-    assert family.query("worse == 'group'")[["group", "class"]].to_numpy().tolist() == [["0", "1"], ["1", "2"]]
+    assert family.query("difference < 0")[["group", "class"]].to_numpy().tolist() == [["0", "1"], ["1", "2"]]
     assert family["test"].nunique() == 2
 
 

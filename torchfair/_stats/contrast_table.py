@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, final
+from typing import Any, NamedTuple, final
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from torchfair._stats import contrasts, multiplicity
 from torchfair._stats.design import Design, design_of, with_baseline
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.group_table import Classes, Level, Row, classes_of, group_limits, why_no_value
+from torchfair._stats.group_table import Classes, Level, Row, classes_of, why_no_value
 from torchfair._stats.influence import NO_RANGE
 from torchfair._stats.intervals import too_few_for
 from torchfair._stats.pairing import Placed, paired
@@ -101,7 +101,7 @@ class _Question:
         if self.covariates:
             both, reasons = self._adjusted(statistic, classes.samples, crude)
         reasons = self._reasons(statistic, classes, both, crude) | reasons
-        columns, names = self._columns(statistic, classes, both, crude), self._reference_names(design)
+        columns, names = self._columns(classes, both, crude), self._reference_names(design)
 
         attribute, groups = self.reference.attribute, np.flatnonzero(~(self.reference.pool & self.reference.named))
         places = [
@@ -112,7 +112,6 @@ class _Question:
                 "statistic": statistic.name,
                 "reference": names[group],
                 "reason": reasons.get((group, index)),
-                "worse": _worse(columns["difference"][group, index], statistic.higher_is_better),
                 "position": group,
             }
             for group in groups.tolist()
@@ -186,9 +185,7 @@ class _Question:
             return [None] * len(groups)
         return [groups[other] if shown else None for other, shown in zip(design.partner, design.present, strict=True)]
 
-    def _columns(
-        self, statistic: Statistic, classes: Classes, both: Estimates, crude: Estimates
-    ) -> dict[str, np.ndarray]:
+    def _columns(self, classes: Classes, both: Estimates, crude: Estimates) -> dict[str, np.ndarray]:
         own = both.model_value.copy()
         own[1, ~self._design(classes.samples).present] = np.nan
         columns = {"value": own[0], "reference_value": own[1], "difference": contrasts.difference(*both.value)}
@@ -197,10 +194,7 @@ class _Question:
             columns["baseline_difference"] = contrasts.difference(*(own - both.value))
         if self.covariates:
             columns["crude_difference"] = contrasts.difference(*crude.value)
-        limits = np.full_like(own, np.nan)
-        if self.baseline is None and not self.covariates:
-            limits = group_limits(self.evaluation, statistic, classes.samples, self.reference.attribute, self.options)
-        return columns | {"value_low": limits[0], "value_high": limits[1]} | self._counts(classes, both, crude)
+        return columns | self._counts(classes, both, crude)
 
     def _counts(self, classes: Classes, both: Estimates, crude: Estimates) -> dict[str, np.ndarray]:
         design, n, n_classes = self._design(classes.samples), both.n.copy(), np.ones_like(both.n[0])
@@ -261,14 +255,6 @@ def _where_they_overlap(
             reasons[group, len(averaged)] = "too little overlap in some class; class_contrasts() says in which"
     value, model_value = np.where(too_few, np.nan, [both.value, both.model_value])
     return both._replace(value=value, model_value=model_value), reasons
-
-
-def _worse(difference: float, higher_is_better: bool | None) -> Literal["group", "reference"] | None:
-    if higher_is_better is None or not abs(difference) > 0:
-        return None
-    if (difference < 0) == higher_is_better:
-        return "group"
-    return "reference"
 
 
 def _rows(blocks: list[_Block], confidence: float, is_adjusted: bool) -> Iterator[Row]:

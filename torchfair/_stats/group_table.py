@@ -54,13 +54,13 @@ def group_rows(evaluation: Evaluation, statistics: Sequence[Statistic], options:
                 *classes_of(evaluation, statistic, "headline"),
             ):
                 for index, name in classes.shown.items():
-                    cells[name].append(rows_of_class(evaluation, statistic, classes, index, attribute, options))
+                    cells[name].append(_rows(evaluation, statistic, classes, index, attribute, options))
         columns = [column for of_class in cells.values() for column in of_class]
         rows += [row for of_group in zip(*columns, strict=True) for row in of_group]
     return rows
 
 
-def rows_of_class(
+def _rows(
     evaluation: Evaluation,
     statistic: Statistic,
     classes: Classes,

@@ -42,8 +42,9 @@ METHODS = {
         ("Holm 1979", "Šidák 1967"),
     ),
     "adjust_for": Method(
-        "Adjusted differences were directly standardised to both sides' joint mix of strata. By our own rule, numbers "
-        "were divided into about √n quantile strata, where n is twice the number of subjects on the smaller side.",
+        "Adjusted differences were directly standardised to both sides' joint mix of strata. By our own rule, a number "
+        "was divided into about √n quantile strata, where n is twice the number of subjects on the smaller side, or "
+        "into fewer where several numbers would otherwise leave under 4 subjects a stratum.",
         (),
     ),
     "adjusted auc": Method(

@@ -15,6 +15,7 @@ from torchfair._stats.samples import Cohort, Grouped, Samples, positions
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance import FirstOrder, with_partners
 
+_PATIENTS_IN_A_STRATUM = 4
 _PASS_AS_COVARIATES = "Pass any other column with the samples, in covariates=."
 
 
@@ -71,11 +72,12 @@ def levels_of(evaluation: Evaluation, samples: Samples, name: str) -> Levels:
 def strata_of(columns: Sequence[Levels], patients: float) -> np.ndarray:
     """Each row's stratum, from 0; -1 where a value is missing.
 
-    Numbers make about the square root of `patients` quantile strata between them. The bias that is left within a
-    stratum then shrinks faster than the standard error, which it does not with a fixed number of strata.
+    A number makes about the square root of `patients` quantile strata. The bias that is left within a stratum then
+    shrinks faster than the standard error. Several numbers make fewer each, so that their combinations hold patients.
     """
     numbers = sum(column.quantiles is not None for column in columns)
-    each = max(2, round(math.sqrt(patients) ** (1 / max(numbers, 1))))
+    most = (patients / _PATIENTS_IN_A_STRATUM) ** (1 / max(numbers, 1))
+    each = max(2, round(min(math.sqrt(patients), most)))
     strata, *others = (column.coarsened(each) for column in columns)
     for codes in others:
         crossed = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
