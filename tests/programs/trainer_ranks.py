@@ -147,7 +147,8 @@ def main(package_name, strategy, devices, folder):
         )
         seen["keys and collectives"] = []
         for options in ({"metrics": ["auc_gap"]}, {"intersectional": True}):
-            runner = trainer(FairnessCallback(ClassificationFairness(**options), html=False, verbose=False))
+            callback = FairnessCallback(ClassificationFairness(**options), html=False, verbose=False, log_all=True)
+            runner = trainer(callback)
             count = collectives(lambda run=runner: run.validate(module(), loader(), verbose=False))
             seen["keys and collectives"].append([len(runner.logged_metrics), count])
         hidden = DataLoader(Batches(data), None, sampler=BatchSampler(DistributedSampler(data), 4, False))
