@@ -15,11 +15,10 @@ VOLUME = (128, 128, 128)
 
 
 def updated(preds, target, **options):
-    """One `update` of a metric that exists already. Its Dice is read back after the timing."""
+    """One `update` of a metric that exists already. Like the peers', it is not reset. Its Dice is read back later."""
     metric, groups = torchfair.DiceGap(**options), torch.zeros(len(preds), dtype=torch.int64, device=preds.device)
 
     def run():
-        metric.reset()
         metric.update(preds, target, groups)
         return lambda: metric.by_group()["0"]
 

@@ -36,8 +36,8 @@ def add_case_names(builder: BatchBuilder, data: Mapping[str, Any]) -> None:
 
 def _case_names(data: Mapping[str, Any]) -> list[str | int]:
     """From the index of a table, or else from the files' names."""
-    for argument in (*GIVEN, "groups"):
-        index = case_index(data.get(argument))
+    for argument in filter(data.__contains__, (*GIVEN, "groups")):
+        index = case_index(data[argument])
         if index is not None:
             return list(map(_plain_name, index))
     paths = paths_of(data.get("target")) or paths_of(data.get("preds")) or []

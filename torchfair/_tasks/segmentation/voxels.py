@@ -178,7 +178,7 @@ def count_marks(*marks: Tensor) -> Tensor:
     block = _largest_divisor(voxels, _BLOCK)
     sums = marks[0].new_empty((len(marks), *shape, voxels // block), dtype=torch.int8)
     for mask, out in zip(marks, sums.unbind(), strict=True):
-        torch.sum(mask.view(torch.int8).unflatten(-1, (block, -1)), -2, dtype=torch.int8, out=out)
+        torch.sum(mask.view(torch.int8).reshape(*shape, block, -1), -2, dtype=torch.int8, out=out)
     # Pillow stores True as 255, which is -1 here.
     return sums.abs_().view(torch.uint8).sum(-1)
 
@@ -191,7 +191,7 @@ def _largest_divisor(number: int, most: int) -> int:
 def label_overlaps(predicted: Tensor, true: Tensor, classes: int) -> Tensor:
     """(B, V) labels -> (3, B, classes), as `mask_overlaps`. A byte that is no class counts anywhere."""
     if classes**2 <= 256:
-        joint = histograms(predicted.add(true, alpha=classes), classes**2).unflatten(1, (classes, classes))
+        joint = histograms(predicted.add(true, alpha=classes), classes**2).reshape(-1, classes, classes)
         return torch.stack([joint.diagonal(0, 1, 2), *(joint.sum(axis, dtype=joint.dtype) for axis in (1, 2))]).long()
     hits = compare(torch.eq, predicted, true).view(torch.uint8)
     missed, found = histograms(true.add(hits, alpha=classes), 2 * classes).chunk(2, 1)
