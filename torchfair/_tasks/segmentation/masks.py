@@ -9,6 +9,7 @@ from typing import NamedTuple, final
 import torch
 from torch import Tensor
 
+from torchfair._data.device import empty
 from torchfair._options import logit
 from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, only_logits
 from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, reading_count
@@ -105,7 +106,7 @@ class Tile:
 
     def _by_score_type(self, as_probabilities: Tensor, as_logits: Tensor, bounds: Span, readings: int) -> Tensor:
         threshold, score_type = self._settings.mask_threshold, self._settings.score_type
-        predicted = as_logits.new_empty((readings, *as_logits.shape), dtype=torch.bool)
+        predicted = empty((readings, *as_logits.shape), torch.bool, as_logits.device)
         first, *others = predicted.unbind()
         if score_type == "probability":
             compare(torch.ge, as_probabilities, threshold * _scale(bounds.high).view(-1, 1, 1), first)

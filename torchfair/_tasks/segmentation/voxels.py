@@ -64,11 +64,9 @@ def compare(
     """`torch.eq`, `torch.ge` or `torch.gt`. A number must be one that the dtype of `values` can hold."""
     if not values.is_cpu:
         return operator(values, other, out=out)
-    if out is None:
-        out = torch.empty(values.shape, dtype=torch.bool)
     operand = other.numpy() if isinstance(other, Tensor) else other
-    _IN_NUMPY[operator](widened(values).numpy(), operand, out=out.numpy())
-    return out
+    result = None if out is None else out.numpy()
+    return torch.from_numpy(_IN_NUMPY[operator](widened(values).numpy(), operand, out=result))
 
 
 def at_least(values: Tensor, threshold: float, out: Tensor | None = None) -> Tensor:
