@@ -66,7 +66,7 @@ def test_the_best_checkpoint_holds_the_cut_of_its_own_epoch(trainer, tmp_path):
         assert logged["test_fairness/threshold"] == pytest.approx(torch.sigmoid(CUT + 2 * 0.25))
     report = FairnessReport.from_json(next(tmp_path.glob("fairness/test*.json")))
     assert report.metadata["threshold_rule"] is None
-    assert "(best F1), a cut that was chosen on the validation data in epoch 1 (step 2)." in str(report)
+    assert "(best F1), which was chosen on the validation data in epoch 1 (step 2)." in str(report)
 
 
 def test_weights_that_come_back_without_their_cut_are_recognised(trainer):

@@ -147,8 +147,8 @@ class PerGroup(SampleMetric):
         results, left_out = self._by_group(evaluation)
         if not quietly:
             undefined = [] if results else ["PerGroup is undefined: no sample has a group."]
-            caveats = [f"PerGroup gives NaN for {left_out}, which have too few samples."] if left_out else []
-            announce(undefined, [*caveats, *evaluation.cohort.warnings], evaluation.settings.undefined)
+            warnings = [f"PerGroup gives NaN for {left_out}, which have too few samples."] if left_out else []
+            announce(undefined, [*warnings, *evaluation.cohort.warnings], evaluation.settings.undefined)
         flat: dict[str, Tensor] = {}
         for group, result in results.items():
             if isinstance(result, Mapping):
