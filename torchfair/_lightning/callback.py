@@ -264,7 +264,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         stage = "test" if trainer.testing else "val"
         place = [] if loader is None else [f"dataloader_{loader}"]
         prefix = self._free_prefix(trainer, stage, place, values)
-        values |= thresholds_of(report.metadata, self._threshold_name(trainer, prefix))
+        values |= thresholds_of(data["metadata"], self._threshold_name(trainer, prefix))
         self._log(trainer, device, loader, prefix, values, self._hidden(data, source.primary))
         if not data["summary"]:
             self._scalars.offer_stand_ins(trainer, device, prefix)

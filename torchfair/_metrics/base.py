@@ -146,7 +146,9 @@ class SampleMetric(SyncedMetric, Resamplable):
     def _forwarded_value(self, forwarded: _Forwarded) -> Any:
         batch = self._forwarded_batch(forwarded)
         try:
-            return self._batch_value(self._evaluate(batch), batch)
+            evaluation = self._evaluate(batch)
+            evaluation.is_quiet = True
+            return self._batch_value(evaluation, batch)
         except BadValuesError:
             return self._batch_value(None, batch)
 

@@ -58,9 +58,10 @@ class SingleMetric(SampleMetric):
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor:
-        value = measure(self.definition, evaluation or self._evaluate(Batch({})), quietly=True).value
-        classes = self._task.classes_of(batch)
-        if evaluation is None and classes and getattr(self._task.settings, "average", "macro") is None:
+        if evaluation is not None:
+            return as_tensor(measure(self.definition, evaluation, quietly=True).value, self.device)
+        value = measure(self.definition, self._evaluate(Batch({})), quietly=True).value
+        if (classes := self._task.classes_of(batch)) and getattr(self._task.settings, "average", "macro") is None:
             value = np.full(len(classes), np.nan)
         return as_tensor(value, self.device)
 

@@ -99,16 +99,17 @@ class StoredMetric(FixedOptions):
         if first is None or not first.shape[0]:
             return
         state, device = self._state, first.device
+        has_moved = device != self._device
         if self.compute_on_cpu:
             batch, state = batch.to(CPU), moved(state, CPU)
-        elif device != self._device:
+        elif has_moved:
             state = moved(state, device)
         with _ADDING:
             grown = self._task.add(state, batch)
         if state.edges is not None or (not state and self.distributed_available_fn()):
             grown.edges = self._edges_after(state.edges or EdgeRows(), batch)
         self._set_state(grown)
-        if device != self._device:
+        if has_moved:
             self._device = device
 
     def _edges_after(self, edges: EdgeRows, batch: Batch) -> EdgeRows:

@@ -49,6 +49,7 @@ class Evaluation:
 
     def __init__(self, cohort: Cohort, settings: Settings) -> None:
         self.cohort, self.settings = cohort, settings
+        self.is_quiet = False  # nobody will read its warnings, as with one batch's value, so none is looked for
         self._derived: dict[tuple[Hashable, ...], Any] = {}
 
     def derived(self, function: Callable[..., Derived], *arguments: Hashable) -> Derived:
@@ -158,7 +159,8 @@ class Evaluation:
             result.value = result.size = float(definition.combine(parts))
             if signed:
                 result.size = float(definition.size_of(parts))
-            self._add_warnings(result, definition, samples, between)
+            if not self.is_quiet:
+                self._add_warnings(result, definition, samples, between)
         return result
 
     def _compare_one(
