@@ -425,10 +425,10 @@ class PerGroup(_PerGroup):
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
-        weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
-        compute_on_cpu: bool = False, compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
-        dist_sync_on_step: bool = False, distributed_available_fn: Callable[[], bool] | None = None,
-        process_group: Any = None, sync_on_compute: bool = True
+        undefined: Literal['nan', 'raise'] = 'nan', compute_on_cpu: bool = False, compute_with_cache: bool = True,
+        dist_sync_fn: Callable[..., Any] | None = None, dist_sync_on_step: bool = False,
+        distributed_available_fn: Callable[[], bool] | None = None, process_group: Any = None,
+        sync_on_compute: bool = True
     ) -> None: ...
 
 class RegressionFairness(_RegressionFairness):
@@ -665,7 +665,7 @@ def evaluate_segmentation(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     variant: Literal['std', 'fairseg'] = 'std', covariates: Any = None, sample_ids: Any = None,
-    subject_ids: Any = None, sample_weight: Any = None, dice: Any = None, spacing: Any = None,
-    volume_ids: Any = None
+    subject_ids: Any = None, sample_weight: Any = None, dice: Any = None, nsd: Any = None, hd95: Any = None,
+    spacing: Any = None, volume_ids: Any = None
 ) -> FairnessReport:
     """The report of `SegmentationFairness`, from masks, lists of mask files, or `dice=` scores."""

@@ -7,7 +7,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 def accuracy_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -22,10 +22,10 @@ def accuracy_gap(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`AccuracyGap` on all the data at once."""
+    """The gap in accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default."""
 
 def auc_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -38,10 +38,10 @@ def auc_gap(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`AUCGap` on all the data at once."""
+    """The largest group ROC AUC minus the smallest. Ties count half."""
 
 def average_odds_difference(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -56,10 +56,10 @@ def average_odds_difference(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`AverageOddsDifference` on all the data at once."""
+    """The mean of the TPR and FPR gaps. With `privileged`, of the signed differences, which can cancel."""
 
 def bce_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -72,7 +72,7 @@ def bce_gap(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`BCEGap` on all the data at once."""
+    """The gap in mean cross-entropy, with logs clamped at -100."""
 
 def best_f1_threshold(
     preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
@@ -124,21 +124,21 @@ def dice_gap(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`DiceGap` on all the data at once."""
+    """The largest group mean Dice minus the smallest."""
 
 def dice_per_sample(
-    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
-    undefined: Literal['nan', 'raise'] = 'nan', average: Literal['samples', 'macro', 'worst'] | None = 'samples',
-    num_classes: int | None = None, class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    preds: Any, target: Any, *, undefined: Literal['nan', 'raise'] = 'nan',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
     label: int | Sequence[int] | Literal['any'] | None = None,
     regions: dict[str, int | Sequence[int]] | None = None,
     score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
     """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`."""
 
@@ -156,9 +156,9 @@ def dice_skewness(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`DiceSkewness` on all the data at once."""
+    """(1 - the worst group's Dice) / (1 - the best group's). 1 is fair."""
 
 def dice_std(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
@@ -174,12 +174,12 @@ def dice_std(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`DiceStd` on all the data at once."""
+    """The population standard deviation of the groups' mean Dice."""
 
 def disparate_impact(
-    preds: Any, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -194,10 +194,10 @@ def disparate_impact(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`DisparateImpact` on all the data at once."""
+    """The lowest rate of positive decisions over the highest. With `privileged`, the others over them."""
 
 def ece_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -211,10 +211,10 @@ def ece_gap(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`ECEGap` on all the data at once."""
+    """The gap in expected calibration error. See `num_bins`, `binning` and `norm`."""
 
 def equal_opportunity_difference(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -229,10 +229,10 @@ def equal_opportunity_difference(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`EqualOpportunityDifference` on all the data at once."""
+    """The TPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
 
 def equalized_odds_difference(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -247,10 +247,10 @@ def equalized_odds_difference(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`EqualizedOddsDifference` on all the data at once."""
+    """The larger of the TPR and FPR gaps, at the best-F1 threshold by default. 0 is fair."""
 
 def equalized_odds_score(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -265,10 +265,10 @@ def equalized_odds_score(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`EqualizedOddsScore` on all the data at once."""
+    """1 - (TPR gap + TNR gap) / 2, at the best-F1 threshold by default. 1 is fair."""
 
 def equity_scaled_auc(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -281,7 +281,7 @@ def equity_scaled_auc(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`EquityScaledAUC` on all the data at once."""
+    """AUC / (1 + the sum of each group's distance from it)."""
 
 def equity_scaled_dice(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
@@ -297,10 +297,10 @@ def equity_scaled_dice(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     variant: Literal['std', 'fairseg'] = 'std', covariates: Any = None, sample_ids: Any = None,
-    subject_ids: Any = None, sample_weight: Any = None, dice: Any = None, spacing: Any = None,
-    volume_ids: Any = None
+    subject_ids: Any = None, sample_weight: Any = None, dice: Any = None, nsd: Any = None, hd95: Any = None,
+    spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`EquityScaledDice` on all the data at once."""
+    """Mean Dice / (1 + the groups' deviation); with `variant="fairseg"`, their summed distance from it."""
 
 def expected_calibration_error(
     preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
@@ -315,7 +315,7 @@ def expected_calibration_error(
     """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
 
 def false_positive_rate_difference(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -330,10 +330,10 @@ def false_positive_rate_difference(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`FalsePositiveRateDifference` on all the data at once."""
+    """The FPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
 
 def hd95_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -346,12 +346,12 @@ def hd95_gap(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`HD95Gap` on all the data at once."""
+    """The gap in mean 95% Hausdorff distance, in the unit of `spacing`, or in voxels where none is known."""
 
 def nsd_gap(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -365,12 +365,12 @@ def nsd_gap(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`NSDGap` on all the data at once."""
+    """The gap in mean normalised surface Dice: the share of both boundaries within `nsd_tolerance` of the other."""
 
 def statistical_parity_difference(
-    preds: Any, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -385,10 +385,10 @@ def statistical_parity_difference(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`StatisticalParityDifference` on all the data at once."""
+    """The gap in the rate of positive decisions, at 0.5 by default. With `privileged`, the others minus them."""
 
 def theil_index(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -403,10 +403,10 @@ def theil_index(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`TheilIndex` on all the data at once."""
+    """The inequality, over individuals, of the benefit decision - label + 1."""
 
 def worst_group_accuracy(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -421,10 +421,10 @@ def worst_group_accuracy(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`WorstGroupAccuracy` on all the data at once."""
+    """The smallest group accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default."""
 
 def worst_group_auc(
-    preds: Any, target: Any, groups: Any, *, num_groups: int | dict[str, int] | None = None,
+    preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -437,7 +437,7 @@ def worst_group_auc(
     average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None, covariates: Any = None,
     sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
 ) -> Tensor:
-    """`WorstGroupAUC` on all the data at once."""
+    """The smallest group ROC AUC."""
 
 def worst_group_dice(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
@@ -453,6 +453,6 @@ def worst_group_dice(
     include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
     empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
     covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, spacing: Any = None, volume_ids: Any = None
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
-    """`WorstGroupDice` on all the data at once."""
+    """The smallest group mean Dice."""
