@@ -91,6 +91,7 @@ LOGITS = {
     "in half precision": torch.tensor(9 * NOISE).bfloat16().float().numpy(),
     "one negative": changed(np.abs(NOISE) + 2, 0, -0.06),
     "one negative behind codes": changed(changed(changed(np.abs(NOISE), 0, -3.5), 1, -2), 2, -1),
+    "one far behind a code": changed(changed(np.abs(NOISE), 0, -150.5), 1, -99),
     "to one decimal": NOISE.round(1),
     "few negative": NOISE + 1.5,
 }

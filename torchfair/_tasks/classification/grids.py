@@ -1,12 +1,14 @@
 """When a classifier's samples can be kept as counts, and where the slots of each column then end."""
 
 import math
+from collections.abc import Iterable
 from typing import final
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from torchfair._data.batch import COUNT, COVARIATE, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Batch, BatchInfo
+from torchfair._data.batch import COUNT, COVARIATE, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Batch
 from torchfair._data.builder import HALF_PRECISION, half_precision_flag
 from torchfair._data.groups.grouping import Grouping
 from torchfair._data.values import MISSING, text_code
@@ -16,13 +18,27 @@ from torchfair._state.rows import Rows, State
 from torchfair._tasks.classification.inputs import VOID_LABELS, as_margins, as_probabilities
 from torchfair._tasks.classification.migration import NEGATIVE_STEPS
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
-from torchfair._tasks.score_types import PROBABILITY_RANGE
+from torchfair._tasks.score_types import PROBABILITY_RANGE, only_logits
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 _SAVED_EDGES = (*NEGATIVE_STEPS, np.nextafter(-ROUNDING, -1), 0.5, 1 + ROUNDING)  # so that old states' bins stay apart
 _TEXT_CODES_END = -(2.0**52)
-_CODES = range(-16, 0)  # in slots of their own, where they cannot hide a logit
 _SMALL_CLASSES = range(-2, 11)  # beside `pos_label`, which of these occur tells classes from scores and markers
+
+
+@final
+class _ScoreAxis(Axis):
+    """Every slot has a twin for values that only a logit can have, so that a larger code cannot hide one."""
+
+    def __init__(self, exact: Iterable[float], edges: Iterable[float]) -> None:
+        super().__init__(exact, edges)
+        self.size *= 2
+
+    def slots(self, values: Tensor) -> Tensor:
+        return super().slots(values).add_(only_logits(values), alpha=self.size // 2)
+
+    def confined(self, largest: Tensor) -> Tensor:
+        return torch.cat(list(map(super().confined, largest.chunk(2))))
 
 
 @final
@@ -32,17 +48,14 @@ class Counting:
     def __init__(self, settings: ClassificationSettings, labels_choose_threshold: bool) -> None:
         """`labels_choose_threshold` says that a batch with a target needs its scores kept."""
         self._settings, self._labels_choose_threshold = settings, labels_choose_threshold
-        self._latest: tuple[BatchInfo | None, Grid | None] = None, None
         self._grids: dict[tuple[object, ...], Grid | None] = {}
 
     def add(self, state: State, batch: Batch) -> State | None:
         """None where the batch, or the state, needs rows."""
-        info, grid = self._latest
-        if info is not batch.info:  # the same object for batches of the same form
-            form = (*batch.columns, batch.info.width, batch.info.flags)
-            if form not in self._grids:
-                self._grids[form] = self._grid(batch)
-            self._latest = info, grid = batch.info, self._grids[form]
+        form = (*batch.columns, batch.info.width, batch.info.flags)
+        if form not in self._grids:
+            self._grids[form] = self._grid(batch)
+        grid = self._grids[form]
         if grid is None or isinstance(state, Rows):
             return None
         if grid.lanes and LANE not in batch.columns:
@@ -52,6 +65,8 @@ class Counting:
     def _lanes(self, batch: Batch) -> int:
         """Each label has a grid of its own. So has each class under each reading, and the top class."""
         settings = self._settings
+        if not batch.info.width:
+            return 0
         if settings.num_labels:
             return settings.num_labels
         readings = 2 if settings.score_type == "auto" else 1
@@ -72,10 +87,8 @@ class Counting:
             wanted = slice(settings.score_column, settings.score_column + 1)
 
         if settings.score_type == "auto":
-            lanes, info = (
-                [as_probabilities(matrix)[:, wanted], as_margins(matrix)[:, wanted]],
-                info.flagged(TWO_READINGS),
-            )
+            lanes = [as_probabilities(matrix)[:, wanted], as_margins(matrix)[:, wanted]]
+            info = info.flagged(TWO_READINGS)
         elif settings.score_type == "logit":
             lanes = [as_margins(matrix)[:, wanted]]
         else:
@@ -93,9 +106,7 @@ class Counting:
             return None
         axes = {name: self._axis(name, batch) for name in batch.columns if name not in (COUNT, LANE)}
         if all(axes.values()):
-            grid = Grid(
-                {name: axis for name, axis in axes.items() if axis}, self._lanes(batch) if batch.info.width else 0
-            )
+            grid = Grid({name: axis for name, axis in axes.items() if axis}, self._lanes(batch))
             if grid.cells <= MAX_CELLS or (binned and grid.cells <= 8 * MAX_CELLS):
                 return grid
         if binned:
@@ -127,17 +138,17 @@ class Counting:
         if not is_softmax and (settings.num_classes or whole_classes):
             return None  # predicted classes
         exact: set[float] = {-1, 0, 1, PROBABILITY_RANGE[0]}
-        if settings.score_type == "auto" and not is_softmax:
-            exact.update(_CODES)
         if isinstance(settings.positive, int | float):
             exact.update([settings.positive, *_SMALL_CLASSES])
         for index in range(settings.classes or 1):
             threshold = settings.threshold_of(index)
             exact.update(threshold if isinstance(threshold, Threshold) else [0.5])
-        cuts = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
+        edges = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
         if settings.score_bins:
-            cuts += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]
-        return Axis(exact=filter(math.isfinite, exact), thresholds=cuts)
+            edges += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]
+        elif settings.score_type == "auto" and not is_softmax:
+            return _ScoreAxis(filter(math.isfinite, exact), edges)
+        return Axis(filter(math.isfinite, exact), edges)
 
     def _label_axis(self) -> Axis:
         settings = self._settings

@@ -10,26 +10,10 @@ from torchfair._options import Settings, logit, sigmoid
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import BinaryPredictions
-from torchfair._tasks.classification.ranking import ScoredSamples
 from torchfair._tasks.classification.readings import NOTES
-from torchfair._tasks.classification.thresholds import OperatingPoint
 
 _MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names")
 _IMPOSSIBLE = 1e-12
-
-
-@final
-@dataclass(frozen=True)
-class _NoThreshold(OperatingPoint):
-    why: str
-    needs_labels = False
-
-    @property
-    def undefined_when(self) -> str:  # type: ignore[override]
-        return self.why
-
-    def decisions(self, samples: ScoredSamples) -> None:
-        return None
 
 
 @final
@@ -100,7 +84,7 @@ class KeptThresholds:
             f"{differ}, so it is unclear where validation's threshold lies among them. Return the same kind of scores "
             "from both steps, and say which with score_type"
         )
-        return [replace(problem, rule=_NoThreshold(why)) for problem in problems]
+        return [_without_decisions(problem, why) for problem in problems]
 
     def _are_surely_another_kind(self, problems: list[BinaryPredictions]) -> bool:
         """Whether one step applied a sigmoid: logits like the other's could not all lie in [0, 1] by chance."""
@@ -139,9 +123,13 @@ def _as_logits(problem: BinaryPredictions) -> BinaryPredictions:
     return replace(problem, score_type="logit", lacking=lacking)
 
 
+def _without_decisions(problem: BinaryPredictions, reason: str) -> BinaryPredictions:
+    return replace(problem, lacking={**problem.lacking, "decision": reason})
+
+
 def _with_threshold(problem: BinaryPredictions, value: float | None, scale: str) -> BinaryPredictions:
     if value is None:
-        return replace(problem, rule=_NoThreshold("the validation data gave no threshold for this label"))
+        return _without_decisions(problem, "the validation data gave no threshold for this label")
     if scale == "logit":
         return replace(problem, rule=Threshold(sigmoid(value), value))
     if scale == "probability":

@@ -141,10 +141,10 @@ def decisions_about(batch: HostBatch, settings: ClassificationSettings) -> tuple
     assert positive is not None
     predicted = labels_of(batch, "preds")
     if not set(predicted) <= {0, 1}:
-        doubt = None
+        reason = None
         if "target" in batch.columns and (unknown := _mostly_unknown(predicted, batch, settings)):
-            doubt = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
-        return is_positive(batch, "preds", positive), doubt
+            reason = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
+        return is_positive(batch, "preds", positive), reason
     said_so = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
     could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(batch)}
     if said_so or positive == 1 or not could_be_classes or not batch.size:

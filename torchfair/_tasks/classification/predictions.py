@@ -46,7 +46,7 @@ class BinaryPredictions(ScoredSamples):
         if column == "cross_entropy":
             return self.lacks("probability") or self.lacks("label")
         if column == "decision" and self.score_type != "decision":
-            return self._why_no_decisions()
+            return self.lacking.get(column) or self._why_no_decisions()
         return self.lacking.get(column)
 
     def _why_no_decisions(self) -> str | None:

@@ -1,6 +1,5 @@
 """A classifier's batch -> its samples: one binary problem, or one for each label or class."""
 
-from functools import cached_property
 from typing import final
 
 import numpy as np
@@ -18,6 +17,7 @@ from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.ids import SampleSelector
 
 _NO_TARGET = "no target was given"
+_OF_ALL_CLASSES = dict.fromkeys(TOP_CLASS_COLUMNS, "it is of all classes together")
 _NOT_COUNTED = "these counts were saved by a release that did not count the top class"
 
 
@@ -113,6 +113,8 @@ class _Problems:
         self.selector = SampleSelector(batch)
         self.preds, self.target = batch.columns["preds"], batch.columns.get("target")
         self.lane = batch.columns.get(LANE)  # counts have separate rows for each class
+        self.is_positive, self.lacking = _labels(batch, settings)
+        self.lacking |= reading.lacking | _OF_ALL_CLASSES
 
     def everyone(self, given: np.ndarray) -> Samples:
         """`given` is `preds` before any softmax, which could round two scores to a tie."""
@@ -128,37 +130,20 @@ class _Problems:
         return Samples(**self.selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, reason))
 
     def binary(self) -> BinaryPredictions:
-        return self._problem(0, None, self.preds, self._is_positive)
+        return self._problem(0, None, self.preds, self.is_positive)
 
     def of_class(self, index: int) -> BinaryPredictions:
         score, keep = _column(self.preds, index), self._in_lane(index)
         if self.settings.num_classes and not self.batch.info.width:  # predicted classes
             score = score == index
-        if self.target is None:
+        if self.target is None or self.is_positive is None:
             return self._problem(index, keep, score, None)
         if self.settings.num_classes:
             return self._problem(index, keep, score, self.target == index)
         if self.settings.ignored:
             labelled = ~equal_to_any(_column(self.target, index), self.settings.ignored)
             keep = labelled if keep is None else keep & labelled
-        assert self._is_positive is not None
-        return self._problem(index, keep, score, _column(self._is_positive, index))
-
-    @cached_property
-    def _is_positive(self) -> np.ndarray | None:
-        if self.target is None:
-            return None
-        return is_positive(self.batch, "target", 1 if self.settings.positive is None else self.settings.positive)
-
-    @cached_property
-    def _lacking(self) -> dict[str, str]:
-        lacking = self.reading.lacking | dict.fromkeys(TOP_CLASS_COLUMNS, "it is of all classes together")
-        if self._is_positive is None:
-            lacking["label"] = _NO_TARGET
-        elif self.settings.pos_label is not None and self.batch.size and not self._is_positive.any():
-            labels = listed(labels_of(self.batch))
-            lacking["label"] = f"pos_label={self.settings.pos_label!r} never occurs in target, which holds {labels}"
-        return lacking
+        return self._problem(index, keep, score, _column(self.is_positive, index))
 
     def _in_lane(self, index: int) -> np.ndarray | None:
         if self.lane is None:
@@ -173,7 +158,7 @@ class _Problems:
             columns["label"] = label
         return BinaryPredictions(
             **self.selector.fields(keep, columns),
-            lacking=self._lacking,
+            lacking=self.lacking,
             settings=self.settings,
             score_type=self.reading.score_type,
             rule=self._rule(index),
@@ -185,6 +170,17 @@ class _Problems:
         if self.default is HALF and self.reading.score_type == "raw":  # 0.5 means nothing on another scale
             return None
         return self.default
+
+
+def _labels(batch: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray | None, dict[str, str]]:
+    """Which entries of the target are positive; and why they cannot serve, if so."""
+    if "target" not in batch.columns:
+        return None, {"label": _NO_TARGET}
+    positive = is_positive(batch, "target", 1 if settings.positive is None else settings.positive)
+    if settings.pos_label is None or not batch.size or positive.any():
+        return positive, {}
+    labels = listed(labels_of(batch))
+    return positive, {"label": f"pos_label={settings.pos_label!r} never occurs in target, which holds {labels}"}
 
 
 def _column(values: np.ndarray, index: int) -> np.ndarray:
