@@ -38,12 +38,14 @@ def adjusted_for(cohort: Cohort, asked: Any) -> list[str]:
     if isinstance(asked, str):
         asked = [asked]
     if isinstance(asked, Mapping) or getattr(asked, "ndim", 1) != 1 or not isinstance(asked, Iterable):
-        raise ValueError(f"adjust_for takes names, but it is a {type(asked).__name__}. {_PASS_AS_COVARIATES}")
+        raise ValueError(f"adjust_for takes names, but it is of type {type(asked).__name__}. {_PASS_AS_COVARIATES}")
     names, attributes = list(dict.fromkeys(map(str, asked))), [attribute.name for attribute in cohort.attributes]
     if not attributes:
         return names
     numbers = [name for name, column in cohort.parts[0].columns.items() if column.dtype != bool and column.ndim == 1]
     known = [*attributes, *cohort.covariates, *numbers]
+    if len(names) > len(known):
+        raise ValueError(f"adjust_for takes names, but it holds {len(names):,} different values. {_PASS_AS_COVARIATES}")
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"adjust_for names {listed(unknown)}, but can take {listed(known, 30)}. {_PASS_AS_COVARIATES}")
     if names == attributes and len(names) == 1:
