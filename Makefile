@@ -34,7 +34,8 @@ test-gpu:
 OLDEST_TESTS := project/test_upstream.py metrics classification/test_scores.py classification/test_classes.py \
 	groups/test_groups.py report/test_report.py distributed trainer/test_lightning.py
 test-oldest:
-	$(PYTHON) -m venv .venv-oldest
+	# conda-forge has that torch without CUDA, which would be gigabytes.
+	micromamba create --quiet --yes --prefix ./.venv-oldest --channel conda-forge python=3.11 pip "pytorch=2.4.0=cpu*"
 	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable ".[plot]" \
 		accelerate hypothesis "jsonargparse[signatures]<5" polars pytest pytest-timeout pytest-xdist scikit-learn
 	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/%)

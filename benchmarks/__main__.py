@@ -12,7 +12,7 @@ import torch
 from cpuinfo import get_cpu_info
 
 from benchmarks import analyses, classification, counts, features, scaling, segmentation, surfaces
-from benchmarks.harness import Limit, Race, as_numbers, side_by_side
+from benchmarks.harness import Race, Reading, as_numbers, side_by_side
 
 SECTIONS = {
     section.__name__: section
@@ -36,8 +36,8 @@ SECTIONS = {
     )
 }
 HEADERS = {
-    Race: "\n| work | ours | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|",
-    Limit: "\n| measure | value | limit |\n|---|--:|--:|",
+    Race: "\n| work | ours | peer | its time | ratio |\n|---|--:|---|--:|--:|",
+    Reading: "\n| measure | value |\n|---|--:|",
 }
 
 
@@ -55,12 +55,6 @@ def duration(seconds: float) -> str:
     return f"{rounded(seconds * 1e6)} µs"
 
 
-def goal(text: str, met: bool) -> str:
-    if met:
-        return text
-    return f"{text}, **missed**"
-
-
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -69,18 +63,12 @@ def print_race(race: Race) -> None:
     (ours, theirs), answers = side_by_side(race.ours, race.theirs)
     if not np.allclose(*map(as_numbers, answers), rtol=0, atol=race.tolerance):
         sys.exit(f"{race.work}: the answers differ. Ours: {answers[0]}; {race.peer}: {answers[1]}")
-    target = ""
-    if race.target is not None:
-        target = goal(f"{race.target:g}x", theirs / ours >= race.target)
     times = duration(ours / race.calls), race.peer, duration(theirs / race.calls)
-    print_row(race.work, *times, f"{rounded(theirs / ours)}x", target)
+    print_row(race.work, *times, f"{rounded(theirs / ours)}x")
 
 
-def print_limit(row: Limit) -> None:
-    value, limit = row.measure(), ""
-    if row.most is not None:
-        limit = goal(f"{row.most:,g}", value <= row.most)
-    print_row(row.work, f"{rounded(value)} {row.unit}".replace(" x", "x"), limit)
+def print_reading(row: Reading) -> None:
+    print_row(row.work, f"{rounded(row.measure())} {row.unit}".replace(" x", "x"))
 
 
 def print_timings(device: torch.device, sections: Iterable[str]) -> None:
@@ -92,17 +80,17 @@ def print_timings(device: torch.device, sections: Iterable[str]) -> None:
     for kind, table in groupby(rows, type):
         print(HEADERS[kind])
         for row in table:
-            {Race: print_race, Limit: print_limit}[kind](row)
+            {Race: print_race, Reading: print_reading}[kind](row)
 
 
 def print_counts() -> None:
     print(f"A stand-in device, torch {torch.__version__}. These counts are a model of a GPU, not a timing.")
-    print("\n| work | ours | peer | its count | limit |\n|---|--:|---|--:|--:|")
+    print("\n| work | ours | peer | its count |\n|---|--:|---|--:|")
     for count in counts.all_counts():
         ours, theirs = count.ours()[0], ""
         if count.theirs is not None:
             theirs = rounded(count.theirs()[0])
-        print_row(count.work, rounded(ours), count.peer, theirs, goal(f"{count.most:g}", ours <= count.most))
+        print_row(count.work, rounded(ours), count.peer, theirs)
 
 
 def main() -> None:

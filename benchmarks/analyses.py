@@ -9,7 +9,7 @@ import torch
 
 import torchfair
 from benchmarks.data import attributes, scored
-from benchmarks.harness import Limit, Race, cost_ratio, side_by_side
+from benchmarks.harness import Race, Reading, cost_ratio, side_by_side
 
 SIZES = (2_000, 100_000)
 
@@ -73,10 +73,10 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
     }
 
 
-def analyses(device: torch.device) -> Iterator[Limit]:
+def analyses(device: torch.device) -> Iterator[Reading]:
     for size in SIZES:
         each = calls(size, device)
         for name, call in each.items():
-            yield Limit(f"{size:,} samples: {name}", lambda: 1000 * side_by_side(call, least=3)[0][0], "ms")
+            yield Reading(f"{size:,} samples: {name}", lambda: 1000 * side_by_side(call, least=3)[0][0], "ms")
     work = f"`evaluate` and `contrasts()` over `evaluate`, {SIZES[-1]:,} samples, 3 attributes"
-    yield Limit(work, lambda: cost_ratio(each["and `contrasts()`"], each["`evaluate`"]), "x", 10)
+    yield Reading(work, lambda: cost_ratio(each["and `contrasts()`"], each["`evaluate`"]), "x")

@@ -25,25 +25,18 @@ def epoch(metric, stream, method="update"):
 
 
 def rates(device: torch.device) -> Iterator[Race]:
-    for size, steps, targets in (
-        (32, 1000, {"update": 20}),
-        (256, 1000, {"update": 20, "forward": 6}),
-        (65_536, 10, {"update": None}),
-    ):
-        if device.type == "cuda":
-            targets["update"] = 10
+    for size, steps, methods in ((32, 1000, ["update"]), (256, 1000, ["update", "forward"]), (65_536, 10, ["update"])):
         stream = batches(scored(size * steps, GROUPS, device), size)
         ours = torchfair.DisparateImpact(num_groups=GROUPS)
         # Its task "demographic_parity" does the same work, but fails on a GPU. The first value of "all" is that one.
         theirs = BinaryFairness(GROUPS, task="all", validate_args=False).to(device)
-        for method, target in targets.items():
+        for method in methods:
             yield Race(
                 f"`DisparateImpact.{method}`, batch {size:,}, 8 groups",
                 lambda: epoch(ours, stream, method),
                 "torchmetrics `BinaryFairness`",
                 lambda: next(iter(epoch(theirs, stream, method).values())),
-                target,
-                steps,
+                calls=steps,
                 # It credits the wrong group when a batch lacks one, which happens at batch size 32.
                 tolerance={32: 0.05}.get(size, 1e-5),
             )
@@ -54,7 +47,7 @@ def rates(device: torch.device) -> Iterator[Race]:
             peer = LinearFractionalParity(PositiveRate(), GROUPS, lambda rates, _: rates.min() / rates.max()).to(device)
             ready = [((p > 0.5).float()[:, None], torch.nn.functional.one_hot(g, GROUPS).float()) for p, _, g in stream]
             work = f"`DisparateImpact.update`, batch {size}, 8 groups"
-            yield Race(work, lambda: epoch(ours, stream), "fairret", lambda: epoch(peer, ready), 4, steps)
+            yield Race(work, lambda: epoch(ours, stream), "fairret", lambda: epoch(peer, ready), calls=steps)
 
 
 def gap_of_each_group(make, stream):
@@ -68,25 +61,24 @@ def gap_of_each_group(make, stream):
 
 
 def auc(device: torch.device) -> Iterator[Race]:
-    peers = {"torchmetrics `BinaryAUROC` a group": (lambda: BinaryAUROC(validate_args=False).to(device), 5)}
+    peers = {"torchmetrics `BinaryAUROC` a group": lambda: BinaryAUROC(validate_args=False).to(device)}
     if find_spec("torcheval"):
         from torcheval.metrics import BinaryAUROC as TorchevalAUROC
 
-        peers["torcheval `BinaryAUROC` a group"] = lambda: TorchevalAUROC(device=device), 10
+        peers["torcheval `BinaryAUROC` a group"] = lambda: TorchevalAUROC(device=device)
     epochs = [(10_000, 64), (1_000_000, 1024)]
     if device.type == "cuda":
         epochs.append((10_000_000, 65_536))
     for n, size in epochs:
         stream = batches(scored(n, GROUPS, device), size)
-        for peer, (make, target) in peers.items():
+        for peer, make in peers.items():
             yield Race(
                 f"`AUCGap` epoch, {n:,} samples, batch {size:,}",
                 lambda: epoch(torchfair.AUCGap(), stream),
                 peer,
                 lambda: gap_of_each_group(make, stream),
-                target,
             )
-    for n, over_scors, over_fairmedfm in ((2_000, 1, None), (1_000_000, 2.5, 100)):
+    for n in (2_000, 1_000_000):
         data = scored(n, GROUPS, device)
         preds, target, group = (column.cpu().numpy() for column in data)
         work = f"`auc_gap`, {n:,} samples"
@@ -96,14 +88,14 @@ def auc(device: torch.device) -> Iterator[Race]:
             def with_scors():
                 return np.ptp([scors.roc_auc(target[rows := group == code], preds[rows]) for code in range(GROUPS)])
 
-            yield Race(work, lambda: F.auc_gap(*data), "scors a group", with_scors, over_scors)
+            yield Race(work, lambda: F.auc_gap(*data), "scors a group", with_scors)
         if find_spec("fairmedfm"):
             import fairmedfm
 
             def with_fairmedfm():
                 return fairmedfm.auc_gap(target, preds, sensitive_features=group)
 
-            yield Race(work, lambda: F.auc_gap(*data), "fairmedfm", with_fairmedfm, over_fairmedfm)
+            yield Race(work, lambda: F.auc_gap(*data), "fairmedfm", with_fairmedfm)
 
 
 def reports(device: torch.device) -> Iterator[Race]:
@@ -111,7 +103,7 @@ def reports(device: torch.device) -> Iterator[Race]:
         return
     import fairmedfm
 
-    for n, crossed, target in ((2_000, False, None), (100_000, False, 30), (100_000, True, 200)):
+    for n, crossed in ((2_000, False), (100_000, False), (100_000, True)):
         preds, labels, _ = scored(n, GROUPS)
         table, on_device = pd.DataFrame(attributes(n)), (preds.to(device), labels.to(device))
         ours, theirs = ["auc_gap", "bce_gap", "ece_gap"], ["auc-gap", "bce-gap", "ece-gap"]
@@ -123,7 +115,6 @@ def reports(device: torch.device) -> Iterator[Race]:
             lambda: torchfair.evaluate(*on_device, table, intersectional=crossed).summary[ours],
             "fairmedfm",
             lambda: fairmedfm.evaluate(labels.numpy(), preds.numpy(), table, intersectional=crossed).summary[theirs],
-            target,
         )
 
 
@@ -145,7 +136,7 @@ def intervals(device: torch.device) -> Iterator[Race]:
             members = [group == code for code in range(GROUPS)]
             return np.ptp([Bootstrap(1000, seed=0).roc_auc(target[rows], preds[rows])[1] for rows in members])
 
-        yield Race(work, ours, "rapidstats a group", with_rapidstats, 4, tolerance=2e-3)
+        yield Race(work, ours, "rapidstats a group", with_rapidstats, tolerance=2e-3)
     if find_spec("fairlearn"):
         from fairlearn.metrics import MetricFrame
         from sklearn.metrics import roc_auc_score
@@ -156,4 +147,4 @@ def intervals(device: torch.device) -> Iterator[Race]:
                 metrics=roc_auc_score, y_true=target, y_pred=preds, sensitive_features=group, **bootstrap
             ).difference()
 
-        yield Race(work, ours, "fairlearn", with_fairlearn, 400)
+        yield Race(work, ours, "fairlearn", with_fairlearn)

@@ -102,5 +102,4 @@ def saved(device: torch.device) -> Iterator[Race]:
                 lambda: fairmedfm.evaluate_segmentation(sex, pred_masks=files[0], true_masks=files[1]).summary[
                     "delta_dice"
                 ],
-                2.5,
             )

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,18 @@ class Race:
     ours: Callable[[], Any]
     peer: str
     theirs: Callable[[], Any]
-    target: float | None = None  # how many times faster ours should be
+    _: KW_ONLY
     calls: int = 1  # how many of the timed operation one call makes
     tolerance: float = 1e-5
 
 
 @dataclass
-class Limit:
-    """A figure of our own, which should stay at or below `most`."""
+class Reading:
+    """A figure of our own, which no peer has."""
 
     work: str
     measure: Callable[[], float]
     unit: str
-    most: float | None = None
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:

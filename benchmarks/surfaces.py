@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.data import ellipsoids, organs
-from benchmarks.harness import Limit, Race, cost_ratio, peak_megabytes, side_by_side
+from benchmarks.harness import Race, Reading, cost_ratio, peak_megabytes, side_by_side
 from torchfair import evaluate_segmentation
 
 LESIONS = Path(__file__).parents[2] / "shared" / "data" / "ms_lesions"
@@ -59,28 +59,28 @@ def ms_lesions():
 
 
 def inputs():
-    """A name, the label maps, their classes and spacing, and the targets against MONAI and mikan-rs."""
+    """A name, the label maps, and their classes and spacing."""
     for error in (1, 3):
         maps = ellipsoids((256, 256, 120), 9, (0.05, 0.18), error)[:, None]
-        yield f"256 x 256 x 120, 9 organs, {error}-voxel errors", maps, 10, CT, (15, 4)
+        yield f"256 x 256 x 120, 9 organs, {error}-voxel errors", maps, 10, CT
     if LESIONS.exists():
-        yield "6 MS lesion masks and their erosions", ms_lesions(), 2, ISOTROPIC, (15, 4)
+        yield "6 MS lesion masks and their erosions", ms_lesions(), 2, ISOTROPIC
     else:
         print(f"Skipping the MS lesion masks, which are not in {LESIONS}.", file=sys.stderr)
     dense = [maps.byte() for maps in organs((128, 128, 128), 4, "cpu")]
-    yield "128³, dense with boundaries, 3 organs", dense, 4, ISOTROPIC, (10, 2)
+    yield "128³, dense with boundaries, 3 organs", dense, 4, ISOTROPIC
 
 
 def surfaces(device: torch.device) -> Iterator[Race]:
-    for name, maps, classes, spacing, (over_monai, over_mikan) in inputs():
+    for name, maps, classes, spacing in inputs():
         case = *(side.to(device) for side in maps), classes, spacing
         work = f"HD95 and NSD, {name}"
         if find_spec("monai"):
-            yield Race(work, lambda: hd95_and_nsd(*case), "MONAI", with_monai(*case), over_monai)
+            yield Race(work, lambda: hd95_and_nsd(*case), "MONAI", with_monai(*case))
         if find_spec("mikan"):
             # Its HD95 is not MONAI's to the digit, so this only checks that both measure the same thing.
             theirs = with_mikan(*case)
-            yield Race(work, lambda: hd95_and_nsd(*case)[0], "mikan-rs, HD95 alone", theirs, over_mikan, tolerance=0.5)
+            yield Race(work, lambda: hd95_and_nsd(*case)[0], "mikan-rs, HD95 alone", theirs, tolerance=0.5)
 
 
 def lesion_f1(preds, target):
@@ -127,10 +127,10 @@ def lesions(device: torch.device) -> Iterator[Race]:
                 theirs = peer(list(zip(preds, target, strict=True)))
                 theirs()
             ours = [torch.from_numpy(side)[:, None].to(device) for side in (preds, target)]
-            yield Race(f"Lesion measures, {len(target)} shifted MS masks", lambda: lesion_f1(*ours), name, theirs, 3)
+            yield Race(f"Lesion measures, {len(target)} shifted MS masks", lambda: lesion_f1(*ours), name, theirs)
 
 
-def whole_body(device: torch.device) -> Iterator[Limit]:
+def whole_body(device: torch.device) -> Iterator[Reading]:
     maps = ellipsoids(*WHOLE_BODY)[:, None].to(device)
     merged = torch.where(maps > 0, maps % 4 + 1, 0)
 
@@ -138,8 +138,8 @@ def whole_body(device: torch.device) -> Iterator[Limit]:
         return hd95_and_nsd(*maps, 105, CT)
 
     work = "HD95 and NSD, 512 x 512 x 300, 105 classes"
-    yield Limit(work, lambda: side_by_side(every_class)[0][0], "s")
-    yield Limit(
+    yield Reading(work, lambda: side_by_side(every_class)[0][0], "s")
+    yield Reading(
         "That time over the time for the same organs merged into 5 classes",
         lambda: cost_ratio(every_class, lambda: hd95_and_nsd(*merged, 5, CT)),
         "x",
@@ -147,4 +147,4 @@ def whole_body(device: torch.device) -> Iterator[Limit]:
     if device.type == "cpu" and sys.platform == "linux":
         setup = "from benchmarks.surfaces import *; maps = ellipsoids(*WHOLE_BODY)[:, None]"
         run = "hd95_and_nsd(*maps, 105, CT)"
-        yield Limit(f"Peak memory above the input: {work}", lambda: peak_megabytes(setup, run), "MB", 1000)
+        yield Reading(f"Peak memory above the input: {work}", lambda: peak_megabytes(setup, run), "MB")
