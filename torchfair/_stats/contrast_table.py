@@ -77,7 +77,7 @@ def contrast_rows(
     attributes = [attribute.name for attribute in evaluation.cohort.attributes]
     class_order = {name: index for index, name in enumerate([*evaluation.cohort.classes, None])}
     rows.sort(key=lambda row: (attributes.index(row["attribute"]), row.pop("position"), class_order[row["class"]]))
-    _adjust(rows, two_classes=len(evaluation.cohort.classes) == 2)
+    add_adjusted_p(rows, two_classes=len(evaluation.cohort.classes) == 2)
     return rows
 
 
@@ -275,7 +275,7 @@ def _rows(blocks: list[_Block], confidence: float, is_adjusted: bool) -> Iterato
         yield row
 
 
-def _adjust(rows: list[Row], two_classes: bool) -> None:
+def add_adjusted_p(rows: list[Row], two_classes: bool) -> None:
     """Add `test` and `adjusted_p`. Rows that mirror each other are one test, and are known by their equal figures.
 
     Two rates can add up to 1, two groups are each the other's reference, and two classes can be each other's negatives.

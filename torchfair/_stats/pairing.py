@@ -4,32 +4,54 @@ from typing import NoReturn
 
 import numpy as np
 
+from torchfair._data.batch import CASE, UNKNOWN
 from torchfair._data.values import identity
 from torchfair._errors import counted, listed
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples, positions
 
 _TRUTH = ("label", "target", "true_volume")  # the columns that no model can change
+_NAMES = {"sample_ids": "sample_ids", "volume_ids": "volume_ids", CASE: "case names"}  # the first that both have counts
 _BY_ID = "Evaluate both models on the same samples, in the same order or with the same sample_ids."
+_SAME_WAY = "Make both reports in the same way."
 
 Placed = tuple[Samples, np.ndarray]
 """Samples, and their positions among a report's rows."""
 
 
 def paired(evaluation: Evaluation, baseline: Evaluation) -> dict[Samples, Placed]:
-    """For all samples and for those of each class, the baseline's."""
+    """For all samples and for those of each class, the baseline's. Both must hold just the same samples."""
+    ours, theirs = evaluation.cohort, baseline.cohort
+    place = matched(evaluation, baseline)
+    _require_same_size(ours, theirs)
+    if (place < 0).any():
+        _refuse(f"their {_NAMES[str(_naming(ours, theirs))]} differ")
+    return {samples: (others, place[positions(others.rows)]) for samples, others in _counterparts(ours, theirs)}
+
+
+def matched(evaluation: Evaluation, baseline: Evaluation) -> np.ndarray:
+    """For each of the baseline's rows, the same sample's among the report's; -1 for a named sample that it lacks."""
     ours, theirs = evaluation.cohort, baseline.cohort
     _require_same_question(evaluation, baseline)
     place = _places(ours, theirs)
-    _require_same_groups(ours, theirs, place)
+    their_rows = np.flatnonzero(place >= 0)
+    our_rows = place[their_rows]
+    _require_same_groups(ours, our_rows, theirs, their_rows)
+    for samples, others in _counterparts(ours, theirs):
+        _require_same_samples(_facts(ours, samples, our_rows), _facts(theirs, others, their_rows))
+    return place
+
+
+def rows_of(cohort: Cohort) -> int:
+    return len(cohort.attributes[0].codes)
+
+
+def _counterparts(ours: Cohort, theirs: Cohort) -> list[tuple[Samples, Samples]]:
     assert ours.everyone is not None and theirs.everyone is not None
     pairs = [(ours.everyone, theirs.everyone), *zip(ours.classes.values(), theirs.classes.values(), strict=True)]
     if ours.whole is not None and theirs.whole is not None:
         pairs.append((ours.whole, theirs.whole))
-    placed = {samples: (others, place[positions(others.rows)]) for samples, others in pairs}
-    for samples, others in placed.items():
-        _require_same_samples((samples, np.arange(len(place))[positions(samples.rows)]), others, len(place))
-    return placed
+    return list(dict.fromkeys(pairs))
 
 
 def _refuse(difference: str, advice: str = _BY_ID) -> NoReturn:
@@ -37,35 +59,51 @@ def _refuse(difference: str, advice: str = _BY_ID) -> NoReturn:
 
 
 def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None:
-    advice = "Make both reports in the same way."
     if not baseline.cohort.attributes:
         _refuse("it has no samples")
     if list(evaluation.cohort.classes) != list(baseline.cohort.classes):
-        _refuse("their classes differ", advice)
+        _refuse("their classes differ", _SAME_WAY)
     if (evaluation.cohort.whole is None) != (baseline.cohort.whole is None):
-        _refuse("their average differs", advice)
+        _refuse("their average differs", _SAME_WAY)
     if len({getattr(each.settings, "favorable_outcome", None) for each in (evaluation, baseline)}) > 1:
-        _refuse("their favorable_outcome differs", advice)
+        _refuse("their favorable_outcome differs", _SAME_WAY)
     if any(samples.count is not None for each in (evaluation, baseline) for samples in each.cohort.parts):
         _refuse("one of them kept only counts", "Pass sample_ids to both, and no score_bins.")
 
 
+def _require_same_size(ours: Cohort, theirs: Cohort) -> None:
+    if rows_of(ours) != rows_of(theirs):
+        _refuse(f"it has {counted(rows_of(theirs), 'sample')}, and this report {rows_of(ours):,}")
+
+
+def _naming(ours: Cohort, theirs: Cohort) -> str | None:
+    """The column that gives each row a name of its own, in both."""
+
+    def names_each_row(cohort: Cohort, column: str) -> bool:
+        if cohort.batch is None or column not in cohort.batch.columns:
+            return False
+        names = cohort.batch.columns[column]
+        return column != CASE or (UNKNOWN[CASE] not in names and len(np.unique(names)) == len(names))
+
+    return next((name for name in _NAMES if names_each_row(ours, name) and names_each_row(theirs, name)), None)
+
+
 def _places(ours: Cohort, theirs: Cohort) -> np.ndarray:
-    """For each of their rows, the same sample's among ours."""
-    size, their_size = len(ours.attributes[0].codes), len(theirs.attributes[0].codes)
-    if their_size != size:
-        _refuse(f"it has {counted(their_size, 'sample')}, and this report {size:,}")
-    if ours.sample_ids is None or theirs.sample_ids is None:
-        return np.arange(size)
-    our_order, their_order = ours.sample_ids.argsort(), theirs.sample_ids.argsort()
-    if not np.array_equal(ours.sample_ids[our_order], theirs.sample_ids[their_order]):
-        _refuse("their sample_ids differ")
-    place = np.empty(size, np.int64)
-    place[their_order] = our_order
+    column = _naming(ours, theirs)
+    if column is None:
+        _require_same_size(ours, theirs)
+        return np.arange(rows_of(ours))
+    assert ours.batch is not None and theirs.batch is not None
+    names = ours.batch.columns[column], theirs.batch.columns[column]
+    _, our_rows, their_rows = np.intersect1d(*names, assume_unique=True, return_indices=True)
+    if not len(our_rows):
+        _refuse(f"their {_NAMES[column]} differ, and they have none in common")
+    place = np.full(rows_of(theirs), -1)
+    place[their_rows] = our_rows
     return place
 
 
-def _require_same_groups(ours: Cohort, theirs: Cohort, place: np.ndarray) -> None:
+def _require_same_groups(ours: Cohort, our_rows: np.ndarray, theirs: Cohort, their_rows: np.ndarray) -> None:
     their_attributes = {attribute.name: attribute for attribute in theirs.attributes}
     if lacking := [attribute.name for attribute in ours.attributes if attribute.name not in their_attributes]:
         _refuse(f"it lacks {listed(lacking)}", "Make both reports with the same attributes.")
@@ -73,30 +111,35 @@ def _require_same_groups(ours: Cohort, theirs: Cohort, place: np.ndarray) -> Non
         other = their_attributes[attribute.name]
         position = {identity(group): index for index, group in enumerate(attribute.groups)}
         translated = np.array([*(position.get(identity(group), -1) for group in other.groups), len(position)])
-        if wrong := int((translated[other.codes] != attribute.codes[place]).sum()):
+        if wrong := int((translated[other.codes[their_rows]] != attribute.codes[our_rows]).sum()):
             _refuse(f"{attribute.name!r} differs in {counted(wrong, 'sample')}")
 
 
-def _require_same_samples(ours: Placed, theirs: Placed, size: int) -> None:
-    (our_samples, our_rows), (their_samples, their_rows) = ours, theirs
+def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """What every model must agree on, in these rows of the cohort. NaN for a row that is none of the samples."""
+    columns = {f"the {name}": samples.columns[name] for name in _TRUTH if name in samples.columns}
+    if samples.weight is not None:
+        columns["sample_weight"] = samples.weight * samples.unit
+    if samples.subjects is not None:
+        columns["subject_ids"] = samples.subjects
+    facts = {}
+    for name, column in columns.items():
+        by_row = np.full(rows_of(cohort), np.nan)
+        by_row[positions(samples.rows)] = column
+        facts[name] = by_row[rows]
+    return facts
 
-    def spread(rows: np.ndarray, column: np.ndarray) -> np.ndarray:
-        by_row = np.full(size, np.nan)
-        by_row[rows] = column
-        return by_row
 
-    def require_equal(name: str, our_column: np.ndarray | None, their_column: np.ndarray | None) -> None:
-        if our_column is None and their_column is None:
-            return
-        if our_column is None or their_column is None:
-            _refuse(f"only one of them has {name}", "Make both reports in the same way.")
-        first, second = spread(our_rows, our_column), spread(their_rows, their_column)
+def _require_same_samples(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> None:
+    for name in ours | theirs:
+        if name not in ours or name not in theirs:
+            _refuse(f"only one of them has {name}", _SAME_WAY)
         # A sample may count for one model only, as where only that one finds an organ.
-        differs = np.abs(first - second) > 1e-6 * np.abs(first)
+        in_both = ~np.isnan(ours[name] + theirs[name])
+        first, second = ours[name][in_both], theirs[name][in_both]
+        if name == "subject_ids":  # each report numbers the patients that it has
+            differs = np.unique(first, return_inverse=True)[1] != np.unique(second, return_inverse=True)[1]
+        else:
+            differs = np.abs(first - second) > 1e-6 * np.abs(first)
         if differs.any():
             _refuse(f"{name} differs in {counted(int(differs.sum()), 'sample')}")
-
-    for name in _TRUTH:
-        require_equal(f"the {name}", our_samples.columns.get(name), their_samples.columns.get(name))
-    require_equal("sample_weight", our_samples.weight, their_samples.weight)
-    require_equal("subject_ids", our_samples.subjects, their_samples.subjects)
