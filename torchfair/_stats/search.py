@@ -1,0 +1,251 @@
+"""The rules whose samples have the worst mean, with a permutation test that allows for the whole search.
+
+The test is our adaptation of max-T (Westfall and Young, Resampling-Based Multiple Testing, 1993).
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, final
+
+import numpy as np
+
+from torchfair._data.sums import group_sums
+from torchfair._stats.conditions import columns_of
+from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.rules import Rule, Rules, count_rules, members
+
+FOLDS = 5
+_BINS = (10, 8, 6, 5, 4)  # of a number: the most that give no more than `_USUAL_RULES`
+_USUAL_RULES, _MOST_RULES = 50_000, 1_000_000
+_MOST_SETS, _MOST_SETS_BY_SAMPLES = 5_000, 300_000_000  # sets of columns
+_ENOUGH_EXCEEDING = 20  # permutations, after which p is plainly large (Besag and Clifford, Biometrika 78:301, 1991)
+_AT_ONCE, _MOST_SUMS = 25, 2**23  # permutations, and the numbers that they may take
+
+
+class Outcomes(NamedTuple):
+    """The samples that a mean rests on."""
+
+    rows: np.ndarray  # positions in the batch
+    values: np.ndarray  # higher is worse; or with `two_sided`, further from 0
+    weights: np.ndarray  # as in the test, where each patient counts once
+    subjects: np.ndarray | None
+    ties: np.ndarray  # equal for two samples only if nothing else tells them apart
+    two_sided: bool
+
+
+class Subgroup(NamedTuple):
+    rule: Rule
+    adjusted_p: float
+    held_out: np.ndarray  # marks the rows that meet the rule which was found without their fold
+
+
+class _Units(NamedTuple):
+    """What is permuted: each sample, or the mean of a patient's samples in one cell. A patient's are adjacent."""
+
+    cell: np.ndarray
+    value: np.ndarray
+    weight: np.ndarray
+    samples: np.ndarray
+    subject: np.ndarray
+
+    def take(self, index: np.ndarray) -> "_Units":
+        return _Units(*(field[index] for field in self))
+
+
+def search(
+    evaluation: Evaluation, outcomes: Outcomes, depth: int, top: int, resamples: int, seed: int
+) -> list[Subgroup]:
+    """Each subgroup after the first is sought and tested among the samples that are in none before it."""
+    patients = len(outcomes.rows) if outcomes.subjects is None else len(np.unique(outcomes.subjects))
+    fewest_units = int(np.clip(patients // 50, 5, 30))  # smaller rules are many, and cost all the others their power
+    fewest_samples = max(fewest_units, *(attribute.min_size for attribute in evaluation.cohort.attributes))
+    rules = _rules(evaluation, outcomes.rows, depth, fewest_samples)
+    if rules is None:
+        return []
+    generator = np.random.default_rng(seed)
+    units, unit_of_row = _units(outcomes, rules.cell_of_row, generator)
+    fold = (generator.permutation(patients) % FOLDS)[units.subject]
+    fold_of_row = np.full(len(evaluation.cohort.attributes[0].codes), -1)
+    fold_of_row[outcomes.rows] = fold[unit_of_row]
+
+    sizes = _sums(rules, units.cell, [units.samples])[:, 0]
+    allowed = np.minimum(sizes, len(outcomes.rows) - sizes) >= fewest_samples
+    is_left = np.ones(len(units.cell), bool)
+    subgroups: list[Subgroup] = []
+    while len(subgroups) < top and _varies(units.value[is_left]):
+        left = units.take(is_left)
+        counts = _sums(rules, left.cell, [np.ones(len(left.cell))])[:, 0]
+        candidates = np.flatnonzero(allowed & (np.minimum(counts, len(left.cell) - counts) >= fewest_units))
+        test = _Test(rules, candidates, left, outcomes.two_sided)
+        best = test.best(fold[is_left])
+        if best is None:
+            break
+        t, number, without_each_fold = best
+        p_value = test.p_value(t, resamples, np.random.default_rng([seed, len(subgroups) + 1]))
+        held_out = [members(rules[each]) & (fold_of_row == index) for index, each in enumerate(without_each_fold)]
+        adjusted_p = float(np.max([p_value, *(earlier.adjusted_p for earlier in subgroups)]))
+        subgroups.append(Subgroup(rules[number], adjusted_p, np.logical_or.reduce(held_out)))
+
+        inside = np.zeros(len(units.cell), bool)
+        inside[unit_of_row] = members(rules[number])[outcomes.rows]
+        shared = _sums(rules, units.cell, [units.samples * inside])[:, 0]
+        allowed &= 2 * shared < np.minimum(sizes, sizes[number])
+        is_left &= ~inside
+    return subgroups
+
+
+def _rules(evaluation: Evaluation, rows: np.ndarray, depth: int, least: int) -> Rules | None:
+    for bins in _BINS:
+        columns = columns_of(evaluation, rows, least, bins)
+        size, sets = count_rules(list(map(len, columns)), depth), count_rules([1] * len(columns), depth)
+        if sets > (most_sets := min(_MOST_SETS, _MOST_SETS_BY_SAMPLES // len(rows))):
+            raise _too_large(f"{len(columns)} columns give {sets:,} sets of up to {depth}", most_sets)
+        if size <= _USUAL_RULES:
+            break
+    if size > _MOST_RULES:
+        widest = max(columns, key=len)
+        raise _too_large(f"there are {size:,} rules ({widest.name!r} has {len(widest):,} conditions)", _MOST_RULES)
+    if not columns:
+        return None
+    return Rules(columns, rows, depth)
+
+
+def _too_large(cause: str, limit: int) -> ValueError:
+    return ValueError(
+        f"The search is too large: {cause}, and the limit is {limit:,}. Lower depth, pass fewer attributes and "
+        "covariates, or merge categories."
+    )
+
+
+def _units(outcomes: Outcomes, cells: np.ndarray, generator: np.random.Generator) -> tuple[_Units, np.ndarray]:
+    """In an order that does not depend on that of the rows; and each row's unit."""
+    size, weights = len(cells), outcomes.weights / outcomes.weights.max()
+    if outcomes.subjects is None:
+        order = np.lexsort([outcomes.ties, weights, outcomes.values, cells])
+        units = _Units(cells[order], outcomes.values[order], weights[order], np.ones(size), np.arange(size))
+        unit_of_row = np.empty(size, np.int64)
+        unit_of_row[order] = units.subject
+        return units, unit_of_row
+    subjects, span = np.unique(outcomes.subjects, return_inverse=True)[1], cells.max() + 1
+    keys, unit_of_row, samples = np.unique(subjects * span + cells, return_inverse=True, return_counts=True)
+    weight = group_sums(unit_of_row, len(keys), weights)
+    value = group_sums(unit_of_row, len(keys), weights * outcomes.values) / weight
+    units = _Units(keys % span, value, weight, samples, keys // span)
+    # Were each patient's left eye first, swapping patients would never break a difference between eyes.
+    order = np.lexsort([generator.random(len(keys)), units.subject])
+    return units.take(order), order.argsort()[unit_of_row]
+
+
+def _varies(values: np.ndarray) -> bool:
+    return len(values) > 0 and np.ptp(values) > 1e-12 * np.abs(values).max()
+
+
+def _sums(rules: Rules, cells: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+    return rules.sums(np.stack([np.bincount(cells, column, rules.cells) for column in columns], 1))
+
+
+def _summable(values: np.ndarray) -> np.ndarray:
+    """On a grid so coarse that no sum of them rounds, so that equal rules tie exactly on any machine."""
+    step = math.ldexp(1.0, math.frexp(np.abs(values).sum())[1] - 51)
+    return np.round(values / step) * step
+
+
+@final
+class _Test:
+    """Of the `candidates` among the rules. Its moments are each unit's weighted deviation and weight, and squares."""
+
+    def __init__(self, rules: Rules, candidates: np.ndarray, units: _Units, two_sided: bool) -> None:
+        self._rules, self._candidates, self._units, self._two_sided = rules, candidates, units, two_sided
+        mean = np.average(units.value, weights=units.weight)
+        scale = np.abs(units.value - mean).max()
+        deviation = units.weight * (units.value - mean) / scale
+        self._mean = mean / scale
+        self._moments = list(map(_summable, [deviation, deviation**2, units.weight, units.weight**2]))
+        self._totals = np.array([moment.sum() for moment in self._moments])
+        self._observed = self._by_candidate(self._moments)
+
+    def _by_candidate(self, columns: list[np.ndarray]) -> np.ndarray:
+        return _sums(self._rules, self._units.cell, columns)[self._candidates].T
+
+    def best(self, fold: np.ndarray) -> tuple[float, int, list[int]] | None:
+        """The largest t, its rule, and the rule that is found without each fold. None if no rule is worse."""
+        signed = _t(*self._observed, self._totals)
+        t = signed
+        if self._two_sided:  # only a mean that is further from 0 than the others' is worse
+            deviation, _, weight, _ = self._observed
+            with np.errstate(divide="ignore", invalid="ignore"):
+                midway = self._mean + (deviation / weight - deviation / (self._totals[2] - weight)) / 2
+            t = np.nan_to_num(signed * np.sign(midway))
+        if not t.max(initial=0) > 1e-6:
+            return None
+        winner = t.argmax()
+        by_cell = np.stack([np.bincount(self._units.cell * FOLDS + fold, each, self._rules.cells * FOLDS) for each in self._moments], 1)
+        in_folds = self._rules.sums(by_cell.reshape(self._rules.cells, -1))[self._candidates].T.reshape(FOLDS, 4, -1)
+        totals = self._totals - by_cell.reshape(-1, FOLDS, 4).sum(0)
+        without_each_fold = [
+            (np.sign(signed[winner]) * _t(*(self._observed - in_fold), total)).argmax()
+            for in_fold, total in zip(in_folds, totals, strict=True)
+        ]
+        return t[winner], self._candidates[winner], self._candidates[without_each_fold].tolist()
+
+    def p_value(self, t: float, resamples: int, generator: np.random.Generator) -> float:
+        """How often the best of all the candidates is as bad in permuted data."""
+        if not resamples:
+            return math.nan
+        exceeding = 0
+        for draws, largest in enumerate(self._null_maxima(resamples, generator), 1):
+            exceeding += largest >= t * (1 - 1e-9)
+            if exceeding == _ENOUGH_EXCEEDING:
+                return exceeding / draws
+        return (exceeding + 1) / (resamples + 1)
+
+    def _null_maxima(self, resamples: int, generator: np.random.Generator) -> Iterator[float]:
+        rules, strata = self._rules, _strata(self._units)
+        cells = [self._units.cell[stratum] for stratum in strata]
+        order = np.concatenate(strata, axis=None)
+        moving = 4 if _varies(self._units.weight) else 2
+        moments = [moment[order] for moment in self._moments[:moving]]
+        step = int(np.clip(_MOST_SUMS // (moving * max(rules.size, rules.cells)), 1, _AT_ONCE))
+        for start in range(0, resamples, step):
+            by_cell = np.empty((min(step, resamples - start), moving, rules.cells))
+            for draw in by_cell:
+                swapped = np.concatenate([each.take(generator.permutation(len(each)), 0) for each in cells], axis=None)
+                for sums, moment in zip(draw, moments, strict=True):
+                    sums[:] = np.bincount(swapped, moment, rules.cells)
+            by_rule = rules.sums(by_cell.reshape(-1, rules.cells).T)[self._candidates].T
+            for draw in by_rule.reshape(len(by_cell), moving, -1):
+                t = _t(*draw, *self._observed[moving:], self._totals)
+                yield float(max(t.max(), -t.min()) if self._two_sided else t.max())
+
+
+def _strata(units: _Units) -> list[np.ndarray]:
+    """The positions of patients that may be swapped whole, as (patients, units).
+
+    They have as many units, and as many samples to within a factor of two, so their means are about as precise.
+    """
+    first = np.flatnonzero(np.diff(units.subject, prepend=-1))
+    widths = np.diff(first, append=len(units.subject))
+    kinds = widths * 64 + np.frexp(np.add.reduceat(units.samples, first))[1]
+    return [first[kinds == kind, None] + np.arange(kind // 64) for kind in np.flatnonzero(np.bincount(kinds))]
+
+
+def _t(
+    deviation: np.ndarray, square: np.ndarray, weight: np.ndarray, square_weight: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """Each rule's mean minus the others', over its standard error; 0 where there is none.
+
+    Each side has the larger of its own and the pooled variance. The pooled one alone accuses a noisy subgroup, and its
+    own alone one whose few values happen to agree.
+    """
+    inside = deviation, square, weight, square_weight
+    outside = tuple(total - part for total, part in zip(totals, inside, strict=True))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled = totals[1] / totals[3] - (totals[0] / totals[2]) ** 2
+        means, variances = [], []
+        for side_deviation, side_square, side_weight, side_square_weight in (inside, outside):
+            means.append(side_deviation / side_weight)
+            own = side_square / side_square_weight - means[-1] ** 2
+            variances.append(np.maximum(own, pooled) * (side_square_weight / side_weight**2))
+        t = (means[0] - means[1]) / np.sqrt(variances[0] + variances[1])
+    t[~np.isfinite(t)] = 0
+    return t
