@@ -74,7 +74,7 @@ def _default_primary(catalog: Catalog, held: Sequence[Statistic], with_parity: b
     return list(dict.fromkeys(primary or [each for each in held if not each.no_interval] or held))
 
 
-def _by_name(catalog: Catalog, further: Iterable[Statistic] = ()) -> dict[str, Statistic]:
+def by_name(catalog: Catalog, further: Iterable[Statistic] = ()) -> dict[str, Statistic]:
     """Each statistic under every name that it goes by."""
     named = {each.name: each for each in (*catalog.by_group, *catalog.others, *further)}
     measures = {name.removeprefix("mean_"): each for name, each in named.items() if isinstance(each, Mean)}
@@ -83,7 +83,7 @@ def _by_name(catalog: Catalog, further: Iterable[Statistic] = ()) -> dict[str, S
 
 
 def _chosen_primary(catalog: Catalog, held: Sequence[Statistic], chosen: Sequence[Any]) -> list[Statistic]:
-    known, primary = _by_name(catalog, held), []
+    known, primary = by_name(catalog, held), []
     for given in chosen:
         statistic = known.get(given) if isinstance(given, str) else given
         if not isinstance(statistic, Statistic) or not {*statistic.columns} <= catalog.columns:
@@ -101,7 +101,7 @@ def _metric_named(catalog: Catalog, name: str) -> Definition | None:
     for definition in (*catalog.metrics, *catalog.context):
         if definition.name == name:
             return definition
-    for alias, statistic in _by_name(catalog).items():
+    for alias, statistic in by_name(catalog).items():
         if name == f"{alias}_gap":
             return disparity(statistic, "gap", name)
         if name == f"worst_group_{alias}":
@@ -119,7 +119,7 @@ def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mappin
             known = [each.name for each in (*catalog.metrics, *catalog.context)]
             raise ValueError(
                 f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, one of {listed(known, 30)}, or "
-                f"'<statistic>_gap' or 'worst_group_<statistic>' with one of {listed(_by_name(catalog), 40)}."
+                f"'<statistic>_gap' or 'worst_group_<statistic>' with one of {listed(by_name(catalog), 40)}."
             )
         if own := [
             name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()

@@ -37,7 +37,7 @@ class Methods(NamedTuple):
         return "\n".join([self.paragraph, "", "References", *self.references])
 
 
-def methods(report: Aggregates, further: Further, calibration: bool) -> Methods:
+def methods(report: Aggregates, further: Further, calibration: bool, subgroups: bool) -> Methods:
     cited: set[str] = set()
 
     def cite(topic: str) -> str:
@@ -45,7 +45,7 @@ def methods(report: Aggregates, further: Further, calibration: bool) -> Methods:
         return METHODS[topic].text
 
     saved = [Further(**each) for each in report.data.get("further_contrasts", [])]  # by version 0.2
-    paragraph = _say("paragraph", report, list(filter(any, [*saved, further])), calibration, cite)
+    paragraph = _say("paragraph", report, list(filter(any, [*saved, further])), calibration, subgroups, cite)
     return Methods(paragraph, [REFERENCES[key] for key in sorted(cited)])
 
 

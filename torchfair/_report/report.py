@@ -19,9 +19,11 @@ from torchfair._report.html.page import listed_classes, page
 from torchfair._report.intervals import TABLES, Computed, Saved, contrast_table
 from torchfair._report.methods import Further, methods, named_references
 from torchfair._report.paper_table import paper_table
+from torchfair._report.subgroups import RESAMPLES, SUBGROUP_COLUMNS, searched, subgroup_rows
 from torchfair._report.summary import summary
 from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.statistic import Statistic
 from torchfair._stats.strata import adjusted_for
 from torchfair._stats.tables import contrast_rows
 
@@ -241,6 +243,36 @@ class FairnessReport:
         question = {"reference": reference, "adjust_for": adjust_for, "within_groups": within_groups}
         return contrast_table(self._samples(), IntervalOptions(**options), level, baseline=baseline, **question)
 
+    def worst_subgroups(
+        self,
+        statistic: str | Statistic,
+        depth: int = 3,
+        top: int = 3,
+        *,
+        class_name: str | None = None,
+        resamples: int = RESAMPLES,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """The combinations of attributes and covariates where a statistic is worst, the clearest first.
+
+        `rule` is for reading. `conditions` maps a column to a list of values, or to `(low, high)` for
+        `low <= x < high`, and `n` samples meet them. A search finds something even in a fair model, so read
+        `adjusted_p`, which allows for the whole search. `value` is exaggerated by having been chosen, and
+        `reference_value` is that of all other samples. `difference` is cross-fitted, so it is not exaggerated.
+
+        Args:
+            statistic: Any mean over samples, such as "sensitivity", "brier", "dice" or "mae", but not AUC.
+            depth: The most conditions in a rule, from 1 to 3.
+            top: The most rows. Each is sought among the samples that are in no row above it.
+            class_name: One label, class or organ. By default the mean over them.
+            resamples: The most permutations. With 0 there is no test.
+            seed: Of the permutations and the folds.
+        """
+        import pandas as pd
+
+        rows = subgroup_rows(self._source, statistic, depth, top, class_name, resamples, seed)
+        return pd.DataFrame(rows, columns=list(SUBGROUP_COLUMNS)).astype(SUBGROUP_COLUMNS)
+
     def intervals(
         self, confidence: float | None = None, resamples: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:
@@ -328,11 +360,12 @@ class FairnessReport:
         adjust_for: str | Sequence[str] | None = None,
         baseline: FairnessReport | None = None,
         calibration: bool = False,
+        subgroups: bool = False,
     ) -> str:
         """A paragraph for a paper, on what was done for this report, followed by its references.
 
         If the paper has `contrasts` with a `reference`, `adjust_for` or a `baseline`, pass the same here. If it has
-        the table of `calibration()`, pass `calibration=True`.
+        the table of `calibration()`, pass `calibration=True`; and for `worst_subgroups`, `subgroups=True`.
         """
         further = Further({}, [], False)
         if any(argument is not None for argument in (reference, adjust_for, baseline)):
@@ -340,7 +373,7 @@ class FairnessReport:
             asked = [row for row in rows if not isinstance(reference, Mapping) or row["attribute"] in reference]
             references = {} if reference is None else named_references(asked)
             further = Further(references, adjusted_for(self._samples().cohort, adjust_for), baseline is not None)
-        return str(methods(self._at(confidence), further, calibration))
+        return str(methods(self._at(confidence), further, calibration, subgroups))
 
     def plot(
         self,
@@ -377,10 +410,13 @@ class FairnessReport:
         bands: Bands | None = None,
         confidence: float | None = None,
         adjust_for: str | Sequence[str] | None = None,
+        subgroups: bool | str | Sequence[str] = False,
     ) -> str:
         """One self-contained page, also written to `path` if one is given.
 
         `bands` and `confidence` are those of `verdicts`. `adjust_for` adds a table of `contrasts` with that case mix.
+        `subgroups` adds `worst_subgroups` of these statistics, or with True of the primary ones that are means. Their
+        rules name covariates and their values.
         """
         case_mix, adjusted = [], []
         if adjust_for is not None:
@@ -388,7 +424,7 @@ class FairnessReport:
             case_mix = adjusted_for(source.cohort, adjust_for)
             rows = contrast_rows(source.evaluation, source.primary, options, level="headline", adjust_for=case_mix)
             adjusted = formats.normalised(rows)
-        document = page(self._at(confidence), title, bands, case_mix, adjusted)
+        document = page(self._at(confidence), title, bands, case_mix, adjusted, searched(self._source, subgroups))
         if path is not None:
             files.write_atomically(path, document)
         return document

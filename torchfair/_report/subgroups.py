@@ -17,10 +17,20 @@ from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._stats.search import Outcomes, search
 from torchfair._stats.statistic import Statistic, values_of
 
-COLUMNS = ("rule", "conditions", "n", "value", "reference_value", "difference", "adjusted_p")
+SUBGROUP_COLUMNS: dict[str, Any] = {"rule": object, "conditions": object, "n": int}
+SUBGROUP_COLUMNS |= dict.fromkeys(["value", "reference_value", "difference", "adjusted_p"], float)
 RESAMPLES = 199
 _PROBES = 4
 _INSTEAD = "Search a mean over samples: a rate such as sensitivity, Dice, an error, or a loss such as 'brier'."
+
+
+class Searched(NamedTuple):
+    title: str  # of the statistic
+    rows: list[Row]
+
+
+class _UnsearchableError(ValueError):
+    """Of a statistic."""
 
 
 class _Terms(NamedTuple):
@@ -41,8 +51,8 @@ class _Terms(NamedTuple):
 
 
 def subgroup_rows(
-    source: ReportBuilder,
-    statistic: Statistic,
+    source: ReportBuilder | None,
+    given: Any,
     depth: int = 3,
     top: int = 3,
     class_name: Any = None,
@@ -51,32 +61,61 @@ def subgroup_rows(
 ) -> list[Row]:
     depth, top = require_integer("depth", plain(depth), 1, 3), require_integer("top", plain(top), 1)
     resamples, seed = require_integer("resamples", plain(resamples), 0), require_integer("seed", plain(seed), 0)
+    source = _with_samples(source)
+    statistic = _statistic(source, given)
     _require_searchable(statistic)
     parts = _parts(source.cohort, statistic, class_name)
     classes = [terms for samples in parts if (terms := _terms(source.evaluation, statistic, samples))]
     if not classes:
         reason = source.evaluation.unavailable(statistic, parts[0]) or statistic.why_undefined(parts[0])
-        raise ValueError(f"The {statistic.name!r} of these samples is undefined: {reason}.")
+        raise _UnsearchableError(f"The {statistic.name!r} of these samples is undefined: {reason}.")
     rows = []
     for found in search(source.evaluation, _outcomes(source.cohort, statistic, classes), depth, top, resamples, seed):
         inside = members(found.rule)
         value, reference_value = _inside_and_outside(classes, inside)
+        held_out, held_out_reference = _inside_and_outside(classes, found.held_out)
         cells = (
             " and ".join(column.text(index) for column, index in found.rule),
             {column.name: column.condition(index) for column, index in found.rule},
             int(inside.sum()),
             value,
             reference_value,
-            float(np.subtract(*_inside_and_outside(classes, found.held_out))),
+            held_out - held_out_reference,
             found.adjusted_p,
         )
-        rows.append(dict(zip(COLUMNS, cells, strict=True)))
+        rows.append(dict(zip(SUBGROUP_COLUMNS, cells, strict=True)))
     return rows
 
 
-def statistic_named(source: ReportBuilder, given: Any) -> Statistic:
-    if source.cohort.batch is None or not source.cohort.attributes:
-        raise ValueError("The search needs samples, and this report has none.")
+def searched(source: ReportBuilder | None, asked: Any) -> list[Searched]:
+    """For a page's argument `subgroups`."""
+    if asked is None or asked is False:
+        return []
+    source = _with_samples(source)
+    if asked is not True:
+        statistics = [_statistic(source, each) for each in (asked if isinstance(asked, list | tuple) else [asked])]
+        return [Searched(each.title or each.name, subgroup_rows(source, each)) for each in statistics]
+    found, refusals = [], []
+    for statistic in source.primary:
+        try:
+            found += searched(source, statistic)
+        except _UnsearchableError as error:
+            refusals.append(error)
+    if not found:
+        raise refusals[0]
+    return found
+
+
+def _with_samples(source: ReportBuilder | None) -> ReportBuilder:
+    if source is None:
+        raise ValueError("The search for subgroups needs the samples, and a saved report holds only aggregates.")
+    if not source.cohort.attributes:
+        raise ValueError("The search for subgroups needs samples, and this report has none.")
+    return source
+
+
+def _statistic(source: ReportBuilder, given: Any) -> Statistic:
+    assert source.cohort.batch is not None
     catalog = source.task.catalog(source.cohort.batch.columns)
     known = by_name(catalog, source.contents.statistics)
     statistic = known.get(given) if isinstance(given, str) else given
@@ -87,14 +126,14 @@ def statistic_named(source: ReportBuilder, given: Any) -> Statistic:
 
 def _require_searchable(statistic: Statistic) -> None:
     if statistic.compares_pairs:
-        raise ValueError(
+        raise _UnsearchableError(
             f"{statistic.name!r} cannot be searched: it compares pairs of samples and is no mean over them, and no "
             f"test of such a search has held its level. {_INSTEAD}"
         )
     if statistic.no_interval:
-        raise ValueError(f"{statistic.name!r} cannot be searched: {statistic.no_interval}. {_INSTEAD}")
+        raise _UnsearchableError(f"{statistic.name!r} cannot be searched: {statistic.no_interval}. {_INSTEAD}")
     if statistic.higher_is_better is None and statistic.ideal is None:
-        raise ValueError(
+        raise _UnsearchableError(
             f"Neither a higher nor a lower {statistic.name!r} is known to be worse. Declare higher_is_better."
         )
 
@@ -115,7 +154,7 @@ def _terms(evaluation: Evaluation, statistic: Statistic, samples: Samples) -> _T
         return None
     if samples.count is not None:
         raise ValueError("The search needs each sample, and this report kept only counts. Pass sample_ids.")
-    not_a_mean = ValueError(f"{statistic.name!r} cannot be searched: it is no mean over samples. {_INSTEAD}")
+    not_a_mean = _UnsearchableError(f"{statistic.name!r} cannot be searched: it is no mean over samples. {_INSTEAD}")
     each = np.arange(samples.size)
     try:
         values = values_of(Grouped(samples, each, samples.size), statistic)

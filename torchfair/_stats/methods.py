@@ -63,6 +63,17 @@ METHODS = {
         "samples by using the effective number of subjects.",
         (),
     ),
+    "subgroups": Method(
+        "Conjunctions of conditions on attributes and covariates were searched for the subgroups with the worst mean. "
+        "Their p-values allow for the whole search of one statistic, by our adaptation of the max-T permutation test "
+        "(Westfall and Young 1993): each side was studentised by the larger of its own and the pooled variance, and "
+        "permuting stopped early for a large p-value (Besag and Clifford 1991). Each further subgroup was sought and "
+        "tested among the remaining samples. Differences were cross-fitted in five folds.",
+        ("Westfall 1993", "Besag 1991"),
+    ),
+    "subgroups of patients": Method(
+        "In that search subjects were weighted equally, and kept whole in permutations and folds.", ()
+    ),
     "baseline": Method("Models were compared on the same samples, by the difference of their influences.", ()),
 }
 """By topic. "variance", "groups", "contrasts" and "multiplicity" hold for every report, and the others where used."""
@@ -70,6 +81,7 @@ METHODS = {
 REFERENCES = {
     "Bell 2002": "Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with multi-stage "
     "samples. Survey Methodology 2002;28:169-181.",
+    "Besag 1991": "Besag J, Clifford P. Sequential Monte Carlo p-values. Biometrika 1991;78:301-304.",
     "Brown 2001": "Brown LD, Cai TT, DasGupta A. Interval estimation for a binomial proportion. "
     "Statistical Science 2001;16:101-133.",
     "Cox 1958": "Cox DR. Two further applications of a model for binary regression. Biometrika 1958;45:562-565.",
@@ -89,4 +101,6 @@ REFERENCES = {
     "Journal of the American Statistical Association 1967;62:626-633.",
     "Van Calster 2019": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: the Achilles "
     "heel of predictive analytics. BMC Medicine 2019;17:230.",
+    "Westfall 1993": "Westfall PH, Young SS. Resampling-Based Multiple Testing: Examples and Methods for p-Value "
+    "Adjustment. New York: Wiley; 1993.",
 }

@@ -169,7 +169,7 @@ class _Test:
 
     def best(self, fold: np.ndarray) -> tuple[float, int, list[int]] | None:
         """The largest t, its rule, and the rule that is found without each fold. None if no rule is worse."""
-        signed = _t(*self._observed, self._totals)
+        signed = _t(self._observed, self._totals)
         t = signed
         if self._two_sided:  # only a mean that is further from 0 than the others' is worse
             deviation, _, weight, _ = self._observed
@@ -179,13 +179,12 @@ class _Test:
         if not t.max(initial=0) > 1e-6:
             return None
         winner = t.argmax()
-        by_cell = np.stack([np.bincount(self._units.cell * FOLDS + fold, each, self._rules.cells * FOLDS) for each in self._moments], 1)
-        in_folds = self._rules.sums(by_cell.reshape(self._rules.cells, -1))[self._candidates].T.reshape(FOLDS, 4, -1)
-        totals = self._totals - by_cell.reshape(-1, FOLDS, 4).sum(0)
-        without_each_fold = [
-            (np.sign(signed[winner]) * _t(*(self._observed - in_fold), total)).argmax()
-            for in_fold, total in zip(in_folds, totals, strict=True)
-        ]
+        direction = np.sign(signed[winner])
+        without_each_fold = []
+        for index in range(FOLDS):
+            moments = [moment * (fold != index) for moment in self._moments]
+            totals = np.array([moment.sum() for moment in moments])
+            without_each_fold.append((direction * _t(self._by_candidate(moments), totals)).argmax())
         return t[winner], self._candidates[winner], self._candidates[without_each_fold].tolist()
 
     def p_value(self, t: float, resamples: int, generator: np.random.Generator) -> float:
@@ -214,7 +213,7 @@ class _Test:
                     sums[:] = np.bincount(swapped, moment, rules.cells)
             by_rule = rules.sums(by_cell.reshape(-1, rules.cells).T)[self._candidates].T
             for draw in by_rule.reshape(len(by_cell), moving, -1):
-                t = _t(*draw, *self._observed[moving:], self._totals)
+                t = _t([*draw, *self._observed[moving:]], self._totals)
                 yield float(max(t.max(), -t.min()) if self._two_sided else t.max())
 
 
@@ -229,23 +228,20 @@ def _strata(units: _Units) -> list[np.ndarray]:
     return [first[kinds == kind, None] + np.arange(kind // 64) for kind in np.flatnonzero(np.bincount(kinds))]
 
 
-def _t(
-    deviation: np.ndarray, square: np.ndarray, weight: np.ndarray, square_weight: np.ndarray, totals: np.ndarray
-) -> np.ndarray:
+def _t(inside: np.ndarray | list[np.ndarray], totals: np.ndarray) -> np.ndarray:
     """Each rule's mean minus the others', over its standard error; 0 where there is none.
 
     Each side has the larger of its own and the pooled variance. The pooled one alone accuses a noisy subgroup, and its
     own alone one whose few values happen to agree.
     """
-    inside = deviation, square, weight, square_weight
-    outside = tuple(total - part for total, part in zip(totals, inside, strict=True))
+    outside = [total - part for total, part in zip(totals, inside, strict=True)]
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled = totals[1] / totals[3] - (totals[0] / totals[2]) ** 2
         means, variances = [], []
-        for side_deviation, side_square, side_weight, side_square_weight in (inside, outside):
-            means.append(side_deviation / side_weight)
-            own = side_square / side_square_weight - means[-1] ** 2
-            variances.append(np.maximum(own, pooled) * (side_square_weight / side_weight**2))
+        for deviation, square, weight, square_weight in (inside, outside):
+            means.append(deviation / weight)
+            own = square / square_weight - means[-1] ** 2
+            variances.append(np.maximum(own, pooled) * (square_weight / weight**2))
         t = (means[0] - means[1]) / np.sqrt(variances[0] + variances[1])
     t[~np.isfinite(t)] = 0
     return t

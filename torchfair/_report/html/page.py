@@ -19,6 +19,7 @@ from torchfair._report.html.selection import Selection
 from torchfair._report.methods import Further, methods
 from torchfair._report.paper_table import usual_statistics
 from torchfair._report.plots import panels
+from torchfair._report.subgroups import Searched
 
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
@@ -50,6 +51,7 @@ def page(
     bands: Bands | None = None,
     adjust_for: Sequence[str] = (),
     adjusted: list[Row] | None = None,
+    subgroups: Sequence[Searched] = (),
     whole_page: bool = True,
 ) -> str:
     """`adjusted` are the contrasts with the case mix `adjust_for`. Without `whole_page`, it is for a notebook."""
@@ -84,13 +86,14 @@ def page(
             heat_maps=tables.heat_maps(report, plotted),
             groups=[tables.of_groups(report, listed, name) for name in [None, *listed.classes]],
             contrasts=contrasts,
+            subgroups=[tables.of_subgroups(report, each) for each in subgroups],
             calibration=[tables.of_calibration(report, listed, calibration, name) for name in calibrated],
             charts=[(chart, *_axes(chart)) for chart in _charts(report, next(iter(plotted.ranked_classes), None))],
             colours=panels.COLOURS,
             checks=tables.of_checks(verdicts),
             tally=tally(verdicts),
             metrics=tables.of_metrics(report),
-            methods=methods(report, Further({}, adjust_for, False), calibration=bool(calibration)),
+            methods=methods(report, Further({}, adjust_for, False), bool(calibration), bool(subgroups)),
             definitions=_definitions(report, [*plotted.statistics, *usual_statistics(report), *report.other_counts]),
         )
     )

@@ -9,6 +9,7 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
 from torchfair._report.checks import Check
 from torchfair._report.html.selection import Selection
+from torchfair._report.subgroups import Searched
 
 _WORSE, _BETTER = "230 120 40", "70 150 215"  # red, green and blue
 _FULL_COLOUR = 0.25  # the least relative difference that may have it
@@ -69,6 +70,17 @@ def of_contrasts(report: Aggregates, shown: Selection, contrasts: list[Row], cap
             cells = [_contrast(rows.get(name), decimals[name], shown) for name in shown.statistics]
             lines.append((shown.heading(attribute), [Cell(group, [f"minus {reference}"] if reference else []), *cells]))
     return _table(["", *(paper_table.heading(report, name) for name in shown.statistics)], lines, caption)
+
+
+def of_subgroups(report: Aggregates, searched: Searched) -> Table:
+    figures, lines = ("value", "reference_value", "difference"), []
+    decimals = text.decimals_for(row[name] for row in searched.rows for name in figures)
+    for row in searched.rows:
+        style = "found" if row["adjusted_p"] < round(1 - report.confidence, 12) else ""
+        cells = [Cell(text.number(row[name], decimals)) for name in ("n", *figures)]
+        lines.append((None, [Cell(row["rule"]), *cells, Cell(text.p_value(row["adjusted_p"]), style=style)]))
+    caption = text.capitalised(searched.title) + ("" if lines else ": no subgroup that is large enough is worse")
+    return _table(["", "n", "Subgroup", "Others", "Cross-fitted difference", "p"], lines, caption)
 
 
 def _contrast(row: Row | None, decimals: int, shown: Selection) -> Cell:
