@@ -35,7 +35,7 @@ def assert_dice(expected, preds, target, **options):
 
 @pytest.fixture(params=[2**18, 100], ids=["whole", "in pieces"])
 def pieces(request, monkeypatch):
-    monkeypatch.setattr("torchfair._tasks.segmentation.overlap.voxels_per_pass", lambda mask: request.param)
+    monkeypatch.setattr("torchfair._tasks.segmentation.masks.counting.voxels_per_pass", lambda mask: request.param)
 
 
 @pytest.mark.usefixtures("pieces")

@@ -9,8 +9,8 @@ import torch
 from monai.metrics import compute_average_surface_distance, compute_hausdorff_distance, compute_surface_dice
 from scipy import ndimage
 
-from torchfair._tasks.segmentation import edges
-from torchfair._tasks.segmentation.surfaces import SURFACE_MEASURES, surface_measures
+from torchfair._tasks.segmentation.measures import edges
+from torchfair._tasks.segmentation.measures.surfaces import SURFACE_MEASURES, surface_measures
 
 SPACINGS = [(1, 1, 1), (0.8, 0.8, 2.5), (5, 0.7, 0.31), (0.1, 0.1, 0.1), (0.02, 1, 40)]
 

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from torchfair._tasks.segmentation import voxels
+from torchfair._tasks.segmentation.masks import voxels
 
 DTYPES = [torch.uint8, torch.int16, torch.int64, torch.float16, torch.bfloat16, torch.float32, torch.float64]
 

@@ -1,1 +1,1 @@
-"""Masks: their shapes, their overlap and their statistics."""
+"""Segmentation. `files` loads masks, `masks` counts them, `measures` measures them and `results` makes samples."""

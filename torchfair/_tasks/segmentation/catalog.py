@@ -19,7 +19,7 @@ from torchfair._stats.comparison import (
 from torchfair._stats.quantiles import Median
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Count, Mean, Statistic
-from torchfair._tasks.segmentation.measures import MEASURES, Measure
+from torchfair._tasks.segmentation.measures.definitions import MEASURES, Measure
 
 FAILED = "failed"
 _ALSO_OF_CLASSIFIERS = ("sensitivity", "precision")

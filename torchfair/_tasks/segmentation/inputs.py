@@ -13,17 +13,17 @@ from torchfair._data.batch import SPACING, Batch, BatchInfo, join_batches, requi
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
-from torchfair._tasks.segmentation.checks import require_valid_samples
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import OVERLAP, ranges_of
 from torchfair._tasks.segmentation.files.lists import file_pairs, is_path, is_stored
+from torchfair._tasks.segmentation.masks.checks import require_valid_samples
+from torchfair._tasks.segmentation.masks.counting import count_overlaps, whole_mask_columns
+from torchfair._tasks.segmentation.masks.pairs import MaskPair, batch_pair, list_pairs
+from torchfair._tasks.segmentation.masks.readings import chosen_reading
+from torchfair._tasks.segmentation.masks.shapes import MaskForm, in_one_order, mask_form
+from torchfair._tasks.segmentation.masks.spacing import given_spacing, spacing_column
+from torchfair._tasks.segmentation.measures.whole_masks import COLUMNS
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.overlap import count_overlaps, whole_mask_columns
-from torchfair._tasks.segmentation.pairs import MaskPair, batch_pair, list_pairs
-from torchfair._tasks.segmentation.readings import chosen_reading
-from torchfair._tasks.segmentation.shapes import MaskForm, in_one_order, mask_form
-from torchfair._tasks.segmentation.spacing import given_spacing, spacing_column
-from torchfair._tasks.segmentation.whole_masks import COLUMNS
 
 
 def add_masks(

@@ -16,8 +16,8 @@ from torchfair._tasks.segmentation.columns import (
     ranges_column,
     reading_count,
 )
+from torchfair._tasks.segmentation.measures.whole_masks import MEASURED
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.whole_masks import MEASURED
 
 STORED_MEASURES = "stored measures"
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from torchfair._errors import listed
 from torchfair._options import MAX_CLASSES, REPORTS, Scope, Settings, check_class_names, is_number, option
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES, check_lesion_options
-from torchfair._tasks.segmentation.measures import MEASURES
+from torchfair._tasks.segmentation.measures.definitions import MEASURES
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, check_lesion_options
 
 ANY = "any"
 _LESIONS = Scope("lesion measures", *LESION_MEASURES)

@@ -4,7 +4,7 @@ from torchfair._data.batch import CASE, SPACING
 from torchfair._data.roles import Role, Roles
 from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS
 from torchfair._tasks.segmentation.given_scores import GIVEN
-from torchfair._tasks.segmentation.whole_masks import LESIONS, MEASURED
+from torchfair._tasks.segmentation.measures.whole_masks import LESIONS, MEASURED
 
 ROLES = Roles(
     {"volume_ids": Role.FACT}

@@ -15,20 +15,20 @@ from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
-from torchfair._tasks.segmentation.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.cohort import read_masks, read_scores
 from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS
-from torchfair._tasks.segmentation.conventions import conventions
-from torchfair._tasks.segmentation.empty_masks import notes_on_empty_masks
 from torchfair._tasks.segmentation.files.cases import paired_by_name
 from torchfair._tasks.segmentation.given_scores import GIVEN, add_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
-from torchfair._tasks.segmentation.lesion_rule import note_lesions, require_one_lesion_rule, with_lesion_rule
-from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS
+from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS
+from torchfair._tasks.segmentation.measures.lesion_rule import note_lesions, require_one_lesion_rule, with_lesion_rule
 from torchfair._tasks.segmentation.migration import STORED_MEASURES, migrated
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.results.class_mix import notes_on_class_mix
+from torchfair._tasks.segmentation.results.cohort import read_masks, read_scores
+from torchfair._tasks.segmentation.results.conventions import conventions
+from torchfair._tasks.segmentation.results.empty_masks import notes_on_empty_masks
 from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 

@@ -15,8 +15,8 @@ from torchfair._tasks.segmentation.files.formats import file_of, is_mask_file, l
 from torchfair._tasks.segmentation.files.lists import ClassFiles, files_of, is_path
 from torchfair._tasks.segmentation.files.segments import labels_by_name
 from torchfair._tasks.segmentation.files.templates import CASE, CLASS, Rows
+from torchfair._tasks.segmentation.masks.spacing import is_one_for_all
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.spacing import is_one_for_all
 
 _SIDES = ("preds", "target")
 _INDEX_BY_NAME = "a DataFrame whose index holds the case names, as metadata.set_index('case') gives"

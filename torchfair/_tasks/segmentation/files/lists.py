@@ -18,9 +18,9 @@ from torchfair._tasks.segmentation.files.formats import extension, library_of, r
 from torchfair._tasks.segmentation.files.pairs import paired, spacing_in_millimetres
 from torchfair._tasks.segmentation.files.segments import inside, layered, numbered_alike, require_same_numbers
 from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
-from torchfair._tasks.segmentation.grids import affines_of, is_default, spacing_of
+from torchfair._tasks.segmentation.masks.grids import affines_of, is_default, spacing_of
+from torchfair._tasks.segmentation.masks.pairs import Layer, MaskPair, as_mask
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.pairs import Layer, MaskPair, as_mask
 
 _SIDES = ("preds", "target")
 _READ_AHEAD = 2  # pairs; decompression releases the GIL, so they load while another is counted

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
-from torchfair._tasks.segmentation.grids import turn_onto
+from torchfair._tasks.segmentation.masks.grids import turn_onto
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 

@@ -15,7 +15,7 @@ from torchfair._tasks.segmentation.files.stored import (
     from_io_extra,
     require_plausible_size,
 )
-from torchfair._tasks.segmentation.grids import is_default, spacing_of
+from torchfair._tasks.segmentation.masks.grids import is_default, spacing_of
 
 _NIFTI_HEADER = 540  # bytes, of NIfTI-2
 _LONGEST_TEXT_HEADER = 2**20

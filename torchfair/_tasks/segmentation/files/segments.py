@@ -9,8 +9,8 @@ from torch import Tensor
 
 from torchfair._errors import listed
 from torchfair._tasks.segmentation.files.stored import StoredMask
+from torchfair._tasks.segmentation.masks.pairs import Layer
 from torchfair._tasks.segmentation.options import ANY, SegmentationSettings, is_background
-from torchfair._tasks.segmentation.pairs import Layer
 
 
 def labels_by_name(settings: SegmentationSettings) -> dict[str, int]:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from torchfair._tasks.segmentation.edges import Canvas
+from torchfair._tasks.segmentation.measures.edges import Canvas
 
 SURFACE_MEASURES = ("hd95", "assd", "nsd")
 

@@ -13,9 +13,8 @@ from torchfair._data.device import empty
 from torchfair._options import logit
 from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, only_logits
 from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, reading_count
-from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.shapes import MaskForm, Scored
-from torchfair._tasks.segmentation.voxels import (
+from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
+from torchfair._tasks.segmentation.masks.voxels import (
     Span,
     among,
     at_least,
@@ -27,6 +26,7 @@ from torchfair._tasks.segmentation.voxels import (
     widened,
     zeroed,
 )
+from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
 class Masks(NamedTuple):

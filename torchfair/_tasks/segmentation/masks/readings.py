@@ -13,7 +13,8 @@ from torchfair._tasks.score_types import (
     score_type_of,
     why_unclear,
 )
-from torchfair._tasks.segmentation.checks import (
+from torchfair._tasks.segmentation.columns import AS_LABELS, AS_LOGITS, AS_PROBABILITIES, NOISE, WHITE, WHITE_16
+from torchfair._tasks.segmentation.masks.checks import (
     CHOOSE_CLASSES,
     VISIBLE,
     Ranges,
@@ -23,7 +24,6 @@ from torchfair._tasks.segmentation.checks import (
     refuse_several_labels,
     require_one_label,
 )
-from torchfair._tasks.segmentation.columns import AS_LABELS, AS_LOGITS, AS_PROBABILITIES, NOISE, WHITE, WHITE_16
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _HIGHEST_PERCENTAGE = 100

@@ -11,7 +11,7 @@ from torchfair._data.builder import as_array
 from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
-from torchfair._tasks.segmentation.shapes import MaskForm
+from torchfair._tasks.segmentation.masks.shapes import MaskForm
 
 GIVEN = "spacing given"
 OVERRULED = "spacing given beside another"

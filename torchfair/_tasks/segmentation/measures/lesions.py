@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torchfair._options import is_number
-from torchfair._tasks.segmentation.edges import bounding_box
+from torchfair._tasks.segmentation.measures.edges import bounding_box
 
 LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
 N_TRUE, N_FOUND, N_PREDICTED = range(3)

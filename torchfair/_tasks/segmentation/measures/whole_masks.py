@@ -15,10 +15,10 @@ from torch import Tensor
 from torchfair._data.batch import SPACING, Batch
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE, match_lesions
+from torchfair._tasks.segmentation.masks.spacing import usable_or_ones
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE, match_lesions
+from torchfair._tasks.segmentation.measures.surfaces import SURFACE_MEASURES, surface_measures
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.spacing import usable_or_ones
-from torchfair._tasks.segmentation.surfaces import SURFACE_MEASURES, surface_measures
 
 MEASURED, LESIONS = "measured", "lesions"
 COLUMNS = (MEASURED, LESIONS)

@@ -10,10 +10,10 @@ from torchfair._errors import counted
 from torchfair._state.rows import State
 from torchfair._state.storage import Saved
 from torchfair._stats.samples import Cohort
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE
+from torchfair._tasks.segmentation.masks.spacing import voxel_volumes
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE
+from torchfair._tasks.segmentation.measures.whole_masks import LESIONS, MEASURED, NOT_MEASURED
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.spacing import voxel_volumes
-from torchfair._tasks.segmentation.whole_masks import LESIONS, MEASURED, NOT_MEASURED
 
 _EARLIER_RULE = "The loaded state is from torchfair 0.2, which counted any touch as a found lesion"
 

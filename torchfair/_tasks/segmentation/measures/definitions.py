@@ -7,8 +7,8 @@ from typing import final
 
 import numpy as np
 
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES
-from torchfair._tasks.segmentation.surfaces import SURFACE_MEASURES
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
+from torchfair._tasks.segmentation.measures.surfaces import SURFACE_MEASURES
 
 OF_WHOLE_MASKS = (*SURFACE_MEASURES, *LESION_MEASURES)
 """The measures that do not add up over pieces. `update` takes them on the host."""

@@ -10,16 +10,16 @@ from torchfair._errors import counted
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
 from torchfair._tasks.segmentation.catalog import FAILED
-from torchfair._tasks.segmentation.checks import Ranges, require_valid_data
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import BOTH, OVERLAP, PREDICTED, TRUE, VOXELS, ranges_of
 from torchfair._tasks.segmentation.given_scores import checked_scores, organs
-from torchfair._tasks.segmentation.measures import MEASURES, OF_WHOLE_MASKS, Measure
+from torchfair._tasks.segmentation.masks.checks import Ranges, require_valid_data
+from torchfair._tasks.segmentation.masks.readings import Reading, chosen_reading, undecided
+from torchfair._tasks.segmentation.masks.spacing import OVERRULED, voxel_volumes
+from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS, Measure
+from torchfair._tasks.segmentation.measures.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.readings import Reading, chosen_reading, undecided
 from torchfair._tasks.segmentation.roles import ROLES
-from torchfair._tasks.segmentation.spacing import OVERRULED, voxel_volumes
-from torchfair._tasks.segmentation.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
 
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from torchfair._stats.samples import Cohort
-from torchfair._tasks.segmentation.lesion_rule import has_earlier_rule
-from torchfair._tasks.segmentation.lesions import LESION_MEASURES
-from torchfair._tasks.segmentation.measures import MEASURES
+from torchfair._tasks.segmentation.measures.definitions import MEASURES
+from torchfair._tasks.segmentation.measures.lesion_rule import has_earlier_rule
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _DEFINITIONS = {

@@ -11,11 +11,11 @@ from torch import Tensor
 from torchfair._tasks.score_types import RESAMPLED_RANGE
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import AS_LOGITS, OVERLAP, RANGES, VOXELS, ranges_column, reading_count
-from torchfair._tasks.segmentation.masks import Tile
+from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored, spatial_order
+from torchfair._tasks.segmentation.masks.tiles import Tile
+from torchfair._tasks.segmentation.masks.voxels import Span, count_marks, label_overlaps, mask_overlaps, voxels_per_pass
+from torchfair._tasks.segmentation.measures.whole_masks import measure_whole_masks
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.shapes import MaskForm, Scored, spatial_order
-from torchfair._tasks.segmentation.voxels import Span, count_marks, label_overlaps, mask_overlaps, voxels_per_pass
-from torchfair._tasks.segmentation.whole_masks import measure_whole_masks
 
 _FEW_CHANNELS = 4
 _SMALLEST_PICTURE = 8  # a smaller one is mostly border

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from torchfair._data.builder import as_array
-from torchfair._tasks.segmentation.grids import affines_of, is_default, oriented, spacing_of
+from torchfair._tasks.segmentation.masks.grids import affines_of, is_default, oriented, spacing_of
+from torchfair._tasks.segmentation.masks.voxels import voxels_per_pass
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.voxels import voxels_per_pass
 
 _SIGNED = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.uint64: torch.int64}
 

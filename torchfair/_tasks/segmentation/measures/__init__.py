@@ -1,0 +1,1 @@
+"""What is measured of one case and class: overlaps, surfaces and lesions."""

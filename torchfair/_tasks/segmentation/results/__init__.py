@@ -1,0 +1,1 @@
+"""Counts -> samples, and what a report says about them."""
