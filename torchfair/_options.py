@@ -47,8 +47,12 @@ def _describe(value: Any) -> str:
 class Scope:
     """The metrics whose result an option can change: those that use a column, statistic or metric of these names."""
 
-    def __init__(self, title: str, *names: str) -> None:
-        self.title, self.names = title, frozenset(names)
+    def __init__(self, title: str, *names: str, needs: Collection[str] = ()) -> None:
+        """They must also use all of `needs`."""
+        self.title, self.names, self.needs = title, frozenset(names), frozenset(needs)
+
+    def covers(self, uses: Collection[str]) -> bool:
+        return not self.names.isdisjoint(uses) and self.needs.issubset(uses)
 
 
 GROUPS = Scope("metrics that compare groups", "groups")
@@ -134,7 +138,7 @@ class Settings:
         if uses is None:
             return list(fields(cls))
         scopes = ((each, each.metadata["only_for"]) for each in fields(cls))
-        return [each for each, scope in scopes if scope is None or scope.names.intersection(uses)]
+        return [each for each, scope in scopes if scope is None or scope.covers(uses)]
 
     @classmethod
     def require_offered(

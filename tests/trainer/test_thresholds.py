@@ -255,3 +255,25 @@ trainer:
     validate_then_test(cli.trainer, val, test)
     (fairness,) = (each for each in cli.trainer.callbacks if isinstance(each, FairnessCallback))
     assert fairness.report.metadata["threshold_origin"]["rule"] == threshold
+
+
+@pytest.mark.filterwarnings("ignore:.*Left out of the sensitivity")
+@pytest.mark.parametrize("options", [{}, {"score_bins": 4096, "group_names": ["F", "M", "X"]}])
+def test_each_group_s_threshold_goes_through_a_checkpoint_and_a_new_group_is_named(trainer, options):
+    _, path = fit(trainer, callback(threshold_by="sex", **options))
+    torch.load(path, weights_only=True)
+    fairness, test = callback(threshold_by="sex", **options), TEST | {"sex": ["X"] * 10 + TEST["sex"][10:]}
+    with pytest.warns(FairnessWarning, match="no threshold for 'X' of sex, as the validation data gave none"):
+        (logged,) = trainer(fairness).test(Shifting(), loader(test), ckpt_path=path, verbose=False)
+    for first, group in enumerate("FM"):
+        threshold = logged[f"test_fairness/threshold/{group}"]
+        chosen = VAL["x"][first::2] > best_f1_cut(VAL["x"][first::2], VAL["y"][first::2])
+        assert torch.equal(torch.sigmoid(VAL["x"][first::2] + 0.5) > threshold + 1e-6, chosen)
+        rows = slice(10 + first, None, 2)
+        expected = counts(torch.sigmoid(TEST["x"][rows] + 0.5) > threshold, TEST["y"][rows])
+        assert tuple(fairness.report.by_group.loc[("sex", group), ["tp", "fp"]]) == expected
+    assert "differed by sex, chosen on the validation data in epoch 1" in str(fairness.report.methods())
+
+    pooled = callback(**options)
+    with pytest.warns(FairnessWarning, match="chosen on the test data"):
+        trainer(pooled).test(Shifting(), loader(TEST), ckpt_path=path, verbose=False)

@@ -199,7 +199,10 @@ def prevalence_behind(report: Aggregates, finding: Finding) -> tuple[float, floa
     """The group's prevalence and its reference's, if a calibrated model would show this shift.
 
     That takes a clear difference in prevalence, with more misses where it is lower, and none found in calibration.
+    It also takes one threshold for all.
     """
+    if report.data["metadata"].get("threshold_by"):
+        return None
     is_of_classes = finding.class_name is None and len(report.classes) > 1
     if is_of_classes or report.design["weighted"] or not _is_shifted(report, finding):
         return None

@@ -12,15 +12,14 @@ _REQUIRED = (
     *("findings", "warnings", "caveats", "metadata"),
 )
 # JSON has no number for infinity, so these keys may hold "inf". Elsewhere that is a user's text.
-_UNBOUNDED = frozenset(
-    ["low", "high", "size_low", "size_high", "above", "below", "threshold_logit", "selection_threshold_logit"]
-)
+_BY_GROUP = ("threshold_logit", "selection_threshold_logit")  # with threshold_by, they hold dicts
+_UNBOUNDED = frozenset(["low", "high", "size_low", "size_high", "above", "below", *_BY_GROUP])
 
 
 def normalised(value: Any, key: str = "") -> Any:
     """A copy as a report holds it: None for NaN, and infinity as a number."""
     if isinstance(value, dict):
-        return {name: normalised(item, name) for name, item in value.items()}
+        return {name: normalised(item, key if key in _BY_GROUP else name) for name, item in value.items()}
     if isinstance(value, list):
         return [normalised(item, key) for item in value]
     if value != value:

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from torchfair._errors import counted, listed
 from torchfair._report.aggregates import Aggregates
@@ -171,21 +170,22 @@ def class_noun(options: Mapping[str, Any]) -> tuple[str, str]:
 def threshold_in_words(metadata: Mapping[str, Any]) -> str | None:
     """None where no threshold was used."""
     threshold = metadata.get("threshold")
-    if (
-        threshold is None
-        or metadata.get("score_type") == "decision"
-        or (isinstance(threshold, list) and set(threshold) == {None})
-    ):
+    if not _numbers_in(threshold) or metadata.get("score_type") == "decision":
         return None
     if metadata.get("score_type") in ("raw", "unclear"):
         return f"a score of {thresholds(threshold, metadata)}"
-    if metadata.get("score_type") == "logit" and any(_is_nearly_1(each) for each in np.ravel(threshold)):
+    if metadata.get("score_type") == "logit" and max(_numbers_in(threshold)) > 1 - 1e-6:
         return f"a logit of {thresholds(metadata['threshold_logit'], metadata)}"
     return f"a probability of {thresholds(threshold, metadata)}"
 
 
-def _is_nearly_1(probability: float | None) -> bool:
-    return probability is not None and probability > 1 - 1e-6
+def _numbers_in(threshold: Any) -> list[float]:
+    """Of every label and group."""
+    if isinstance(threshold, dict):
+        threshold = list(threshold.values())
+    if isinstance(threshold, list):
+        return [number for each in threshold for number in _numbers_in(each)]
+    return [] if threshold is None else [threshold]
 
 
 def _digits(threshold: float) -> int:
@@ -200,10 +200,15 @@ def _digits(threshold: float) -> int:
 def thresholds(threshold: Any, metadata: Mapping[str, Any]) -> str:
     if threshold is None:
         return "none"
+    if isinstance(threshold, dict):
+        return ", ".join(f'{thresholds(each, metadata)} for "{group}"' for group, each in threshold.items())
     if not isinstance(threshold, list):
         return f"{threshold:.{_digits(threshold)}g}"
-    if len(set(threshold)) == 1:
+    if all(each == threshold[0] for each in threshold):
         return thresholds(threshold[0], metadata)
+    if isinstance(threshold[0], dict):
+        by_label = zip(metadata["classes"], threshold, strict=True)
+        return "; ".join(f"{thresholds(each, metadata)} in {name}" for name, each in by_label)
     return ", ".join(
         f"{thresholds(each, metadata)} for {name}" for name, each in zip(metadata["classes"], threshold, strict=True)
     )

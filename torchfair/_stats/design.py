@@ -119,7 +119,7 @@ class Design:
 
 
 def _can_count(samples: Samples, columns: Collection[str]) -> bool:
-    if samples.weight is not None or samples.subjects is not None:
+    if samples.weight is not None or samples.subjects is not None or not samples.can_merge:
         return False
     return not any(samples.lacks(column) or samples[column].dtype != bool for column in columns)
 

@@ -38,6 +38,11 @@ class Samples:
         """Why the column cannot be had."""
         return self.lacking.get(column)
 
+    @property
+    def can_merge(self) -> bool:
+        """Whether rows that agree in the columns of a statistic are alike to it."""
+        return True
+
     def no_evidence(self, columns: Sequence[str], grouped: "Grouped", compared: np.ndarray) -> str | None:
         """Why the `compared` groups would be equal in a statistic of these columns, however unfair the model."""
         return self.uninformative

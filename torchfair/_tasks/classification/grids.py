@@ -140,9 +140,9 @@ class Counting:
         exact: set[float] = {-1, 0, 1, PROBABILITY_RANGE[0]}
         if isinstance(settings.positive, int | float):
             exact.update([settings.positive, *_SMALL_CLASSES])
-        for index in range(settings.classes or 1):
-            threshold = settings.threshold_of(index)
-            exact.update(threshold if isinstance(threshold, Threshold) else [0.5])
+        exact.update(*settings.fixed_thresholds)
+        if not all(isinstance(settings.threshold_of(index), Threshold) for index in range(settings.classes or 1)):
+            exact.add(0.5)
         edges = [PROBABILITY_RANGE[1], -_LARGEST_SCORE, _LARGEST_SCORE]
         if settings.score_bins:
             edges += [*_bin_edges(settings.score_bins, settings.score_type), *_SAVED_EDGES]

@@ -6,14 +6,17 @@ from typing import Any, final
 
 import numpy as np
 
+from torchfair._data.values import identity
 from torchfair._options import Settings, logit, sigmoid
 from torchfair._stats.samples import Cohort
+from torchfair._tasks.classification.group_thresholds import change_problems, problems_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
-from torchfair._tasks.classification.predictions import BinaryPredictions
+from torchfair._tasks.classification.predictions import BinaryPredictions, GroupRules, Rule
 from torchfair._tasks.classification.readings import NOTES
 
-_MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names")
+_MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names", "threshold_by")
 _IMPOSSIBLE = 1e-12
+_Kept = float | dict[str, Any] | None  # a dict has one for each group
 
 
 @final
@@ -21,7 +24,7 @@ _IMPOSSIBLE = 1e-12
 class KeptThresholds:
     """It holds only plain values, so that it can be saved in a checkpoint."""
 
-    values: list[float | None]  # one for each label, on the scale of the scores, so no conversion rounds them
+    values: list[_Kept]  # one for each label, on the scale of the scores, so no conversion rounds them
     reading: str
     scores: int  # how many there were
     in_unit_range: int  # how many of those lay in [0, 1]
@@ -31,7 +34,7 @@ class KeptThresholds:
 
     @classmethod
     def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptThresholds":
-        problems = _problems(cohort)
+        problems = problems_of(cohort)
         values = list(map(_on_score_scale, problems))
         return cls(
             values, problems[0].score_type, *_count_scores(problems), _meaning(settings), origin, list(cohort.classes)
@@ -41,7 +44,7 @@ class KeptThresholds:
         """Whether they are for the same labels, and the settings ask for no other threshold."""
         if not isinstance(settings, ClassificationSettings) or _meaning(settings) != self.options:
             return False
-        return not settings.has_threshold or settings.threshold == self.origin["rule"]
+        return not settings.has_threshold or settings.chosen().get("threshold") == self.origin["rule"]
 
     def as_options(self) -> dict[str, Any]:
         """The options that put the edge of a bin of `score_bins` on each threshold."""
@@ -54,7 +57,7 @@ class KeptThresholds:
 
     def impose(self, cohort: Cohort) -> None:
         """Make the cohort's decisions with these thresholds, before anything has been computed from it."""
-        problems = _problems(cohort)
+        problems = problems_of(cohort)
         if not problems or problems[0].score_type == "decision":
             return
         if (self.reading, problems[0].score_type) == ("logit", "unclear"):  # as a cohort with no healthy person gives
@@ -64,10 +67,7 @@ class KeptThresholds:
             cohort.note("reading", "Scores were read as logits, as validation's were.")
         problems = self._with_thresholds(problems, cohort)
         cohort.metadata["threshold_origin"] = self.origin
-        if cohort.whole is None:
-            cohort.classes = dict(zip(cohort.classes, problems, strict=True))
-        else:
-            (cohort.whole,) = problems
+        change_problems(cohort, problems)
 
     def _with_thresholds(self, problems: list[BinaryPredictions], cohort: Cohort) -> list[BinaryPredictions]:
         reading, values = problems[0].score_type, self.values
@@ -97,10 +97,6 @@ class KeptThresholds:
         return False
 
 
-def _problems(cohort: Cohort) -> list[BinaryPredictions]:
-    return [part for part in cohort.parts if isinstance(part, BinaryPredictions)]
-
-
 def _meaning(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in settings.chosen().items() if name in _MEANING_OF_SCORES}
 
@@ -110,7 +106,9 @@ def _count_scores(problems: list[BinaryPredictions]) -> tuple[int, int]:
     return sum(map(len, scores)), sum(int(np.count_nonzero((each >= 0) & (each <= 1))) for each in scores)
 
 
-def _on_score_scale(problem: BinaryPredictions) -> float | None:
+def _on_score_scale(problem: BinaryPredictions) -> _Kept:
+    if isinstance(problem.rule, GroupRules):
+        return {name: _on_score_scale(part) for name, part in problem.groups.items()}
     if problem.threshold is None:
         return None
     if problem.score_type == "logit":
@@ -127,11 +125,25 @@ def _without_decisions(problem: BinaryPredictions, reason: str) -> BinaryPredict
     return replace(problem, lacking={**problem.lacking, "decision": reason})
 
 
-def _with_threshold(problem: BinaryPredictions, value: float | None, scale: str) -> BinaryPredictions:
+def _with_threshold(problem: BinaryPredictions, value: _Kept, scale: str) -> BinaryPredictions:
     if value is None:
         return _without_decisions(problem, "the validation data gave no threshold for this label")
+    if scale not in ("logit", "probability"):
+        problem = replace(problem, score_type="raw")
+    if not isinstance(value, dict):
+        return replace(problem, rule=_threshold(value, scale))
+    assert isinstance(problem.rule, GroupRules)
+    kept = {identity(name): _threshold(each, scale) for name, each in value.items() if each is not None}
+    rules: list[Rule] = [
+        kept.get(identity(name), own if isinstance(own, Threshold) else "the validation data gave none")
+        for name, own in zip(problem.rule.attribute.groups, problem.rule.rules, strict=True)
+    ]
+    return replace(problem, rule=problem.rule._replace(rules=rules))
+
+
+def _threshold(value: float, scale: str) -> Threshold:
     if scale == "logit":
-        return replace(problem, rule=Threshold(sigmoid(value), value))
+        return Threshold(sigmoid(value), value)
     if scale == "probability":
-        return replace(problem, rule=Threshold(value, logit(value)))
-    return replace(problem, rule=Threshold(value, math.nan), score_type="raw")
+        return Threshold(value, logit(value))
+    return Threshold(value, math.nan)

@@ -31,7 +31,7 @@ _ONE_SIDED = Scope(
     *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index", "net_benefit"),
 )
 _ANSWERS = {"no": 0, "yes": 1}
-_Threshold = float | Literal["best_f1", "youden"] | dict[str, float]
+_Threshold = float | Literal["best_f1", "youden"] | dict[Any, Any]
 
 
 class Threshold(NamedTuple):
@@ -67,7 +67,18 @@ class ClassificationSettings(Settings):
         in_compute=True,
     )
     threshold_logit: Any = option(
-        None, "The threshold as a logit.", accepts=float | Sequence[float] | None, only_for=_DECISIONS, in_compute=True
+        None,
+        "The threshold as a logit.",
+        accepts=float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None,
+        only_for=_DECISIONS,
+        in_compute=True,
+    )
+    threshold_by: str | None = option(
+        None,
+        "An attribute whose groups each have their own threshold. `threshold` is then a rule, which is applied in "
+        "each group, or a dict by group such as {'F': 0.25, 'M': 0.4}.",
+        only_for=Scope("metrics that compare the decisions of groups", "decision", needs=["groups"]),
+        in_compute=True,
     )
     favorable_outcome: int = option(
         1,
@@ -145,6 +156,7 @@ class ClassificationSettings(Settings):
         self._refuse_together("num_classes", "pos_label", "regression_split")
         self._refuse_together("num_labels", "num_classes", "score_column", "regression_split")
         self._refuse_together("threshold", "threshold_logit", "regression_split")
+        self._refuse_together("threshold_by", "regression_split")
         self._refuse_together("score_bins", "regression_split")
         if self.score_type == "raw" and (self.threshold_logit is not None or self.score_bins is not None):
             raise ValueError("score_type='raw' has no logits, so it takes neither threshold_logit nor score_bins.")
@@ -196,13 +208,49 @@ class ClassificationSettings(Settings):
     @cached_property
     def rules(self) -> list[OperatingPoint]:
         """Those of the thresholds that are chosen on the data."""
-        return list(filter(None, map(operating_point, as_list(self.threshold))))
+        return list(filter(None, map(operating_point, self._entries(self.threshold))))
 
-    def threshold_of(self, index: int) -> Threshold | OperatingPoint | None:
-        """Class `index`'s threshold, or the rule that chooses it. None if it was given none."""
-        given = self.threshold if self.threshold_logit is None else self.threshold_logit
+    @cached_property
+    def named_attributes(self) -> frozenset[str]:
+        return super().named_attributes.union(as_list(self.threshold_by))
+
+    @property
+    def fixed_thresholds(self) -> list[Threshold]:
+        """Those given as numbers, for any class and group."""
+        return [each for each in map(self._read, self._entries(self._given)) if isinstance(each, Threshold)]
+
+    def threshold_of(self, index: int, group: str = "") -> Threshold | OperatingPoint | None:
+        """Class `index`'s threshold in a group of `threshold_by`, or the rule that chooses it. None if it has none."""
+        given = self._given
         if isinstance(given, list):
             given = given[index]
+        if self._is_by_group(given):
+            given = {_group_key(name): each for name, each in given.items()}.get(identity(group))
+        if isinstance(given, list):
+            given = given[index]
+        return self._read(given)
+
+    @property
+    def _given(self) -> Any:
+        return self.threshold if self.threshold_logit is None else self.threshold_logit
+
+    def _is_by_group(self, given: Any) -> bool:
+        """A dict that spells a rule is that rule."""
+        if self.threshold_by is None or not isinstance(given, dict):
+            return False
+        return self.threshold_logit is not None or operating_point(given) is None
+
+    def _entries(self, option: Any) -> list[Any]:
+        """Every number and rule in an option, which may be a list by label, a dict by group, or one of the other."""
+        entries = []
+        for given in as_list(option):
+            if self._is_by_group(given):
+                entries += [entry for of_group in given.values() for entry in as_list(of_group)]
+            else:
+                entries.append(given)
+        return entries
+
+    def _read(self, given: Any) -> Threshold | OperatingPoint | None:
         if not is_number(given):
             return operating_point(given)
         if self.threshold_logit is not None:
@@ -213,21 +261,29 @@ class ClassificationSettings(Settings):
 
     def require_a_threshold_for_each_class(self) -> None:
         for name in ("threshold", "threshold_logit"):
-            given = getattr(self, name)
-            if isinstance(given, list) and len(given) != self.classes:
-                raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
+            option = getattr(self, name)
+            of_groups = [each for given in as_list(option) if self._is_by_group(given) for each in given.values()]
+            for given in (option, *of_groups):
+                if isinstance(given, list) and len(given) != self.classes:
+                    raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
 
     def _check_thresholds(self) -> None:
+        if not isinstance(self.threshold_by, str | None):
+            raise TypeError(f"threshold_by must be the name of one attribute, but it is {self.threshold_by!r}.")
+        for given in filter(self._is_by_group, as_list(self._given)):
+            if len(set(map(_group_key, given))) < len(given):
+                raise ValueError(f"The thresholds name a group twice, in two spellings: {given!r}.")
         if self.classes:  # otherwise column names may still say how many labels there are
             self.require_a_threshold_for_each_class()
         # A report has None for a label that had no threshold, and its thresholds must be accepted back.
-        if not all(value is None or is_number(value) for value in as_list(self.threshold_logit)):
+        if not all(value is None or is_number(value) for value in self._entries(self.threshold_logit)):
             raise ValueError(f"threshold_logit must be a number, but it is {self.threshold_logit!r}.")
-        if not all(map(self._is_threshold, as_list(self.threshold))):
+        if not all(map(self._is_threshold, self._entries(self.threshold))):
             raise ValueError(
                 "threshold must be a probability from 0 to 1, 'best_f1', 'youden', or a share above 0 as in "
                 "{'sensitivity': 0.9}, {'specificity': 0.95} or {'selection_rate': 0.1}, but it is "
-                f"{self.threshold!r}. For a logit, use threshold_logit; for another scale, pass score_type='raw'."
+                f"{self.threshold!r}. For a logit, use threshold_logit; for another scale, pass score_type='raw'; "
+                "for a dict by group, name the attribute in threshold_by."
             )
 
     def _is_threshold(self, value: Any) -> bool:
@@ -242,3 +298,8 @@ class ClassificationSettings(Settings):
         given = [name for name in options if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"{given[0]} and {given[1]} cannot be used together. Leave one out.")
+
+
+def _group_key(name: Any) -> str:
+    """Equal for a key of a dict and the group that it names. A boolean's group is called "True", not 1."""
+    return identity(str(name) if isinstance(name, bool) else plain(name))

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, final
+from typing import Literal, NamedTuple, final
 
 import numpy as np
 
+from torchfair._data.groups.attributes import Attribute
 from torchfair._options import ROUNDING, logit, sigmoid
 from torchfair._stats.samples import Grouped
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
@@ -23,6 +24,17 @@ NEEDS_LOGIT = (
     "Pass a report's metadata['threshold_logit'] as threshold_logit instead."
 )
 
+Rule = Threshold | OperatingPoint | str | None
+"""Text says why there is no threshold. None is where a number was needed and none was given."""
+
+
+class GroupRules(NamedTuple):
+    """With `threshold_by`. A sample with no threshold has no decision, and is left out of rates and counts."""
+
+    attribute: Attribute  # over the problem's own rows
+    rules: Sequence[Rule]  # of each group
+    needs_every_decision: bool  # a statistic is the user's own, which would take no decision for a negative one
+
 
 @final
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,7 +43,7 @@ class BinaryPredictions(ScoredSamples):
 
     settings: ClassificationSettings
     score_type: ScoreType
-    rule: Threshold | OperatingPoint | None  # None where a number was needed and none was given
+    rule: Rule | GroupRules
 
     def __getitem__(self, column: str) -> np.ndarray:
         if column in self.columns:
@@ -52,11 +64,55 @@ class BinaryPredictions(ScoredSamples):
     def _why_no_decisions(self) -> str | None:
         if self.rule is None:
             return "no threshold was given for these scores; pass a number, or a rule such as {'selection_rate': 0.1}"
+        if isinstance(self.rule, str):
+            return self.rule
+        if isinstance(self.rule, GroupRules):
+            if self.decided is None or (self.decided.any() and not self.rule.needs_every_decision):
+                return None
+            return f"not every sample has a threshold by {self.rule.attribute.name}"
         if isinstance(self.rule, Threshold):
             return self.lacking["probability"] if self.score_type == "unclear" else None
         if self.rule.needs_labels and "label" in self.lacking:
             return self.lacking["label"]
         return self.rule.undefined_when if self._chosen_decisions is None else None
+
+    @cached_property
+    def by_threshold(self) -> Grouped:
+        """The samples in the groups of `threshold_by`."""
+        assert isinstance(self.rule, GroupRules)
+        return Grouped(self, self.rule.attribute.codes, len(self.rule.rules))
+
+    @cached_property
+    def groups(self) -> dict[str, "BinaryPredictions"]:
+        """With `threshold_by`, each group as a problem of its own, whose `rows` are positions in this one."""
+        if not isinstance(self.rule, GroupRules):
+            return {}
+        attribute, groups = self.rule.attribute, {}
+        each = zip(attribute.groups, self.rule.rules, self.by_threshold.members(), self.by_threshold.n, strict=True)
+        for name, rule, rows, size in each:
+            if rule is None and self.settings.has_threshold:
+                rule = "none was given"
+            if isinstance(rule, OperatingPoint) and size < attribute.min_size:  # it would show a member's score
+                rule = f"a rule needs min_group_size={attribute.min_size} samples"
+            columns = {column: values[rows] for column, values in self.columns.items()}
+            count, weight = (None if values is None else values[rows] for values in (self.count, self.weight))
+            groups[name] = replace(
+                self, size=len(rows), columns=columns, rows=rows, count=count, weight=weight, subjects=None, rule=rule
+            )
+        return groups
+
+    @cached_property
+    def decided(self) -> np.ndarray | None:
+        """Marks the samples that have a threshold of their group's. None for all."""
+        if not isinstance(self.rule, GroupRules):
+            return None
+        has_threshold = [part.threshold is not None for part in self.groups.values()]
+        decided = np.array([*has_threshold, False])[self.rule.attribute.codes]
+        return None if decided.all() else decided
+
+    @property
+    def can_merge(self) -> bool:
+        return not isinstance(self.rule, GroupRules)
 
     def no_evidence(self, columns: Sequence[str], grouped: Grouped, compared: np.ndarray) -> str | None:
         if "decision" not in columns:
@@ -72,8 +128,8 @@ class BinaryPredictions(ScoredSamples):
 
     @cached_property
     def threshold(self) -> Threshold | None:
-        """None where there are no decisions."""
-        if not self.size or self.lacks("decision"):
+        """None where there are no decisions, or each of `groups` has its own."""
+        if not self.size or isinstance(self.rule, GroupRules) or self.lacks("decision"):
             return None
         if self.score_type == "decision":
             return HALF
@@ -141,6 +197,12 @@ class BinaryPredictions(ScoredSamples):
         if isinstance(self.rule, Threshold):
             with np.errstate(over="ignore"):
                 return self["score"] > self._on_score_scale(self.rule)
+        if isinstance(self.rule, GroupRules):
+            decision = np.zeros(self.size, bool)
+            for part in self.groups.values():
+                if part.threshold is not None:
+                    decision[part.rows] = part["decision"]
+            return decision
         assert self._chosen_decisions is not None
         return self._chosen_decisions
 
@@ -181,7 +243,7 @@ class BinaryPredictions(ScoredSamples):
 
 def positive_share(grouped: Grouped) -> np.ndarray:
     """The share of each group that gets a positive decision."""
-    return grouped.mean(grouped["decision"])
+    return grouped.mean(grouped["decision"], among=predictions_of(grouped).decided)
 
 
 def predictions_of(grouped: Grouped) -> BinaryPredictions:

@@ -21,17 +21,20 @@ class Cells(NamedTuple):
 
 
 def _cell_of_each_sample(grouped: Grouped) -> np.ndarray:
-    """Its position in `Cells`."""
+    """Its position in `Cells`; past them if it has no decision."""
+    samples = predictions_of(grouped)
     cell = 2 * grouped["label"].view(np.uint8) + grouped["decision"].view(np.uint8)
-    if predictions_of(grouped).settings.favorable_outcome:
-        return cell
-    return 3 - cell
+    if not samples.settings.favorable_outcome:
+        cell = 3 - cell
+    if samples.decided is not None:
+        cell[~samples.decided] = 4
+    return cell
 
 
 def _confusion(grouped: Grouped) -> np.ndarray:
     """(groups, 4) weights, as integers."""
-    cells = grouped.codes * 4 + grouped.derived(_cell_of_each_sample)
-    return group_sums(cells, 4 * (grouped.size + 1), grouped.samples.weight).reshape(-1, 4)[: grouped.size]
+    cells = grouped.codes * 5 + grouped.derived(_cell_of_each_sample)
+    return group_sums(cells, 5 * (grouped.size + 1), grouped.samples.weight).reshape(-1, 5)[: grouped.size, :4]
 
 
 def _total(grouped: Grouped, cells: Cells) -> np.ndarray:
@@ -39,16 +42,23 @@ def _total(grouped: Grouped, cells: Cells) -> np.ndarray:
 
 
 def _each(grouped: Grouped, cells: Cells) -> np.ndarray:
-    return np.array(cells, np.float64).take(grouped.derived(_cell_of_each_sample))
+    return np.array([*cells, 0], np.float64).take(grouped.derived(_cell_of_each_sample))
 
 
 class OfConfusion(Statistic):
     columns = ("label", "decision")
 
     def why_undefined(self, samples: Samples) -> str:
+        reason = self.undefined_when
         if isinstance(samples, BinaryPredictions) and not samples.settings.favorable_outcome:
-            return self.undefined_when.replace("positive", "favourable").replace("negative", "unfavourable")
-        return self.undefined_when
+            reason = reason.replace("positive", "favourable").replace("negative", "unfavourable")
+        return _or_no_threshold(reason, samples)
+
+
+def _or_no_threshold(reason: str, samples: Samples) -> str:
+    if isinstance(samples, BinaryPredictions) and samples.decided is not None:
+        return f"no threshold, or {reason}"
+    return reason
 
 
 @final
@@ -73,9 +83,9 @@ class Rate(OfConfusion):
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         value = np.append(np.nan_to_num(self.value(grouped)), 0)
-        deviation = np.array(self.numerator) - np.outer(value, self.denominator)
+        deviation = np.array([*self.numerator, 0]) - np.outer(value, [*self.denominator, 0])
         cell = grouped.derived(_cell_of_each_sample)
-        return [Influence(deviation.take(grouped.codes * 4 + cell), _each(grouped, self.denominator))]
+        return [Influence(deviation.take(grouped.codes * 5 + cell), _each(grouped, self.denominator))]
 
 
 @final
@@ -87,7 +97,10 @@ class ConfusionCount(OfConfusion):
     cells: Cells
 
     def value(self, grouped: Grouped) -> np.ndarray:
-        return _total(grouped, self.cells) * grouped.samples.unit
+        totals, decided = _total(grouped, self.cells) * grouped.samples.unit, predictions_of(grouped).decided
+        if decided is None:
+            return totals
+        return np.where(grouped.count(decided) > 0, totals, np.nan)
 
 
 @final
@@ -210,7 +223,7 @@ class NetBenefit(OfConfusion):
     )
     higher_is_better = True
     range = (-np.inf, 1.0)
-    undefined_when = "no threshold that is a probability between 0 and 1"
+    undefined_when = "no threshold that is a probability between 0 and 1, and the same for all groups"
     follows_prevalence = True
 
     def value(self, grouped: Grouped) -> np.ndarray:
@@ -246,8 +259,9 @@ class TheilIndex(OfConfusion):
         benefit, total = _each(grouped, self._BENEFIT), _total(grouped, self._BENEFIT)
         mean = grouped.for_each_sample(total / _total(grouped, _ALL))
         entropy_rate = grouped.for_each_sample(_total(grouped, self._ENTROPY) / total)
-        deviation = _each(grouped, self._ENTROPY) - entropy_rate * benefit - (benefit - mean)
-        return [Influence(deviation / np.where(mean > 0, mean, 1), np.ones(len(mean), bool))]
+        base = _each(grouped, _ALL) > 0
+        deviation = _each(grouped, self._ENTROPY) - entropy_rate * benefit - (benefit - mean * base)
+        return [Influence(deviation / np.where(mean > 0, mean, 1), base)]
 
 
 @final
@@ -268,4 +282,7 @@ class SelectionRate(Statistic):
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         favourable = grouped["decision"] == bool(predictions_of(grouped).settings.favorable_outcome)
-        return [grouped.influence_on_mean(favourable)]
+        return [grouped.influence_on_mean(favourable, among=predictions_of(grouped).decided)]
+
+    def why_undefined(self, samples: Samples) -> str:
+        return _or_no_threshold(self.undefined_when, samples)

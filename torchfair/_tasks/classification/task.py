@@ -7,6 +7,7 @@ from typing import Any, final
 
 from torchfair._data.batch import COUNT, Batch
 from torchfair._data.builder import BatchBuilder
+from torchfair._data.groups.attributes import read_attribute
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch
@@ -26,11 +27,13 @@ from torchfair._tasks.classification.catalog import (
 )
 from torchfair._tasks.classification.frames import implied_options, paired_by_name
 from torchfair._tasks.classification.grids import Counting
+from torchfair._tasks.classification.group_thresholds import decide_by_group
 from torchfair._tasks.classification.inputs import add_scores
 from torchfair._tasks.classification.migration import with_its_reading
-from torchfair._tasks.classification.options import ClassificationSettings, Threshold
-from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions
+from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions, GroupRules
 from torchfair._tasks.classification.problems import checked, read_problems, read_top_class
+from torchfair._tasks.classification.rates import OfConfusion, SelectionRate
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
 from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
@@ -107,7 +110,7 @@ class Classification(Task):
     def _state_shape(self) -> dict[str, Any]:
         shape = super()._state_shape()
         if self._counting is not None:  # the grid has an edge at the threshold
-            shape["thresholds"] = [self.settings.threshold, self.settings.threshold_logit]
+            shape["thresholds"] = repr([self.settings.threshold, self.settings.threshold_logit])
             shape["keeps scores"] = self._labels_choose_threshold and not self.settings.score_bins
         return shape
 
@@ -124,7 +127,15 @@ class Classification(Task):
         batch = read_problems(batch, self.settings, BEST_F1 if labels_choose else HALF, cohort)
         if self._only_top_class:
             cohort.whole, cohort.classes = cohort.everyone, {}
+        elif self.settings.threshold_by is not None and cohort.metadata["score_type"] != "decision":
+            self._decide_by_group(self.settings.threshold_by, batch, cohort, BEST_F1 if labels_choose else None)
         return batch
+
+    def _decide_by_group(self, name: str, batch: HostBatch, cohort: Cohort, default: OperatingPoint | None) -> None:
+        of_decisions = [statistic for statistic in self._statistics if "decision" in statistic.columns]
+        if of_decisions:
+            has_own = not all(isinstance(statistic, OfConfusion | SelectionRate) for statistic in of_decisions)
+            decide_by_group(cohort, read_attribute(batch, name, self.settings.grouping(name)), default, has_own)
 
     @property
     def _only_top_class(self) -> bool:
@@ -148,29 +159,38 @@ class Classification(Task):
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
         problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
         columns = {column for statistic in statistics for column in statistic.columns}
-        thresholds = [problem.threshold if "decision" in columns else None for problem in problems]
-        metadata = _thresholds(thresholds, bool(evaluation.cohort.classes))
+        parts = [part for problem in problems for part in problem.groups.values() or [problem]]
+        decided = [part for part in parts if "decision" in columns and part.threshold]
+        metadata = _thresholds(problems, bool(evaluation.cohort.classes), "decision" in columns)
         for name in list(metadata):
             metadata[f"selection_{name}"] = metadata[name] if SELECTION_RATE in statistics else None
         metadata["threshold_rule"] = None
-        if any(threshold and _is_chosen(problem) for problem, threshold in zip(problems, thresholds, strict=True)):
-            metadata["threshold_rule"] = self.settings.threshold or "best_f1"
+        if any(map(_is_chosen, decided)):
+            metadata["threshold_rule"] = self.settings.chosen().get("threshold", "best_f1")
+        if any(isinstance(problem.rule, GroupRules) for problem in problems):
+            metadata["threshold_by"] = self.settings.threshold_by
 
         notes = []
-        if any(thresholds):
-            notes += _notes_on_thresholds(problems, evaluation)
+        if decided:
+            notes += _notes_on_thresholds(parts, evaluation)
         return metadata, notes
 
 
-def _thresholds(thresholds: list[Threshold | None], by_class: bool) -> dict[str, Any]:
-    known = [threshold or Threshold(math.nan, math.nan) for threshold in thresholds]
-    if by_class:
-        return {
-            "threshold": [threshold.value for threshold in known],
-            "threshold_logit": [threshold.logit for threshold in known],
-        }
-    threshold, logit = next(iter(known), (None, None))
-    return {"threshold": threshold, "threshold_logit": logit}
+def _thresholds(problems: list[BinaryPredictions], by_class: bool, are_used: bool) -> dict[str, Any]:
+    """As the options of these names take them."""
+
+    def of(problem: BinaryPredictions, scale: str) -> Any:
+        if isinstance(problem.rule, GroupRules):
+            return {name: of(part, scale) for name, part in problem.groups.items()}
+        if are_used and problem.threshold is not None:
+            return getattr(problem.threshold, scale)
+        return math.nan
+
+    metadata: dict[str, Any] = {}
+    for name, scale in (("threshold", "value"), ("threshold_logit", "logit")):
+        values = [of(problem, scale) for problem in problems]
+        metadata[name] = values if by_class else next(iter(values), None)
+    return metadata
 
 
 def _counts_suffice(settings: ClassificationSettings, statistics: Sequence[Statistic]) -> bool:
