@@ -6,13 +6,14 @@ import torchfair.functional as functional
 from torchfair._attributes.proxies import find_proxies
 from torchfair._attributes.table import AttributeTable
 from torchfair._errors import FairnessWarning
-from torchfair._evaluate import evaluate, evaluate_regression, evaluate_scores, evaluate_segmentation
+from torchfair._evaluate import evaluate, evaluate_regression, evaluate_scores, evaluate_segmentation, evaluate_survival
 from torchfair._metrics.custom import Disparity, ScoreGap
 from torchfair._metrics.named import (
     AccuracyGap,
     AUCGap,
     AverageOddsDifference,
     BCEGap,
+    ConcordanceGap,
     DiceGap,
     DiceSkewness,
     DiceStd,
@@ -33,7 +34,13 @@ from torchfair._metrics.named import (
     WorstGroupDice,
 )
 from torchfair._metrics.per_group import PerGroup
-from torchfair._metrics.reports import ClassificationFairness, RegressionFairness, ScoreFairness, SegmentationFairness
+from torchfair._metrics.reports import (
+    ClassificationFairness,
+    RegressionFairness,
+    ScoreFairness,
+    SegmentationFairness,
+    SurvivalFairness,
+)
 from torchfair._report.report import FairnessReport
 from torchfair._stats.results import Interval
 from torchfair._stats.samples import Grouped, Influence
@@ -49,6 +56,7 @@ __all__ = [
     "AverageOddsDifference",
     "BCEGap",
     "ClassificationFairness",
+    "ConcordanceGap",
     "DiceGap",
     "DiceSkewness",
     "DiceStd",
@@ -76,6 +84,7 @@ __all__ = [
     "SegmentationFairness",
     "Statistic",
     "StatisticalParityDifference",
+    "SurvivalFairness",
     "TheilIndex",
     "WorstGroupAUC",
     "WorstGroupAccuracy",
@@ -84,6 +93,7 @@ __all__ = [
     "evaluate_regression",
     "evaluate_scores",
     "evaluate_segmentation",
+    "evaluate_survival",
     "find_proxies",
     "functional",
 ]

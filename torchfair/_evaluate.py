@@ -12,6 +12,7 @@ from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
 from torchfair._tasks.scores import NamedScores
 from torchfair._tasks.segmentation.task import Segmentation
+from torchfair._tasks.survival.task import Survival
 
 
 @spelt_out(Classification)
@@ -31,7 +32,7 @@ def evaluate(
     >>> float(report.summary.loc["sex", "auc_gap"])
     0.5
     """
-    data, own = split_keywords(preds, target, groups, options)
+    data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
     return _report(ReportMaker.for_classifier(own, metrics, intersectional, primary), data)
 
 
@@ -52,7 +53,7 @@ def evaluate_segmentation(
     >>> float(report.summary.loc["site", "dice_gap"])
     0.25
     """
-    data, own = split_keywords(preds, target, groups, options)
+    data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
     return _report(ReportMaker.for_masks(own, metrics, intersectional, primary), data)
 
 
@@ -73,8 +74,30 @@ def evaluate_regression(
     >>> report.by_group["bias"].tolist()
     [1.5, -2.0]
     """
-    data, own = split_keywords(preds, target, groups, options)
+    data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
     return _report(ReportMaker(Regression(own), metrics, intersectional, primary), data)
+
+
+@spelt_out(Survival)
+def evaluate_survival(
+    risk: Data,
+    time: Data,
+    event: Data,
+    groups: Data,
+    *,
+    intersectional: Intersectional = False,
+    metrics: Sequence[Any] | None = None,
+    primary: Sequence[Any] | None = None,
+    **options: Any,
+) -> FairnessReport:
+    """The report of `SurvivalFairness`, on all the data at once. A higher risk means an earlier event.
+
+    >>> report = evaluate_survival([3, 2, 1, 3, 1, 2], [1, 2, 3, 1, 2, 3], [1, 1, 0, 1, 1, 0], list("FFFMMM"))
+    >>> report.by_group["c_index"].round(2).tolist(), report.metadata["horizon"]
+    ([1.0, 0.67], 3.0)
+    """
+    data, own = split_keywords({"risk": risk, "time": time, "event": event, "groups": groups}, options)
+    return _report(ReportMaker(Survival(own), metrics, intersectional, primary), data)
 
 
 @spelt_out(NamedScores)
@@ -94,9 +117,9 @@ def evaluate_scores(
     >>> report.summary.loc["group", ["ssim_gap", "worst_group_ssim"]].tolist()
     [0.375, 0.5]
     """
-    data, own = split_keywords(None, None, groups, options)
+    data, own = split_keywords({"scores": scores, "groups": groups}, options)
     task = NamedScores(own | {"higher_is_better": higher_is_better})
-    return _report(ReportMaker(task, metrics, intersectional, primary), {"scores": scores, **data})
+    return _report(ReportMaker(task, metrics, intersectional, primary), data)
 
 
 def _report(maker: ReportMaker, data: Mapping[str, Any]) -> FairnessReport:

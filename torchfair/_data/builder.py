@@ -73,7 +73,9 @@ def _whole(dtensor: Any) -> Tensor:
 
 
 def from_numpy(array: np.ndarray) -> Tensor:
-    usable = array.flags.writeable and array.dtype.isnative and all(stride >= 0 for stride in array.strides)
+    # The field of a structured array has strides that are no multiple of its size.
+    has_plain_strides = all(stride >= 0 and not stride % array.itemsize for stride in array.strides)
+    usable = array.flags.writeable and array.dtype.isnative and has_plain_strides
     return torch.from_numpy(array if usable else array.astype(array.dtype.newbyteorder("=")))
 
 

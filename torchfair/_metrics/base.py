@@ -69,7 +69,7 @@ class SampleMetric(SyncedMetric, Resamplable):
     @property
     def _positional(self) -> tuple[str, ...]:
         """The arguments that `update` takes by position, which end with the groups."""
-        return self._task.arguments[: self._task.arguments.index("groups") + 1]
+        return self._task.positional()
 
     def _set_direction(self, higher_is_better: bool | None) -> None:
         """torchmetrics lets only a class set it."""

@@ -1,6 +1,7 @@
 """The named metrics. Each task's catalog.py holds their definitions, and its options.py their keywords."""
 
-from torchfair._metrics.single import ClassificationMetric, SegmentationMetric
+from torchfair._metrics.single import ClassificationMetric, SegmentationMetric, SingleMetric
+from torchfair._metrics.updates import TakesTimes
 
 
 class AUCGap(ClassificationMetric, name="auc_gap"):
@@ -123,4 +124,12 @@ class HD95Gap(SegmentationMetric, name="hd95_gap"):
     >>> import torch
     >>> HD95Gap()(torch.tensor([[[0, 1, 0]], [[1, 0, 0]]]), torch.tensor([[[0, 1, 0]]] * 2), ["F", "M"], spacing=0.5)
     tensor(0.5000)
+    """
+
+
+class ConcordanceGap(SingleMetric, TakesTimes, name="concordance_gap"):
+    """The gap in Uno's C-index up to `horizon`, with each group's own censoring. A higher risk means an earlier event.
+
+    >>> ConcordanceGap()([3, 2, 1, 3, 1, 2], [1, 2, 3, 1, 2, 3], [1, 1, 0, 1, 1, 0], ["F", "F", "F", "M", "M", "M"])
+    tensor(0.3333)
     """

@@ -10,7 +10,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
 from torchfair._keywords import Data, Intersectional
 from torchfair._metrics.base import SampleMetric, split_options
-from torchfair._metrics.updates import TakesMasks, TakesScores
+from torchfair._metrics.updates import TakesMasks, TakesScores, TakesTimes
 from torchfair._report.build import key_places
 from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
@@ -22,6 +22,7 @@ from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
 from torchfair._tasks.scores import NamedScores
 from torchfair._tasks.segmentation.task import Segmentation
+from torchfair._tasks.survival.task import Survival
 
 
 class ReportMetric(SampleMetric):
@@ -195,6 +196,29 @@ class RegressionFairness(ReportMetric):
         """Add a batch of (N,) predicted and true numbers. The other arguments are those of any metric."""
         extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
         self._add({"preds": preds, "target": target, "groups": groups, "covariates": covariates, **extras})
+
+
+@final
+class SurvivalFairness(ReportMetric, TakesTimes):
+    """Each group's C-index, AUC and observed/expected at a horizon, and their gaps.
+
+    >>> fairness = SurvivalFairness(horizon=2.5, metrics=["worst_group_c_index"])
+    >>> fairness.update([3, 2, 1, 3, 1, 2], [1, 2, 3, 1, 2, 3], [1, 1, 0, 1, 1, 0], {"sex": list("FFFMMM")})
+    >>> fairness.compute()
+    {'sex/worst_group_c_index': tensor(0.6667)}
+    """
+
+    @spelt_out(Survival)
+    def __init__(
+        self,
+        *,
+        intersectional: Intersectional = False,
+        metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None,
+        **options: Any,
+    ) -> None:
+        own, common = split_options(options)
+        super().__init__(ReportMaker(Survival(own), metrics, intersectional, primary), common)
 
 
 @final

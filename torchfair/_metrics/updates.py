@@ -68,3 +68,32 @@ class TakesMasks(SampleMetric):
         ids = {"sample_ids": sample_ids, "subject_ids": subject_ids, "volume_ids": volume_ids}
         extras = {"covariates": covariates, "spacing": spacing, "sample_weight": sample_weight}
         self._add({**outputs, "groups": groups, **ids, **extras})
+
+
+class TakesTimes(SampleMetric):
+    def update(
+        self,
+        risk: Data,
+        time: Data,
+        event: Data,
+        groups: Data,
+        *,
+        covariates: Data = None,
+        sample_ids: Data = None,
+        subject_ids: Data = None,
+        sample_weight: Data = None,
+    ) -> None:
+        """Add a batch. Wrong shapes and types fail here; wrong values fail in `compute`.
+
+        Args:
+            risk: (N,) higher for an earlier event: a log hazard, or the probability of an event by the horizon.
+            time: (N,) the time of the event, or else the last time that the sample was known to be free of it.
+            event: (N,) 1 or True for an event, and 0 or False where the time is censored.
+            groups: One attribute, (N,), or several: a dict, a DataFrame or an (N, A) array.
+            covariates: A dict or a DataFrame of columns to adjust for. They are never judged or logged.
+            sample_ids: (N,) integers or strings. An id seen twice counts once.
+            subject_ids: (N,) the patient of each sample, so that intervals treat a patient's samples together.
+            sample_weight: (N,) non-negative weights.
+        """
+        extras = {"sample_ids": sample_ids, "subject_ids": subject_ids, "sample_weight": sample_weight}
+        self._add({"risk": risk, "time": time, "event": event, "groups": groups, "covariates": covariates, **extras})

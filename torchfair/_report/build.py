@@ -104,8 +104,9 @@ class ReportBuilder:
         return [f"{attribute}: {_are(metrics)} undefined: {reason}." for (attribute, reason), metrics in names.items()]
 
     def _is_beside_the_point(self, definition: Definition) -> bool:
-        """Whether it needs scores, nobody asked for it, and the model gives decisions."""
-        if self.contents.metrics_are_chosen or self.cohort.metadata.get("score_type") != "decision":
+        """Whether nobody asked for it, and it needs outputs that this kind of model does not give."""
+        is_usual = self.cohort.metadata.get("score_type") == "decision" or not self.task.needs_probabilities
+        if self.contents.metrics_are_chosen or not is_usual:
             return False
         return any(statistic in self._lacking for statistic in definition.statistics)
 

@@ -115,7 +115,7 @@ def _method(statistic: Statistic) -> str | None:
         return "median"
     if type(statistic).influence is Statistic.influence and not statistic.no_interval:
         return "resampling"
-    return None
+    return statistic.method
 
 
 def _counted(statistic: Statistic) -> list[list[str]] | None:

@@ -15,6 +15,18 @@ METHODS = {
         "other groups' AUCs, weighted by their cases.",
         ("DeLong 1988",),
     ),
+    "concordance": Method(
+        "The C-index is that of Uno et al. (2011), up to the horizon, with each group's own Kaplan-Meier estimate of "
+        "censoring, whose uncertainty the variances include. The reference for a group was the mean of the other "
+        "groups' C-indices, weighted by their effective numbers of events.",
+        ("Uno 2011",),
+    ),
+    "auc at a horizon": Method(
+        "The AUC compared those with an event by the horizon with those still free of it, weighted by the inverse "
+        "probability of censoring in their group (Uno et al. 2007).",
+        ("Uno 2007",),
+    ),
+    "observed events": Method("The risk observed by the horizon was each group's Kaplan-Meier estimate.", ()),
     "patients": Method(
         "Samples of one subject were treated as a cluster by summing their influences, as Obuchowski (1997) did for "
         "ROC curves. The small-sample correction and degrees of freedom are our adaptation of those of Bell and "
@@ -99,6 +111,10 @@ REFERENCES = {
     "Obuchowski 1997": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567-578.",
     "Šidák 1967": "Šidák Z. Rectangular confidence regions for the means of multivariate normal distributions. "
     "Journal of the American Statistical Association 1967;62:626-633.",
+    "Uno 2007": "Uno H, Cai T, Tian L, Wei LJ. Evaluating prediction rules for t-year survivors with censored "
+    "regression models. Journal of the American Statistical Association 2007;102:527-537.",
+    "Uno 2011": "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ. On the C-statistics for evaluating overall adequacy "
+    "of risk prediction procedures with censored survival data. Statistics in Medicine 2011;30:1105-1117.",
     "Van Calster 2019": "Van Calster B, McLernon DJ, van Smeden M, Wynants L, Steyerberg EW. Calibration: the Achilles "
     "heel of predictive analytics. BMC Medicine 2019;17:230.",
     "Westfall 1993": "Westfall PH, Young SS. Resampling-Based Multiple Testing: Examples and Methods for p-Value "

@@ -34,6 +34,11 @@ class Samples:
     def __getitem__(self, column: str) -> np.ndarray:
         return self.columns[column]
 
+    @property
+    def truth(self) -> Mapping[str, np.ndarray]:
+        """What no model can change, so that two models must agree in it to be paired."""
+        return {name: self.columns[name] for name in ("label", "target", "true_volume") if name in self.columns}
+
     def lacks(self, column: str) -> str | None:
         """Why the column cannot be had."""
         return self.lacking.get(column)
@@ -76,11 +81,13 @@ class Grouped:
     Every sum allows for `sample_weight`, and has the same bits in any order of the samples.
     """
 
-    def __init__(self, samples: Samples, codes: np.ndarray, size: int) -> None:
+    def __init__(self, samples: Samples, codes: np.ndarray, size: int, origin: "Grouped | None" = None) -> None:
         self.samples = samples
         self.codes = codes
         """Each sample's group, from 0; `size` for a sample that has none."""
         self.size = size
+        self.origin = origin
+        """The groups that these were pooled or stratified from, if any."""
         self._derived: dict[tuple[Hashable, ...], Any] = {}
 
     def __getitem__(self, column: str) -> np.ndarray:
@@ -136,7 +143,7 @@ class Grouped:
 
     def regrouped(self, codes: np.ndarray, size: int) -> "Grouped":
         """The same samples in `size` groups. `codes` has each group's new code, which is `size` for none."""
-        return Grouped(self.samples, np.append(codes, size).take(self.codes), size)
+        return Grouped(self.samples, np.append(codes, size).take(self.codes), size, self.origin or self)
 
     @cached_property
     def _mass(self) -> np.ndarray:

@@ -67,6 +67,7 @@ class Statistic(ABC):
     follows_prevalence: bool = False
     compares_pairs: bool = False
     per_class: bool = True
+    method: str | None = None  # its topic in the methods paragraph
 
     @abstractmethod
     def value(self, grouped: Grouped) -> np.ndarray:

@@ -100,7 +100,7 @@ def standardised(
     shape = max(int(strata.max()) + 1, 1), 2 if within is None else int(within.max()) + 2
     size = shape[0] * shape[1]
     codes = np.where((side < 2) & (strata[rows] >= 0), strata[rows] * shape[1] + column, size)
-    cells = Expansion(statistic, Grouped(model.grouped.samples, codes, size))
+    cells = Expansion(statistic, Grouped(model.grouped.samples, codes, size, model.grouped.origin))
 
     # A cell is a stratum's samples of the group, in column 0, or of a part of the reference, in the others.
     def by_side(of_cells: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The statistics and metrics of all tasks by name, and the task that each belongs to."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from torchfair._errors import listed
 from torchfair._signatures import settings_of
 from torchfair._stats.comparison import Catalog, Definition
+from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification import plots as classification_plots
 from torchfair._tasks.classification.catalog import CLASSIFICATION, under_options
 from torchfair._tasks.classification.task import Classification
@@ -15,7 +16,12 @@ from torchfair._tasks.scores import OneScore
 from torchfair._tasks.segmentation import plots as segmentation_plots
 from torchfair._tasks.segmentation.catalog import SEGMENTATION
 from torchfair._tasks.segmentation.task import Segmentation
+from torchfair._tasks.survival import plots as survival_plots
+from torchfair._tasks.survival.catalog import SURVIVAL
+from torchfair._tasks.survival.task import Survival
 from torchfair._tasks.task import Task
+
+_Named = TypeVar("_Named", Definition, Statistic)
 
 
 class _Entry(NamedTuple):
@@ -37,6 +43,7 @@ _TASKS = (
     ),
     _Entry(Segmentation, SEGMENTATION, segmentation_plots.PLOTS, lambda metric: (metric.columns,)),
     _Entry(Regression, REGRESSION),
+    _Entry(Survival, SURVIVAL, survival_plots.PLOTS),
     _Entry(OneScore, _ONE_SCORE),
 )
 _CATALOGS = [entry.catalog for entry in _TASKS]
@@ -44,14 +51,21 @@ _ARGUMENTS = {name for entry in _TASKS for name in entry.task.arguments}
 
 _ALSO_OF_DISPARITY = ("precision_gap", "worst_group_precision")  # its names for a classifier's precision
 
-DEFINITIONS = {
-    each.name: each for catalog in _CATALOGS for each in catalog.metrics if each.name not in _ALSO_OF_DISPARITY
-}
-STATISTICS = {each.name: each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others)}
+
+def _by_name(entries: Iterable[_Named]) -> dict[str, _Named]:
+    """Where two tasks have one name, as with "auc", it stands for the earlier task's."""
+    named: dict[str, _Named] = {}
+    for entry in entries:
+        named.setdefault(entry.name, entry)
+    return named
+
+
+DEFINITIONS = _by_name(each for catalog in _CATALOGS for each in catalog.metrics if each.name not in _ALSO_OF_DISPARITY)
+STATISTICS = _by_name(each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others))
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
-CONTEXT_COLUMNS = {column.name: column for catalog in _CATALOGS for column in catalog.context}
+CONTEXT_COLUMNS = _by_name(column for catalog in _CATALOGS for column in catalog.context)
 PLOTS = {entry.catalog.task: entry.plots for entry in _TASKS}
-COUNTS = {each.name: each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts)}
+COUNTS = _by_name(each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts))
 
 
 def _entry_for(definition: Definition) -> _Entry:
@@ -81,10 +95,8 @@ def task_for(definition: Definition, options: Mapping[str, Any]) -> tuple[Task, 
     return make(options, *entry.needs(definition)), entry.meaning(definition, options)
 
 
-def split_keywords(
-    preds: Any, target: Any, groups: Any, keywords: Mapping[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_keywords(positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A function's arguments as (data, options)."""
     data = {name: value for name, value in keywords.items() if name in _ARGUMENTS}
     options = {name: value for name, value in keywords.items() if name not in data}
-    return {"preds": preds, "target": target, "groups": groups, **data}, options
+    return dict(**positional, **data), options

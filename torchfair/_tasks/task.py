@@ -46,8 +46,14 @@ class Task(ABC):
     roles: ClassVar[Roles]  # of the columns that `_read_outputs` adds
     has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
     shows_each_class: ClassVar[bool] = False  # `compute` has keys for each class beside those of the headline
+    needs_probabilities: ClassVar[bool] = True  # scores that are none deserve a warning
     settings: Settings
     _latest: tuple[Any, tuple[str, ...], BatchInfo] = None, (), BatchInfo()
+
+    @classmethod
+    def positional(cls) -> tuple[str, ...]:
+        """The arguments that are taken by position, which end with the groups."""
+        return cls.arguments[: cls.arguments.index("groups") + 1]
 
     def read(self, arguments: Mapping[str, Any]) -> Batch:
         """One batch. Wrong shapes and types fail here; values are not looked at."""

@@ -40,7 +40,7 @@ def _of_classifier(function: Function) -> Function:
 def _evaluate(
     name: str, preds: Data, target: Data, keywords: Mapping[str, Any], **fixed: Any
 ) -> tuple[Evaluation, torch.device]:
-    data, options = split_keywords(preds, target, NO_GROUPS, keywords)
+    data, options = split_keywords({"preds": preds, "target": target, "groups": NO_GROUPS}, keywords)
     ClassificationSettings.require_offered(options, _USES[name], name)
     task = Classification({"undefined": "raise", **options, **fixed}, [STATISTICS["auc"]], needs_target=True)
     batch = task.read_all(data)
@@ -149,7 +149,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
     >>> dice_per_sample(torch.tensor([[[1, 1, 0]], [[0, 0, 0]]]), torch.tensor([[[0, 1, 1]], [[0, 0, 0]]]))
     tensor([0.5000, 1.0000])
     """
-    data, settings = split_keywords(preds, target, NO_GROUPS, options)
+    data, settings = split_keywords({"preds": preds, "target": target, "groups": NO_GROUPS}, options)
     if data.keys() & {"sample_ids", "volume_ids"}:
         raise TypeError(
             "dice_per_sample gives a value for each mask, in order, so it takes no sample_ids or volume_ids."

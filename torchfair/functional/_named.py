@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from torchfair._data.host import as_tensor
+from torchfair._errors import listed
 from torchfair._keywords import Data
 from torchfair._metrics import named
 from torchfair._metrics.single import SingleMetric
@@ -20,13 +21,20 @@ def _function(metric: type[SingleMetric]) -> Callable[..., Tensor]:
     definition, defaults = metric.definition, {"undefined": "raise"}
     # Checking the defaults again would be a fifth of a small call. A task holds no samples.
     with_defaults = cache(partial(task_for, definition, defaults))
+    names = task_type(definition).positional()
 
-    def function(preds: Data = None, target: Data = None, groups: Data = None, **keywords: Any) -> Tensor:
-        data, options = split_keywords(preds, target, groups, keywords)
+    def function(*arguments: Data, **keywords: Any) -> Tensor:
+        if len(arguments) > len(names):
+            raise TypeError(f"{definition.name} takes {listed(names)} by position, and the rest by keyword.")
+        data, options = split_keywords(dict(zip(names, arguments, strict=False)), keywords)
         task, meant = task_for(definition, defaults | options) if options else with_defaults()
-        batch = task.read_all(data)
+        batch = task.read_all(dict.fromkeys(names) | data)
         return as_tensor(measure(meant, task.evaluate(batch)).value, batch.device)
 
+    signature = inspect.signature(function)
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(name, kind, default=None, annotation=Data) for name in names]
+    function.__signature__ = signature.replace(parameters=[*parameters, signature.parameters["keywords"]])  # type: ignore[attr-defined]
     meaning = inspect.cleandoc(metric.__doc__ or "").partition("\n\n")[0]
     function.__doc__ = f"{meaning}\n\nThis is `{metric.__name__}` on all the data at once."
     function.__name__ = function.__qualname__ = definition.name
@@ -55,3 +63,4 @@ dice_skewness = _function(named.DiceSkewness)
 equity_scaled_dice = _function(named.EquityScaledDice)
 nsd_gap = _function(named.NSDGap)
 hd95_gap = _function(named.HD95Gap)
+concordance_gap = _function(named.ConcordanceGap)

@@ -1,0 +1,96 @@
+"""Samples that were each followed for a time, and their order in that time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import final
+
+import numpy as np
+
+from torchfair._stats.samples import Grouped, Samples
+
+_TIED_RISKS = 1e-8  # as in scikit-survival
+
+
+@final
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowedSamples(Samples):
+    """With the columns "risk", "time", "event" and "event_by_horizon", and perhaps "probability"."""
+
+    horizon: float
+
+    @property
+    def truth(self) -> Mapping[str, np.ndarray]:
+        return {"time": self["time"], "event": self["event"], "horizon": np.full(self.size, self.horizon)}
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        if self.weight is None:
+            return np.ones(self.size, np.int64)
+        return self.weight
+
+    @cached_property
+    def risk_rank(self) -> np.ndarray:
+        """From 0, and equal where risks are tied. Risks that are all tiny keep their order."""
+        order = self["risk"].argsort()
+        risk = self["risk"][order]
+        tolerance = _TIED_RISKS * min(1.0, np.abs(risk).max())
+        return placed(np.append(0, (np.diff(risk) > tolerance).cumsum()), order)
+
+    @cached_property
+    def _in_time(self) -> np.ndarray:
+        _, time_rank = np.unique(self["time"], return_inverse=True)
+        return ((2 * time_rank + ~self["event"]) * self.size + self.risk_rank).argsort()
+
+    def in_order(self, codes: np.ndarray) -> np.ndarray:
+        """The positions by code and then by time. At one time events come first, from the lowest risk up."""
+        narrow = codes.astype(np.min_scalar_type(codes.max()))  # these sort in linear time
+        return self._in_time[narrow[self._in_time].argsort(kind="stable")]
+
+
+def followed(grouped: Grouped) -> FollowedSamples:
+    assert isinstance(grouped.samples, FollowedSamples)
+    return grouped.samples
+
+
+def last_times(grouped: Grouped) -> np.ndarray:
+    """How long each group is followed; minus infinity for one with no weight."""
+    last = np.full(grouped.size + 1, -np.inf)
+    np.maximum.at(last, grouped.codes, np.where(followed(grouped).weights > 0, grouped["time"], -np.inf))
+    return last[:-1]
+
+
+def placed(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Undoes `values = original[order]`."""
+    original = np.empty_like(values)
+    original[order] = values
+    return original
+
+
+@final
+class Runs:
+    """The stretches of neighbours that are equal in all the keys."""
+
+    def __init__(self, first: np.ndarray, *others: np.ndarray) -> None:
+        is_edge = np.ones(len(first) + 1, bool)
+        is_edge[1:-1] = first[1:] != first[:-1]
+        for key in others:
+            is_edge[1:-1] |= key[1:] != key[:-1]
+        edges = is_edge.nonzero()[0]
+        self.starts, self.lasts, self._lengths = edges[:-1], edges[1:] - 1, np.diff(edges)
+
+    def spread(self, of_runs: np.ndarray) -> np.ndarray:
+        return of_runs.repeat(self._lengths)
+
+    def numbers(self) -> np.ndarray:
+        """Each entry's run."""
+        return self.spread(np.arange(len(self.starts)))
+
+    def before(self, values: np.ndarray) -> np.ndarray:
+        """For each entry, the sum of the earlier ones in its run."""
+        running = np.append(0, values[:-1].cumsum())
+        return running - self.spread(running[self.starts])
+
+    def after(self, values: np.ndarray) -> np.ndarray:
+        running = values.cumsum()
+        return self.spread(running[self.lasts]) - running
