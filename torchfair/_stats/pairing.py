@@ -10,7 +10,6 @@ from torchfair._errors import counted, listed
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples, positions
 
-_TRUTH = ("label", "target", "true_volume")  # the columns that no model can change
 _NAMES = {"sample_ids": "sample_ids", "volume_ids": "volume_ids", CASE: "case names"}  # the first that both have counts
 _BY_ID = "Evaluate both models on the same samples, in the same order or with the same sample_ids."
 _SAME_WAY = "Make both reports in the same way."
@@ -117,7 +116,7 @@ def _require_same_groups(ours: Cohort, our_rows: np.ndarray, theirs: Cohort, the
 
 def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.ndarray]:
     """What every model must agree on, in these rows of the cohort. NaN for a row that is none of the samples."""
-    columns = {f"the {name}": samples.columns[name] for name in _TRUTH if name in samples.columns}
+    columns = {f"the {name}": column for name, column in samples.truth.items()}
     if samples.weight is not None:
         columns["sample_weight"] = samples.weight * samples.unit
     if samples.subjects is not None:
