@@ -41,6 +41,8 @@ from torchfair._metrics.reports import (
     SegmentationFairness,
     SurvivalFairness,
 )
+from torchfair._report.combine import combine
+from torchfair._report.compare.comparison import Comparison, compare
 from torchfair._report.report import FairnessReport
 from torchfair._stats.results import Interval
 from torchfair._stats.samples import Grouped, Influence
@@ -56,6 +58,7 @@ __all__ = [
     "AverageOddsDifference",
     "BCEGap",
     "ClassificationFairness",
+    "Comparison",
     "ConcordanceGap",
     "DiceGap",
     "DiceSkewness",
@@ -89,6 +92,8 @@ __all__ = [
     "WorstGroupAUC",
     "WorstGroupAccuracy",
     "WorstGroupDice",
+    "combine",
+    "compare",
     "evaluate",
     "evaluate_regression",
     "evaluate_scores",

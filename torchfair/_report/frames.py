@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEXT_COLUMNS = ("attribute", "group", "class", "metric", "statistic", "skipped", "reason", "verdict", "note")
-_COMPARED_NAMES = ("self_worst_group", "other_worst_group", "self_worst_class", "other_worst_class")
+_COMPARED_NAMES = ("model", "worst_group", "worst_class")
 
 
 def frame(rows: Sequence[dict[str, Any]], index: list[str], columns: Sequence[str] = ()) -> pd.DataFrame:

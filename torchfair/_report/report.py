@@ -13,7 +13,7 @@ from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import why_no_calibration
 from torchfair._report.cases import case_table
 from torchfair._report.checks import Bands, checks, objections
-from torchfair._report.compare import side_by_side
+from torchfair._report.compare.side_by_side import two_side_by_side
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.html.page import listed_classes, page
 from torchfair._report.intervals import TABLES, Computed, Saved, contrast_table
@@ -337,7 +337,7 @@ class FairnessReport:
         """
         if not isinstance(other, FairnessReport) or other.task != self.task:
             raise ValueError(f"compare needs another {self.task} report, such as evaluate() or from_json() gives.")
-        return side_by_side(self._data, other._data)
+        return two_side_by_side(self._data, other._data)
 
     def table(self, confidence: float | None = None, *, statistics: str | Sequence[str] | None = None) -> pd.DataFrame:
         """A paper's table, as text: each group's size and statistics with their intervals, then all pooled.

@@ -285,7 +285,8 @@ def add_adjusted_p(rows: list[Row], two_classes: bool) -> None:
     for row in rows:
         row["test"] = None
         if not math.isnan(row["p_value"]):
-            place = row["attribute"], frozenset([row["group"], row["reference"]]), two_classes or row["class"]
+            groups = frozenset([row["group"], row["reference"]])
+            place = row.get("model"), row["attribute"], groups, two_classes or row["class"]
             figures = f"{row['p_value']:.5e}", f"{abs(row['difference']):.7e}"
             row["test"] = numbers.setdefault((place, figures), len(numbers))
             p_values[row["test"]] = max(row["p_value"], p_values.get(row["test"], 0))

@@ -1,0 +1,178 @@
+"""What the tests of the primary statistics show of each model, in words. They share one adjustment."""
+
+import math
+from typing import NamedTuple, final
+
+from torchfair._report import text
+from torchfair._report.build import Row
+from torchfair._report.compare.models import Models, has_direction, is_everyone, merit
+from torchfair._stats.results import IntervalOptions
+
+_MOST_GAPS, _MOST_PLACES = 3, 3
+_OF_A_MODEL = frozenset(["threshold", "threshold_logit", "threshold_by", "score_type", "score_column", "undefined"])
+"""The options in which models differ by nature."""
+
+_says = text.Sentences("compare.j2")
+
+
+class Paragraph(NamedTuple):
+    model: str
+    headline: str
+    lines: list[str]
+
+
+class Gap(NamedTuple):
+    """A gap whose change is more than chance, and the rows of its two groups."""
+
+    row: Row
+    moved: str  # "narrowed", "widened", or "moved" where it may only have changed sides
+    ahead: Row  # the better group where the gap is widest; the higher one, if neither is better
+    behind: Row
+
+    @property
+    def levels_down(self) -> bool:
+        return self.moved == "narrowed" and self.ahead["verdict"] == "worse"
+
+    @property
+    def only_levels_down(self) -> bool:
+        """Whether the other group has no gain that is more than chance, and could not have gained as much."""
+        gain = self.behind["high"] if self.ahead["difference"] < 0 else -self.behind["low"]
+        return self.levels_down and self.behind["verdict"] != "better" and gain < abs(self.ahead["difference"])
+
+
+@final
+class Summary:
+    def __init__(self, models: Models, options: IntervalOptions) -> None:
+        self._models, self._options, self._glossary = models, options, models.glossary
+        self._error = 1 - options.confidence
+        self.rows: dict[str, list[Row]] = {model: [] for model in models.others}
+        """Of all samples and each group, with a `verdict`: "better", "worse", "changed" or None."""
+        self._gaps: dict[str, list[Row]] = {model: [] for model in models.others}
+        rows = models.changes(models.primary, "all", options)
+        self._tests = len({row["test"] for row in rows} - {None})
+        for row in rows:
+            if row["reference"] is None:
+                self.rows[row["model"]].append(row | {"verdict": self._verdict(row)})
+            elif row["adjusted_p"] < self._error:
+                self._gaps[row["model"]].append(row)
+        self.opening = _says("opening", models.size, len(models.reports), models.baseline)
+        self.paragraphs = [Paragraph(models.baseline, _says("baseline"), self._standing(models.baseline))]
+        self.paragraphs += map(self._paragraph, models.others)
+        self.notes = self._notes()
+
+    def __str__(self) -> str:
+        blocks = [self.opening]
+        for model, headline, lines in self.paragraphs:
+            blocks.append("\n- ".join([f'"{text.printable(model)}" {headline}', *lines]))
+        return "\n\n".join([*blocks, "\n- ".join(["Keep in mind:", *self.notes])])
+
+    def _verdict(self, row: Row) -> str | None:
+        entry = self._glossary[row["statistic"]]
+        if not row["adjusted_p"] < self._error:
+            return None
+        if not has_direction(entry) or (entry.ideal is not None and not row["midpoint_p"] < self._error):
+            return "changed"
+        if merit(entry, row["value"]) > merit(entry, row["baseline_value"]):
+            return "better"
+        return "worse"
+
+    def _paragraph(self, model: str) -> Paragraph:
+        rows, gaps = self.rows[model], self._gaps_of(model)
+        found = {kind: [row for row in rows if row["verdict"] == kind] for kind in ("worse", "better", "changed")}
+        narrowed = [gap for gap in gaps if gap.moved == "narrowed"]
+        fixed = {(gap.row["statistic"], gap.row["attribute"]) for gap in narrowed}
+        fixed |= {(statistic, None) for statistic, _ in fixed}
+        costs = [row for row in found["worse"] if (row["statistic"], _attribute(row)) not in fixed]
+        tested = [row for row in rows if not math.isnan(row["p_value"])]
+        lines = [self._gap_sentence(gap) for gap in gaps[:_MOST_GAPS]]
+        if gaps[_MOST_GAPS:]:
+            lines.append(_says("more_gaps", len(gaps) - _MOST_GAPS))
+        lines += [_says("findings", kind, self._by_statistic(each)) for kind, each in found.items() if each]
+        if tested and not lines:
+            widest = max(tested, key=lambda row: self._relative(row, row["high"] - row["low"]))
+            lines.append(_says("unsettled", widest, self._title(widest), self._amounts(widest, "low", "high")))
+        headline = _says("headline", found, gaps, narrowed, costs, tested)
+        return Paragraph(model, headline, [*lines, *self._standing(model)])
+
+    def _gaps_of(self, model: str) -> list[Gap]:
+        """Those that closed at the better group's cost come first, and then the largest changes."""
+        rows = {_key(row, "group"): row for row in self.rows[model]}
+        gaps = []
+        for row in self._gaps[model]:
+            ahead, behind = rows[_key(row, "group")], rows[_key(row, "reference")]
+            if self._glossary[row["statistic"]].higher_is_better is False:
+                ahead, behind = behind, ahead
+            moved = "narrowed" if row["difference"] < 0 else "widened"
+            gaps.append(Gap(row, moved if row["midpoint_p"] < self._error else "moved", ahead, behind))
+        return sorted(gaps, key=lambda gap: (not gap.levels_down, -self._relative(gap.ahead, gap.row["difference"])))
+
+    def _gap_sentence(self, gap: Gap) -> str:
+        values = [self._amounts(row, "baseline_value", "value") for row in (gap.row, gap.ahead, gap.behind)]
+        return _says("gap", gap, self._title(gap.row), *values)
+
+    def _by_statistic(self, rows: list[Row]) -> list[str]:
+        """The largest first, by the limit that is nearest to no change. All samples are always named."""
+        by_statistic: dict[str, list[Row]] = {}
+        for row in sorted(rows, key=lambda row: -self._relative(row, max(row["low"], -row["high"]))):
+            by_statistic.setdefault(row["statistic"], []).append(row)
+        phrases = []
+        for found in by_statistic.values():
+            found.sort(key=lambda row: not (is_everyone(row) and row["class"] is None))
+            places = [_says("change", row, self._amounts(row, "baseline_value", "value")) for row in found]
+            phrases.append(f"{self._title(found[0])} in {text.joined(places, _MOST_PLACES)}")
+        return phrases
+
+    def _standing(self, model: str) -> list[str]:
+        overall, worst = [], []
+        for name in self._models.primary:
+            entry, standing = self._glossary[name], self._models.standing(model, name, self._options)
+            title = entry.short_title or entry.title
+            if not math.isnan(standing.overall.value):
+                overall.append(f"{title} {text.amounts(entry, standing.overall.value)[0]}")
+            known = {attribute: point for attribute, point in standing.worst.items() if point.group is not None}
+            if known and has_direction(entry):
+                attribute = min(known, key=lambda each: merit(entry, known[each].value))
+                value = text.amounts(entry, known[attribute].value)[0]
+                worst.append(_says("worst", title, value, attribute, known[attribute].group))
+        return [_says(macro, each) for macro, each in (("overall", overall), ("worst_groups", worst)) if each]
+
+    def _notes(self) -> list[str]:
+        models, notes = self._models, []
+        if left_out := {name: each.left_out for name, each in models.shared.items() if each.left_out}:
+            notes.append(_says("left_out", models.size, left_out))
+        first, *others = (report.options for report in models.reports.values())
+        differing = {name for each in others for name in first | each if first.get(name) != each.get(name)}
+        if differing := differing - _OF_A_MODEL:
+            notes.append(_says("options", sorted(differing)))
+        untested = [row for rows in self.rows.values() for row in rows if math.isnan(row["p_value"])]
+        if untested:
+            notes.append(_says("untested", untested, self._title(untested[0])))
+        if chosen := [name for name, each in models.reports.items() if each.data["metadata"].get("threshold_rule")]:
+            notes.append(_says("chosen_thresholds", chosen))
+        if warned := [name for name, each in models.reports.items() if each.data["caveats"]]:
+            notes.append(_says("warned", warned, models.reports[warned[0]].data["caveats"][0]))
+        return [*notes, _says("method", self._tests)]
+
+    def _title(self, row: Row) -> str:
+        entry = self._glossary[row["statistic"]]
+        return entry.short_title or entry.title
+
+    def _amounts(self, row: Row, *columns: str) -> list[str]:
+        return text.amounts(self._glossary[row["statistic"]], *(row[column] for column in columns))
+
+    def _relative(self, row: Row, change: float) -> float:
+        """In points for a statistic in [0, 1], and as a share of the larger value for any other."""
+        larger = max(abs(row["value"]), abs(row["baseline_value"]))
+        if self._glossary[row["statistic"]].is_share or not larger:
+            return abs(change)
+        return abs(change) / larger
+
+
+def _key(row: Row, side: str) -> tuple[str | None, ...]:
+    return row["attribute"], row[side], row["class"], row["statistic"]
+
+
+def _attribute(row: Row) -> str | None:
+    if is_everyone(row):
+        return None
+    return row["attribute"]
