@@ -99,7 +99,7 @@ def _among_the_baseline(evaluation: Evaluation, baseline: Evaluation) -> np.ndar
 
 
 def _is_scored(cohort: Cohort) -> np.ndarray:
-    """A finished score of NaN is a case that the model lacks. Two empty masks are not, as another model may err there."""
+    """A given score of NaN is a case that the model lacks. Two empty masks are not: another model may err there."""
     assert cohort.everyone is not None
     is_scored = np.full(rows_of(cohort), "true_volume" in cohort.everyone.columns)
     is_scored[positions(cohort.everyone.rows)] = True

@@ -26,7 +26,7 @@ def plot(scatters: Sequence[Scatter], models: Sequence[str], level: str) -> Plot
     sheet.figure.set_size_inches(wide + columns * (CHARACTER * max(map(width, labels)) + 0.6), high + 0.3)
     style = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handletextpad": 0.2}
     sheet.figure.legend(handles, labels, loc="outside right upper", ncols=columns, **style)
-    sheet.note(f"Bars are {level} intervals. On the dashed line, no group is behind.")
+    sheet.note(f"Bars are {level} intervals. On the dashed line, the group equals all samples.")
     return sheet.finish()
 
 
@@ -37,7 +37,8 @@ def _draw(axes: Axes, shown: Scatter) -> None:
         axes.plot([overall.value] * 2, [worst.low, worst.high], color=colour, linewidth=1, alpha=0.45)
         axes.plot([overall.low, overall.high], [worst.value] * 2, color=colour, linewidth=1, alpha=0.45)
         layer = 3 + number / 1000  # a number is covered together with its marker
-        axes.scatter(overall.value, worst.value, 150, colour, edgecolors="white", linewidths=0.6, zorder=layer)
+        area = 290 if number == 1 else 150  # the baseline still shows under a model that equals it
+        axes.scatter(overall.value, worst.value, area, colour, edgecolors="white", linewidths=0.6, zorder=layer)
         style = {"color": "white", "fontsize": FONT_SIZE - 2, "fontweight": "bold"}
         axes.text(overall.value, worst.value, str(number), style, ha="center", va="center_baseline", zorder=layer)
     if shown.markers:

@@ -79,10 +79,6 @@ class Summary:
     def _paragraph(self, model: str) -> Paragraph:
         rows, gaps = self.rows[model], self._gaps_of(model)
         found = {kind: [row for row in rows if row["verdict"] == kind] for kind in ("worse", "better", "changed")}
-        narrowed = [gap for gap in gaps if gap.moved == "narrowed"]
-        fixed = {(gap.row["statistic"], gap.row["attribute"]) for gap in narrowed}
-        fixed |= {(statistic, None) for statistic, _ in fixed}
-        costs = [row for row in found["worse"] if (row["statistic"], _attribute(row)) not in fixed]
         tested = [row for row in rows if not math.isnan(row["p_value"])]
         lines = [self._gap_sentence(gap) for gap in gaps[:_MOST_GAPS]]
         if gaps[_MOST_GAPS:]:
@@ -90,9 +86,26 @@ class Summary:
         lines += [_says("findings", kind, self._by_statistic(each)) for kind, each in found.items() if each]
         if tested and not lines:
             widest = max(tested, key=lambda row: self._relative(row, row["high"] - row["low"]))
-            lines.append(_says("unsettled", widest, self._title(widest), self._amounts(widest, "low", "high")))
-        headline = _says("headline", found, gaps, narrowed, costs, tested)
+            lines.append(
+                _says("unsettled", widest, self._title(widest["statistic"]), self._amounts(widest, "low", "high"))
+            )
+        headline = _says("headline", self._titles(found, gaps), bool(tested))
         return Paragraph(model, headline, [*lines, *self._standing(model)])
+
+    def _titles(self, found: dict[str, list[Row]], gaps: list[Gap]) -> dict[str, list[str]]:
+        """The statistics that have each kind of finding."""
+        narrowed = [gap for gap in gaps if gap.moved == "narrowed"]
+        kinds = found | {
+            kind: [gap.row for gap in gaps if gap.moved == kind] for kind in ("narrowed", "widened", "moved")
+        }
+        kinds["levelled"] = [gap.row for gap in narrowed if gap.only_levels_down]
+        kinds["raised"] = [gap.row for gap in narrowed if not gap.only_levels_down]
+        kinds["costs"] = [row for row in found["worse"] if row["statistic"] not in _statistics(kinds["narrowed"])]
+        primary = self._models.primary
+        return {
+            kind: [self._title(name) for name in sorted(_statistics(rows), key=primary.index)]
+            for kind, rows in kinds.items()
+        }
 
     def _gaps_of(self, model: str) -> list[Gap]:
         """Those that closed at the better group's cost come first, and then the largest changes."""
@@ -108,7 +121,7 @@ class Summary:
 
     def _gap_sentence(self, gap: Gap) -> str:
         values = [self._amounts(row, "baseline_value", "value") for row in (gap.row, gap.ahead, gap.behind)]
-        return _says("gap", gap, self._title(gap.row), *values)
+        return _says("gap", gap, self._title(gap.row["statistic"]), *values)
 
     def _by_statistic(self, rows: list[Row]) -> list[str]:
         """The largest first, by the limit that is nearest to no change. All samples are always named."""
@@ -116,17 +129,17 @@ class Summary:
         for row in sorted(rows, key=lambda row: -self._relative(row, max(row["low"], -row["high"]))):
             by_statistic.setdefault(row["statistic"], []).append(row)
         phrases = []
-        for found in by_statistic.values():
+        for name, found in by_statistic.items():
             found.sort(key=lambda row: not (is_everyone(row) and row["class"] is None))
             places = [_says("change", row, self._amounts(row, "baseline_value", "value")) for row in found]
-            phrases.append(f"{self._title(found[0])} in {text.joined(places, _MOST_PLACES)}")
+            phrases.append(f"{self._title(name)} in {text.joined(places, _MOST_PLACES)}")
         return phrases
 
     def _standing(self, model: str) -> list[str]:
         overall, worst = [], []
         for name in self._models.primary:
             entry, standing = self._glossary[name], self._models.standing(model, name, self._options)
-            title = entry.short_title or entry.title
+            title = self._title(name)
             if not math.isnan(standing.overall.value):
                 overall.append(f"{title} {text.amounts(entry, standing.overall.value)[0]}")
             known = {attribute: point for attribute, point in standing.worst.items() if point.group is not None}
@@ -146,15 +159,15 @@ class Summary:
             notes.append(_says("options", sorted(differing)))
         untested = [row for rows in self.rows.values() for row in rows if math.isnan(row["p_value"])]
         if untested:
-            notes.append(_says("untested", untested, self._title(untested[0])))
+            notes.append(_says("untested", untested, self._title(untested[0]["statistic"])))
         if chosen := [name for name, each in models.reports.items() if each.data["metadata"].get("threshold_rule")]:
             notes.append(_says("chosen_thresholds", chosen))
         if warned := [name for name, each in models.reports.items() if each.data["caveats"]]:
             notes.append(_says("warned", warned, models.reports[warned[0]].data["caveats"][0]))
         return [*notes, _says("method", self._tests)]
 
-    def _title(self, row: Row) -> str:
-        entry = self._glossary[row["statistic"]]
+    def _title(self, statistic: str) -> str:
+        entry = self._glossary[statistic]
         return entry.short_title or entry.title
 
     def _amounts(self, row: Row, *columns: str) -> list[str]:
@@ -172,7 +185,5 @@ def _key(row: Row, side: str) -> tuple[str | None, ...]:
     return row["attribute"], row[side], row["class"], row["statistic"]
 
 
-def _attribute(row: Row) -> str | None:
-    if is_everyone(row):
-        return None
-    return row["attribute"]
+def _statistics(rows: list[Row]) -> set[str]:
+    return {row["statistic"] for row in rows}
