@@ -35,8 +35,8 @@ class Categories:
         return self.levels
 
     def sums(self, by_level: np.ndarray) -> np.ndarray:
-        """(..., levels + 1, columns) -> (..., conditions, columns)."""
-        return by_level[..., :-1, :]
+        """(..., codes, columns) -> (..., conditions, columns)."""
+        return by_level[..., : self.levels, :]
 
     def condition(self, index: int) -> list[Any]:
         return self.as_passed[index]
@@ -50,12 +50,16 @@ class Categories:
 
 @final
 class Ranges:
-    """Each condition is a run of neighbouring bins. `edges` has the outer limits too."""
+    """Each condition is a run of neighbouring bins. `edges` has the outer limits too.
 
-    def __init__(self, name: str, codes: np.ndarray, edges: list[float]) -> None:
+    A run with two inner ends has both on every `stride`th edge.
+    """
+
+    def __init__(self, name: str, codes: np.ndarray, edges: list[float], stride: int = 1) -> None:
         self.name, self.codes, self._edges, self.levels = name, codes, edges, len(edges) - 1
-        self._runs = [run for run in combinations(range(len(edges)), 2) if run != (0, self.levels)]
-        self._runs.sort(key=lambda run: run[0] > 0 and run[1] < self.levels)  # of equal rules, the first is shown
+        inner = range(1, self.levels)
+        self._runs = [(0, edge) for edge in inner] + [(edge, self.levels) for edge in inner]
+        self._runs += combinations(range(stride, self.levels, stride), 2)
         starts, stops = np.array(self._runs, int).reshape(-1, 2).T[..., None]
         bins = np.arange(self.levels + 1)
         self._covers = ((starts <= bins) & (bins < stops)).astype(np.float64)
@@ -64,8 +68,8 @@ class Ranges:
         return len(self._runs)
 
     def sums(self, by_level: np.ndarray) -> np.ndarray:
-        """(..., levels + 1, columns) -> (..., conditions, columns)."""
-        return self._covers @ by_level
+        """(..., codes, columns) -> (..., conditions, columns)."""
+        return self._covers[:, : by_level.shape[-2]] @ by_level
 
     def condition(self, index: int) -> tuple[float, float]:
         start, stop = self._runs[index]
@@ -102,7 +106,7 @@ def columns_of(evaluation: Evaluation, counted: np.ndarray, least: int, bins: in
             columns[attribute.name] = _of_attribute(batch, attribute, grouping, counted, bins)
     for name, (values, categories) in cohort.covariates.items():
         if categories is None:
-            columns[name] = _ranges(name, values, _cut_points(values[counted], bins))
+            columns[name] = _ranges(name, values, counted, bins, np.empty(0))
         else:
             codes = np.nan_to_num(values, nan=len(categories)).astype(np.int64)
             columns[name] = Categories(name, codes, categories, _as_passed(batch, COVARIATE + name, codes, categories))
@@ -122,9 +126,9 @@ def _of_attribute(batch: HostBatch, attribute: Attribute, grouping: Grouping, co
     numbers = np.where(np.isin(stored, list(batch.info.texts)), np.nan, stored.astype(np.float64))
     is_missing = codes == len(groups)
     values, markers = np.where(is_missing, np.nan, numbers), numbers[is_missing]
-    if isinstance(grouping.bins, list) and len(groups) <= bins:
+    if isinstance(grouping.bins, list):
         return Ranges(name, codes, _edges(values, grouping.bins, markers))
-    return _ranges(name, values, _cut_points(values[counted], bins), markers)
+    return _ranges(name, values, counted, bins, markers)
 
 
 def _as_passed(batch: HostBatch, column: str, codes: np.ndarray, labels: list[str]) -> list[list[Any]]:
@@ -151,16 +155,21 @@ def _without_rare(column: Column, counted: np.ndarray, least: int) -> Column:
     return Categories(column.name, codes[column.codes], labels, as_passed)
 
 
-def _ranges(name: str, values: np.ndarray, cut_points: list[float], markers: np.ndarray | None = None) -> Ranges:
+def _ranges(name: str, values: np.ndarray, counted: np.ndarray, bins: int, markers: np.ndarray) -> Ranges:
+    ordered = np.sort(values[counted])
+    ordered = ordered[np.isfinite(ordered)]
+    distinct = np.unique(ordered)
+    cut_points = _cut_points(ordered, distinct, bins)
     codes = np.searchsorted(cut_points, values, side="right")
     codes[~(values < math.inf)] = len(cut_points) + 1
-    return Ranges(name, codes, _edges(values, cut_points, markers))
+    is_fine = len(distinct) > bins and len(cut_points) > 5  # narrow ranges are many, and cost the others their power
+    return Ranges(name, codes, _edges(values, cut_points, markers), 2 if is_fine else 1)
 
 
-def _edges(values: np.ndarray, cut_points: list[float], markers: np.ndarray | None) -> list[float]:
+def _edges(values: np.ndarray, cut_points: list[float], markers: np.ndarray) -> list[float]:
     """The outer ones are infinite, unless that would take in a number that marks a missing value, such as -1."""
     low, high = -math.inf, math.inf
-    if markers is not None and cut_points:
+    if markers.size and cut_points:
         lowest, highest = np.nanmin(np.append(values, cut_points)), np.nanmax(np.append(values, cut_points))
         if (below := markers[markers < lowest]).size:
             low = _roundest(below.max(), lowest)
@@ -169,10 +178,8 @@ def _edges(values: np.ndarray, cut_points: list[float], markers: np.ndarray | No
     return [low, *cut_points, high]
 
 
-def _cut_points(values: np.ndarray, bins: int) -> list[float]:
+def _cut_points(ordered: np.ndarray, distinct: np.ndarray, bins: int) -> list[float]:
     """Round numbers near the quantiles; or between all the values, if those are few."""
-    ordered = np.sort(values[np.isfinite(values)])
-    distinct = np.unique(ordered)
     below = np.arange(len(distinct) - 1)
     above = below + 1
     if len(distinct) > bins:
@@ -198,8 +205,7 @@ def _roundest(low: float, high: float) -> float:
         return 0.0
     first = -math.floor(math.log10(max(abs(low), abs(high))))
     for digits in range(first, min(first + 15, 300)):
-        step = 10.0**-digits
-        for candidate in (round(float(high), digits), round(float(high) - step / 2, digits)):
+        for candidate in (round(float(low / 2 + high / 2), digits), round(float(high), digits)):
             if low < candidate <= high:
                 return candidate
     return float(high)

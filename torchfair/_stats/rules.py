@@ -29,11 +29,12 @@ class Rules:
         from scipy.sparse import csc_array
 
         self._columns = columns
-        self._shape = [column.levels + 1 for column in columns]
+        codes = [column.codes[rows] for column in columns]
+        self._shape = [max(column.levels, int(each.max()) + 1) for column, each in zip(columns, codes, strict=True)]
         self._sets = [each for size in range(1, depth + 1) for each in combinations(range(len(columns)), size)]
         self._starts = np.cumsum([0, *(math.prod(len(columns[index]) for index in each) for each in self._sets)])
         self.size = int(self._starts[-1])
-        self.cell_of_row = _cells([column.codes[rows] for column in columns], self._shape)
+        self.cell_of_row = _cells(codes, self._shape)
         self.cells = int(self.cell_of_row.max()) + 1
         example = np.empty(self.cells, np.int64)
         example[self.cell_of_row] = rows

@@ -15,11 +15,12 @@ from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.rules import Rule, Rules, count_rules, members
 
 FOLDS = 5
-_BINS = (10, 8, 6, 5, 4)  # of a number: the most that give no more than `_USUAL_RULES`
+_BINS = (10, 5, 4)  # of a number: the most that give no more than `_USUAL_RULES`
 _USUAL_RULES, _MOST_RULES = 50_000, 1_000_000
 _MOST_SETS, _MOST_SETS_BY_SAMPLES = 5_000, 300_000_000  # sets of columns
 _ENOUGH_EXCEEDING = 20  # permutations, after which p is plainly large (Besag and Clifford, Biometrika 78:301, 1991)
-_AT_ONCE, _MOST_SUMS = 25, 2**23  # permutations, and the numbers that they may take
+_ROTATED_FROM = 5_000  # patients
+_AT_ONCE, _MOST_SUMS = 25, 2**24  # permutations, and the numbers that they may take
 
 
 class Outcomes(NamedTuple):
@@ -68,13 +69,13 @@ def search(
     fold_of_row = np.full(len(evaluation.cohort.attributes[0].codes), -1)
     fold_of_row[outcomes.rows] = fold[unit_of_row]
 
-    sizes = _sums(rules, units.cell, [units.samples])[:, 0]
+    sizes = _sums(rules, [(units.cell, units.samples)])[:, 0]
     allowed = np.minimum(sizes, len(outcomes.rows) - sizes) >= fewest_samples
     is_left = np.ones(len(units.cell), bool)
     subgroups: list[Subgroup] = []
     while len(subgroups) < top and _varies(units.value[is_left]):
         left = units.take(is_left)
-        counts = _sums(rules, left.cell, [np.ones(len(left.cell))])[:, 0]
+        counts = _sums(rules, [(units.cell, is_left)])[:, 0]
         candidates = np.flatnonzero(allowed & (np.minimum(counts, len(left.cell) - counts) >= fewest_units))
         test = _Test(rules, candidates, left, outcomes.two_sided)
         best = test.best(fold[is_left])
@@ -88,7 +89,7 @@ def search(
 
         inside = np.zeros(len(units.cell), bool)
         inside[unit_of_row] = members(rules[number])[outcomes.rows]
-        shared = _sums(rules, units.cell, [units.samples * inside])[:, 0]
+        shared = _sums(rules, [(units.cell, units.samples * inside)])[:, 0]
         allowed &= 2 * shared < np.minimum(sizes, sizes[number])
         is_left &= ~inside
     return subgroups
@@ -140,8 +141,9 @@ def _varies(values: np.ndarray) -> bool:
     return len(values) > 0 and np.ptp(values) > 1e-12 * np.abs(values).max()
 
 
-def _sums(rules: Rules, cells: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    return rules.sums(np.stack([np.bincount(cells, column, rules.cells) for column in columns], 1))
+def _sums(rules: Rules, columns: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """(rules, columns). A column is each unit's cell, and its number."""
+    return rules.sums(np.array([np.bincount(cells, numbers, rules.cells) for cells, numbers in columns]).T)
 
 
 def _summable(values: np.ndarray) -> np.ndarray:
@@ -165,7 +167,7 @@ class _Test:
         self._observed = self._by_candidate(self._moments)
 
     def _by_candidate(self, columns: list[np.ndarray]) -> np.ndarray:
-        return _sums(self._rules, self._units.cell, columns)[self._candidates].T
+        return _sums(self._rules, [(self._units.cell, column) for column in columns]).T[:, self._candidates]
 
     def best(self, fold: np.ndarray) -> tuple[float, int, list[int]] | None:
         """The largest t, its rule, and the rule that is found without each fold. None if no rule is worse."""
@@ -179,12 +181,14 @@ class _Test:
         if not t.max(initial=0) > 1e-6:
             return None
         winner = t.argmax()
-        direction = np.sign(signed[winner])
-        without_each_fold = []
-        for index in range(FOLDS):
-            moments = [moment * (fold != index) for moment in self._moments]
-            totals = np.array([moment.sum() for moment in moments])
-            without_each_fold.append((direction * _t(self._by_candidate(moments), totals)).argmax())
+        cells = self._units.cell * FOLDS + fold
+        by_cell = np.array([np.bincount(cells, moment, self._rules.cells * FOLDS) for moment in self._moments])
+        by_cell = by_cell.reshape(len(self._moments), -1, FOLDS)
+        by_rule = self._rules.sums(np.hstack(list(by_cell)))[self._candidates].T.reshape(len(by_cell), FOLDS, -1)
+        without_each_fold = [
+            (np.sign(signed[winner]) * _t(self._observed - by_rule[:, index], self._totals - totals)).argmax()
+            for index, totals in enumerate(by_cell.sum(1).T)
+        ]
         return t[winner], self._candidates[winner], self._candidates[without_each_fold].tolist()
 
     def p_value(self, t: float, resamples: int, generator: np.random.Generator) -> float:
@@ -192,29 +196,50 @@ class _Test:
         if not resamples:
             return math.nan
         exceeding = 0
-        for draws, largest in enumerate(self._null_maxima(resamples, generator), 1):
-            exceeding += largest >= t * (1 - 1e-9)
+        for draws, exceeds in enumerate(self._exceedances(t * (1 - 1e-9), resamples, generator), 1):
+            exceeding += exceeds
             if exceeding == _ENOUGH_EXCEEDING:
                 return exceeding / draws
         return (exceeding + 1) / (resamples + 1)
 
-    def _null_maxima(self, resamples: int, generator: np.random.Generator) -> Iterator[float]:
-        rules, strata = self._rules, _strata(self._units)
+    def _exceedances(self, t: float, resamples: int, generator: np.random.Generator) -> Iterator[bool]:
+        """Whether any candidate reaches `t`, in each permutation."""
+        strata = [generator.permutation(stratum) for stratum in _strata(self._units)]
         cells = [self._units.cell[stratum] for stratum in strata]
-        order = np.concatenate(strata, axis=None)
-        moving = 4 if _varies(self._units.weight) else 2
-        moments = [moment[order] for moment in self._moments[:moving]]
-        step = int(np.clip(_MOST_SUMS // (moving * max(rules.size, rules.cells)), 1, _AT_ONCE))
+        is_weighted = _varies(self._units.weight)
+        moving = self._moments if is_weighted else self._moments[:2]
+        moving = [moment[np.concatenate(strata, axis=None)] for moment in moving]
+        # Under the pooled variance t is at its largest. Most permutations fall short of even that, and need no more.
+        needed = np.full((self._rules.size, 1), np.inf)
+        weight, size = self._observed[2], self._totals[2]
+        needed[self._candidates, 0] = 0.999 * t * np.sqrt(self._totals[1] * weight * (size - weight)) / size
+        step = int(np.clip(_MOST_SUMS // (len(moving) * max(self._rules.size, len(moving[0]))), 1, _AT_ONCE))
         for start in range(0, resamples, step):
-            by_cell = np.empty((min(step, resamples - start), moving, rules.cells))
-            for draw in by_cell:
-                swapped = np.concatenate([each.take(generator.permutation(len(each)), 0) for each in cells], axis=None)
-                for sums, moment in zip(draw, moments, strict=True):
-                    sums[:] = np.bincount(swapped, moment, rules.cells)
-            by_rule = rules.sums(by_cell.reshape(-1, rules.cells).T)[self._candidates].T
-            for draw in by_rule.reshape(len(by_cell), moving, -1):
-                t = _t([*draw, *self._observed[moving:]], self._totals)
-                yield float(max(t.max(), -t.min()) if self._two_sided else t.max())
+            swaps = [_swapped(cells, generator) for _ in range(min(step, resamples - start))]
+            exceeds = np.ones(len(swaps), bool)
+            if not is_weighted:
+                deviations = _sums(self._rules, [(swap, moving[0]) for swap in swaps])
+                exceeds = ((np.abs(deviations) if self._two_sided else deviations) >= needed).any(0)
+            if len(draws := np.flatnonzero(exceeds)):
+                sums = _sums(self._rules, [(swaps[draw], moment) for draw in draws for moment in moving])
+                for draw, moments in zip(draws, np.split(sums[self._candidates].T, len(draws)), strict=True):
+                    permuted = _t([*moments, *self._observed[len(moving) :]], self._totals)
+                    exceeds[draw] = (np.abs(permuted) if self._two_sided else permuted).max() >= t
+            yield from exceeds.tolist()
+
+
+def _swapped(strata: list[np.ndarray], generator: np.random.Generator) -> np.ndarray:
+    """Of many patients in a random order, a rotation is as good as a shuffle, and far quicker.
+
+    Rotations are a group, so the test stays exact.
+    """
+    swapped = [
+        np.roll(each, generator.integers(len(each)), 0)
+        if len(each) >= _ROTATED_FROM
+        else each[generator.permutation(len(each))]
+        for each in strata
+    ]
+    return np.concatenate(swapped, axis=None)
 
 
 def _strata(units: _Units) -> list[np.ndarray]:
