@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from cpuinfo import get_cpu_info
 
-from benchmarks import analyses, classification, counts, features, scaling, segmentation, surfaces
+from benchmarks import analyses, classification, counts, features, scaling, segmentation, subgroups, surfaces
 from benchmarks.harness import Race, Reading, as_numbers, side_by_side
 
 SECTIONS = {
@@ -27,10 +27,12 @@ SECTIONS = {
         features.streams,
         features.saved,
         classification.intervals,
+        subgroups.subgroups,
         analyses.analyses,
         scaling.callback,
         scaling.time_ratios,
         scaling.memory,
+        subgroups.million_rows,
         surfaces.whole_body,
         segmentation.bandwidth,
     )

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks.simulation import case_mix, contrasts, families, spots, trials
+from benchmarks.simulation import case_mix, contrasts, families, spots, subgroups, trials
 from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
 
 _ABSENT = "its data file is absent"
@@ -81,12 +81,25 @@ def spot_table(runs: int) -> None:
     row("worst group's TPR at the chosen threshold", "", percent(spots.at_chosen_threshold(runs)), "", "")
 
 
+def subgroup_table(runs: int) -> None:
+    estimates = "fair, as found", "fair, cross-fitted", "planted, cross-fitted"
+    header("population", "effect", "false alarms", "found", "second row", *estimates)
+    for setting in subgroups.SETTINGS:
+        try:
+            found = subgroups.outcome(setting, runs, runs // 2)
+        except FileNotFoundError:
+            row(setting.name, _ABSENT)
+            continue
+        row(setting.name, setting.effect, *map(percent, found[:3]), *(shown(each, 3) for each in found[3:]))
+
+
 TABLES = {
     "families": family_table,
     "contrasts": contrast_table,
     "case-mix": case_mix_table,
     "gaps": gap_table,
     "spots": spot_table,
+    "subgroups": subgroup_table,
 }
 
 

@@ -14,6 +14,7 @@ from torchfair._data.groups.grouping import Grouping
 from torchfair._data.host import HostBatch
 from torchfair._stats.evaluation import Evaluation
 
+_MOST_DECLARED_BINS = 20  # more give way to quantiles
 _LEEWAY = 0.3  # of a bin's samples, by which a cut point may move to be a round number
 
 
@@ -126,7 +127,7 @@ def _of_attribute(batch: HostBatch, attribute: Attribute, grouping: Grouping, co
     numbers = np.where(np.isin(stored, list(batch.info.texts)), np.nan, stored.astype(np.float64))
     is_missing = codes == len(groups)
     values, markers = np.where(is_missing, np.nan, numbers), numbers[is_missing]
-    if isinstance(grouping.bins, list):
+    if isinstance(grouping.bins, list) and len(groups) <= _MOST_DECLARED_BINS:
         return Ranges(name, codes, _edges(values, grouping.bins, markers))
     return _ranges(name, values, counted, bins, markers)
 

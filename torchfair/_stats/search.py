@@ -19,6 +19,7 @@ _BINS = (10, 5, 4)  # of a number: the most that give no more than `_USUAL_RULES
 _USUAL_RULES, _MOST_RULES = 50_000, 1_000_000
 _MOST_SETS, _MOST_SETS_BY_SAMPLES = 5_000, 300_000_000  # sets of columns
 _ENOUGH_EXCEEDING = 20  # permutations, after which p is plainly large (Besag and Clifford, Biometrika 78:301, 1991)
+_NEARLY = 0.05
 _ROTATED_FROM = 5_000  # patients
 _AT_ONCE, _MOST_SUMS = 25, 2**24  # permutations, and the numbers that they may take
 
@@ -170,7 +171,7 @@ class _Test:
         return _sums(self._rules, [(self._units.cell, column) for column in columns]).T[:, self._candidates]
 
     def best(self, fold: np.ndarray) -> tuple[float, int, list[int]] | None:
-        """The largest t, its rule, and the rule that is found without each fold. None if no rule is worse."""
+        """The winner's t, its rule, and the rule that is found without each fold. None if no rule is worse."""
         signed = _t(self._observed, self._totals)
         t = signed
         if self._two_sided:  # only a mean that is further from 0 than the others' is worse
@@ -180,15 +181,15 @@ class _Test:
             t = np.nan_to_num(signed * np.sign(midway))
         if not t.max(initial=0) > 1e-6:
             return None
-        winner = t.argmax()
+        winner = _winner(t, self._observed, self._totals)
         cells = self._units.cell * FOLDS + fold
         by_cell = np.array([np.bincount(cells, moment, self._rules.cells * FOLDS) for moment in self._moments])
         by_cell = by_cell.reshape(len(self._moments), -1, FOLDS)
         by_rule = self._rules.sums(np.hstack(list(by_cell)))[self._candidates].T.reshape(len(by_cell), FOLDS, -1)
-        without_each_fold = [
-            (np.sign(signed[winner]) * _t(self._observed - by_rule[:, index], self._totals - totals)).argmax()
-            for index, totals in enumerate(by_cell.sum(1).T)
-        ]
+        without_each_fold = []
+        for index, in_fold in enumerate(by_cell.sum(1).T):
+            inside, totals = self._observed - by_rule[:, index], self._totals - in_fold
+            without_each_fold.append(_winner(np.sign(signed[winner]) * _t(inside, totals), inside, totals))
         return t[winner], self._candidates[winner], self._candidates[without_each_fold].tolist()
 
     def p_value(self, t: float, resamples: int, generator: np.random.Generator) -> float:
@@ -251,6 +252,17 @@ def _strata(units: _Units) -> list[np.ndarray]:
     widths = np.diff(first, append=len(units.subject))
     kinds = widths * 64 + np.frexp(np.add.reduceat(units.samples, first))[1]
     return [first[kinds == kind, None] + np.arange(kind // 64) for kind in np.flatnonzero(np.bincount(kinds))]
+
+
+def _winner(t: np.ndarray, inside: np.ndarray, totals: np.ndarray) -> int:
+    """Of the rules whose t is nearly the largest, the one that explains most of the variance.
+
+    Rare failures raise their subgroup's own variance, so the largest t is often that of a wider, diluted rule.
+    """
+    near = np.flatnonzero(t >= t.max() - _NEARLY * abs(t.max()))
+    deviation, _, weight, _ = inside[:, near]
+    excess = deviation - weight * totals[0] / totals[2]
+    return int(near[(excess**2 / (weight * (totals[2] - weight)).clip(1e-300)).argmax()])
 
 
 def _t(inside: np.ndarray | list[np.ndarray], totals: np.ndarray) -> np.ndarray:
