@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.simulation import case_mix, contrasts, families, spots, trials
+from benchmarks.simulation import case_mix, contrasts, families, spots, subgroups, trials
 from benchmarks.simulation.settings import AUC, IMPACT, MEAN, RATE
 from benchmarks.simulation.trials import Design
 
@@ -77,3 +77,12 @@ def test_adjusting_for_size_accuses_no_group_that_differs_in_size_alone(patients
 def test_a_fair_model_is_seldom_accused_anywhere(name, runs):
     _, accused, if_not_adjusted = run(families.outcome, named(families.FAMILIES, name), runs)
     assert accused <= most(runs) < if_not_adjusted
+
+
+@pytest.mark.parametrize(
+    ("name", "found"), [("2% failures", 0.64), ("the same by patient", 0.99), ("unequal variances", 0.5)]
+)
+def test_the_search_seldom_accuses_a_fair_model_and_finds_a_planted_subgroup(name, found):
+    outcome = run(lambda setting, runs: subgroups.outcome(setting, runs, 8), named(subgroups.SETTINGS, name), 30)
+    assert outcome.false_alarms <= most(30) and outcome.found >= stats.binom.ppf(0.01, 8, found) / 8
+    assert abs(outcome.fair_difference) < outcome.fair_naive / 4

@@ -220,7 +220,7 @@ class _Test:
             exceeds = np.ones(len(swaps), bool)
             if not is_weighted:
                 deviations = _sums(self._rules, [(swap, moving[0]) for swap in swaps])
-                exceeds = ((np.abs(deviations) if self._two_sided else deviations) >= needed).any(0)
+                exceeds[:] = ((np.abs(deviations) if self._two_sided else deviations) >= needed).any(0)
             if len(draws := np.flatnonzero(exceeds)):
                 sums = _sums(self._rules, [(swaps[draw], moment) for draw in draws for moment in moving])
                 for draw, moments in zip(draws, np.split(sums[self._candidates].T, len(draws)), strict=True):
