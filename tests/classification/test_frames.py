@@ -1,5 +1,7 @@
 """Column names pair `preds` with `target`, and name the classes."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +11,14 @@ from sklearn.metrics import recall_score, roc_auc_score
 from support import real_data
 from torch.utils.data import DataLoader
 
-from torchfair import AUCGap, ClassificationFairness, EqualOpportunityDifference, FairnessCallback, evaluate
+from torchfair import (
+    AccuracyGap,
+    AUCGap,
+    ClassificationFairness,
+    EqualOpportunityDifference,
+    FairnessCallback,
+    evaluate,
+)
 from torchfair import functional as F
 
 RANDOM = np.random.default_rng(0)
@@ -30,6 +39,7 @@ FORMS = {
     "polars": (pl.DataFrame(SCORES.to_dict("list")), pl.DataFrame(LABELS[NAMES[::-1]].to_dict("list")), {}),
     "prefixes": (SCORES.add_prefix("prob_"), LABELS[NAMES[::-1]].add_suffix(" (true)"), {}),
     "class_names sets the order": (SCORES[NAMES[::-1]], LABELS[sorted(NAMES)], {"num_labels": 3, "class_names": NAMES}),
+    "camel case": (SCORES.rename(columns=str.title).add_prefix("prob"), LABELS[NAMES[::-1]], {}),
     "no shared name": (SCORES, LABELS.set_axis(["a", "b", "c"], axis=1), {"num_labels": 3}),
     "yes and no": (SCORES, LABELS.replace({1: "YES", 0: "NO"}), {}),
     "yes and no, named": (
@@ -53,6 +63,40 @@ def test_labels_are_paired_by_name(form, declared):
     assert metric.compute().tolist() == pytest.approx(GAPS, abs=1e-6)
 
 
+def as_polars(frame):
+    return pl.DataFrame(frame.to_dict("list"))
+
+
+@rows_and_counts
+@pytest.mark.parametrize("library", [pd.DataFrame, as_polars])
+@pytest.mark.parametrize("options", [{}, {"num_labels": 3}, {"num_labels": 3, "class_names": ["a", "b", "c"]}])
+def test_later_batches_take_the_order_of_the_first(options, library, declared):
+    metric = EqualOpportunityDifference(threshold=[0.5] * 3, average=None, **options, **declared)
+    for start, order in zip(range(0, 200, 50), permutations(NAMES), strict=False):
+        rows = slice(start, start + 50)
+        value = metric(library(SCORES[list(order)][rows]), library(LABELS[list(order)[::-1]][rows]), GROUP[rows])
+        alone = F.equal_opportunity_difference(SCORES[rows], LABELS[rows], GROUP[rows], threshold=0.5, average=None)
+        assert value.tolist() == alone.tolist()
+    assert metric.compute().tolist() == pytest.approx(GAPS, abs=1e-6)
+
+
+@pytest.mark.parametrize("target", [LABELS.idxmax(axis=1), pd.get_dummies(LABELS.idxmax(axis=1))])
+def test_later_batches_of_several_classes_take_that_order_too(target):
+    metric = AccuracyGap(num_classes=3)
+    metric.update(SCORES[:90], target[:90], GROUP[:90])
+    metric.update(SCORES[NAMES[::-1]][90:], target[90:], GROUP[90:])
+    right = (SCORES.idxmax(axis=1) == LABELS.idxmax(axis=1)).groupby(GROUP).mean()
+    assert list(metric.by_group().values()) == pytest.approx(right.tolist())
+
+
+@pytest.mark.parametrize("target", [LABELS.to_numpy(), LABELS.set_axis(["a", "b", "c"], axis=1)])
+def test_columns_that_are_paired_by_position_must_keep_their_order(target):
+    metric = AUCGap(num_labels=3, class_names=["x", "y", "z"])
+    metric.update(SCORES, target, GROUP)
+    with pytest.raises(ValueError, match="select them in one order"):
+        metric.update(SCORES[NAMES[::-1]], target, GROUP)
+
+
 def test_names_reach_the_report_and_survive_a_checkpoint():
     metric, loaded = (ClassificationFairness(threshold=[0.5] * 3) for _ in range(2))
     metric.update(SCORES, LABELS[NAMES[::-1]], GROUP)
@@ -67,8 +111,10 @@ def test_names_that_cannot_be_paired_are_refused_and_lose_nothing():
     metric.update(SCORES, LABELS, GROUP)
     with pytest.raises(ValueError, match="only one of them has 'nodule', 'oedema'"):
         metric.update(SCORES, LABELS.rename(columns={"nodule": "oedema"}), GROUP)
-    with pytest.raises(ValueError, match="same column names.*class_names"):
-        metric.update(SCORES[NAMES[::-1]], LABELS, GROUP)
+    with pytest.raises(ValueError, match="same column names"):
+        metric.update(SCORES.rename(columns={"nodule": "oedema"}), LABELS.rename(columns={"nodule": "oedema"}), GROUP)
+    with pytest.raises(ValueError, match="only one of them has 'nodule', 'nodules'"):
+        metric.update(SCORES.add_prefix("p_"), LABELS.rename(columns={"nodule": "nodules"}).add_prefix("y_"), GROUP)
     with pytest.raises(ValueError, match="its own name"):
         metric.update(SCORES.set_axis(["a", "A", "b"], axis=1), LABELS, GROUP)
     assert metric.compute() == pytest.approx(np.mean(GAPS), abs=1e-6)

@@ -220,7 +220,21 @@ def test_deciles_beside_pos_label_are_not_taken_for_classes(dtype):
     data = DECILES.astype(dtype), TARGET + 1, GROUP
     with pytest.raises(ValueError, match="score_type"):
         F.equal_opportunity_difference(*data, pos_label=2, threshold=0.5)
-    assert F.auc_gap(*data, pos_label=2) == F.auc_gap(DECILES / 10, TARGET, GROUP)
+    expected = F.auc_gap(DECILES / 10, TARGET, GROUP)
+    assert F.auc_gap(*data, pos_label=2, score_type="raw") == expected
+    assert F.auc_gap(data[0], np.where(TARGET, "ill", "well"), GROUP, pos_label="ill") == expected
+
+
+def test_a_predicted_class_that_the_target_lacks():
+    words, predicted = np.array(["nevus", "melanoma", "keratosis"]), changed((PREDS > 0.5).astype(int), 0, 2)
+    value = F.equal_opportunity_difference(words[predicted], words[TARGET], GROUP, pos_label="melanoma")
+    assert value == tpr_gap(predicted == 1, TARGET)
+    for preds, target, positive in (
+        (predicted, TARGET, 1),
+        (np.where(PREDS > 0.5, "mel", "nevus"), words[TARGET], "melanoma"),
+    ):
+        with pytest.raises(ValueError, match="which target lacks.*booleans"):
+            F.equal_opportunity_difference(preds, target, GROUP, pos_label=positive)
 
 
 @rows_and_counts

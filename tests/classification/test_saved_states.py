@@ -113,8 +113,8 @@ CASES = {
 REPORTED = {"ClassificationFairness": "auc", "ScoreFairness": "mean_error", "RegressionFairness": "mae"}
 
 
-def loaded(version, name, metric):
-    stored = json.loads((Path(__file__).parents[1] / "formats" / f"state_{version}_samples.json").read_text())[name]
+def loaded(version, name, metric, kind="samples"):
+    stored = json.loads((Path(__file__).parents[1] / "formats" / f"state_{version}_{kind}.json").read_text())[name]
     metric.load_state_dict(
         {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
     )
@@ -137,6 +137,15 @@ def test_a_saved_state_keeps_its_value_and_takes_more_samples(version, name):
     again = getattr(torchfair, case.metric)(**case.options)
     again.load_state_dict(metric.state_dict())
     assert by_group(again) == pytest.approx(np.array(case.by_group), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["scores", "classes"])
+def test_whole_numbers_beside_pos_label_keep_the_reading_of_their_release(name):
+    preds = {"scores": [-3.0, 5, -4, 2, 6, -1, 7, 1], "classes": [2.0, 1, 3, 2, 2, 1, 1, 1]}[name]
+    metric = torchfair.EqualOpportunityDifference(pos_label=2, threshold=0.5)
+    # Saved after update(preds, [2, 2, 2, 2, 2, 2, 2, 1], [0, 0, 0, 0, 1, 1, 1, 1]).
+    found = np.array(preds) > 0 if name == "scores" else np.array(preds) == 2
+    assert by_group(loaded(2, name, metric, "whole_numbers")) == pytest.approx([found[:4].mean(), found[4:7].mean()])
 
 
 @pytest.mark.parametrize("version", [1, 2])

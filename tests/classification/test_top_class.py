@@ -68,6 +68,16 @@ def test_seventy_percent_right_is_not_ninety_four():
         report.require({"accuracy_gap": 0.1})
 
 
+def test_a_report_says_whose_decisions_its_rates_are():
+    assert (
+        "at its own threshold, while accuracy is of the top class"
+        in evaluate(LOGITS, CLASSES, GROUP, num_classes=4).explain()
+    )
+    report = evaluate(LOGITS.argmax(1), CLASSES, GROUP, num_classes=4)
+    assert "own threshold" not in report.explain()
+    assert report.by_group["tpr"].tolist() == pytest.approx(by_group(balanced_accuracy_score))
+
+
 def test_a_group_that_lacks_a_class_is_named():
     with pytest.warns(FairnessWarning, match="Some groups lack a class"):
         metric = Disparity("balanced_accuracy", "worst", num_classes=3)

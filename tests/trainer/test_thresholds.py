@@ -176,10 +176,23 @@ def test_a_test_whose_logits_are_all_positive(trainer):
     assert found(fairness.report) == counts(test["x"] > CUT + 1, test["y"])
 
 
-def test_a_sigmoid_in_one_step_only(trainer):
+def test_a_sigmoid_in_one_step_only_is_named(trainer):
     fairness = callback()
-    with pytest.warns(FairnessWarning, match="converted by the sigmoid"):
+    with pytest.warns(FairnessWarning, match="same kind of scores from both steps"):
         validate_then_test(trainer(fairness), VAL, TEST | {"x": TEST["x"].sigmoid()})
+    assert fairness.report.by_group["tpr"].isna().all()
+
+
+def test_a_checkpoint_of_release_0_2_keeps_its_threshold(trainer, tmp_path):
+    _, path = fit(trainer, callback())
+    saved = torch.load(path)
+    for validation in saved["torchfair_thresholds"].values():
+        for kept in validation["cuts"]:
+            del kept["classes"]
+            kept |= {"scores": 120, "in_unit_range": 30}
+    torch.save(saved, tmp_path / "older.ckpt")
+    fairness = callback()
+    trainer(fairness).test(Shifting(), loader(TEST), ckpt_path=tmp_path / "older.ckpt", verbose=False)
     assert found(fairness.report) == EXPECTED
 
 

@@ -182,9 +182,10 @@ def same_memory(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> bool:
 class BatchBuilder:
     """Collects one batch's columns, and checks what can be checked without looking at a tensor's values."""
 
-    __slots__ = ("columns", "flags", "names", "texts")
+    __slots__ = ("columns", "earlier_flags", "flags", "names", "texts")
 
-    def __init__(self) -> None:
+    def __init__(self, earlier_flags: frozenset[str] = frozenset()) -> None:
+        self.earlier_flags = earlier_flags  # of the batches that this one continues
         self.columns: dict[str, Tensor] = {}
         self.texts: dict[int, str] = {}
         self.flags: list[str] = []

@@ -17,7 +17,7 @@ class Validation:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(data["weights"], [kept and KeptThresholds(**kept) for kept in data["cuts"]])
+        return cls(data["weights"], [kept and KeptThresholds.from_dict(kept) for kept in data["cuts"]])
 
     def for_test(self, weights: str, loaders: int) -> list[KeptThresholds | None]:
         """With as many loaders as validation had, each takes its counterpart's. Otherwise all take the first's."""

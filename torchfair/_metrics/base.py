@@ -106,7 +106,7 @@ class SampleMetric(SyncedMetric, Resamplable):
     def _add(self, arguments: dict[str, Any]) -> None:
         if self._is_resampled:
             require_resampled(arguments)
-        batch = self._task.read(arguments)
+        batch = self._task.read(arguments, self._state.info.flags)
         self._append(batch)
         if self._forwarded is not None:
             self._forwarded.batches.append(batch)

@@ -55,26 +55,26 @@ class Task(ABC):
         """The arguments that are taken by position, which end with the groups."""
         return cls.arguments[: cls.arguments.index("groups") + 1]
 
-    def read(self, arguments: Mapping[str, Any]) -> Batch:
+    def read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str] = frozenset()) -> Batch:
         """One batch. Wrong shapes and types fail here; values are not looked at."""
         # How plain vectors are read depends only on their form, so a batch like the last one needs no second look.
         vectors, form = plain_vectors(arguments)
         known, names, info = self._latest
         if vectors and form == known:
             return Batch(dict(zip(names, vectors, strict=True)), info)
-        batch = self._read(arguments)
+        batch = self._read(arguments, earlier_flags)
         if vectors and same_memory(vectors, batch.columns.values()):
             self._latest = form, tuple(batch.columns), batch.info
         return batch
 
-    def _read(self, arguments: Mapping[str, Any]) -> Batch:
+    def _read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str]) -> Batch:
         for name, value in arguments.items():
             if value is not None and name not in self.arguments:
                 raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
         # The outputs come first, so they choose the rows of a larger table of metadata.
         names = sorted(arguments, key=SHARED_ARGUMENTS.__contains__)
         data = {name: arguments[name] for name in names if arguments[name] is not None}
-        builder = BatchBuilder()
+        builder = BatchBuilder(earlier_flags)
         if aligned(data):
             builder.flags.append(PAIRED_BY_LABEL)
         if self.settings.weighting == "subject":

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, final
 
-import numpy as np
-
 from torchfair._data.values import identity
 from torchfair._options import Settings, logit, sigmoid
 from torchfair._stats.samples import Cohort
@@ -15,7 +13,6 @@ from torchfair._tasks.classification.predictions import BinaryPredictions, Group
 from torchfair._tasks.classification.readings import NOTES
 
 _MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names", "threshold_by")
-_IMPOSSIBLE = 1e-12
 _Kept = float | dict[str, Any] | None  # a dict has one for each group
 
 
@@ -26,19 +23,20 @@ class KeptThresholds:
 
     values: list[_Kept]  # one for each label, on the scale of the scores, so no conversion rounds them
     reading: str
-    scores: int  # how many there were
-    in_unit_range: int  # how many of those lay in [0, 1]
     options: dict[str, Any]
     origin: dict[str, Any]  # for a report's metadata
-    classes: list[str] | None = None  # the labels' names, which may come from column names; None in 0.2's checkpoints
+    classes: list[str] | None  # the labels' names, which may come from column names; None in 0.2's checkpoints
 
     @classmethod
     def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptThresholds":
         problems = problems_of(cohort)
         values = list(map(_on_score_scale, problems))
-        return cls(
-            values, problems[0].score_type, *_count_scores(problems), _meaning(settings), origin, list(cohort.classes)
-        )
+        return cls(values, problems[0].score_type, _meaning(settings), origin, list(cohort.classes))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "KeptThresholds":
+        """0.2's checkpoints hold more."""
+        return cls(data["values"], data["reading"], data["options"], data["origin"], data.get("classes"))
 
     def suit(self, settings: Settings) -> bool:
         """Whether they are for the same labels, and the settings ask for no other threshold."""
@@ -76,34 +74,15 @@ class KeptThresholds:
             values = [by_name.get(name) for name in cohort.classes or [""]]
         if self.reading in (reading, "unclear"):
             return [_with_threshold(each, value, reading) for each, value in zip(problems, values, strict=True)]
-        differ = f"validation's scores were read as {self.reading!r} and these as {reading!r}"
-        if self._are_surely_another_kind(problems):
-            cohort.warn("threshold", f"The threshold was converted by the sigmoid, since {differ}.")
-            return [_with_threshold(each, value, self.reading) for each, value in zip(problems, values, strict=True)]
         why = (
-            f"{differ}, so it is unclear where validation's threshold lies among them. Return the same kind of scores "
-            "from both steps, and say which with score_type"
+            f"validation's scores were read as {self.reading!r} and these as {reading!r}, so it is unclear where its "
+            "threshold lies among them. Return the same kind of scores from both steps, and say which with score_type"
         )
         return [_without_decisions(problem, why) for problem in problems]
-
-    def _are_surely_another_kind(self, problems: list[BinaryPredictions]) -> bool:
-        """Whether one step applied a sigmoid: logits like the other's could not all lie in [0, 1] by chance."""
-        scores, in_unit_range = _count_scores(problems)
-        readings = self.reading, problems[0].score_type
-        if readings == ("logit", "probability"):
-            return ((self.in_unit_range + 1) / (self.scores + 1)) ** scores < _IMPOSSIBLE
-        if readings == ("probability", "logit"):
-            return ((in_unit_range + 1) / (scores + 1)) ** self.scores < _IMPOSSIBLE
-        return False
 
 
 def _meaning(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in settings.chosen().items() if name in _MEANING_OF_SCORES}
-
-
-def _count_scores(problems: list[BinaryPredictions]) -> tuple[int, int]:
-    scores = [problem["score"] for problem in problems]
-    return sum(map(len, scores)), sum(int(np.count_nonzero((each >= 0) & (each <= 1))) for each in scores)
 
 
 def _on_score_scale(problem: BinaryPredictions) -> _Kept:

@@ -6,10 +6,13 @@ import numpy as np
 
 from torchfair._data.batch import BOOLEAN, COUNT, TYPED
 from torchfair._data.host import HostBatch, equal_to_any
-from torchfair._data.values import Value, identity, looks_missing
+from torchfair._data.values import Value, identity, looks_missing, plain
 from torchfair._errors import BadValuesError, UnsettledError, listed
 from torchfair._tasks.classification.inputs import VOID_LABELS
 from torchfair._tasks.classification.options import ClassificationSettings
+
+SAVED_AS_CLASSES, SAVED_AS_SCORES = "saved as classes", "saved as scores"
+"""Flags of a state: how the release that saved it read whole numbers beside `pos_label`."""
 
 _FEW_CLASSES = 10
 _UNSETTLED = re.compile(
@@ -32,12 +35,12 @@ def check_target(batch: HostBatch, settings: ClassificationSettings) -> None:
         allowed, wrong = "a label", target != target.round()
     if wrong.any():
         wrong &= ~equal_to_any(target, settings.ignored)
-        batch.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong]))
+        batch.refuse(wrong, target, f"target is not {allowed}", _advice_on(target[wrong], settings))
     if settings.positive is not None:
         _refuse_missing_labels(batch, settings.positive, settings.ignored)
 
 
-def _advice_on(wrong_labels: np.ndarray) -> str:
+def _advice_on(wrong_labels: np.ndarray, settings: ClassificationSettings) -> str:
     if (wrong_labels > np.floor(wrong_labels)).any():
         return (
             "These look like scores, so the arguments look swapped: data comes as (preds, target, groups). "
@@ -45,6 +48,8 @@ def _advice_on(wrong_labels: np.ndarray) -> str:
         )
     if np.isnan(wrong_labels).any():
         return "That is a missing label, or a row that is not one-hot. ignore_index=float('nan') leaves them out."
+    if settings.num_classes:
+        return "Number the classes from 0, pass them as text with class_names, or leave one out with ignore_index."
     return "Name the positive class with pos_label, set num_classes, or leave a label out with ignore_index."
 
 
@@ -115,41 +120,52 @@ def score_column(batch: HostBatch, settings: ClassificationSettings) -> int:
     )
 
 
-def holds_classes(batch: HostBatch, settings: ClassificationSettings) -> bool:
-    """Whether a vector of `preds` is the predicted classes or decisions, beside `pos_label`, whatever its dtype."""
+def predicted_classes(batch: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray, str | None] | None:
+    """Classes or decisions in `preds` as 1 for `pos_label`, and why they cannot be read, if so. None for scores."""
+    positive, flags = settings.positive, batch.info.flags
+    if positive is None or SAVED_AS_SCORES in flags or not (predicted := whole_preds(batch)):
+        return None
+    if set(predicted) <= {0, 1}:
+        return batch.columns["preds"], _why_not_decisions(predicted, batch, settings)
+
+    decisions = is_positive(batch, "preds", positive)
+    is_text = any(isinstance(value, str) for value in predicted)
+    if "target" not in batch.columns:
+        could_be_classes = not isinstance(positive, str) and len(predicted) < _FEW_CLASSES
+        return (decisions, None) if is_text or could_be_classes else None
+    unknown = not_in_target(predicted, batch, settings)
+    if not unknown or SAVED_AS_CLASSES in flags or (is_text and decisions.any()):
+        return decisions, None
+    if not is_text and unknown == predicted:
+        return None
+    return decisions, (
+        f"preds holds {listed(unknown)}, which target lacks. If they are scores, pass score_type='raw'. If they are "
+        "classes, pass booleans that are True for a positive decision"
+    )
+
+
+def whole_preds(batch: HostBatch) -> list[Value]:
+    """The values of `preds` if all are whole numbers or text, and otherwise none."""
     preds = batch.columns["preds"]
     if preds.dtype.kind == "f" and not (preds == preds.round()).all():
-        return False
-    predicted = labels_of(batch, "preds")
-    if set(predicted) <= {0, 1} or any(isinstance(value, str) for value in predicted):
-        return True
-    if "target" not in batch.columns:
-        return not isinstance(settings.positive, str) and len(predicted) < _FEW_CLASSES
-    return not _mostly_unknown(predicted, batch, settings)
+        return []
+    return labels_of(batch, "preds")
 
 
-def _mostly_unknown(predicted: list[Value], batch: HostBatch, settings: ClassificationSettings) -> list[Value]:
-    """The predicted classes that are no label, if most are not."""
-    known = {identity(label) for label in (settings.positive or 0, *labels_of(batch))}
-    unknown = [value for value in predicted if identity(value) not in known]
-    return unknown if 2 * len(unknown) > len(predicted) else []
+def not_in_target(values: list[Value], batch: HostBatch, settings: ClassificationSettings) -> list[Value]:
+    labels = [settings.positive or 0, *labels_of(batch), *map(plain, settings.ignored)]
+    known = set(map(identity, labels))
+    return [value for value in values if identity(value) not in known]
 
 
-def decisions_about(batch: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray, str | None]:
-    """Predicted classes, or decisions, as 1 for `pos_label`; and why they cannot be read, if so."""
-    preds, flags, positive = batch.columns["preds"], batch.info.flags, settings.positive
-    assert positive is not None
-    predicted = labels_of(batch, "preds")
-    if not set(predicted) <= {0, 1}:
-        reason = None
-        if "target" in batch.columns and (unknown := _mostly_unknown(predicted, batch, settings)):
-            reason = f"most classes in preds never occur in target: {listed(unknown)}. Give both in the same form"
-        return is_positive(batch, "preds", positive), reason
-    said_so = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
+def _why_not_decisions(predicted: list[Value], batch: HostBatch, settings: ClassificationSettings) -> str | None:
+    """Of `preds` that are only 0 and 1."""
+    flags, positive = batch.info.flags, settings.positive
+    declared = settings.score_type == "probability" or (BOOLEAN + "preds" in flags and BOOLEAN + "target" not in flags)
     could_be_classes = not isinstance(positive, str) and set(predicted) <= {positive, *labels_of(batch)}
-    if said_so or positive == 1 or not could_be_classes or not batch.size:
-        return preds, None
-    return preds, (
+    if declared or positive == 1 or not could_be_classes:
+        return None
+    return (
         f"preds holds only 0 and 1, which could be classes or decisions about pos_label={positive!r}. Pass booleans "
         "that are True for a positive decision, with integer labels; or if 1 is such a decision, "
         "score_type='probability'"

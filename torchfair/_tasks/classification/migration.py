@@ -1,4 +1,4 @@
-"""How earlier releases told logits from probabilities, so that the states they saved keep their values.
+"""How earlier releases read `preds`, so that the states they saved keep their values.
 
 A state of counts holds only the largest score of each slot, and so only what its own release's rule looked at.
 """
@@ -12,6 +12,7 @@ from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.values import plain
 from torchfair._options import ROUNDING
 from torchfair._state.storage import Saved
+from torchfair._tasks.classification.labels import SAVED_AS_CLASSES, SAVED_AS_SCORES, not_in_target, whole_preds
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.readings import SAVED_AS_LOGITS
 
@@ -22,33 +23,40 @@ _LARGE_CODE = re.compile(r"-(9.*|10+|(\d)\2+)")
 
 
 def with_its_reading(saved: Saved, settings: ClassificationSettings) -> Saved:
-    """Flags a state of version 1 or 2 if the release that saved it read its scores as logits."""
+    """A state of version 1 or 2, flagged with how the release that saved it read its scores."""
     if not saved.batch.size or settings.score_type != "auto" or settings.regression_split is not None:
         return saved
-    batch = HostBatch.of(saved.batch)
-    preds, counted = batch.columns["preds"], np.ones(batch.columns["preds"].shape, bool)
-    if settings.ignored and "target" in batch.columns:
-        counted &= ~equal_to_any(batch.columns["target"], settings.ignored).reshape(-1, *_trailing(batch))
-    is_matrix = bool(batch.info.width) and not settings.num_labels
+    batch, info = HostBatch.of(saved.batch), saved.batch.info
+    is_matrix = bool(info.width) and not settings.num_labels
+    if settings.pos_label is not None and not is_matrix and "target" in batch.columns:
+        info = info._replace(flags=info.flags | _flags_beside_pos_label(batch, settings))
+    could_be_logits = is_matrix or FLOAT_PREDS in info.flags or settings.pos_label is not None
+    if could_be_logits and _were_logits(batch, settings, saved.version, is_matrix):
+        info = info.flagged(SAVED_AS_LOGITS)
+    return saved._replace(batch=Batch(saved.batch.columns, info))
+
+
+def _flags_beside_pos_label(batch: HostBatch, settings: ClassificationSettings) -> set[str]:
+    """Whole numbers were classes if at least half of them were labels."""
+    predicted = whole_preds(batch)
+    if set(predicted) <= {0, 1} or any(isinstance(value, str) for value in predicted):
+        return set()
+    if 2 * len(not_in_target(predicted, batch, settings)) > len(predicted):
+        return {SAVED_AS_SCORES}
+    return {SAVED_AS_CLASSES}
+
+
+def _were_logits(batch: HostBatch, settings: ClassificationSettings, version: int, is_matrix: bool) -> bool:
+    scores = batch.columns["preds"]
+    if is_matrix and LANE not in batch.columns:
+        scores = _marks(scores, version)
+    count = batch.columns.get(COUNT, np.ones(scores.shape, np.int64))
     if is_matrix and LANE in batch.columns:
-        counted &= batch.columns[LANE] == 0
-    elif is_matrix:
-        preds, counted = _marks(preds, saved.version), counted[:, 0]
-    elif FLOAT_PREDS not in batch.info.flags and settings.pos_label is None:
-        return saved
-    count = batch.columns.get(COUNT, np.ones(preds.shape, np.int64))
-    if not _were_logits(preds[counted], count[counted], saved.version, is_matrix):
-        return saved
-    return saved._replace(batch=Batch(saved.batch.columns, saved.batch.info.flagged(SAVED_AS_LOGITS)))
+        count = count * (batch.columns[LANE] == 0)
+    if "target" in batch.columns:
+        count = count * ~equal_to_any(batch.columns["target"], settings.ignored)
+    scores, count = scores[count > 0], count[count > 0]
 
-
-def _trailing(batch: HostBatch) -> tuple[int, ...]:
-    """The shape of a row of the target, when it is laid over a row of `preds`."""
-    preds, target = batch.columns["preds"], batch.columns["target"]
-    return target.shape[1:] or (1,) * (preds.ndim - 1)
-
-
-def _were_logits(scores: np.ndarray, count: np.ndarray, version: int, is_matrix: bool) -> bool:
     if not _outside(scores, ROUNDING).any():
         return False
     if version == 1:

@@ -1,17 +1,15 @@
 """A classifier's batch -> its samples: one binary problem, or one for each label or class."""
 
-from typing import final
-
 import numpy as np
 
 from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._errors import UnsettledError, counted, listed
 from torchfair._stats.samples import Cohort, Grouped, Samples
-from torchfair._tasks.classification.labels import check_target, decisions_about, is_positive, labels_of
+from torchfair._tasks.classification.labels import check_target, is_positive, labels_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions
-from torchfair._tasks.classification.readings import NOTES, Reading, read_columns, read_matrix, require_scores
+from torchfair._tasks.classification.readings import NOTES, Reading, check_scores, read_scores
 from torchfair._tasks.classification.thresholds import OperatingPoint
 from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.ids import SampleSelector
@@ -35,31 +33,41 @@ def read_problems(
 ) -> HostBatch:
     """Fill in `cohort`, and return the batch whose rows it refers to. `default` stands in for `threshold`."""
     given = batch.columns["preds"]
-    if batch.info.width and not settings.num_labels:
-        batch, reading = read_matrix(batch, settings)
-    else:
-        reading = read_columns(batch, settings)
-    if reading.score_type == "decision" and settings.pos_label is not None and batch.columns["preds"] is given:
-        decisions, reason = decisions_about(batch, settings)
-        batch = batch.with_columns(preds=decisions)
-        if reason is not None:
-            reading = Reading("decision", {"score": reason})
+    batch, reading = read_scores(batch, settings)
     cohort.metadata["score_type"] = reading.score_type
     if settings.score_type == "auto" and reading.score_type in NOTES:
         cohort.note("reading", NOTES[reading.score_type])
 
-    problems = _Problems(batch, settings, reading, default)
-    cohort.everyone = problems.everyone(given)
-    if not settings.classes:
-        cohort.whole = problems.binary()
-    for index, name in enumerate(settings.names_of_classes):
-        cohort.classes[name] = problems.of_class(index)
+    selector, lane = SampleSelector(batch), batch.columns.get(LANE)  # counts have separate rows for each class
+    if not settings.num_classes:
+        cohort.everyone = Samples(**selector.fields(None if lane is None else lane == 0, {}))
+    elif lane is None:
+        cohort.everyone = _top_class_of_rows(batch, given, selector)  # a softmax could round two scores to a tie
+    else:
+        cohort.everyone = _top_class_of_counts(batch, settings.num_classes, selector)
+
+    positive, lacking = _labels(batch, settings)
+    problems = [
+        BinaryPredictions(
+            **selector.fields(_rows_of(index, batch, settings), _columns_of(index, batch, positive, settings)),
+            lacking=lacking | reading.lacking | _OF_ALL_CLASSES,
+            settings=settings,
+            score_type=reading.score_type,
+            rule=_rule(index, settings, reading, default),
+        )
+        for index in range(settings.classes or 1)
+    ]
+    if settings.classes:
+        cohort.classes = dict(zip(settings.names_of_classes, problems, strict=True))
+    else:
+        (cohort.whole,) = problems
     return batch
 
 
 def read_top_class(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> None:
     """Fill in `cohort` from rows, for statistics that need no class's own scores."""
-    require_scores(batch, settings)
+    if batch.size:
+        check_scores(batch, settings)
     cohort.everyone = cohort.whole = _top_class_of_rows(batch, batch.columns["preds"], SampleSelector(batch))
 
 
@@ -69,6 +77,17 @@ def _top_class_of_rows(batch: HostBatch, preds: np.ndarray, selector: SampleSele
     true_class = batch.columns["target"].astype(np.int64)
     predicted = preds.argmax(1) if preds.ndim == 2 else preds
     return Samples(**selector.fields(None, {"true_class": true_class, "correct": predicted == true_class}))
+
+
+def _top_class_of_counts(batch: HostBatch, classes: int, selector: SampleSelector) -> Samples:
+    """The last lane says whether the top class was right."""
+    columns = batch.columns
+    first, last = columns[LANE] == 0, columns[LANE] == classes
+    if "target" in columns and columns[COUNT][first].sum() == columns[COUNT][last].sum():
+        top_class = {"true_class": columns["target"].astype(np.int64), "correct": columns["preds"] == 1}
+        return Samples(**selector.fields(last, top_class))
+    reason = _NOT_COUNTED if "target" in columns else _NO_TARGET
+    return Samples(**selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, reason))
 
 
 def _without_ignored(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> HostBatch:
@@ -102,74 +121,35 @@ def _split_regression(batch: HostBatch, settings: ClassificationSettings, cohort
     return HostBatch({**batch.columns, **above}, batch.info.flagged(FLOAT_PREDS))
 
 
-@final
-class _Problems:
-    """Makes the samples of each binary problem that a batch poses."""
+def _rows_of(index: int, batch: HostBatch, settings: ClassificationSettings) -> np.ndarray | None:
+    """Those that count for one label or class; None for all."""
+    rows = batch.columns[LANE] == index if LANE in batch.columns else None
+    if settings.num_labels and settings.ignored and "target" in batch.columns:
+        labelled = ~equal_to_any(_column(batch.columns["target"], index), settings.ignored)
+        return labelled if rows is None else rows & labelled
+    return rows
 
-    def __init__(
-        self, batch: HostBatch, settings: ClassificationSettings, reading: Reading, default: Threshold | OperatingPoint
-    ) -> None:
-        self.batch, self.settings, self.reading, self.default = batch, settings, reading, default
-        self.selector = SampleSelector(batch)
-        self.preds, self.target = batch.columns["preds"], batch.columns.get("target")
-        self.lane = batch.columns.get(LANE)  # counts have separate rows for each class
-        self.is_positive, self.lacking = _labels(batch, settings)
-        self.lacking |= reading.lacking | _OF_ALL_CLASSES
 
-    def everyone(self, given: np.ndarray) -> Samples:
-        """`given` is `preds` before any softmax, which could round two scores to a tie."""
-        if not self.settings.num_classes:
-            return Samples(**self.selector.fields(self._in_lane(0), {}))
-        if self.lane is None:
-            return _top_class_of_rows(self.batch, given, self.selector)
-        first, last, count = self.lane == 0, self.lane == self.settings.num_classes, self.batch.columns[COUNT]
-        if self.target is not None and count[first].sum() == count[last].sum():
-            columns = {"true_class": self.target.astype(np.int64), "correct": self.preds == 1}
-            return Samples(**self.selector.fields(last, columns))
-        reason = _NO_TARGET if self.target is None else _NOT_COUNTED
-        return Samples(**self.selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, reason))
+def _columns_of(
+    index: int, batch: HostBatch, positive: np.ndarray | None, settings: ClassificationSettings
+) -> dict[str, np.ndarray]:
+    score = _column(batch.columns["preds"], index)
+    if settings.num_classes and not batch.info.width:  # predicted classes
+        score = score == index
+    columns = {"score": score if score.dtype.kind == "f" else score.astype(np.float64)}
+    if positive is not None:
+        columns["label"] = batch.columns["target"] == index if settings.num_classes else _column(positive, index)
+    return columns
 
-    def binary(self) -> BinaryPredictions:
-        return self._problem(0, None, self.preds, self.is_positive)
 
-    def of_class(self, index: int) -> BinaryPredictions:
-        score, keep = _column(self.preds, index), self._in_lane(index)
-        if self.settings.num_classes and not self.batch.info.width:  # predicted classes
-            score = score == index
-        if self.target is None or self.is_positive is None:
-            return self._problem(index, keep, score, None)
-        if self.settings.num_classes:
-            return self._problem(index, keep, score, self.target == index)
-        if self.settings.ignored:
-            labelled = ~equal_to_any(_column(self.target, index), self.settings.ignored)
-            keep = labelled if keep is None else keep & labelled
-        return self._problem(index, keep, score, _column(self.is_positive, index))
-
-    def _in_lane(self, index: int) -> np.ndarray | None:
-        if self.lane is None:
-            return None
-        return self.lane == index
-
-    def _problem(
-        self, index: int, keep: np.ndarray | None, score: np.ndarray, label: np.ndarray | None
-    ) -> BinaryPredictions:
-        columns = {"score": score if score.dtype.kind == "f" else score.astype(np.float64)}
-        if label is not None:
-            columns["label"] = label
-        return BinaryPredictions(
-            **self.selector.fields(keep, columns),
-            lacking=self.lacking,
-            settings=self.settings,
-            score_type=self.reading.score_type,
-            rule=self._rule(index),
-        )
-
-    def _rule(self, index: int) -> Threshold | OperatingPoint | None:
-        if self.settings.has_threshold:
-            return self.settings.threshold_of(index)
-        if self.default is HALF and self.reading.score_type == "raw":  # 0.5 means nothing on another scale
-            return None
-        return self.default
+def _rule(
+    index: int, settings: ClassificationSettings, reading: Reading, default: Threshold | OperatingPoint
+) -> Threshold | OperatingPoint | None:
+    if settings.has_threshold:
+        return settings.threshold_of(index)
+    if default is HALF and reading.score_type == "raw":  # 0.5 means nothing on another scale
+        return None
+    return default
 
 
 def _labels(batch: HostBatch, settings: ClassificationSettings) -> tuple[np.ndarray | None, dict[str, str]]:

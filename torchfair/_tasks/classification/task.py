@@ -39,6 +39,10 @@ from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _MANY_TIES, _FEWEST_TIES = 0.01, 5
+_OWN_THRESHOLDS = (
+    "Sensitivity and the other rates are of each class against the rest, at its own threshold, while accuracy is of "
+    "the top class. For the top class's rates, pass preds.argmax(1)."
+)
 
 
 @final
@@ -78,7 +82,7 @@ class Classification(Task):
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         if "target" not in data and self._needs_target:
             raise TypeError("target is required here, because labels are used. Pass (preds, target, groups).")
-        data, flags = paired_by_name(data, self.settings)
+        data, flags = paired_by_name(data, self.settings, builder.earlier_flags)
         builder.flags += flags
         width = add_scores(builder, data.get("preds"), data.get("target"), self._named(frozenset(flags)).settings)
         add_groups(builder, data.get("groups"), self.settings)
@@ -173,6 +177,8 @@ class Classification(Task):
         notes = []
         if decided:
             notes += _notes_on_thresholds(parts, evaluation)
+        if decided and self.settings.num_classes and decided[0].score_type != "decision":
+            notes.append(_OWN_THRESHOLDS)
         return metadata, notes
 
 

@@ -60,9 +60,9 @@ class Segmentation(Task):
             return super().signature
         return super().signature | {STORED_MEASURES: self._of_whole_masks}
 
-    def _read(self, arguments: Mapping[str, Any]) -> Batch:
+    def _read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str]) -> Batch:
         arguments, has_spare_rows = paired_by_name(arguments, self.settings)
-        batch = super()._read(arguments)
+        batch = super()._read(arguments, earlier_flags)
         if has_spare_rows:
             return Batch(batch.columns, batch.info.flagged(_ROWS_WITHOUT_FILES))
         return batch
