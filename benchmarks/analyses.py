@@ -55,6 +55,12 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
     def report(scores=preds, **options):
         return torchfair.evaluate(scores, target, groups, **options)
 
+    def runs(number):
+        return {k: report(preds.roll(k)) for k in range(number)}
+
+    def nets():
+        return {k: torchfair.evaluate_segmentation(dice=dice.roll(k, 0), groups=groups) for k in range(20)}
+
     return {
         "`evaluate`": report,
         "with Youden's threshold": lambda: report(threshold="youden"),
@@ -66,6 +72,10 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
         "and `table()`": lambda: report().table(),
         "and `explain()`": lambda: report().explain(),
         "and `explain()`, with 6 labels": lambda: torchfair.evaluate(*labels, groups, num_labels=6).explain(),
+        "4 models, and `compare().explain()`": lambda: torchfair.compare(runs(4)).explain(),
+        "4 models, and `compare().contrasts()`": lambda: torchfair.compare(runs(4)).contrasts(),
+        "20 tables of 6 organs, and `compare().explain()`": lambda: torchfair.compare(nets()).explain(),
+        "5 runs, and `combine`": lambda: torchfair.combine(runs(5)),
         "`evaluate_regression` and `explain()`": lambda: torchfair.evaluate_regression(preds, target, groups).explain(),
         "`evaluate_segmentation`, a table of 6 organs, and `explain()`": lambda: torchfair.evaluate_segmentation(
             dice=dice, groups=groups

@@ -56,7 +56,7 @@ def group_dro():
     log_weight = torch.zeros(4)
 
     def loss_of(losses, rows):
-        by_cell = cell[rows].bincount(minlength=4).clamp(min=1).reciprocal() * torch.zeros(4).index_add(0, cell[rows], losses)
+        by_cell = torch.zeros(4).scatter_reduce(0, cell[rows], losses, "mean", include_self=False)
         log_weight.add_(0.05 * by_cell.detach())
         return log_weight.softmax(0) @ by_cell
 
@@ -68,10 +68,11 @@ def recalibrated(logits):
     slope, intercept = torch.ones(2, requires_grad=True), torch.zeros(2, requires_grad=True)
     optimizer = torch.optim.Adam([slope, intercept], 0.02)
     for _ in range(200):
+        scaled = slope[male] * logits + intercept[male]
         optimizer.zero_grad()
-        binary_cross_entropy_with_logits((slope[male] * logits + intercept[male])[validation], label[validation]).backward()
+        binary_cross_entropy_with_logits(scaled[validation], label[validation]).backward()
         optimizer.step()
-    return (slope[male] * logits + intercept[male]).detach()
+    return scaled.detach()
 
 
 def main() -> None:
@@ -79,10 +80,10 @@ def main() -> None:
     plain = tested(logits, covariates=people.iloc[test][["age", "race", "marital-status", "hours-per-week"]])
     print(plain.explain().split("\n\n")[0], end="\n\n")
 
-    print("Where the model misses most cases:")
+    print("The subgroups where the model misses most cases:")
     for row in plain.worst_subgroups("sensitivity").itertuples():
         print(
-            f"- {row.rule}: {row.n:,} cases, sensitivity {row.value:.2f} against {row.reference_value:.2f} "
+            f"- {row.rule}: {row.n:,} people, sensitivity {row.value:.2f} against {row.reference_value:.2f} "
             f"(adjusted p {row.adjusted_p:.3f})"
         )
 

@@ -45,6 +45,14 @@ def _independent_failures() -> pd.DataFrame:
     return table.assign(baseline=generator("failures").permutation(table["dice"]))
 
 
+def _new_failures() -> pd.DataFrame:
+    """Six sites, where the model gains a little on most cases, and loses as much by failing on 3% of them."""
+    rng, size = generator("new failures"), 120_000
+    baseline = rng.uniform(0.8, 0.9, size)
+    dice = (baseline + rng.normal(0.026, 0.01, size)) * (rng.random(size) >= 0.03)
+    return pd.DataFrame({"group": np.arange(size) % 6, "baseline": baseline, "dice": dice})
+
+
 def _boston() -> pd.DataFrame:
     table = of.boston()
     return table.assign(baseline=(table["preds"] + table["preds"].mean()) / 2)
@@ -63,6 +71,7 @@ SETTINGS = [
     Setting("COMPAS by race", of.compas, (80, 80)),
     Setting("tight Dice", _TIGHT, (15, 30), _dice),
     Setting("Dice, 5% failures in each model", _independent_failures, (30, 30), _dice),
+    Setting("Dice, 3% new failures", _new_failures, (30,) * 6, _dice),
     Setting("Boston by age, regression", _boston, (30, 30), tf.evaluate_regression),
 ]
 

@@ -96,6 +96,15 @@ def test_the_change_in_a_mean_is_the_paired_t_with_one_adjustment(dice):
     assert table["adjusted_p"].min() == pytest.approx(1 - (1 - table["p_value"].min()) ** 6)
 
 
+def test_a_group_that_drew_none_of_a_model_s_failures_is_not_called_better(dice):
+    dice["b"] = dice["b"] + 0.01
+    assert compare({name: of_dice(dice, name) for name in "ab"}).contrasts()["p_value"].max() < 0.001
+    dice.loc["case 1", "b"] = 0
+    table = compare({name: of_dice(dice, name) for name in "ab"}).contrasts().loc["b"]
+    assert table.loc["sex", "F", "mean_dice"]["p_value"] > 0.2
+    assert table.loc["All", "All", "mean_dice"][TESTS].tolist() == paired_t(dice["b"], dice["a"])
+
+
 def test_patients_are_the_unit(dice):
     copies = dice.loc[dice.index.repeat(5)].reset_index()
     table = compare({name: of_dice(copies, name, subject_ids=copies["index"]) for name in "ab"}).contrasts()
@@ -162,7 +171,8 @@ def test_levelling_down_in_an_error_whose_lower_values_are_better():
     error = rng.normal(size=600)
     scales = {"plain": np.where(sex == "F", 2, 1), "levelled": 2}
     reports = {name: evaluate_regression(error * scale, np.zeros(600), {"sex": sex}) for name, scale in scales.items()}
-    assert re.search(r'only because the better group got worse.*: "M" went from 0.8', compare(reports).explain())
+    men = np.abs(error[300:]).mean()
+    assert f'got worse (levelling down): "M" went from {men:.2f} to {2 * men:.2f}' in compare(reports).explain()
 
 
 @pytest.mark.parametrize(
@@ -193,9 +203,11 @@ def shifted():
 
 def test_a_fix_that_broke_calibration(shifted):
     explained = compare(shifted).explain()
-    assert re.search(r'"reweighted" narrows a gap in .*, but at a cost: it is worse in .*observed/expected', explained)
+    assert re.search(r'"reweighted" narrows a gap in .*, but at a cost: it is worse in observed/expected', explained)
     before, after = (report.by_group.loc[("sex", "F"), "observed_expected"] for report in shifted.values())
-    assert f'Worse by more than chance: observed/expected in sex "F" ({before:.2f} to {after:.2f})' in explained
+    assert re.search(
+        rf'Worse by more than chance: observed/expected in [^;]*"F" \({before:.2f} to {after:.2f}', explained
+    )
 
 
 def test_a_ratio_that_only_crossed_1_is_neither_better_nor_worse():
@@ -249,7 +261,7 @@ def of_each_task(noise):
     return {
         "labels": evaluate(scores, label, groups, num_labels=3, threshold=0.5, subject_ids=patients),
         "classes": evaluate(scores, label.argmax(1), groups, num_classes=3),
-        "no labels": evaluate(scores[:, 0] + 1, None, groups),
+        "no labels": evaluate(scores[:, 0] + noise, None, groups),
         "weights": evaluate(scores[:, 0], label[:, 0], groups, sample_weight=rng.random(200), privileged="M"),
         "regression": evaluate_regression(true + noise * own.normal(size=200), true, groups),
         "scores": evaluate_scores({"loss": noise * own.random(200), "age": true}, groups),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.simulation import case_mix, contrasts, families, spots, subgroups, trials
+from benchmarks.simulation import case_mix, changes, contrasts, families, seeds, spots, subgroups, trials
 from benchmarks.simulation.settings import AUC, IMPACT, MEAN, RATE
 from benchmarks.simulation.trials import Design
 
@@ -86,3 +86,14 @@ def test_the_search_seldom_accuses_a_fair_model_and_finds_a_planted_subgroup(nam
     outcome = run(lambda setting, runs: subgroups.outcome(setting, runs, 8), named(subgroups.SETTINGS, name), 30)
     assert outcome.false_alarms <= most(30) and outcome.found >= stats.binom.ppf(0.01, 8, found) / 8
     assert abs(outcome.fair_difference) < outcome.fair_naive / 4
+
+
+@pytest.mark.parametrize("name", ["scores, 4 images a patient", "tight Dice"])
+def test_changes_from_a_baseline(name):
+    found = changes.outcome(named(changes.SETTINGS, name), 40)
+    assert max(1 - found.coverage, found.false_alarms) <= most(40) and found.agreement == 1
+
+
+def test_seeds_that_vary_raise_few_false_alarms():
+    found = seeds.outcome(seeds.Setting("seeds", 3, 0.15, (2000, 2000)), 50)
+    assert found.false_alarms <= most(50) < found.joined_false_alarms and found.power > 0.25

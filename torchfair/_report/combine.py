@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 _MEANS = ("value", "reference_value", "difference")
 _COLUMNS = (*_MEANS, *Tests._fields, "adjusted_p", "run_std", "n_runs", "reference", "reason")
-_MUST_AGREE = ("privileged", "favorable_outcome", "pos_label", "weighting", "nsd_tolerance", "failure_below")
+_MUST_AGREE = (
+    *("privileged", "favorable_outcome", "pos_label", "weighting", "horizon"),
+    *("nsd_tolerance", "failure_below", "lesion_overlap", "min_lesion_size"),
+)
+"""The options that change what a contrast means."""
 _ALL_OTHERS = "all others"
 
 Run = FairnessReport | files.Location | dict[str, Any]
@@ -91,6 +95,7 @@ def _require_same_question(runs: Mapping[str, FairnessReport]) -> None:
     def question(report: FairnessReport) -> Row:
         held = report._at()
         asked = {"task": report.task, "attributes": sorted(held.attributes), "classes": sorted(held.classes)}
+        asked["units"] = sorted({entry.unit for entry in held.glossary.values()} - {""})
         asked["mean over classes"] = "of each sample" if held.has_whole else "of each group"
         return asked | {name: held.options.get(name) for name in _MUST_AGREE}
 

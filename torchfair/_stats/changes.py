@@ -21,6 +21,7 @@ from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance import Estimated, estimate, estimated
 
 _FEWEST_FOR_NO_SPREAD = 4  # patients whose equal changes are taken for a constant one
+_OUTLIER = 4  # standard deviations
 _NO_INFLUENCE = "it has no influence function, which a paired test needs"
 
 
@@ -76,6 +77,18 @@ def _highest_count(difference: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return np.where((spread > 0) & (highest > 0), highest, -np.inf)
 
 
+def _unseen_outlier(found: Estimated) -> np.ndarray:
+    """The variance of one more patient whose change is as far out as any in another group, if that is an outlier here.
+
+    A model that gains a little on most cases and fails on a few would else look better in each group that drew none.
+    """
+    assert found.largest is not None
+    groups = found.both.take(0)
+    own = np.nan_to_num(found.largest * groups.subjects, posinf=0)
+    usual = np.maximum(np.square(own), _OUTLIER**2 * groups.variance * groups.subjects)
+    return (np.square(own.max(0)) - usual).clip(0) / np.square(groups.subjects)
+
+
 def change_rows(
     model: SharedSamples, baseline: SharedSamples, statistic: Statistic, level: Level, options: IntervalOptions
 ) -> list[Row]:
@@ -111,14 +124,15 @@ class _Block:
         self._position, self._statistic, self._confidence = position, statistic, options.confidence
         self._attribute, self._shown = model.attributes[position], classes.shown
         designs = baseline.design(baseline_classes.samples, position), model.design(classes.samples, position)
-        self._found: list[Estimated] = [estimate(baseline.paired_design(*designs, model.place), statistic, options)]
+        self._found = [estimate(baseline.paired_design(*designs, model.place), statistic, options)]
         for side, of_side in self._sides:
             attribute = side.attributes[position]
             self._found.append(estimated(side.evaluation, statistic, of_side.samples, attribute, options))
         paired, own, theirs = (found.both.take(0) for found in self._found)
         self._own, self._lacks = own, self._why_untested(paired, own, theirs)
         is_untested = np.logical_or.reduce([np.isnan(own.value + theirs.value), *self._lacks.values()])
-        variance = np.where(is_untested, np.nan, paired.variance)
+        self._unseen = np.where(own.step > 0, 0, _unseen_outlier(self._found[0]))
+        variance = np.where(is_untested, np.nan, paired.variance + self._unseen)
         freedom = np.minimum(own.freedom, theirs.freedom).clip(1)
         self._change = Change(own.value, theirs.value, variance, own.variance, theirs.variance, freedom)
 
@@ -202,6 +216,7 @@ class _Block:
             if found.covariance is not None:
                 variance = (variance - 2 * found.covariance[first, second, index]).clip(0)
             variances.append(variance)
+        variances[0] += self._unseen[first, index] + self._unseen[second, index]
         noise = ours.variance**2 / ours.freedom + theirs.variance**2 / theirs.freedom
         freedom = np.fmax(variances[0] ** 2 / noise, np.minimum(ours.freedom, theirs.freedom))  # Welch's
         values = ours.value - theirs.value, ours.baseline_value - theirs.baseline_value

@@ -49,6 +49,7 @@ class Estimated:
     covariance: np.ndarray | None  # (groups, groups, classes) with a zero diagonal; None if no patient is in two
     totals: list[np.ndarray | None]  # of each class
     reason: str  # why a value has no limits
+    largest: np.ndarray | None = None  # (groups, classes) with a baseline: the most that one patient moves a change
 
 
 Expand = Callable[[int, Model], FirstOrder]
@@ -105,6 +106,8 @@ def estimate(
         if design.has_mean and not design.joint and averaged.any():  # the worst case: all errors move as one
             both.variance[..., -1] = np.square(np.sqrt(both.variance[..., :-1][..., averaged]).mean(-1))
         found = Estimated(both, _covariance(design, each), totals, statistic.no_interval or NO_RANGE)
+        if design.has_baseline:
+            return replace(found, largest=np.stack([_largest(design.clusters, of_class) for of_class in each], -1))
         if is_crude and not statistic.no_interval and all(of_class.own is None for of_class in each):
             return _resampled(found, design, statistic, options, repeats)
     return found
@@ -254,6 +257,13 @@ def _covariance(design: Design, classes: list[FirstOrder]) -> np.ndarray | None:
             inflation = np.sqrt(each.support.inflation[0])
             covariance[..., index] = design.clusters.covariance(each.own) * np.outer(inflation, inflation)
     return covariance
+
+
+def _largest(clusters: Clusters, errors: FirstOrder) -> np.ndarray:
+    largest = np.zeros(clusters.size + 1)
+    if errors.own is not None:
+        np.maximum.at(largest, clusters.group, np.abs(errors.own))
+    return largest[:-1]
 
 
 def _resampled(

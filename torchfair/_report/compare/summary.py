@@ -78,7 +78,9 @@ class Summary:
 
     def _paragraph(self, model: str) -> Paragraph:
         rows, gaps = self.rows[model], self._gaps_of(model)
-        found = {kind: [row for row in rows if row["verdict"] == kind] for kind in ("worse", "better", "changed")}
+        # The largest come first, by the limit that is nearest to no change.
+        ranked = sorted((row for row in rows if row["verdict"]), key=self._size, reverse=True)
+        found = {kind: [row for row in ranked if row["verdict"] == kind] for kind in ("worse", "better", "changed")}
         tested = [row for row in rows if not math.isnan(row["p_value"])]
         lines = [self._gap_sentence(gap) for gap in gaps[:_MOST_GAPS]]
         if gaps[_MOST_GAPS:]:
@@ -101,11 +103,7 @@ class Summary:
         kinds["levelled"] = [gap.row for gap in narrowed if gap.only_levels_down]
         kinds["raised"] = [gap.row for gap in narrowed if not gap.only_levels_down]
         kinds["costs"] = [row for row in found["worse"] if row["statistic"] not in _statistics(kinds["narrowed"])]
-        primary = self._models.primary
-        return {
-            kind: [self._title(name) for name in sorted(_statistics(rows), key=primary.index)]
-            for kind, rows in kinds.items()
-        }
+        return {kind: list(map(self._title, _statistics(rows))) for kind, rows in kinds.items()}
 
     def _gaps_of(self, model: str) -> list[Gap]:
         """Those that closed at the better group's cost come first, and then the largest changes."""
@@ -124,9 +122,9 @@ class Summary:
         return _says("gap", gap, self._title(gap.row["statistic"]), *values)
 
     def _by_statistic(self, rows: list[Row]) -> list[str]:
-        """The largest first, by the limit that is nearest to no change. All samples are always named."""
+        """A phrase for each. All samples are named first."""
         by_statistic: dict[str, list[Row]] = {}
-        for row in sorted(rows, key=lambda row: -self._relative(row, max(row["low"], -row["high"]))):
+        for row in rows:
             by_statistic.setdefault(row["statistic"], []).append(row)
         phrases = []
         for name, found in by_statistic.items():
@@ -173,6 +171,9 @@ class Summary:
     def _amounts(self, row: Row, *columns: str) -> list[str]:
         return text.amounts(self._glossary[row["statistic"]], *(row[column] for column in columns))
 
+    def _size(self, row: Row) -> float:
+        return self._relative(row, max(row["low"], -row["high"]))
+
     def _relative(self, row: Row, change: float) -> float:
         """In points for a statistic in [0, 1], and as a share of the larger value for any other."""
         larger = max(abs(row["value"]), abs(row["baseline_value"]))
@@ -185,5 +186,5 @@ def _key(row: Row, side: str) -> tuple[str | None, ...]:
     return row["attribute"], row[side], row["class"], row["statistic"]
 
 
-def _statistics(rows: list[Row]) -> set[str]:
-    return {row["statistic"] for row in rows}
+def _statistics(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(row["statistic"] for row in rows))
