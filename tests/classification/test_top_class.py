@@ -85,6 +85,19 @@ def test_a_group_that_lacks_a_class_is_named():
         assert metric.compute() == 0.75
 
 
+@pytest.mark.parametrize("weight", [None, 0.01])
+def test_the_interval_of_balanced_accuracy_narrows_with_the_samples(weight):
+    sizes, recalls = np.array([1000, 400, 100]), np.array([0.9, 0.7, 0.5])
+    target = np.repeat([0, 1, 2], sizes)
+    right = np.concatenate([np.arange(size) < size * recall for size, recall in zip(sizes, recalls, strict=True)])
+    weights = weight and np.full(1500, weight)
+    preds = np.where(right, target, (target + 1) % 3)
+    report = evaluate(preds, target, {"site": ["a"] * 1500}, num_classes=3, sample_weight=weights)
+    row = report.group_intervals().loc["site", "a", "All", "balanced_accuracy"]
+    margin = 1.96 * np.sqrt((recalls * (1 - recalls) / sizes).sum()) / 3
+    assert (row["low"], row["high"]) == pytest.approx((0.7 - margin, 0.7 + margin), abs=0.005)
+
+
 def test_the_interval_of_balanced_accuracy_covers():
     random, recalls, covered = np.random.default_rng(0), np.array([0.9, 0.7, 0.5]), 0
     for _ in range(100):

@@ -52,12 +52,16 @@ class BalancedTopAccuracy(OfTopClass):
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         """That of a mean in which each class has the same weight."""
-        cells, _ = grouped.derived(_by_true_class)
+        cells, group = grouped.derived(_by_true_class)
         correct, size = grouped["correct"], cells.for_each_sample(cells.n)
         # A class's own recall hides part of its samples' spread, and all of it where there is one sample.
         from_recall = cells.influence_on_mean(correct).deviation * np.sqrt(size / (size - 1).clip(1))
         deviation = np.where(size > 1, from_recall, correct - grouped.for_each_sample(self.value(grouped)))
-        share = cells.for_each_sample(1 / cells.total(np.ones_like(correct)))
+        # The shares add up to the group's effective size, from which a rate's least variance is reckoned.
+        totals = cells.total(np.ones_like(correct))
+        inverses = np.where(totals > 0, 1 / totals, 0)
+        harmonic_size = grouped.derived(_class_counts) / group_sums(group, grouped.size + 1, inverses)[:-1]
+        share = cells.for_each_sample(inverses) * grouped.for_each_sample(harmonic_size)
         return [Influence(deviation * share, share)]
 
     def caveat(self, grouped: Grouped) -> str | None:
