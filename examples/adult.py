@@ -72,7 +72,7 @@ def main() -> None:
     trainer.fit(IncomeClassifier(), DataLoader(train, 256, shuffle=True), DataLoader(validation, 512))
     trainer.test(dataloaders=DataLoader(test, 512), ckpt_path="best", verbose=False)
     if trainer.is_global_zero:
-        print(f"\n{fairness.report.explain()}")
+        print("A case is a person who earns over $50K. The largest finding is the first.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The examples, run as a user runs them."""
 
+import re
+
 import nibabel
 import numpy as np
 import pandas as pd
@@ -12,8 +14,9 @@ EXAMPLES = ROOT / "examples"
 @pytest.mark.parametrize("devices", [1, 2])
 def test_adult(tmp_path, devices):
     output = run_python(EXAMPLES / "adult.py", "--devices", devices, "--epochs", 1, cwd=tmp_path)
-    assert output.count("Findings, the largest first") == 1 and "9,769 samples. The model finds" in output
-    assert '"Male" has more false alarms' in output
+    assert output.count("9,769 samples. The model finds") == 1
+    ending = "\n".join(output.splitlines()[-10:])
+    assert re.search('"<30" has [^"]*more cases missed', ending) and '"Male" has more false alarms' in ending
     assert "sync_dist" not in output
     (page,) = tmp_path.rglob("test_*.html")
     assert "<svg" in page.read_text() and page.name in output

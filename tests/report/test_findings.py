@@ -112,6 +112,42 @@ class TestFindings:
         assert found.startswith('"b" has more cases missed') and "tiny" not in found
         assert 'Not settled: "tiny" is lowest (sensitivity 0.33 against 0.75), but has only 3 cases' in unsettled
 
+    def test_a_second_group_that_is_worse_off_is_named(self):
+        groups = {"small": (45, 55, 900, 100), "large": (1400, 600, 9000, 1000), "rest": (1800, 200, 9000, 1000)}
+        found = line(confusion("site", **groups), "site")
+        assert found.startswith('"small" has more cases missed') and 'Also worse off: "large".' in found
+        assert "rest" not in found
+
+    def test_the_other_side_of_a_shift_is_named_even_if_it_is_not_settled(self):
+        found, _, unsettled = line(confusion(F=(70, 30, 9500, 500), M=(77, 23, 8200, 1800))).partition("than chance.")
+        assert found.startswith('"M" has more false alarms (18% against 5%)') and '"F"' not in found
+        assert unsettled.startswith(' Not settled: "F" is lowest (sensitivity 0.70 against 0.77), which may be chance')
+
+    def test_a_small_finding_does_not_hide_the_same_group_s_missed_cases(self):
+        found = line(confusion(F=(5, 5, 9700, 300), M=(8, 2, 9900, 100)))
+        assert found.startswith('"F" has more false alarms') and "(sensitivity 0.50 against 0.80)" in found
+
+    @pytest.mark.parametrize("options", [{}, {"privileged": "Caucasian"}])
+    def test_a_positive_decision_may_be_a_harm_so_both_ends_are_named(self, options):
+        data = real_data("compas.csv")
+        found = line(evaluate(data["decile_score"] >= 5, groups=data[["race"]], **options), "race")
+        # ProPublica's table: 805 and 1,369 of 3,696.
+        assert re.search(r'"African-American" has a higher rate of positive decisions[a-z ]* \(0.59 against', found)
+        assert '"Other" has a lower rate' in found and "worse" not in found
+
+    def test_biases_of_opposite_signs_are_both_named(self):
+        noise, (male, groups) = np.random.default_rng(0).normal(size=400), sexes(400)
+        found = line(evaluate_regression(noise + np.where(male, 3, -3.3), np.zeros(400), groups))
+        assert '"F" has predictions that are too low' in found and '"M" has predictions that are too high' in found
+        assert '"M"' not in line(evaluate_regression(noise + np.where(male, 0.3, -3.3), np.zeros(400), groups))
+
+    def test_the_bias_of_a_least_squares_fit_is_0(self):
+        data = real_data("boston_regression.csv")
+        report = evaluate_regression(data["prediction"], data["MEDV"], data[["AGE"]], bins={"AGE": [30, 55]})
+        assert summary(report)[0].endswith("; bias 0.00.")
+        tiny = evaluate_regression(data["MEDV"] * 2e-9, data["MEDV"] * 1e-9, {"old": data["AGE"] > 55})
+        assert summary(tiny)[0].endswith("; bias 0.000000023.")  # the mean of MEDV is 22.5
+
     def test_one_group_s_lead_accuses_no_other(self):
         report = confusion("site", a=(60, 0, 54, 6), **dict.fromkeys("bcdefgh", (14, 6, 18, 2)))
         assert line(report, "site").startswith('"a" has a higher sensitivity than the other groups (1.00 against 0.70)')
@@ -131,8 +167,9 @@ class TestFindings:
         assert not accuses(evaluate(decisions, decisions, groups).explain())
 
     def test_a_favourable_negative_class_has_no_missed_cases(self):
-        found = line(confusion(options={"favorable_outcome": 0}, F=(800, 200, 500, 500), M=(800, 200, 900, 100)))
-        assert "a lower sensitivity (0.50 against 0.90)" in found and "missed" not in found
+        report = confusion(options={"favorable_outcome": 0}, F=(800, 200, 500, 500), M=(800, 200, 900, 100))
+        assert "a lower sensitivity (0.50 against 0.90)" in line(report) and "missed" not in line(report)
+        assert "take the negative class, which is favourable, as the positive one" in summary(report)[0]
 
     def test_regression_and_scores(self):
         noise, (male, groups) = np.random.default_rng(0).normal(size=400), sexes(400)
@@ -158,9 +195,15 @@ class TestCalibration:
         target = random.random(20_000) < risk
         found = line(evaluate(risk, target, groups))
         assert found.startswith('"F" has more cases missed') and '"M" has more false alarms' in found
-        assert CALIBRATED in found and '(15% for "F" against 35%)' in found
+        assert CALIBRATED in found and '(15% for "F" against 35%).' in found
         evaluate(risk, target, groups, primary=["observed_expected"]).require()
         assert CALIBRATED not in line(evaluate(risk > 0.3, target, groups))  # decisions cannot show calibration
+
+    def test_too_few_cases_do_not_show_that_calibration_is_alike(self):
+        random, (male, groups) = np.random.default_rng(0), sexes(600)
+        risk = expit(1.3 * random.normal(size=600) + np.where(male, -0.8, -2.2))
+        found = line(evaluate(risk, random.random(600) < risk, groups, threshold=0.3))
+        assert CALIBRATED in found and found.endswith("but calibration could differ too.")
 
     def test_a_shift_at_equal_prevalence_is_not_excused(self):
         random, (male, groups) = np.random.default_rng(0), sexes(20_000)
@@ -180,7 +223,13 @@ class TestWithoutFindings:
         expected = 'not settled. "G" is lowest (mean Dice 0.60 against 0.80), but has only 3 samples.'
         assert line(report, "site") == expected
 
-    @pytest.mark.parametrize(("spacing", "unit"), [(2, "mm"), (None, "voxels")])
+    def test_many_samples_of_few_subjects_are_few(self):
+        dice = np.r_[np.tile([0.7, 0.8, 0.9, 0.8], 25), np.repeat([0.3, 0.6, 0.9], 40)]
+        groups, ids = {"site": ["A", "B"] * 50 + ["G"] * 120}, np.r_[3:103, np.repeat([0, 1, 2], 40)]
+        found = line(evaluate_segmentation(dice=dice, groups=groups, subject_ids=ids), "site")
+        assert '"G" is lowest (mean Dice 0.60 against 0.80), but has only 3 subjects.' in found
+
+    @pytest.mark.parametrize(("spacing", "unit"), [(2, "spacing units"), (None, "voxels")])
     def test_distances_have_their_unit(self, spacing, unit):
         lost = np.r_[np.tile([1, 2, 3], 8), 2, 20]
         preds, target = np.arange(40) >= lost[:, None, None], np.ones((26, 1, 40), bool)
@@ -193,6 +242,15 @@ class TestWithoutFindings:
         found = line(confusion(F=(800, 200, 9000, 1000), M=(800, 200, 9000, 1000)))
         assert found == "no large gap is possible. The widest that the data allow is 0.04 in sensitivity."
 
+    def test_two_groups_can_be_far_apart_and_each_near_the_rest(self):
+        # Each is within 0.09 of the rest, but the two ends are 0.12 apart.
+        ends = {"a": (7400, 2600, 9000, 1000), "c": (8600, 1400, 9000, 1000)}
+        report = confusion("site", **ends, b=(32_000, 8000, 9000, 1000))
+        assert report.contrasts().xs("tpr", level="statistic")[["low", "high"]].abs().max(axis=None) < 0.1
+        assert "large gap" not in line(report, "site") and "large gap" not in line(reloaded(report), "site")
+        alike = confusion("site", **dict.fromkeys("abc", (8000, 2000, 90_000, 10_000)))
+        assert line(alike, "site").startswith("no large gap is possible")
+
     def test_what_could_not_be_tested_is_not_called_fair(self):
         alike = dict.fromkeys("ab", (1600, 400, 9000, 1000))
         assert line(confusion("site", **alike, healthy=(0, 0, 900, 100)), "site") == (
@@ -201,7 +259,7 @@ class TestWithoutFindings:
         assert line(confusion(F=(0, 50, 50, 0), M=(0, 50, 50, 0))) == (
             "not tested. Everyone gets the same decision, so equal rates are not evidence of fairness."
         )
-        assert line(confusion(F=(40, 10, 40, 10))).startswith("not tested.")
+        assert line(confusion(F=(40, 10, 40, 10))) == "not tested. There are no two groups to compare."
 
     def test_a_report_saved_without_tests_claims_nothing(self):
         saved = reloaded(confusion(F=(100, 900, 900, 100), M=(900, 100, 900, 100)), intervals=False)
@@ -229,7 +287,9 @@ class TestClasses:
         (male, groups), target = sexes(2000), np.arange(2000) // 20 % 10
         preds = np.where((male == 0) & (np.arange(2000) // 2 % 10 < 3), (target + 1) % 10, target)
         report = evaluate(preds, target, groups, num_classes=10)
-        assert "accuracy 0.85" in summary(report)[0]
+        assert summary(report)[0].endswith("accuracy 0.85; mean sensitivity 0.85.")
+        scores = evaluate(np.eye(10)[preds] * 0.5 + 0.05, target, groups, num_classes=10)
+        assert "mean sensitivity 0.85 (each class at its own threshold); mean AUC" in summary(scores)[0]
         assert line(report).startswith('"F" has a lower accuracy (0.70 against 1.00)')
         assert report.verdicts({"accuracy_gap": 0.1}).loc[("sex", "accuracy_gap"), "verdict"] == "outside"
 
@@ -239,6 +299,23 @@ class TestClasses:
             assert words in line(organs)
         found = {(each["label"], each["group"]): float(each["size"]) for each in FINDING.finditer(organs.explain())}
         assert found == pytest.approx({("tumour", "F"): 0.25, ("kidney", "M"): 0.25}, abs=0.015)
+
+    @pytest.mark.parametrize("women_with_the_hard_organ", [0, 20])
+    def test_a_hard_organ_that_one_group_has_more_often_accuses_nobody(self, women_with_the_hard_organ):
+        dice = np.random.default_rng(0).normal([0.9, 0.85, 0.5], 0.03, (100, 3)).repeat(2, 0)
+        dice[2 * women_with_the_hard_organ :: 2, 2] = np.nan
+        report = evaluate_segmentation(dice=dice, groups=sexes(200)[1])
+        assert report.summary.loc["sex", "dice_gap"] > 0.09
+        assert not accuses(report.explain()) and not accuses(reloaded(report).explain())
+        assert "like with like" in report.explain()
+
+    def test_organs_missing_at_random_leave_the_mean_a_finding_and_hd95_hides_no_dice(self):
+        random, (male, groups) = np.random.default_rng(0), sexes(400)
+        dice = random.normal(0.8, 0.03, (400, 3)) + 0.05 * male[:, None]
+        dice[random.random(dice.shape) < 0.2] = np.nan
+        found = line(evaluate_segmentation(dice=dice, hd95=100 * (1 - dice) ** 2, groups=groups))
+        assert found.startswith('"F" has a higher mean HD95 on average over the classes')
+        assert "a lower mean Dice (0.80 against 0.85" in found
 
     def test_print_shows_each_organ(self, organs):
         value = organs.by_class.loc[("sex", "M", "kidney"), "mean_dice"]
@@ -272,6 +349,13 @@ def test_every_form_says_the_same(organs):
         page = html.unescape(re.sub("<[^>]*>", "", report.to_html()))
         for shown in (report.explain(), page, str(report)):
             assert line(organs) in " ".join(shown.split())
+
+
+def test_decisions_have_no_auc_in_any_form():
+    report = confusion(F=(60, 40, 980, 20), M=(90, 10, 960, 40))
+    for each in (report, reloaded(report)):
+        for shown in (each.explain(), str(each), each.to_html(), each.to_markdown(), each.methods(), str(each.table())):
+            assert not re.search(r"AUC|\bauc|DeLong|ross-entropy|[Oo]bserved.expected", shown)
 
 
 def test_the_group_behind_equalized_odds_is_that_of_the_wider_gap():

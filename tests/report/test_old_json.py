@@ -66,7 +66,7 @@ def test_every_figure_is_kept(name):
     [
         ("0.2 probabilities", '"F" has more cases missed'),
         ("0.2 labels", "on average over the labels"),
-        ("0.2 measures", " mm against "),
+        ("0.2 measures", " spacing units against "),
         ("0.2 organs", '"M" has a lower mean Dice'),
     ],
 )

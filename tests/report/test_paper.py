@@ -105,17 +105,28 @@ class TestMedians:
         low, high = quantile_test([*range(1, 20), 500]).confidence_interval()
         for each in (report, FairnessReport.from_json(report.to_json())):
             row = each.table().iloc[0]
-            assert numbers(row["Median HD95 (mm)"]) == [10.5, low, high] and row["Missed"] == "1"
-            assert "Mean HD95 (mm)" not in row and "Mean HD95 (mm)" in each.table(statistics="hd95")
+            assert numbers(row["Median HD95 (spacing units)"]) == [10.5, low, high] and row["Missed"] == "1"
+            assert "Mean HD95 (spacing units)" not in row
+            assert "Mean HD95 (spacing units)" in each.table(statistics="hd95")
         assert "sign test, which we adapted" in report.methods()
 
     def test_repeated_samples_do_not_narrow_the_interval(self):
         once = self.report(range(1, 13)).table()
         thrice = self.report(np.arange(1, 13).repeat(3), subject_ids=np.arange(12).repeat(3)).table()
-        assert thrice["Median HD95 (mm)"].equals(once["Median HD95 (mm)"])
+        assert thrice["Median HD95 (spacing units)"].equals(once["Median HD95 (spacing units)"])
+
+    @pytest.mark.parametrize("weighting", ["sample", "subject"])
+    def test_the_interval_covers_with_unequal_numbers_of_alike_samples(self, weighting):
+        random, sites, patients = np.random.default_rng(0), 300, 25
+        ids = np.repeat(np.arange(sites * patients), random.geometric(0.25, sites * patients))
+        distances = np.exp(random.normal(size=sites * patients)[ids] + 0.1 * random.normal(size=len(ids)))
+        groups = {"site": [f"site {site}" for site in ids // patients]}
+        report = torchfair.evaluate_segmentation(hd95=distances, groups=groups, subject_ids=ids, weighting=weighting)
+        medians = report.group_intervals().xs("median_hd95", level="statistic")
+        assert ((medians["low"] <= 1) & (medians["high"] >= 1)).mean() >= 0.93
 
     def test_five_samples_have_no_interval(self):
-        assert self.report([1, 2, 3, 4, 5]).table()["Median HD95 (mm)"].iloc[0] == "3.000"
+        assert self.report([1, 2, 3, 4, 5]).table()["Median HD95 (spacing units)"].iloc[0] == "3.000"
 
 
 class TestLatex:

@@ -343,6 +343,9 @@ def test_a_header_whose_two_spacings_differ(tmp_path, of_affine, zooms, distance
     report = evaluate_segmentation(*files, ["F", "M"], measures=["hd95"])
     assert (report.overall["mean_hd95"], report.metadata["unit"]) == (distance, unit)
     assert "diagonal" in report.methods() and ("is mm." in report.methods()) == (unit == "spacing")
+    assert f"Median HD95 ({'mm' if unit == 'spacing' else 'voxels'})" in report.table()
+    given = evaluate_segmentation(*files, ["F", "M"], measures=["hd95"], spacing=2)
+    assert "Median HD95 (spacing units)" in given.table() and " mm" not in given.explain()
 
 
 def test_tables_of_dice_nsd_and_hd95():

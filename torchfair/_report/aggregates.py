@@ -49,6 +49,15 @@ class Aggregates:
             return [None]
         return list(self.classes)
 
+    @cached_property
+    def inapplicable(self) -> set[str]:
+        """The statistics that need scores, and the metrics made of them, if the model gives only decisions."""
+        if self.data["metadata"].get("score_type") != "decision":
+            return set()
+        statistics = {name for name in self.titles if not self.glossary[name].reads_decisions}
+        statistics = {name for name in statistics - {*self.primary} if self.data["overall"][name] is None}
+        return statistics | {row["metric"] for row in self.metrics if statistics & {*row["statistics"]}}
+
     @property
     def has_cases(self) -> bool:
         return self.data["overall"].get(CASES) is not None

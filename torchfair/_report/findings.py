@@ -5,6 +5,9 @@ They share one adjustment, so a fair model has a finding anywhere in a report no
 
 import math
 from dataclasses import dataclass, replace
+from itertools import permutations
+from statistics import fmean
+from typing import NamedTuple
 
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
@@ -12,6 +15,8 @@ from torchfair._report.glossary import CASES, FALSE_ALARMS, MISSES, SELECTION
 
 LARGE = 0.1
 """A gap that matters: in points for a statistic in [0, 1], and as a share of the value for any other."""
+WORTH_TELLING = 1 / 3
+"""The share of a larger finding under which a line leaves one out."""
 _LARGE_RATIO = 0.2  # as between 0.8 and 1
 _CLEAR_Z = 1.96
 
@@ -30,11 +35,11 @@ class Contrast:
     difference: float
     low: float
     high: float
-    adjusted_p: float
-    n: int | None  # the samples that the statistic uses
-    reference_n: int | None
-    events: int | None  # a plain rate's numerator
-    reference_events: int | None
+    adjusted_p: float = 1.0
+    n: int | None = None  # the samples that the statistic uses
+    reference_n: int | None = None
+    events: int | None = None  # a plain rate's numerator
+    reference_events: int | None = None
     is_worse: bool = False
     size: float = 0.0  # the limit nearest to no difference: in points, or as a share of the larger side
 
@@ -54,7 +59,29 @@ _FROM_ROW = (
 
 
 def primary_rows(report: Aggregates, attribute: str, class_name: str | None) -> list[Row]:
-    return [row for row in report.tests(attribute) if row["class"] == class_name]
+    return [row for row in _tests(report, attribute) if row["class"] == class_name]
+
+
+def _tests(report: Aggregates, attribute: str) -> list[Row]:
+    """Without a difference in all classes together that the classes themselves do not bear out.
+
+    A group whose samples alone hold a hard organ has a lower mean over organs, however fair the model is.
+    """
+    rows = report.tests(attribute)
+    if not report.has_whole or all(row["class"] is None for row in rows):
+        return rows
+    in_classes: dict[tuple[str, str], list[float]] = {}
+    for row in rows:
+        if row["class"] is not None and row["difference"] is not None:
+            in_classes.setdefault((row["group"], row["statistic"]), []).append(row["difference"])
+
+    def is_from_class_mix(row: Row) -> bool:
+        if row["class"] is not None or row["low"] is None or not report.glossary[row["statistic"]].per_class:
+            return False
+        like_for_like = fmean(in_classes.get((row["group"], row["statistic"]), [0]))
+        return row["low"] > max(like_for_like, 0) or row["high"] < min(like_for_like, 0)
+
+    return [row for row in rows if not is_from_class_mix(row)]
 
 
 def is_finding(report: Aggregates, row: Row) -> bool:
@@ -68,14 +95,20 @@ def findings(report: Aggregates) -> list[Finding]:
 
 def findings_of(report: Aggregates, attribute: str) -> list[Finding]:
     found: dict[tuple[object, ...], Finding] = {}
-    for row in report.tests(attribute):
+    for row in _tests(report, attribute):
         if is_finding(report, row):
             comparison = row["class"], row["statistic"], frozenset([row["group"], row["reference"]])
             found.setdefault(comparison, _contrast(report, row))
     # A group that is behind makes each of the others look ahead, which is no further finding.
     behind = {(each.class_name, each.statistic) for each in found.values() if each.is_worse}
+    behind = {place for place in behind if not may_be_a_harm(report, place[1])}
     kept = [each for each in found.values() if each.is_worse or (each.class_name, each.statistic) not in behind]
     return sorted(kept, key=rank)
+
+
+def may_be_a_harm(report: Aggregates, statistic: str) -> bool:
+    """Whether it is the rate of positive decisions, and nobody has said which decision is favourable."""
+    return report.glossary[statistic].measures == SELECTION and "favorable_outcome" not in report.options
 
 
 def rank(finding: Finding) -> tuple[bool, float]:
@@ -86,7 +119,7 @@ def _contrast(report: Aggregates, row: Row) -> Contrast:
     entry = report.glossary[row["statistic"]]
     contrast = Contrast(row["attribute"], row["class"], **{name: row[name] for name in _FROM_ROW})
     shortfall = _shortfall(report, contrast)
-    # A positive decision may be a harm, so the privileged are not called worse off for getting fewer.
+    # The privileged are not called worse off for getting fewer positive decisions.
     is_neutral = entry.measures == SELECTION and "privileged" in report.options
     if shortfall < 0 and contrast.reference is not None and not is_neutral:
         contrast, shortfall = contrast.mirrored(), -shortfall
@@ -114,7 +147,7 @@ def informative_rows(report: Aggregates, attribute: str) -> list[Row]:
     too_small = {name: report.too_small(attribute, name) for name in (None, *report.classes)}
     return [
         row
-        for row in report.tests(attribute)
+        for row in _tests(report, attribute)
         if row["statistic"] not in uninformative and row["group"] not in too_small[row["class"]]
     ]
 
@@ -132,6 +165,31 @@ def open_contrasts(report: Aggregates, attribute: str) -> list[Contrast]:
     """Those that were tested, and are no finding."""
     rows = informative_rows(report, attribute)
     return [_contrast(report, row) for row in rows if row["p_value"] is not None and not is_finding(report, row)]
+
+
+def widest_possible(report: Aggregates, attribute: str, tested: list[Contrast]) -> Contrast:
+    """The contrast that allows the largest gap, or any two groups that allow a larger one."""
+    widest = max(tested, key=lambda each: possible_gap(report, each))
+    if possible_gap(report, widest) >= 1 or len(report.rows(attribute)) < 3:
+        return widest
+    # Two groups on either side of the rest are further from each other than from the rest.
+    for class_name, statistic in dict.fromkeys((each.class_name, each.statistic) for each in tested):
+        place = attribute, class_name
+        own = [report.find("groups", statistic, place, row["group"]) for row in report.rows(*place)]
+        pairs = permutations([row for row in own if row is not None and row["low"] is not None], 2)
+        if pair := max(pairs, key=lambda pair: _most_ahead(*pair), default=None):
+            first, second = pair
+            sides = first["group"], second["group"], first["value"], second["value"], first["value"] - second["value"]
+            limits = -_most_ahead(second, first), _most_ahead(first, second)
+            between = Contrast(attribute, class_name, statistic, *sides, *limits)
+            widest = max(widest, between, key=lambda each: possible_gap(report, each))
+    return widest
+
+
+def _most_ahead(first: Row, second: Row) -> float:
+    """The upper limit of a difference, from its sides' own limits."""
+    margin = math.hypot(first["high"] - first["value"], second["value"] - second["low"])
+    return first["value"] - second["value"] + margin
 
 
 def observed_gap(report: Aggregates, contrast: Contrast) -> float:
@@ -152,13 +210,13 @@ def _relative(report: Aggregates, contrast: Contrast, gap: float) -> float:
     elif entry.ideal == 1:
         large *= _LARGE_RATIO / LARGE
     elif entry.ideal == 0:  # a signed error is near 0, so the unsigned error sets its scale
-        large = LARGE * _unsigned_error(report)
+        large = LARGE * unsigned_error(report)
     if not large:
         return math.inf if gap else 0
     return gap / large
 
 
-def _unsigned_error(report: Aggregates) -> float:
+def unsigned_error(report: Aggregates) -> float:
     """1 if the report has none, as for an error that is relative already."""
     for name in report.titles:
         entry = report.glossary[name]
@@ -167,16 +225,33 @@ def _unsigned_error(report: Aggregates) -> float:
     return 1
 
 
-def other_side(report: Aggregates, finding: Finding, among: list[Finding]) -> Finding | None:
-    """Where sensitivity and specificity move in opposite directions: the group that has the other kind of error."""
-    if not _is_shifted(report, finding):
-        return None
-    opposite = {MISSES, FALSE_ALARMS} - {report.glossary[finding.statistic].measures}
-    for each in among:
-        is_opposite = each.is_worse and report.glossary[each.statistic].measures in opposite
-        if is_opposite and each.class_name == finding.class_name and each.group != finding.group:
-            return each
-    return None
+def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
+    """Whether the group's own interval shows that, as two groups can differ and each be near enough."""
+    ideal = report.glossary[finding.statistic].ideal
+    own = report.find("groups", finding.statistic, (finding.attribute, finding.class_name), finding.group)
+    if not finding.is_worse or own is None or own["low"] is None:
+        return False
+    return not own["low"] <= ideal <= own["high"]
+
+
+def other_sides(report: Aggregates, finding: Finding, among: list[Contrast]) -> list[Contrast]:
+    """Other groups that go the opposite way: in the other kind of error, in the sign of a bias, or in selection."""
+    entry = report.glossary[finding.statistic]
+    others = [each for each in among if each.class_name == finding.class_name and each.group != finding.group]
+    if _is_shifted(report, finding):
+        (opposite,) = {MISSES, FALSE_ALARMS} - {entry.measures}
+        return [each for each in others if each.is_worse and report.glossary[each.statistic].measures == opposite]
+    others = [each for each in others if each.statistic == finding.statistic]
+    others = [each for each in others if each.difference * finding.difference < 0]
+    if may_be_a_harm(report, finding.statistic):
+        return others
+    if entry.ideal is None:
+        return []
+    if finding.reference is not None and finding in among:  # a pair has one finding for both its sides
+        beyond = (finding.value - entry.ideal) * (finding.reference_value - entry.ideal) < 0
+        is_alike = entry.distance(finding.reference_value) > WORTH_TELLING * entry.distance(finding.value)
+        others += [replace(finding.mirrored(), is_worse=True)] * (beyond and is_alike)
+    return [each for each in others if is_off_ideal(report, each)]
 
 
 def _is_shifted(report: Aggregates, finding: Finding) -> bool:
@@ -184,19 +259,32 @@ def _is_shifted(report: Aggregates, finding: Finding) -> bool:
     kind = report.glossary[finding.statistic].measures
     if not finding.is_worse or kind not in (MISSES, FALSE_ALARMS):
         return False
-    for row in primary_rows(report, finding.attribute, finding.class_name):
-        entry = report.glossary[row["statistic"]]
-        if entry.measures in {MISSES, FALSE_ALARMS} - {kind} and row["difference"]:
-            is_ahead = (row["difference"] > 0) == entry.higher_is_better
-            if (row["group"], row["reference"]) == (finding.group, finding.reference):
-                return is_ahead
-            if (row["reference"], row["group"]) == (finding.group, finding.reference):
-                return not is_ahead
-    return False
+    return any(
+        each.difference != 0 and (each.group == finding.group) != each.is_worse
+        for each in _of_the_same_sides(report, finding)
+        if report.glossary[each.statistic].measures in {MISSES, FALSE_ALARMS} - {kind}
+    )
 
 
-def prevalence_behind(report: Aggregates, finding: Finding) -> tuple[float, float] | None:
-    """The group's prevalence and its reference's, if a calibrated model would show this shift.
+def _of_the_same_sides(report: Aggregates, finding: Finding) -> list[Contrast]:
+    rows = primary_rows(report, finding.attribute, finding.class_name)
+    sides = {finding.group, finding.reference}
+    return [
+        _contrast(report, row)
+        for row in rows
+        if {row["group"], row["reference"]} == sides and row["p_value"] is not None
+    ]
+
+
+class Prevalences(NamedTuple):
+    group: str
+    own: float
+    reference: float
+    is_calibrated_alike: bool  # the interval for observed/expected holds no difference, and no large one
+
+
+def prevalence_behind(report: Aggregates, finding: Finding) -> Prevalences | None:
+    """The two sides' prevalences, if a calibrated model would show this shift.
 
     That takes a clear difference in prevalence, with more misses where it is lower, and none found in calibration.
     It also takes one threshold for all.
@@ -207,13 +295,13 @@ def prevalence_behind(report: Aggregates, finding: Finding) -> tuple[float, floa
     if is_of_classes or report.design["weighted"] or not _is_shifted(report, finding):
         return None
     rows = primary_rows(report, finding.attribute, finding.class_name)
-    calibration = [row for row in rows if report.glossary[row["statistic"]].ideal == 1 and row["p_value"] is not None]
-    if not calibration or any(is_finding(report, row) for row in calibration):
+    if any(is_finding(report, row) for row in rows if report.glossary[row["statistic"]].ideal == 1):
         return None
+    calibration = [each for each in _of_the_same_sides(report, finding) if report.glossary[each.statistic].ideal == 1]
     groups = [row for row in report.rows(finding.attribute, finding.class_name) if row[CASES] is not None]
     own = [row for row in groups if row["group"] == finding.group]
     others = [row for row in groups if row["group"] != finding.group and finding.reference in (None, row["group"])]
-    if not own or not others:
+    if not calibration or not own or not others:
         return None
     (cases, n), (other_cases, other_n) = (
         [sum(row[key] for row in side) for key in (CASES, "n")] for side in (own, others)
@@ -224,4 +312,5 @@ def prevalence_behind(report: Aggregates, finding: Finding) -> tuple[float, floa
         z = -z
     if z < _CLEAR_Z:
         return None
-    return cases / n, other_cases / other_n
+    is_alike = all(each.size == 0 and possible_gap(report, each) < 1 for each in calibration)
+    return Prevalences(finding.group, cases / n, other_cases / other_n, is_alike)

@@ -25,7 +25,6 @@ _MEASURES: dict[Statistic, str] = {
 }
 _OF_A_DIAGNOSTIC_STUDY = [each.name for each in (AUC, TPR, TNR, PRECISION, NPV)]
 _OF_ANY_CLASSIFIER = [each.name for each in CLASSIFICATION.by_group]
-_UNITS = {"spacing": "mm", "voxels": "voxels"}
 _IF_NEGATIVE_IS_FAVOURABLE = {
     SELECTION_RATE.name: "rate of favourable decisions",
     OBSERVED_EXPECTED.name: "ratio of observed to expected unfavourable outcomes",
@@ -95,7 +94,7 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
         short_title=statistic.short_title,
         when_lower=statistic.when_lower,
         when_higher=statistic.when_higher,
-        unit=_UNITS.get(metadata.get("unit", ""), "") if statistic.is_distance else "",
+        unit=_unit(metadata) if statistic.is_distance else "",
         is_share=tuple(statistic.range) == (0, 1),
         per_class=statistic.per_class,
         follows_prevalence=statistic.follows_prevalence,
@@ -106,6 +105,13 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
         counted=_counted(statistic),
         method=_method(statistic),
     )
+
+
+def _unit(metadata: Mapping[str, Any]) -> str:
+    """Only a header's spacing is in mm for sure. Distances that were measured elsewhere have no known unit."""
+    if metadata.get("spacing_from") == "headers":
+        return "mm"
+    return {"spacing": "spacing units", "voxels": "voxels"}.get(metadata.get("unit", ""), "")
 
 
 def _method(statistic: Statistic) -> str | None:

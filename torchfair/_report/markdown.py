@@ -59,5 +59,6 @@ def _by_group(report: Aggregates, attribute: str) -> tuple[str, list[str], list[
 def _metrics(report: Aggregates) -> tuple[str, list[str], list[list[str]]]:
     rows: dict[str, list[str]] = {}
     for row in report.metrics:
-        rows.setdefault(row["metric"], [text.capitalised(row["title"])]).append(text.figure(row["value"]))
+        if row["metric"] not in report.inapplicable:
+            rows.setdefault(row["metric"], [text.capitalised(row["title"])]).append(text.figure(row["value"]))
     return "Fairness metrics", ["Metric", *report.attributes], list(rows.values())

@@ -66,6 +66,12 @@ def titles(report: Aggregates, statistics: Iterable[str]) -> list[str]:
     return [report.titles[name] for name in statistics]
 
 
+def topics(report: Aggregates) -> list[str]:
+    """The methods that only some statistics need, for those that the report has."""
+    entries = [entry for name, entry in report.glossary.items() if name not in report.inapplicable]
+    return list(dict.fromkeys(entry.method for entry in entries if entry.method))
+
+
 def further_settings(report: Aggregates) -> list[str]:
     return [f"{name}={value!r}" for name, value in report.options.items() if name not in _TOLD]
 
@@ -81,4 +87,4 @@ def count_tests(contrasts: Iterable[Row]) -> int:
     )
 
 
-_say = text.Sentences("methods.j2", text.was, named_references, titles, further_settings, count_tests)
+_say = text.Sentences("methods.j2", text.was, named_references, titles, topics, further_settings, count_tests)

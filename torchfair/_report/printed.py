@@ -50,10 +50,11 @@ def full(report: Aggregates) -> str:
     data = report.data
     heading = [f"Fairness report: {data['task']}", *reading(report), text.of_input("over_classes", report)]
     lines = [*filter(None, heading), "", str(summary(report))]
+    left_out = {"attribute", *CONFUSION, *report.inapplicable}
     if rows := data["summary"]:
-        body = [[name, *(row[name] for row in rows)] for name in rows[0] if name != "attribute"]
+        body = [[name, *(row[name] for row in rows)] for name in rows[0] if name not in left_out]
         lines += ["", *_table(["", *report.attributes], body)]
-    statistics = [name for name in data["statistics"] if name not in CONFUSION]
+    statistics = [name for name in data["statistics"] if name not in left_out]
     main = ["n", *[CASES] * report.has_cases, *report.main, *report.other_counts]
     for attribute in report.attributes:
         lines += _of_groups(report.rows(attribute), attribute, statistics, "by_group")

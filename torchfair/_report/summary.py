@@ -8,23 +8,29 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
 from torchfair._report.findings import (
     LARGE,
+    WORTH_TELLING,
     Contrast,
     Finding,
     findings_of,
     informative_rows,
+    is_off_ideal,
+    may_be_a_harm,
     observed_gap,
     open_contrasts,
-    other_side,
+    other_sides,
     possible_gap,
     prevalence_behind,
     rank,
     uninformative_statistics,
+    unsigned_error,
+    widest_possible,
 )
+from torchfair._report.glossary import FALSE_ALARMS, MISSES
 
 FINDING, NOT_SETTLED, NO_LARGE_GAP, NOT_TESTED = STATUSES = "finding", "not settled", "no large gap", "not tested"
 
 _MOST_CLAIMS = 3  # in a line, beside the other side of a shift
-_WORTH_TELLING = 1 / 3  # of the size of the largest finding
+_ROUNDING = 1e-4  # of a statistic's scale
 _LONGEST_ALIGNED = 16
 
 
@@ -85,24 +91,26 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
 
     if report.table("primary") is None:
         return line(NOT_TESTED, (), "not_saved", _furthest_apart(report, attribute))
+    if len(report.rows(attribute)) < 2:
+        return line(NOT_TESTED, (), "not_tested", [], [])
     untested = [row for row in informative_rows(report, attribute) if row["p_value"] is None]
     uninformative = [name for name in report.primary if name in uninformative_statistics(report, attribute)]
     is_complete = not untested and not uninformative
     still_open = open_contrasts(report, attribute)
-    lowest = _lowest(report, still_open)
-    if found := findings_of(report, attribute):
-        claims = _claims(report, found)
-        prevalence = next(filter(None, (_prevalence(report, claim.finding) for claim in claims)), None)
-        is_small = is_complete and max(possible_gap(report, each) for each in (*found, *still_open)) < 1
-        overshadowing = _if_overshadowing(report, lowest, found)
-        return line(FINDING, rank(found[0]), "found", claims, prevalence, overshadowing, is_small)
-
-    if not still_open:
+    found, too_small = findings_of(report, attribute), report.too_small(attribute)
+    if not found and not still_open:
         return line(NOT_TESTED, (), "not_tested", untested, uninformative)
-    widest = max(still_open, key=lambda each: possible_gap(report, each))
+    widest = widest_possible(report, attribute, [*found, *still_open])
     is_wide = possible_gap(report, widest) >= 1
-    if is_complete and not is_wide:
-        return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest, report.too_small(attribute))
+    is_small = is_complete and not is_wide
+    if found:
+        claims = _claims(report, found)
+        prevalences = next(filter(None, (prevalence_behind(report, claim.finding) for claim in claims)), None)
+        facts = _also_worse(report, found, claims), _unsettled(report, found, claims, still_open), prevalences
+        return line(FINDING, rank(found[0]), "found", claims, *facts, is_small, too_small)
+    if is_small:
+        return line(NO_LARGE_GAP, (-possible_gap(report, widest),), "no_large_gap", widest, too_small)
+    lowest = _lowest(report, still_open)
     order = -max((observed_gap(report, each) for each in lowest), default=0)
     return line(NOT_SETTLED, (order,), "not_settled", lowest, widest if is_wide else None, untested, uninformative)
 
@@ -117,7 +125,7 @@ def _furthest_apart(report: Aggregates, attribute: str) -> tuple[str, Row, Row] 
 
 
 def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:
-    """The largest findings, each followed by the other side of its shift."""
+    """The largest findings and the other sides of their shifts, group by group."""
     by_subject: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in found:
         by_subject.setdefault((finding.statistic, finding.group, finding.difference > 0), []).append(finding)
@@ -132,10 +140,11 @@ def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:
             continue
         chosen.append(claim)
         told += 1
-        if opposite := other_side(report, claim.finding, found):
+        for opposite in other_sides(report, claim.finding, found)[:1]:
             partner = next((each for each in candidates if each.finding == opposite), Claim(opposite, None))
             chosen += [partner] * (partner not in chosen)
-    return chosen
+    groups = [claim.finding.group for claim in chosen]
+    return sorted(chosen, key=lambda claim: groups.index(claim.finding.group))
 
 
 def _claim(of_one_subject: list[Finding]) -> Claim:
@@ -147,28 +156,53 @@ def _claim(of_one_subject: list[Finding]) -> Claim:
 
 
 def _adds_to(report: Aggregates, claim: Claim, chosen: list[Claim]) -> bool:
-    """Whether it is new, and not small beside the others. Miscalibration and bias run large, so they hide nothing."""
-
-    def has_ideal(each: Claim) -> bool:
-        return report.glossary[each.finding.statistic].ideal is not None
-
-    own = claim.leading
-    if chosen and not own.is_worse:
+    if chosen and not claim.leading.is_worse:
         return False
-    for each in chosen:
-        is_of_the_same = each.finding.group == own.group or each.leading.class_name == own.class_name
-        if each.finding.statistic == own.statistic and is_of_the_same:
+    own = claim.finding
+    for each, _ in chosen:
+        if each.statistic == own.statistic and (each.group == own.group or each.class_name == own.class_name):
             return False
-        is_comparable = has_ideal(claim) or not has_ideal(each)
-        if is_comparable and own.size < min(LARGE, _WORTH_TELLING * each.leading.size):
-            return False
-    return True
+    return not _is_dwarfed(report, claim.leading, chosen)
 
 
-def _prevalence(report: Aggregates, finding: Finding) -> tuple[Finding, float, float] | None:
-    if shares := prevalence_behind(report, finding):
-        return finding, *shares
-    return None
+def _is_dwarfed(report: Aggregates, finding: Finding, claims: list[Claim]) -> bool:
+    """Relative sizes run large, so they hide no difference in points, and miscalibration and bias hide no error."""
+
+    def kind(each: Finding) -> tuple[bool, bool]:
+        entry = report.glossary[each.statistic]
+        return entry.is_share, entry.ideal is None
+
+    sizes = [claim.leading.size for claim in claims if kind(claim.finding) >= kind(finding)]
+    return finding.size < min(LARGE, WORTH_TELLING * max(sizes, default=0))
+
+
+def _also_worse(report: Aggregates, found: list[Finding], claims: list[Claim]) -> list[str]:
+    """The groups that the claims have no room for."""
+    named = {claim.finding.group for claim in claims}
+    worse = [each for each in found if each.is_worse and not may_be_a_harm(report, each.statistic)]
+    groups = [each.group for each in worse if not _is_dwarfed(report, each, claims)]
+    return [group for group in dict.fromkeys(groups) if group not in named]
+
+
+def _unsettled(
+    report: Aggregates, found: list[Finding], claims: list[Claim], still_open: list[Contrast]
+) -> list[Contrast]:
+    """What the findings must not hide: a group that looks far worse, or the other side of a shift."""
+    lowest = _lowest(report, still_open)
+    worse = [each for each in found if each.is_worse]
+    if lowest and (lowest[0].group, lowest[0].statistic) not in {(each.group, each.statistic) for each in worse}:
+        largest = max((observed_gap(report, each) for each in worse), default=0)
+        if observed_gap(report, lowest[0]) >= 2 * largest:
+            return lowest
+    for finding, _ in claims:
+        is_of_errors = report.glossary[finding.statistic].measures in (MISSES, FALSE_ALARMS)
+        if is_of_errors and not other_sides(report, finding, found):
+            opposite = other_sides(report, finding, still_open)
+            if finding.reference is None:  # among many groups, some go the other way by chance
+                least = WORTH_TELLING * observed_gap(report, finding)
+                opposite = [each for each in opposite if observed_gap(report, each) >= least]
+            return _lowest(report, opposite)
+    return []
 
 
 def _lowest(report: Aggregates, still_open: list[Contrast]) -> list[Contrast]:
@@ -177,13 +211,14 @@ def _lowest(report: Aggregates, still_open: list[Contrast]) -> list[Contrast]:
     def order(contrast: Contrast) -> tuple[bool, float]:
         return report.glossary[contrast.statistic].is_share, observed_gap(report, contrast)
 
-    wide = [each for each in still_open if each.is_worse and possible_gap(report, each) >= 1]
+    worse = [each for each in still_open if each.is_worse]
+    wide = [each for each in worse if possible_gap(report, each) >= 1]
     if not wide:
         return []
     first = max(wide, key=order)
     entry = report.glossary[first.statistic]
     if entry.higher_is_better is not None:
-        alike = [each for each in wide if (each.statistic, each.class_name) == (first.statistic, first.class_name)]
+        alike = [each for each in worse if (each.statistic, each.class_name) == (first.statistic, first.class_name)]
         first = min(alike, key=lambda each: each.value if entry.higher_is_better else -each.value)
     with_unit = [
         each
@@ -195,17 +230,19 @@ def _lowest(report: Aggregates, still_open: list[Contrast]) -> list[Contrast]:
     return [first, *with_unit[:1]]
 
 
-def _if_overshadowing(report: Aggregates, lowest: list[Contrast], found: list[Finding]) -> list[Contrast]:
-    """A small, sure finding must not hide another group that looks far worse."""
-    if not lowest or lowest[0].group in {each.group for each in found if each.is_worse}:
-        return []
-    if observed_gap(report, lowest[0]) < 2 * max(1, *(observed_gap(report, each) for each in found)):
-        return []
-    return lowest
-
-
 def overall_statistics(report: Aggregates) -> list[str]:
     return [name for name in report.primary if report.data["overall"][name] is not None]
+
+
+def overall_value(report: Aggregates, statistic: str) -> float:
+    """0 in place of a rounding error, such as the bias of a least-squares fit."""
+    value = report.data["overall"][statistic]
+    scale = max((abs(row[statistic] or 0) for row in report.data["by_group"]), default=0)
+    if report.glossary[statistic].ideal == 0:
+        scale = unsigned_error(report)
+    if abs(value) < _ROUNDING * scale and not report.glossary[statistic].is_share:
+        return 0.0
+    return value
 
 
 def by_prevalence(report: Aggregates, claims: list[Claim]) -> list[str]:
@@ -224,13 +261,6 @@ def is_error_rate(report: Aggregates, finding: Finding, kind: str) -> bool:
     return finding.is_worse and is_about_cases(report) and report.glossary[finding.statistic].measures == kind
 
 
-def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
-    """Whether the group's own interval shows that, as two groups can differ and each be near enough."""
-    ideal = report.glossary[finding.statistic].ideal
-    own = report.find("groups", finding.statistic, (finding.attribute, finding.class_name), finding.group)
-    if not finding.is_worse or own is None or own["low"] is None:
-        return False
-    return not own["low"] <= ideal <= own["high"]
-
-
-_say = text.Sentences("summary.j2", overall_statistics, by_prevalence, is_about_cases, is_error_rate, is_off_ideal)
+_say = text.Sentences(
+    "summary.j2", overall_statistics, overall_value, by_prevalence, is_about_cases, is_error_rate, is_off_ideal
+)

@@ -136,8 +136,9 @@ def _without_the_obvious(check: Check) -> Check:
 def of_metrics(report: Aggregates) -> Table:
     by_metric: dict[str, list[Cell]] = {}
     for row in report.metrics:
-        name = Cell(text.capitalised(row["title"]), [row["description"] or ""])
-        by_metric.setdefault(row["metric"], [name]).append(Cell(text.figure(row["value"])))
+        if row["metric"] not in report.inapplicable:
+            name = Cell(text.capitalised(row["title"]), [row["description"] or ""])
+            by_metric.setdefault(row["metric"], [name]).append(Cell(text.figure(row["value"])))
     return _table(["", *report.attributes], [(None, line) for line in by_metric.values()])
 
 

@@ -27,6 +27,6 @@ def notes_on_class_mix(evaluation: Evaluation, statistics: Sequence[Statistic]) 
         if np.ptp(of_whole - in_every_group.mean(0)) > _NOTABLE * np.abs(of_whole).max():
             notes.append(
                 f"{attribute.name}: the groups' samples hold different classes, so the {statistic.title} of all "
-                "classes together does not compare like with like. Findings and contrasts take each class on its own."
+                "classes together does not compare like with like. Read each class in class_contrasts()."
             )
     return notes

@@ -15,7 +15,7 @@ from torchfair._tasks.segmentation.columns import BOTH, OVERLAP, PREDICTED, TRUE
 from torchfair._tasks.segmentation.given_scores import checked_scores, organs
 from torchfair._tasks.segmentation.masks.checks import Ranges, require_valid_data
 from torchfair._tasks.segmentation.masks.readings import Reading, chosen_reading, undecided
-from torchfair._tasks.segmentation.masks.spacing import OVERRULED, voxel_volumes
+from torchfair._tasks.segmentation.masks.spacing import GIVEN, OVERRULED, voxel_volumes
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._tasks.segmentation.measures.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
 from torchfair._tasks.segmentation.options import SegmentationSettings
@@ -187,6 +187,8 @@ def _true_volumes(batch: HostBatch, overlap: np.ndarray, measures: Sequence[str]
         cohort.note("spacing", "The given spacing was used in place of that in the masks' headers, which differs.")
     if volumes is not None:
         cohort.metadata["unit"] = "spacing"
+        if has_distances and GIVEN not in batch.info.flags:
+            cohort.metadata["spacing_from"] = "headers"
         return overlap[..., TRUE] * volumes[:, None]
     cohort.metadata["unit"] = "voxels"
     if has_distances:
