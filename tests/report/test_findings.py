@@ -307,7 +307,7 @@ class TestClasses:
         report = evaluate_segmentation(dice=dice, groups=sexes(200)[1])
         assert report.summary.loc["sex", "dice_gap"] > 0.09
         assert not accuses(report.explain()) and not accuses(reloaded(report).explain())
-        assert "like with like" in report.explain()
+        assert line(report).endswith("so their means over the classes cannot be compared.")
 
     def test_organs_missing_at_random_leave_the_mean_a_finding_and_hd95_hides_no_dice(self):
         random, (male, groups) = np.random.default_rng(0), sexes(400)

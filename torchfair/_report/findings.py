@@ -84,6 +84,10 @@ def _tests(report: Aggregates, attribute: str) -> list[Row]:
     return [row for row in rows if not is_from_class_mix(row)]
 
 
+def has_class_mix(report: Aggregates, attribute: str) -> bool:
+    return len(_tests(report, attribute)) < len(report.tests(attribute))
+
+
 def is_finding(report: Aggregates, row: Row) -> bool:
     return row["adjusted_p"] is not None and row["adjusted_p"] < 1 - report.confidence
 

@@ -12,6 +12,7 @@ from torchfair._report.findings import (
     Contrast,
     Finding,
     findings_of,
+    has_class_mix,
     informative_rows,
     is_off_ideal,
     may_be_a_harm,
@@ -87,7 +88,10 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
     """With its rank."""
 
     def line(status: str, order: tuple[float, ...], macro: str, *facts: Any) -> tuple[tuple[float, ...], Line]:
-        return (STATUSES.index(status), *order), Line(attribute, status, _say(macro, report, *facts))
+        sentences = [_say(macro, report, *facts)]
+        if has_class_mix(report, attribute):
+            sentences.append(_say("class_mix"))
+        return (STATUSES.index(status), *order), Line(attribute, status, " ".join(sentences))
 
     if report.table("primary") is None:
         return line(NOT_TESTED, (), "not_saved", _furthest_apart(report, attribute))
