@@ -51,6 +51,7 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
     groups, patients = pd.DataFrame(attributes(size)), torch.arange(size) // 4
     labels = with_labels((preds, target), 6)
     dice = labels[0].double().sqrt()
+    narrow = {"equal_opportunity_difference": 2 / size**0.5}  # so that the check is inconclusive at any size
 
     def report(scores=preds, **options):
         return torchfair.evaluate(scores, target, groups, **options)
@@ -64,6 +65,8 @@ def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:
     return {
         "`evaluate`": report,
         "with Youden's threshold": lambda: report(threshold="youden"),
+        "with Youden's threshold for each group": lambda: report(threshold="youden", threshold_by=groups.columns[0]),
+        "and `verdicts()`, with `cases_needed`": lambda: report(preds.roll(1)).verdicts(narrow),
         "and `contrasts()`": lambda: report().contrasts(),
         "and `contrasts()`, with `subject_ids`": lambda: report(subject_ids=patients).contrasts(),
         "and `contrasts()`, with `adjust_for`": lambda: report().contrasts(adjust_for=groups.columns[:1]),

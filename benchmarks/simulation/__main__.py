@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks.simulation import case_mix, contrasts, families, spots, subgroups, trials
+from benchmarks.simulation import case_mix, contrasts, families, sizes, spots, subgroups, trials
 from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
 
 _ABSENT = "its data file is absent"
@@ -93,6 +93,14 @@ def subgroup_table(runs: int) -> None:
         row(setting.name, setting.effect, *map(percent, found[:3]), *(shown(each, 3) for each in found[3:]))
 
 
+def size_table(runs: int) -> None:
+    header("statistic", "shares", "band", "first study", "gets a size", "median size", "fresh studies that pass")
+    for setting in sizes.SETTINGS:
+        given, size, passed = sizes.outcome(setting, runs)
+        shares = "/".join(f"{100 * share:g}" for share in setting.shares)
+        row(setting.name, shares, setting.band, setting.first_size, percent(given), f"{size:,.0f}", percent(passed))
+
+
 TABLES = {
     "families": family_table,
     "contrasts": contrast_table,
@@ -100,6 +108,7 @@ TABLES = {
     "gaps": gap_table,
     "spots": spot_table,
     "subgroups": subgroup_table,
+    "sizes": size_table,
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.simulation import case_mix, changes, contrasts, families, seeds, spots, subgroups, trials
+from benchmarks.simulation import case_mix, changes, contrasts, families, seeds, sizes, spots, subgroups, trials
 from benchmarks.simulation.settings import AUC, IMPACT, MEAN, RATE
 from benchmarks.simulation.trials import Design
 
@@ -97,3 +97,9 @@ def test_changes_from_a_baseline(name):
 def test_seeds_that_vary_raise_few_false_alarms():
     found = seeds.outcome(seeds.Setting("seeds", 3, 0.15, (2000, 2000)), 50)
     assert found.false_alarms <= most(50) < found.joined_false_alarms and found.power > 0.25
+
+
+def test_fresh_studies_of_the_advised_size_pass_four_times_in_five():
+    found = np.array([sizes.outcome(sizes.SETTINGS[index], 60) for index in (1, 4, 6, 8, 11, 14)])
+    assert (found[:, 0] == 1).all() and 0.74 < found[:, 2].mean() < 0.86
+    assert (found[:, 2] > 0.6).all() and (found[:, 2] < 0.96).all()

@@ -13,6 +13,8 @@ from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import Row
 from torchfair._report.glossary import FALSE_ALARMS, MISSES, SELECTION
+from torchfair._stats.comparison import largest_of, mean_of
+from torchfair._stats.sample_size import Precision, Target, growth_needed
 from torchfair._tasks.catalog import ALIASES, DEFINITIONS, STATISTICS
 
 Bands = Mapping[str, float | Sequence[float] | None]
@@ -66,6 +68,14 @@ class Check:
         return _say("verdict", self)
 
 
+class Needed(NamedTuple):
+    """Of the samples that a check uses, in its deciding class."""
+
+    cases: int
+    today: int
+    noun: str
+
+
 def checks(report: Aggregates, bands: Bands | None = None) -> list[Check]:
     """The default checks, changed by `bands`."""
     given = _given(report, bands or {})
@@ -102,10 +112,63 @@ def objections(report: Aggregates, bands: Bands | None, allow_inconclusive: bool
     failed = [check for check in found if check.verdict != "within" and check not in allowed]
     if found and not (lines or failed):
         return []
-    lines = [tally(found), *(f"- {line}" for line in (*lines, *failed))]
+    lines += [_say("objection", check, cases_needed(report, check)) for check in failed]
+    lines = [tally(found), *(f"- {line}" for line in lines)]
     if any(check.metric not in (bands or {}) for check in failed):
         lines.append(_say("hint", {check.verdict for check in failed}, len(report.primary) > 1))
     return lines
+
+
+def cases_needed(report: Aggregates, check: Check) -> Needed | None:
+    """For an inconclusive gap or ratio: the size at which it would usually be within, if the groups were equal."""
+    if check.cause != "crosses an edge" or check.group is not None or check.without_value or check.undefined_classes:
+        return None
+    metric = next(row for row in report.metrics if (row["attribute"], row["metric"]) == (check.attribute, check.metric))
+    entries, metadata = [report.glossary[name] for name in metric["statistics"]], report.data["metadata"]
+    if any(entry.method == "median" for entry in entries):
+        return None
+    # A rule that is applied in each group moves their errors, as when it gives all the same sensitivity.
+    if metadata.get("threshold_by") and metadata["threshold_rule"] and any(each.reads_decisions for each in entries):
+        return None
+    names: list[str | None] = [*_classes(report, metric["statistics"])]
+    rows = {name: report.find("precision", check.metric, (check.attribute, name)) for name in names or [None]}
+    classes = {name: [Precision(**each) for each in row["statistics"]] for name, row in rows.items() if row}
+    target = _target(metric, check.band)
+    if target is None or len(classes) < len(rows) or check.class_name not in classes:
+        return None
+    growth = growth_needed(list(classes.values()), target, report.confidence)
+    if growth is None or _would_join(report, check, growth):
+        return None
+    today = sum(part.n for part in classes[check.class_name])
+    nouns: dict[tuple[str | None, ...], str] = {(MISSES,): "cases", (FALSE_ALARMS,): "non-cases"}
+    noun = nouns.get(tuple(entry.measures for entry in entries), "samples")
+    return Needed(math.ceil(float(f"{growth * today:.3g}")), today, noun)
+
+
+def _target(metric: Row, band: Band) -> Target | None:
+    """None if equal groups are not inside the band."""
+    is_ratio, is_signed = metric["comparison"] == "ratio", metric["signed"] and len(metric["statistics"]) == 1
+    counts_down = bool(metric["higher_is_better"]) and not is_signed  # from 1
+    if is_ratio:
+        below, above = (math.log(end) if end > 0 else -math.inf for end in band)
+    else:
+        below, above = (end - counts_down for end in band)
+    below, above = (above, -below) if counts_down else (-below, above)
+    if above <= 0 or below < 0 or (is_signed and below == 0):
+        return None
+    takes_largest = metric["metric"] in DEFINITIONS and DEFINITIONS[metric["metric"]].combine is largest_of
+    return Target(below, above, is_ratio, is_signed, largest_of if takes_largest else mean_of)
+
+
+def _would_join(report: Aggregates, check: Check, growth: float) -> bool:
+    """Whether a group that is too small to show anything today would then reach `min_group_size`."""
+    if not check.too_small:
+        return False
+    least = report.options["min_group_size"]
+    if isinstance(least, dict):
+        least = least.get(check.attribute) or min(filter(None, least.values()))
+    rows = report.rows(check.attribute, check.class_name)
+    return any(row["n"] * growth >= least for row in rows if row["group"] in check.too_small)
 
 
 def _default_band(report: Aggregates, metric: Row, beside: list[Row]) -> Band | None:

@@ -11,11 +11,12 @@ from torchfair._stats import tables
 from torchfair._stats.comparison import Definition
 from torchfair._stats.group_table import Level
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.sample_size import precision_rows
 from torchfair._stats.statistic import Statistic
 
 TABLES = (
     *("primary", "groups", "ranges", "metrics", "class_metrics", "class_checks", "joint_checks"),
-    *("contrasts", "class_contrasts", "calibration"),
+    *("contrasts", "class_contrasts", "calibration", "precision"),
 )
 _OF_TESTS = (
     *("attribute", "group", "class", "statistic", "reference", "value", "reference_value", "difference", "low", "high"),
@@ -65,6 +66,7 @@ class Computed:
             "class_metrics": lambda: tables.class_metric_rows(evaluation, metrics, options),
             "class_checks": lambda: self._of_classes(metrics, 1),
             "joint_checks": lambda: self._of_classes(metrics, len(source.cohort.classes)),
+            "precision": lambda: precision_rows(evaluation, metrics, options),
             "contrasts": lambda: contrast_table(source, options, "headline"),
             "class_contrasts": lambda: contrast_table(source, options, "classes"),
             "calibration": lambda: calibration_rows(source, options, [only] if only else []),

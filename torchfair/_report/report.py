@@ -12,7 +12,7 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.build import ReportBuilder, Row
 from torchfair._report.calibration import why_no_calibration
 from torchfair._report.cases import case_table
-from torchfair._report.checks import Bands, checks, objections
+from torchfair._report.checks import Bands, cases_needed, checks, objections
 from torchfair._report.compare.side_by_side import two_side_by_side
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.html.page import listed_classes, page
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _OF_METRICS = ("value", "low", "high", "p_value", "chance", "reason")
 _OF_GROUPS = ("value", "low", "high", "reason")
 _OF_CONTRASTS = ("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p")
-_OF_VERDICTS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note")
+_OF_VERDICTS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note", "cases_needed")
 _MOST_SAVED_IN_FULL = 10_000  # combinations of group, class and statistic
 _NOT_SAVED = (
     "These intervals need the samples, and this report was saved without them. Evaluate the predictions again, or "
@@ -155,6 +155,10 @@ class FairnessReport:
         if the metric is, and otherwise "inconclusive". With several labels or organs the worst decides: `class` names
         it, and the figures are its own. `note` says why a check is not settled, and which groups it leaves out.
 
+        For an inconclusive gap or ratio, `cases_needed` is how many of the samples that it uses (cases, for
+        sensitivity), in today's mix of groups, give an 80% chance of "within" if there is no true gap. With several
+        labels it counts those of `class`, and all must pass. It is NaN where the data cannot say.
+
         Args:
             bands: Changes to the defaults: `(low, high)`, a number for plus or minus it, or None for no check. A
                 metric's name bounds that metric, and a statistic's bounds every group: `{"sensitivity": (0.8, 1)}`.
@@ -162,9 +166,11 @@ class FairnessReport:
                 ratio between groups' observed/expected (0.8, 1.25), and parity where it was asked for.
             confidence: Of the intervals; by default 0.95.
         """
-        rows = []
-        for check in checks(self._at(confidence, "metrics"), bands):
-            cells = check.value, check.verdict, check.low, check.high, *check.band, check.class_name, check.note
+        report, rows = self._at(confidence, "metrics"), []
+        for check in checks(report, bands):
+            needed = cases_needed(report, check)
+            figures = check.value, check.verdict, check.low, check.high, *check.band
+            cells = *figures, check.class_name, check.note, needed and float(needed.cases)
             rows.append(
                 {"attribute": check.attribute, "metric": check.metric, **dict(zip(_OF_VERDICTS, cells, strict=True))}
             )
@@ -544,7 +550,7 @@ def _shown(report: Aggregates) -> dict[str, Sequence[str] | None]:
     """The intervals that the summary, the default checks, the table and the page read."""
     checked = list(dict.fromkeys(check.metric for check in checks(report)))
     statistics = list(dict.fromkeys([*report.main, *report.primary]))
-    of_checks = dict.fromkeys(["metrics", "class_checks", "joint_checks"], checked)
+    of_checks = dict.fromkeys(["metrics", "class_checks", "joint_checks", "precision"], checked)
     return {"primary": None, "groups": statistics, **of_checks, "calibration": listed_classes(report) or None}
 
 
