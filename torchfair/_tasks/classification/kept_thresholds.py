@@ -1,11 +1,10 @@
 """The thresholds that a rule chose on validation data, for use on other samples."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, final
 
 from torchfair._data.values import identity
-from torchfair._options import Settings, logit, sigmoid
+from torchfair._options import Settings
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.group_thresholds import change_problems, problems_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
@@ -110,19 +109,11 @@ def _with_threshold(problem: BinaryPredictions, value: _Kept, scale: str) -> Bin
     if scale not in ("logit", "probability"):
         problem = replace(problem, score_type="raw")
     if not isinstance(value, dict):
-        return replace(problem, rule=_threshold(value, scale))
+        return replace(problem, rule=Threshold.on_scale(value, scale))
     assert isinstance(problem.rule, GroupRules)
-    kept = {identity(name): _threshold(each, scale) for name, each in value.items() if each is not None}
+    kept = {identity(name): Threshold.on_scale(each, scale) for name, each in value.items() if each is not None}
     rules: list[Rule] = [
         kept.get(identity(name), own if isinstance(own, Threshold) else "the validation data gave none")
         for name, own in zip(problem.rule.attribute.groups, problem.rule.rules, strict=True)
     ]
     return replace(problem, rule=problem.rule._replace(rules=rules))
-
-
-def _threshold(value: float, scale: str) -> Threshold:
-    if scale == "logit":
-        return Threshold(sigmoid(value), value)
-    if scale == "probability":
-        return Threshold(value, logit(value))
-    return Threshold(value, math.nan)

@@ -40,6 +40,14 @@ class Threshold(NamedTuple):
     value: float  # a probability; or on the scores' own scale, if they are neither probabilities nor logits
     logit: float  # NaN on such a scale
 
+    @classmethod
+    def on_scale(cls, score: float, score_type: str) -> "Threshold":
+        if score_type == "logit":
+            return cls(sigmoid(score), score)
+        if score_type == "probability":
+            return cls(score, logit(score))
+        return cls(score, math.nan)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassificationSettings(Settings):
@@ -254,10 +262,8 @@ class ClassificationSettings(Settings):
         if not is_number(given):
             return operating_point(given)
         if self.threshold_logit is not None:
-            return Threshold(sigmoid(given), float(given))
-        if self.score_type == "raw":
-            return Threshold(float(given), math.nan)
-        return Threshold(float(given), logit(given))
+            return Threshold.on_scale(float(given), "logit")
+        return Threshold.on_scale(float(given), "raw" if self.score_type == "raw" else "probability")
 
     def require_a_threshold_for_each_class(self) -> None:
         for name in ("threshold", "threshold_logit"):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, final
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._options import ROUNDING, logit, sigmoid
+from torchfair._options import ROUNDING, logit
 from torchfair._stats.samples import Grouped
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.ranking import ScoredSamples, ordered_bits
@@ -135,12 +135,7 @@ class BinaryPredictions(ScoredSamples):
             return HALF
         if isinstance(self.rule, Threshold):
             return self.rule
-        value = self._threshold_between()
-        if self.score_type == "logit":
-            return Threshold(sigmoid(value), value)
-        if self.score_type == "probability":
-            return Threshold(value, logit(value))
-        return Threshold(value, math.nan)
+        return Threshold.on_scale(self._threshold_between(), self.score_type)
 
     @property
     def threshold_log_odds(self) -> float:

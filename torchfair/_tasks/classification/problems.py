@@ -38,13 +38,11 @@ def read_problems(
     if settings.score_type == "auto" and reading.score_type in NOTES:
         cohort.note("reading", NOTES[reading.score_type])
 
-    selector, lane = SampleSelector(batch), batch.columns.get(LANE)  # counts have separate rows for each class
-    if not settings.num_classes:
-        cohort.everyone = Samples(**selector.fields(None if lane is None else lane == 0, {}))
-    elif lane is None:
-        cohort.everyone = _top_class_of_rows(batch, given, selector)  # a softmax could round two scores to a tie
+    selector = SampleSelector(batch)
+    if settings.num_classes:
+        cohort.everyone = _top_class(batch, given, settings.num_classes, selector)
     else:
-        cohort.everyone = _top_class_of_counts(batch, settings.num_classes, selector)
+        cohort.everyone = Samples(**selector.fields(_in_lane(0, batch), {}))
 
     positive, lacking = _labels(batch, settings)
     problems = [
@@ -64,30 +62,36 @@ def read_problems(
     return batch
 
 
-def read_top_class(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> None:
-    """Fill in `cohort` from rows, for statistics that need no class's own scores."""
-    if batch.size:
+def read_top_class(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> HostBatch:
+    """As `read_problems`, for statistics that need no class's own scores, and so no softmax."""
+    if LANE in batch.columns:
+        batch, _ = read_scores(batch, settings)
+    elif batch.size:
         check_scores(batch, settings)
-    cohort.everyone = cohort.whole = _top_class_of_rows(batch, batch.columns["preds"], SampleSelector(batch))
+    cohort.everyone = cohort.whole = _top_class(batch, batch.columns["preds"], settings.classes, SampleSelector(batch))
+    return batch
 
 
-def _top_class_of_rows(batch: HostBatch, preds: np.ndarray, selector: SampleSelector) -> Samples:
-    if "target" not in batch.columns:
-        return Samples(**selector.fields(None, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, _NO_TARGET))
-    true_class = batch.columns["target"].astype(np.int64)
-    predicted = preds.argmax(1) if preds.ndim == 2 else preds
-    return Samples(**selector.fields(None, {"true_class": true_class, "correct": predicted == true_class}))
+def _top_class(batch: HostBatch, given: np.ndarray, classes: int, selector: SampleSelector) -> Samples:
+    """`given` is `preds` before any softmax, which could round two scores to a tie."""
+    columns, first, last = batch.columns, _in_lane(0, batch), _in_lane(classes, batch)
+    if "target" not in columns:
+        return Samples(**selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, _NO_TARGET))
+    true_class = columns["target"].astype(np.int64)
+    if LANE not in columns:
+        correct = (given.argmax(1) if given.ndim == 2 else given) == true_class
+    elif columns[COUNT][first].sum() == columns[COUNT][last].sum():
+        correct = columns["preds"] == 1  # in the last lane
+    else:
+        return Samples(**selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, _NOT_COUNTED))
+    return Samples(**selector.fields(last, {"true_class": true_class, "correct": correct}))
 
 
-def _top_class_of_counts(batch: HostBatch, classes: int, selector: SampleSelector) -> Samples:
-    """The last lane says whether the top class was right."""
-    columns = batch.columns
-    first, last = columns[LANE] == 0, columns[LANE] == classes
-    if "target" in columns and columns[COUNT][first].sum() == columns[COUNT][last].sum():
-        top_class = {"true_class": columns["target"].astype(np.int64), "correct": columns["preds"] == 1}
-        return Samples(**selector.fields(last, top_class))
-    reason = _NOT_COUNTED if "target" in columns else _NO_TARGET
-    return Samples(**selector.fields(first, {}), lacking=dict.fromkeys(TOP_CLASS_COLUMNS, reason))
+def _in_lane(index: int, batch: HostBatch) -> np.ndarray | None:
+    """Counts have separate rows for each class. None for all rows."""
+    if LANE not in batch.columns:
+        return None
+    return batch.columns[LANE] == index
 
 
 def _without_ignored(batch: HostBatch, settings: ClassificationSettings, cohort: Cohort) -> HostBatch:
@@ -123,7 +127,7 @@ def _split_regression(batch: HostBatch, settings: ClassificationSettings, cohort
 
 def _rows_of(index: int, batch: HostBatch, settings: ClassificationSettings) -> np.ndarray | None:
     """Those that count for one label or class; None for all."""
-    rows = batch.columns[LANE] == index if LANE in batch.columns else None
+    rows = _in_lane(index, batch)
     if settings.num_labels and settings.ignored and "target" in batch.columns:
         labelled = ~equal_to_any(_column(batch.columns["target"], index), settings.ignored)
         return labelled if rows is None else rows & labelled

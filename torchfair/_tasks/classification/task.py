@@ -123,15 +123,12 @@ class Classification(Task):
 
     def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
         batch = checked(batch, self.settings, cohort)
-        if self._only_top_class and COUNT not in batch.columns:
-            read_top_class(batch, self.settings, cohort)
-            return batch
+        if self._only_top_class:
+            return read_top_class(batch, self.settings, cohort)
         only_decisions = COUNT in batch.columns and not self.settings.score_bins  # such counts were made at 0.5
         labels_choose = self._labels_choose_threshold and "target" in batch.columns and not only_decisions
         batch = read_problems(batch, self.settings, BEST_F1 if labels_choose else HALF, cohort)
-        if self._only_top_class:
-            cohort.whole, cohort.classes = cohort.everyone, {}
-        elif self.settings.threshold_by is not None and cohort.metadata["score_type"] != "decision":
+        if self.settings.threshold_by is not None and cohort.metadata["score_type"] != "decision":
             self._decide_by_group(self.settings.threshold_by, batch, cohort, BEST_F1 if labels_choose else None)
         return batch
 
@@ -174,10 +171,10 @@ class Classification(Task):
         if any(isinstance(problem.rule, GroupRules) for problem in problems):
             metadata["threshold_by"] = self.settings.threshold_by
 
-        notes = []
-        if decided:
-            notes += _notes_on_thresholds(parts, evaluation)
-        if decided and self.settings.num_classes and decided[0].score_type != "decision":
+        if not decided:
+            return metadata, []
+        notes = _notes_on_thresholds(parts, evaluation)
+        if self.settings.num_classes and decided[0].score_type != "decision":
             notes.append(_OWN_THRESHOLDS)
         return metadata, notes
 
