@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from cpuinfo import get_cpu_info
 
-from benchmarks import analyses, classification, counts, features, scaling, segmentation, subgroups, surfaces
+from benchmarks import analyses, classification, counts, features, scaling, segmentation, subgroups, surfaces, survival
 from benchmarks.harness import Race, Reading, as_numbers, side_by_side
 
 SECTIONS = {
@@ -24,6 +24,8 @@ SECTIONS = {
         segmentation.dice,
         surfaces.surfaces,
         surfaces.lesions,
+        survival.concordance,
+        survival.survival_reports,
         features.streams,
         features.saved,
         classification.intervals,

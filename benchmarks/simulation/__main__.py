@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks.simulation import case_mix, contrasts, families, sizes, spots, subgroups, trials
+from benchmarks.simulation import case_mix, contrasts, families, sizes, spots, subgroups, survival, trials
 from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
 
 _ABSENT = "its data file is absent"
@@ -101,6 +101,14 @@ def size_table(runs: int) -> None:
         row(setting.name, shares, setting.band, setting.first_size, percent(given), f"{size:,.0f}", percent(passed))
 
 
+def survival_table(runs: int) -> None:
+    names = "C-index", "AUC", "O/E"
+    header("model", "patients a group", *(f"own {name}" for name in names), *names, "with a finding")
+    for setting in survival.SETTINGS:
+        own, contrast, findings = survival.outcome(setting, runs)
+        row(setting.name, f"{setting.patients:,}", *map(percent, (*own, *contrast, findings)))
+
+
 TABLES = {
     "families": family_table,
     "contrasts": contrast_table,
@@ -109,6 +117,7 @@ TABLES = {
     "spots": spot_table,
     "subgroups": subgroup_table,
     "sizes": size_table,
+    "survival": survival_table,
 }
 
 

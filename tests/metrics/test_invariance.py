@@ -72,6 +72,10 @@ CASES = {
             "subject_ids": AGE % 6,
         },
     ),
+    "survival": (
+        lambda: torchfair.SurvivalFairness(horizon=50),
+        {"risk": PREDS, "time": AGE, "event": TARGET, "groups": {"code": GROUP, "site": SITE}, "sample_weight": WEIGHT},
+    ),
     "dice": (SegmentationFairness, {"dice": WEIGHT.double() ** 9, "groups": GROUP}),
 }
 

@@ -1,4 +1,4 @@
-"""Two real ranks measure surfaces and lesions. Each writes what it saw to the folder that the argument names."""
+"""Two real ranks measure surfaces, lesions and survival. Each writes what it saw to the folder in the argument."""
 
 import datetime
 import math
@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from torchfair import HD95Gap, SegmentationFairness
+from torchfair import HD95Gap, SegmentationFairness, SurvivalFairness
 
 N = 11
 GENERATOR = torch.Generator().manual_seed(0)
@@ -33,6 +33,13 @@ def results(cases, with_ids):
     return report.to_dict(), report.cases.sort_values(["case", "class"], ignore_index=True)
 
 
+def survival(cases):
+    """Each rank alone would have another default horizon."""
+    metric, cases = SurvivalFairness(), torch.tensor(cases)
+    metric.update(SPACING[cases, 0], SPACING[cases, 1], cases % 4 > 0, cases % 3 > 0)
+    return metric.report().to_json()
+
+
 def error_of_a_wrong_spacing(rank):
     metric = HD95Gap(multilabel=True)
     metric.update(LOGITS[rank : rank + 1], TARGET[rank : rank + 1], [rank], spacing=(1, 1, [1, math.nan][rank]))
@@ -46,7 +53,7 @@ def run(rank, folder):
     timeout = datetime.timedelta(seconds=90)
     dist.init_process_group("gloo", (folder / "store").as_uri(), timeout, world_size=2, rank=rank)
     own, padded = range(rank, N, 2), [case % N for case in range(rank, N + 1, 2)]
-    seen = results(own, True), results(padded, False)[0], error_of_a_wrong_spacing(rank)
+    seen = results(own, True), results(padded, False)[0], error_of_a_wrong_spacing(rank), survival(padded)
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(seen))
     dist.destroy_process_group()
 

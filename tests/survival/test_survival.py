@@ -1,5 +1,7 @@
 """Survival models: against scikit-survival and by hand, on bad input, and in a report."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,9 +10,10 @@ from sksurv.datasets import load_flchain
 from sksurv.metrics import concordance_index_ipcw, cumulative_dynamic_auc
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
-from support import feed
+from support import ROOT, feed
 
 import torchfair.functional as F
+from benchmarks.simulation import survival as simulation
 from torchfair import (
     ConcordanceGap,
     Disparity,
@@ -176,8 +179,9 @@ def test_only_probabilities_for_a_stated_horizon_are_calibrated():
         feed(SurvivalFairness(metrics=["observed_expected_ratio"]), *DATA, batch_size=600).compute()
 
 
-def test_tiny_risks_keep_their_order_and_float32_times_meet_the_horizon():
+def test_tiny_or_dense_risks_keep_their_order_and_float32_times_meet_the_horizon():
     assert F.concordance_gap(RISK * 1e-12, *DATA[1:]) == F.concordance_gap(*DATA)
+    assert F.concordance_gap(0.5 + RISK * 1e-7, *DATA[1:]) == F.concordance_gap(*DATA)
     tenths = np.ceil(TIME * 10)
     whole = evaluate_survival(RISK, tenths, EVENT, GROUP, horizon=3).by_group
     assert evaluate_survival(RISK, (tenths / 10).astype("f"), EVENT, GROUP, horizon=0.3).by_group.equals(whole)
@@ -259,3 +263,17 @@ def test_a_checkpoint_keeps_the_samples():
     metric.persistent(True), loaded.persistent(True)
     loaded.load_state_dict(feed(metric, *DATA, batch_size=100).state_dict())
     assert loaded.report().to_json() == evaluate_survival(*DATA, horizon=1).to_json()
+
+
+@pytest.mark.parametrize("adjust_for", [None, "site"])
+def test_a_slice_of_the_simulation(adjust_for):
+    """Follow-up is unequal. A true rate of 5% gives more than 6 misses in 40 less than once in 200 times."""
+    found = simulation.outcome(simulation.Setting("slice", 400, adjust_for=adjust_for), 40)
+    assert np.nanmax([*(1 - found.own_coverage), *(1 - found.coverage), found.findings]) < 6.5 / 40
+
+
+def test_the_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "survival.py"), run_name="__main__")
+    assert 'sex: "F" has its risk overestimated' in capsys.readouterr().out
+    assert "Kaplan-Meier curves" in (tmp_path / "survival.html").read_text()

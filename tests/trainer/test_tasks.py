@@ -1,4 +1,4 @@
-"""Regression, named scores and organs in the callback."""
+"""Regression, survival, named scores and organs in the callback."""
 
 import lightning.pytorch as pl
 import pandas as pd
@@ -9,7 +9,7 @@ from replay import QUIET
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.data import DataLoader, StackDataset
 
-from torchfair import FairnessCallback, RegressionFairness, ScoreFairness, SegmentationFairness
+from torchfair import FairnessCallback, RegressionFairness, ScoreFairness, SegmentationFairness, SurvivalFairness
 
 AGE = torch.arange(40.0, 80.0)
 ERROR = torch.tensor([1.0, -3.0, 3.0, -5.0]).repeat(10)  # 1 and 3 for women, -3 and -5 for men
@@ -30,6 +30,12 @@ def validate(folder, callback, logger=False, **columns):
     ("metric", "columns", "key", "value"),
     [
         (RegressionFairness(), {"preds": AGE + ERROR, "target": AGE}, "sex/bias_gap", 6),
+        (
+            SurvivalFairness(horizon=70),
+            {"risk": AGE * ERROR.sign().neg(), "time": AGE, "event": AGE > 0},  # for men, the wrong way round
+            "sex/concordance_gap",
+            1,
+        ),
         (
             ScoreFairness(higher_is_better={"error": False}),
             {"scores": StackDataset(error=ERROR.abs(), age=AGE)},

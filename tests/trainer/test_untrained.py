@@ -47,6 +47,7 @@ TASKS = {
     "distances": (torchfair.SegmentationFairness, torchfair.HD95Gap, {}, (1, 12, 12), masks(1)),
     "regions": (torchfair.SegmentationFairness, torchfair.DiceGap, {"multilabel": True}, (3, 12, 12), masks(3)),
     "regression": (torchfair.RegressionFairness, lambda: torchfair.Disparity("rmse"), {}, (), labels().float()),
+    "survival": (torchfair.SurvivalFairness, torchfair.ConcordanceGap, {"horizon": 4}, (), torch.arange(8), labels()),
 }
 
 
@@ -64,7 +65,7 @@ class Emits(pl.LightningModule):
     def validation_step(self, batch, batch_idx, dataloader_idx):
         self.metrics[dataloader_idx].update(*batch, GROUPS)
         self.log("gap", self.metrics[dataloader_idx], batch_size=8)
-        return {"preds": batch[0], "target": batch[1], "groups": GROUPS}
+        return dict(zip(self.metrics[0]._positional, (*batch, GROUPS), strict=True))
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
@@ -72,9 +73,9 @@ class Emits(pl.LightningModule):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_fit_goes_on(tmp_path, task):
-    report, single, options, shape, target = TASKS[task]
+    report, single, options, shape, *truth = TASKS[task]
     noise = torch.randn(8, *shape, generator=torch.Generator().manual_seed(1))
-    loaders = [torch.utils.data.DataLoader([(emit(noise), target)], None) for emit in OUTPUTS]
+    loaders = [torch.utils.data.DataLoader([(emit(noise), *truth)], None) for emit in OUTPUTS]
     callback = torchfair.FairnessCallback(report(**options), dirpath=tmp_path, html=False, verbose=False)
     trainer = pl.Trainer(max_epochs=1, logger=False, enable_checkpointing=False, callbacks=[callback], **QUIET)
     trainer.fit(Emits(lambda: single(**options)), [0], loaders)

@@ -359,8 +359,10 @@ def _warnings(data: dict[str, Any], testing: bool) -> list[str]:
     """Whatever could make a logged value misleading."""
     warnings = []
     undefined = [f"{found['attribute']}/{found['metric']}" for found in data["findings"] if found["reason"]]
-    if undefined or not data["summary"]:
-        warnings.append(f"logged NaN for {', '.join(undefined) or 'everything'}. {data['warnings'][0]}")
+    # There is none for a metric that nobody asked for, and that this kind of output never has.
+    reasons = [message["text"] for message in data["messages"] if message["code"] == "undefined"]
+    if reasons and (undefined or not data["summary"]):
+        warnings.append(f"logged NaN for {', '.join(undefined) or 'everything'}. {reasons[0]}")
     if testing and data["metadata"].get("threshold_rule"):
         warnings.append(_CHOSEN_ON_TEST)
     origin = data["metadata"].get("threshold_origin")

@@ -13,7 +13,7 @@ _TOLD = frozenset(
     [
         *("threshold", "threshold_logit", "score_type", "favorable_outcome", "privileged", "min_group_size"),
         *("num_labels", "num_classes", "class_names", "num_groups", "group_names", "bins"),
-        *("average", "measures", "higher_is_better", "weighting", "threshold_by"),
+        *("average", "measures", "higher_is_better", "weighting", "threshold_by", "horizon"),
     ]
 )
 _POOLED = (None, "all others")

@@ -123,7 +123,7 @@ class SampleSelector:
             fields["weight"] = fields.get("weight", 1.0) / np.bincount(subjects)[subjects]
         if "weight" not in fields:
             return fields | {"weight": fields.get("count")}
-        weight, unit = _as_integers(fields["weight"])
+        weight, unit = as_integers(fields["weight"])
         return fields | {"weight": weight, "unit": unit}
 
 
@@ -135,7 +135,7 @@ def _checked_weights(batch: HostBatch) -> np.ndarray:
     return weights
 
 
-def _as_integers(weights: np.ndarray) -> tuple[np.ndarray, float]:
+def as_integers(weights: np.ndarray) -> tuple[np.ndarray, float]:
     """Weights in the finest power-of-two unit whose total fits int64, and that unit."""
     unit = math.ldexp(1.0, math.frexp(weights.max(initial=0))[1] + len(weights).bit_length() - 60)
     return np.ceil(weights / unit).astype(np.int64), unit

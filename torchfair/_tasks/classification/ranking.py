@@ -25,7 +25,7 @@ class ScoredSamples(Samples):
 
     @cached_property
     def order(self) -> ScoreOrder:
-        return _sorted(ordered_bits(self["score"]))
+        return radix_sorted(ordered_bits(self["score"]))
 
     @cached_property
     def ordered_labels(self) -> np.ndarray:
@@ -45,7 +45,7 @@ def ordered_bits(score: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _sorted(bits: np.ndarray) -> ScoreOrder:
+def radix_sorted(bits: np.ndarray) -> ScoreOrder:
     """By radix, since NumPy's default sort takes five times as long on AMD's Zen 4 as elsewhere."""
     if len(bits) >= _TORCH_RADIX:
         ranks, rows = torch.from_numpy(bits).sort(stable=True)

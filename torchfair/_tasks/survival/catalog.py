@@ -4,13 +4,12 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._data.host import HostBatch
 from torchfair._stats.comparison import Catalog, disparity, pooled_value
 from torchfair._stats.samples import Grouped, Influence, Samples
 from torchfair._stats.statistic import Count, Statistic, values_of
 from torchfair._tasks.classification import catalog as classifier
 from torchfair._tasks.classification.ranking import ScoredSamples
-from torchfair._tasks.ids import SampleSelector
+from torchfair._tasks.ids import as_integers
 from torchfair._tasks.survival.censoring import Censoring, Weights
 from torchfair._tasks.survival.pairs import ComparablePairs, Partners
 from torchfair._tasks.survival.samples import followed
@@ -69,10 +68,11 @@ def _relative_weights(grouped: Grouped) -> np.ndarray:
 
 def _in_samples(grouped: Grouped, deviation: np.ndarray, base: np.ndarray) -> Influence:
     """The term, scaled so that its base adds up to the number of equal samples that it is worth (Kish's)."""
-    base = base * grouped.derived(Censoring).is_followed
+    is_followed = grouped.derived(Censoring).is_followed
+    deviation, base = deviation * is_followed, base * is_followed
     with np.errstate(divide="ignore", invalid="ignore"):
         scale = grouped.for_each_sample(grouped.mean(base) / grouped.mean(np.square(base)))
-    return Influence(deviation * scale * grouped.derived(Censoring).is_followed, base * scale)
+    return Influence(deviation * scale, base * scale)
 
 
 @final
@@ -110,9 +110,9 @@ def _classified(grouped: Grouped) -> _Classified:
     """The samples as a classifier's, whose label is an event by the horizon."""
     samples, censoring = followed(grouped), grouped.derived(Censoring)
     cases, others = censoring.of_events(samples["event_by_horizon"]), censoring.of_event_free()
-    selector = SampleSelector(HostBatch({"sample_weight": (cases.values + others.values) * samples.weights}))
+    weight, unit = as_integers((cases.values + others.values) * samples.weights)
     columns = {"score": samples.risk_rank.astype(np.float64), "label": samples["event_by_horizon"]}
-    scored = ScoredSamples(**selector.fields(None, columns))
+    scored = ScoredSamples(size=samples.size, columns=columns, weight=weight, unit=unit)
     return _Classified(Grouped(scored, grouped.codes, grouped.size), (cases, others))
 
 
@@ -152,7 +152,7 @@ def _with_hidden_events(grouped: Grouped) -> Grouped:
     return Grouped(weighted, grouped.codes, grouped.size)
 
 
-C_INDEX, _AUC, _OBSERVED_EXPECTED = Concordance(), AUCAtHorizon(), ObservedOverExpectedEvents()
+C_INDEX, AUC, _OBSERVED_EXPECTED = Concordance(), AUCAtHorizon(), ObservedOverExpectedEvents()
 N_EVENTS = Count(name="n_events", title="events", description="The number of events, at any time.", column="event")
 _BY_HORIZON = Count(
     name="n_events_by_horizon",
@@ -167,13 +167,13 @@ SURVIVAL = Catalog(
     metrics=[
         disparity(C_INDEX, "gap", "concordance_gap"),
         disparity(C_INDEX, "worst"),
-        disparity(_AUC, "gap"),
-        disparity(_AUC, "worst"),
+        disparity(AUC, "gap"),
+        disparity(AUC, "worst"),
         disparity(_OBSERVED_EXPECTED, "ratio", title="between-group observed/expected"),
     ],
-    context=[pooled_value(C_INDEX), pooled_value(_AUC)],
+    context=[pooled_value(C_INDEX), pooled_value(AUC)],
     counts=[N_EVENTS],
     later_counts=[_BY_HORIZON],
-    by_group=[C_INDEX, _AUC, _OBSERVED_EXPECTED],
+    by_group=[C_INDEX, AUC, _OBSERVED_EXPECTED],
     primary=[C_INDEX, _OBSERVED_EXPECTED],
 )

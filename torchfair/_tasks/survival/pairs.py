@@ -6,6 +6,7 @@ import numpy as np
 
 from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped
+from torchfair._tasks.ids import as_integers
 from torchfair._tasks.survival.samples import Runs, followed, placed
 
 
@@ -32,16 +33,22 @@ class ComparablePairs:
 
     def later(self, weight: np.ndarray) -> Partners:
         """Of each sample as the event."""
-        weight = group_sums(self._point, len(self._rank), weight)
+        weight, unit = self._of_points(weight)
         total = self._times.spread(self._groups.after(weight)[self._times.lasts])
-        return Partners(total[self._point], _lower_after(self._codes, self._rank, weight)[self._point])
+        concordant = _lower_after(self._codes, self._rank, weight)
+        return Partners(total[self._point] * unit, concordant[self._point] * unit)
 
     def earlier(self, weight_of_events: np.ndarray) -> Partners:
         """Of each sample as the one who outlasts."""
-        weight = group_sums(self._point, len(self._rank), weight_of_events)
+        weight, unit = self._of_points(weight_of_events)
         total = self._times.spread(self._groups.before(weight)[self._times.starts])
         concordant = _lower_after(self._codes[::-1], self._rank.max() - self._rank[::-1], weight[::-1])[::-1]
-        return Partners(total[self._point], concordant[self._point])
+        return Partners(total[self._point] * unit, concordant[self._point] * unit)
+
+    def _of_points(self, weight: np.ndarray) -> tuple[np.ndarray, float]:
+        """As integers, whose sums are exact in any order."""
+        weight, unit = as_integers(weight)
+        return group_sums(self._point, len(self._rank), weight), unit
 
 
 def _lower_after(codes: np.ndarray, rank: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class KaplanMeier(CurvePlot):
     x_range = None
 
     def labels(self, grouped: Grouped) -> Labels:
-        note = f"The line is the horizon. A curve ends where fewer than {FEWEST_IN_A_POINT} are at risk."
+        note = f"The upright line is the horizon. Curves end where fewer than {FEWEST_IN_A_POINT} are at risk."
         return Labels("Kaplan-Meier curves", "Time", "Share without the event", note, upright=followed(grouped).horizon)
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve | None:
@@ -34,7 +34,7 @@ class KaplanMeier(CurvePlot):
         # One grid for all groups, so that no point shows a person's own time.
         grid = np.linspace(0, np.sort(grouped["time"])[-fewest], _POINTS)
         grid = grid[grid <= np.sort(time)[-fewest]]
-        return Curve(grid, survival[times.searchsorted(grid, "right")])
+        return Curve(grid, survival[times.searchsorted(grid, "right")], value=int(event.sum()))
 
 
 PLOTS = {"survival": KaplanMeier()}

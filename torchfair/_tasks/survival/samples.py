@@ -8,6 +8,7 @@ from typing import final
 import numpy as np
 
 from torchfair._stats.samples import Grouped, Samples
+from torchfair._tasks.classification.ranking import ordered_bits, radix_sorted
 
 _TIED_RISKS = 1e-8  # as in scikit-survival
 
@@ -31,16 +32,20 @@ class FollowedSamples(Samples):
 
     @cached_property
     def risk_rank(self) -> np.ndarray:
-        """From 0, and equal where risks are tied. Risks that are all tiny keep their order."""
-        order = self["risk"].argsort()
+        """From 0, and equal where risks are tied. Risks that are all tiny, or merely dense, keep their order."""
+        order = radix_sorted(ordered_bits(self["risk"])).rows
         risk = self["risk"][order]
         tolerance = _TIED_RISKS * min(1.0, np.abs(risk).max())
-        return placed(np.append(0, (np.diff(risk) > tolerance).cumsum()), order)
+        gaps = np.diff(risk, prepend=risk[0])
+        near = Runs((gaps > tolerance).cumsum())
+        is_one_tie = near.spread(risk[near.lasts] - risk[near.starts] <= tolerance)
+        return placed((gaps > tolerance * is_one_tie).cumsum(), order)
 
     @cached_property
     def _in_time(self) -> np.ndarray:
-        _, time_rank = np.unique(self["time"], return_inverse=True)
-        return ((2 * time_rank + ~self["event"]) * self.size + self.risk_rank).argsort()
+        order, times = radix_sorted(ordered_bits(self["time"]))
+        moment = 2 * Runs(times).numbers() + ~self["event"][order]
+        return order[radix_sorted(moment * self.size + self.risk_rank[order]).rows]
 
     def in_order(self, codes: np.ndarray) -> np.ndarray:
         """The positions by code and then by time. At one time events come first, from the lowest risk up."""

@@ -22,11 +22,15 @@ from torchfair._stats.samples import Cohort, Grouped
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.ids import SampleSelector
 from torchfair._tasks.score_types import PROBABILITY_RANGE
-from torchfair._tasks.survival.catalog import C_INDEX, SURVIVAL
+from torchfair._tasks.survival.catalog import AUC, C_INDEX, SURVIVAL
 from torchfair._tasks.survival.samples import FollowedSamples, last_times
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
-_DIRECTION = "A higher risk means an earlier event."
+_READINGS = {
+    "probability": "Risks were read as probabilities of an event by the horizon.",
+    "logit": "Risks were read as logits of an event by the horizon.",
+    "raw": "Only the order of the risks was used.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +117,7 @@ class Survival(Task):
             columns = {**samples.columns, "event_by_horizon": samples["event"] & (samples["time"] <= horizon)}
             cohort.everyone = cohort.whole = samples = replace(samples, columns=columns, horizon=horizon)
             cohort.metadata["horizon"] = self.settings.horizon or horizon
+            cohort.note("reading", *self.conventions(cohort), _READINGS[cohort.metadata["score_type"]])
             for attribute in cohort.attributes:
                 cohort.warn("follow_up", *_about_short_follow_up(samples, attribute))
         return Evaluation(cohort, self.settings)
@@ -124,7 +129,10 @@ class Survival(Task):
         samples = evaluation.cohort.whole
         if samples is None:
             return {}, []
-        notes = self.conventions(evaluation.cohort)
+        notes = []
+        if self.settings.horizon is None and AUC in statistics:
+            horizon = evaluation.cohort.metadata["horizon"]
+            notes.append(f"The AUC at {horizon:,g} may rest on a group's last few samples. Pass an earlier horizon.")
         if C_INDEX in statistics and evaluation.values(C_INDEX, evaluation.grouped(samples, None))[0] < 0.5:
             notes.append("The C-index is below 0.5. If the model predicts times or survival, pass the opposite.")
         return {}, notes
@@ -135,7 +143,7 @@ class Survival(Task):
         horizon = f"The horizon was {cohort.metadata['horizon']:,g}"
         if self.settings.horizon is None:
             horizon += ", the latest time that every compared group was followed to"
-        return [f"{horizon}. {_DIRECTION}"]
+        return [f"{horizon}. A higher risk meant an earlier event."]
 
 
 def _check_outcomes(batch: HostBatch) -> None:
