@@ -264,6 +264,14 @@ def of_each_task(noise):
         "no labels": evaluate(scores[:, 0] + noise, None, groups),
         "weights": evaluate(scores[:, 0], label[:, 0], groups, sample_weight=rng.random(200), privileged="M"),
         "regression": evaluate_regression(true + noise * own.normal(size=200), true, groups),
+        "survival": torchfair.evaluate_survival(
+            stats.norm.cdf(noise * own.normal(size=200) - 4 * true),
+            np.exp(true),
+            label[:, 0] | label[:, 1],
+            groups,
+            horizon=1,
+        ),
+        "thresholds by group": evaluate(scores[:, 0], label[:, 0], groups, threshold="youden", threshold_by="sex"),
         "scores": evaluate_scores({"loss": noise * own.random(200), "age": true}, groups),
     }
 
