@@ -7,7 +7,18 @@ import warnings
 import numpy as np
 import torch
 
-from benchmarks.simulation import case_mix, contrasts, families, sizes, spots, subgroups, survival, trials
+from benchmarks.simulation import (
+    case_mix,
+    changes,
+    contrasts,
+    families,
+    seeds,
+    sizes,
+    spots,
+    subgroups,
+    survival,
+    trials,
+)
 from benchmarks.simulation.settings import MAIN_SETTINGS, OTHER_SETTINGS
 
 _ABSENT = "its data file is absent"
@@ -109,10 +120,30 @@ def survival_table(runs: int) -> None:
         row(setting.name, f"{setting.patients:,}", *map(percent, (*own, *contrast, findings)))
 
 
+def change_table(runs: int) -> None:
+    header("population", "patients", "mean coverage", "lowest coverage", "agreement", "false alarms")
+    for setting in changes.SETTINGS:
+        try:
+            found = changes.outcome(setting, runs)
+        except FileNotFoundError:
+            row(setting.name, _ABSENT)
+            continue
+        row(setting.name, " + ".join(map(str, setting.patients)), *map(percent, found))
+
+
+def seed_table(runs: int) -> None:
+    header("runs", "of", "spread", "cases", "false alarms", "power", "false alarms if joined")
+    for setting in seeds.SETTINGS:
+        cases = " + ".join(map(str, setting.cases))
+        row(setting.runs, setting.kind, setting.spread, cases, *map(percent, seeds.outcome(setting, runs)))
+
+
 TABLES = {
     "families": family_table,
     "contrasts": contrast_table,
     "case-mix": case_mix_table,
+    "changes": change_table,
+    "seeds": seed_table,
     "gaps": gap_table,
     "spots": spot_table,
     "subgroups": subgroup_table,

@@ -22,6 +22,18 @@ def test_adult(tmp_path, devices):
     assert "<svg" in page.read_text() and page.name in output
 
 
+def test_closing_a_gap(tmp_path):
+    output = run_python(EXAMPLES / "closing_a_gap.py", cwd=tmp_path)
+    assert 'marital-status = "Never-married"' in output and "5 models on the same 14,842 samples" in output
+    headlines = {line.split('"')[1]: line for line in output.splitlines() if line.startswith('"')}
+    for name in ("reweighted", "group DRO", "thresholds by sex"):
+        assert "narrows a gap in" in headlines[name] and "sensitivity" in headlines[name]
+        # A threshold leaves the probabilities alone.
+        assert ("observed/expected" in headlines[name]) == (name != "thresholds by sex")
+    assert "narrows" not in headlines["reweighted, then recalibrated"]
+    assert "<svg" in (tmp_path / "closing_a_gap.html").read_text()
+
+
 def test_ecg(tmp_path):
     output = run_python(EXAMPLES / "ecg.py", cwd=tmp_path)
     assert 'sex: not settled. "F" is lowest in "AF"' in output

@@ -316,6 +316,18 @@ def test_what_cannot_be_tested_says_why_and_is_never_called_equal():
     assert "could not be tested, such as" in comparison.explain()
 
 
+def test_means_over_different_organs_are_not_tested():
+    target = np.zeros((8, 4, 4), int)
+    target[:, :2] = 1
+    invented = target.copy()
+    invented[:2, 3, 3] = 2
+    masks = {"a": target, "b": invented}
+    options = {"num_classes": 3, "average": "macro"}
+    comparison = compare({k: evaluate_segmentation(each, target, [0, 1] * 4, **options) for k, each in masks.items()})
+    assert "different classes" in comparison.contrasts().loc["b", "All", "All", "mean_dice"]["reason"]
+    assert "allowed for, but 6 changes could not be tested." in comparison.explain()
+
+
 def test_a_small_group_stays_hidden(dice):
     dice.loc["case 0", "sex"] = "X"
     comparison = compare({name: of_dice(dice, name, min_group_size=5) for name in "ab"})

@@ -118,7 +118,10 @@ def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.n
     """What every model must agree on, in these rows of the cohort. NaN for a row that is none of the samples."""
     columns = {f"the {name}": column for name, column in samples.truth.items()}
     if samples.weight is not None:
-        columns["sample_weight"] = samples.weight * samples.unit
+        by_subject = cohort.metadata.get("weighting") == "subject"
+        columns["the weight from weighting='subject'" if by_subject else "sample_weight"] = (
+            samples.weight * samples.unit
+        )
     if samples.subjects is not None:
         columns["subject_ids"] = samples.subjects
     facts = {}

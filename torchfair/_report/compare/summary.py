@@ -91,7 +91,7 @@ class Summary:
             lines.append(
                 _says("unsettled", widest, self._title(widest["statistic"]), self._amounts(widest, "low", "high"))
             )
-        headline = _says("headline", self._titles(found, gaps), bool(tested))
+        headline = _says("headline", self._titles(found, gaps), len(tested), len(rows) - len(tested))
         return Paragraph(model, headline, [*lines, *self._standing(model)])
 
     def _titles(self, found: dict[str, list[Row]], gaps: list[Gap]) -> dict[str, list[str]]:
@@ -162,7 +162,9 @@ class Summary:
             notes.append(_says("chosen_thresholds", chosen))
         if warned := [name for name, each in models.reports.items() if each.data["caveats"]]:
             notes.append(_says("warned", warned, models.reports[warned[0]].data["caveats"][0]))
-        return [*notes, _says("method", self._tests)]
+        if self._tests:
+            notes.append(_says("method", self._tests))
+        return notes
 
     def _title(self, statistic: str) -> str:
         entry = self._glossary[statistic]
