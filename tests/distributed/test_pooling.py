@@ -155,6 +155,7 @@ KINDS = {
     "float32": lambda: DATA,
     "logits": lambda: (PREDS.logit(), TARGET, GROUP),
     "near 0": lambda: (PREDS**12, TARGET, GROUP),
+    "untrained": lambda: (0.52 + 1e-4 * PREDS, TARGET, GROUP),
     "near 1": lambda: (1 - PREDS**10, TARGET, GROUP),
     "bfloat16": lambda: HALF,
     "sigmoid of bfloat16": lambda: (PREDS.logit().bfloat16().float().sigmoid(), TARGET, GROUP),
@@ -198,6 +199,19 @@ def test_padded_runs_of_the_ecg_scores_are_exact(noise):
             preds, *rest = (column[list(itertools.chain(*batches))] for column in data)
             metric.update(preds * (1 - noise * torch.rand(preds.shape)), *rest)
         assert pool(metrics)[0].samples() == n
+
+
+def test_a_crowded_score_beside_true_repeats_is_kept(make):
+    """Samples 0 and 1 are repeated. Dealt in batches of two, sample 8 would be a repeat of sample 3 as well."""
+    scores = PREDS[:10].clone()
+    scores[[3, 8]] = 0
+    data = scores, torch.zeros(10, dtype=torch.int64), torch.zeros(10, dtype=torch.int64)
+    assert size_and_possible(make, data, distributed(10, 3, 4)) == (10, 1)
+
+
+def test_a_fine_score_is_proof_among_few_rows_with_many_ties(make):
+    scores = torch.tensor([0.021447718, *[0, 0, 2**-25, 2**-24] * 5])
+    assert size_and_possible(make, (scores, TARGET, GROUP), distributed(21, 2, 4)) == (21, 0)
 
 
 @pytest.mark.parametrize("scores", [[1, 0, 1, 0], [0.9, 0.8, 0.2, 0.1], PREDS[:4].tolist()])

@@ -8,13 +8,12 @@ import numpy as np
 
 from torchfair._data.batch import COUNT, LANE, Batch, join_batches
 from torchfair._data.roles import Roles
-from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Share
+from torchfair._state.edge_rows import Share
 from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints, hashed_facts
 from torchfair._state.run import PassNumber
 
-_UNLIKELY = 1e-4
 _SAME_LARGEST_SCORE = 1e-6  # closer than the largest scores of different samples come
-_PAIRS = 16
+_PAIRS = 64  # of rows, which are enough for a proof
 
 
 class Copies(NamedTuple):
@@ -36,13 +35,13 @@ def find_copies(shares: Sequence[Share], roles: Roles) -> Copies:
             equal[rank] = []
         else:
             equal[first].append(rank)
-    copies = [rank for first in equal for rank in equal[first] if _is_copy(shares[first], shares[rank], roles)]
     # Every way of copying gives each share to equally many ranks. Among many ranks, some two are equal by chance.
     if len(set(map(len, equal.values()))) > 1:
-        return Copies([rank for rank in copies if shares[rank].batch.samples() >= _PAIRS])
+        return Copies([])
+    copies = [rank for first in equal for rank in equal[first] if _is_copy(shares[first], shares[rank], roles)]
     unproven = [shares[rank].batch for later in equal.values() for rank in later if rank not in copies]
     chance = math.prod(_chance_of_equal_counts(batch, roles) for batch in unproven)
-    return Copies(copies, sum(batch.samples() for batch in unproven), chance < _UNLIKELY)
+    return Copies(copies, sum(batch.samples() for batch in unproven), chance < PROOF / 10)
 
 
 def _own_share(share: Share) -> dict[PassNumber, int]:
@@ -55,6 +54,10 @@ def _own_share(share: Share) -> dict[PassNumber, int]:
     return given
 
 
+def _edge_rows(share: Share) -> Batch:
+    return join_batches([each.joined().batch for each in share.edges.passes.values()])
+
+
 def _as_rows(one: Share, other: Share) -> tuple[Batch, Batch]:
     """Counts keep only the largest score of each slot, so their edge rows say more where they are all the rows."""
     if COUNT in one.batch.columns:
@@ -62,10 +65,6 @@ def _as_rows(one: Share, other: Share) -> tuple[Batch, Batch]:
         if ours.size == theirs.size == one.batch.samples():
             return ours, theirs
     return one.batch, other.batch
-
-
-def _edge_rows(share: Share) -> Batch:
-    return join_batches([each.joined().batch for each in share.edges.passes.values()])
 
 
 def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
@@ -77,14 +76,12 @@ def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
 def _gap_in_any_order(one: Batch, other: Batch, roles: Roles) -> float:
     """Each output is sorted for itself among the rows with the same facts, so that rounding cannot change the order."""
     both = Fingerprints(join_batches([one, other]), roles)
-    facts, outputs = [], []
-    for rows in (slice(one.size), slice(one.size, None)):
-        facts.append(np.sort(both.facts[rows]))
-        columns = [column[np.lexsort([column, both.facts[rows]])] for column in both.outputs[rows].T]
-        outputs.append(np.reshape(columns, (-1, one.size)).T)
-    if not np.array_equal(facts[0], facts[1]):
+    facts, outputs = both.facts.reshape(2, one.size), both.outputs.T.reshape(-1, 2, one.size)
+    if not np.array_equal(*np.sort(facts)):
         return math.inf
-    return float(both.between(*outputs).max())
+    order = np.lexsort([outputs, np.broadcast_to(facts, outputs.shape)])
+    ours, theirs = np.take_along_axis(outputs, order, -1).transpose(1, 2, 0)
+    return float(both.between(ours, theirs).max())
 
 
 def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
@@ -96,14 +93,15 @@ def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
         edges = _edge_rows(one)
         if one.edges.loaded is not None or not edges.size:  # the largest scores may be a checkpoint's
             return False
-        is_continuous = Fingerprints(edges, roles).ties(np.arange(edges.size)).mean() < 0.5
-        return bool(is_continuous) and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
-    ours = ours.take(slice(ROWS_AT_EACH_EDGE))
+        is_continuous = len(np.unique(Fingerprints(edges, roles).outputs, axis=0)) > edges.size / 2
+        return is_continuous and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
     both = Fingerprints(join_batches([ours, theirs]), roles)
-    among, candidates = np.arange(ours.size), ours.size + np.arange(theirs.size)
-    twins = np.unique(among[np.linspace(0, ours.size - 1, _PAIRS).astype(int)])
+    twins, candidates = np.arange(min(ours.size, _PAIRS)), ours.size + np.arange(theirs.size)
     rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins])
-    return both.chance(rows, twins, among) < PROOF
+    tries = 1
+    if both.gaps(rows, twins).any():  # of so many rows, one is near by chance
+        tries = theirs.size
+    return both.is_proof(rows, twins, np.arange(ours.size), tries)
 
 
 def _chance_of_equal_counts(batch: Batch, roles: Roles) -> float:
@@ -113,7 +111,7 @@ def _chance_of_equal_counts(batch: Batch, roles: Roles) -> float:
     if COUNT in batch.columns:
         cells = batch.columns[COUNT].numpy()
     else:
-        cells = np.unique(Fingerprints(batch, roles).hashes(), return_counts=True)[1]
+        cells = np.unique(Fingerprints(batch, roles).decisions(), return_counts=True)[1]
     total = int(cells.sum())
     logs = [size * math.log(size / total) - math.lgamma(size + 1) for size in cells.tolist()]
     return math.exp(math.lgamma(total + 1) + sum(logs))

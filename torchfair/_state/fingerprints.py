@@ -1,4 +1,4 @@
-"""Whether two rows are equal, and how likely different samples are to be that equal by chance."""
+"""Whether two rows are equal, and whether different samples could be that equal by chance."""
 
 from functools import cached_property
 from typing import final
@@ -11,16 +11,7 @@ from torchfair._data.roles import Role, Roles
 
 PROOF = 1e-3  # rows are left out only where chance would make them equal less often than this
 ROUNDING = 1e-3  # the relative difference between two passes of one sample, in another batch or on another device
-
-_NEAR_ZERO = 1e-3  # of a column's largest value: below that, rounding need not shrink with the value
-_COARSE = 0.05  # the chance that is allowed for a tie in half precision, or with three decimals
-_CROWDING = 0.2  # the share of the samples that may lie within a factor of e, in their distance from 0 or from 1
-_FLOAT32_STEP = 2.0**-24
-_MARGIN = 30  # on the chance of so small a difference, which one neighbour estimates poorly
-_NEIGHBOURS = 32
-_MOST_PAIRS = 32
-_FEWEST_UNIQUE = 0.1
-_FAR = 1e100  # stands in for NaN and the infinities
+_MARGIN = 30  # a difference counts this many times over, since a few rows say little about how outputs crowd
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -30,85 +21,74 @@ class Fingerprints:
 
     def __init__(self, batch: Batch, roles: Roles) -> None:
         self.facts = hashed_facts(batch, roles)
-        columns = [_matrix(batch, name).astype(np.float64) for name in roles.select(batch.columns, Role.OUTPUT)]
-        outputs = np.hstack(columns)
-        largest = np.concatenate([np.full(column.shape[1], _largest(column)) for column in columns])
-        outputs = np.nan_to_num(outputs, nan=-_FAR, posinf=2 * _FAR, neginf=-2 * _FAR)
-        varies = (outputs != outputs[:1]).any(0)  # a constant tells no rows apart
-        self.outputs = outputs[:, varies]
-        self._floor = _NEAR_ZERO * largest[varies] + np.finfo(np.float64).tiny
+        columns = [_matrix(batch, name) for name in roles.select(batch.columns, Role.OUTPUT)]
+        outputs = np.nan_to_num(np.hstack(columns, dtype=np.float64), nan=-1, posinf=-2, neginf=-3)
+        self.outputs = outputs[:, (outputs != outputs[:1]).any(0)]  # a constant tells no rows apart
+        self._floor = ROUNDING * np.abs(self.outputs).max(initial=0)  # near 0, rounding does not shrink with the value
+
+    def decisions(self) -> np.ndarray:
+        """Equal for rows with the same facts whose outputs round to the same whole numbers."""
+        return _hashed(self.facts, self.outputs.round())
 
     def gaps(self, rows: np.ndarray, twins: np.ndarray) -> np.ndarray:
         """The largest relative difference between the outputs; infinite where the facts differ."""
-        return np.where(self.facts[rows] == self.facts[twins], self.gaps_of_outputs(rows, twins), np.inf)
-
-    def gaps_of_outputs(self, rows: np.ndarray, twins: np.ndarray) -> np.ndarray:
-        return self.between(self.outputs[rows], self.outputs[twins])
+        gaps = self.between(self.outputs[rows], self.outputs[twins])
+        return np.where(self.facts[rows] == self.facts[twins], gaps, np.inf)
 
     def between(self, outputs: np.ndarray, others: np.ndarray) -> np.ndarray:
         size = np.maximum(np.abs(outputs), np.abs(others)) + self._floor
         return (np.abs(outputs - others) / size).max(-1, initial=0)
 
-    @cached_property
-    def _output_hashes(self) -> np.ndarray:
-        return _hashed(np.zeros(len(self.facts), np.uint64), self.outputs)
+    def is_proof(self, rows: np.ndarray, twins: np.ndarray, rest: np.ndarray, tries: int = 1) -> bool:
+        """Whether samples like `rest` would hardly come as close to `twins` as `rows` do, with `tries` for each.
 
-    def hashes(self) -> np.ndarray:
-        """Equal for rows that are equal in every fact and output."""
-        return _hashed(self.facts, self.outputs)
-
-    def ties(self, among: np.ndarray) -> np.ndarray:
-        """For each of these rows, whether another of them has just the same outputs."""
-        _, kinds, counts = np.unique(self._output_hashes[among], return_inverse=True, return_counts=True)
-        return counts[kinds] > 1
-
-    def chance(self, rows: np.ndarray, twins: np.ndarray, among: np.ndarray) -> float:
-        """That other samples would be as close to `twins` as `rows` are, if drawn like `among`, which holds the twins.
-
+        The chance of each pair is the larger of what the twin's digits allow and what `rest` shows.
         Twins with the same outputs count once, since neighbouring samples are often alike, as empty slices are.
         """
-        tied = self.ties(among)
-        if len(among) < 2 or 1 - tied.mean() < _FEWEST_UNIQUE:  # decisions, or data that goes round and round
-            return 1.0
+        kinds = _hashed(np.zeros_like(self.facts), self.outputs)
+        values, counts = np.unique(kinds[rest], return_counts=True)
+        is_tied = np.isin(kinds, values[counts > 1])
+        if len(rest) < 2 or is_tied[rest].all():  # decisions, or data that goes round and round
+            return False
         chance = 1.0
-        for pair in np.sort(np.unique(self._output_hashes[twins], return_index=True)[1])[:_MOST_PAIRS]:
-            twin, others = twins[pair], among != twins[pair]
-            gap = float(self.gaps(rows[pair], twin))
-            by_neighbours = self._chance_by_neighbours(twin, gap, among[others], tied[others])
-            chance *= max(by_neighbours, self._chance_by_precision(rows[pair], twin))
-        return chance
+        for pair in np.unique(kinds[twins], return_index=True)[1]:
+            row, twin = rows[pair], twins[pair]
+            once = max(self._by_digits(row, twin), self._by_rows(row, twin, rest[rest != twin], is_tied))
+            chance *= min(1, tries * once)
+            if chance < PROOF:
+                return True
+        return False
 
-    def _chance_by_neighbours(self, twin: np.ndarray, gap: float, others: np.ndarray, tied: np.ndarray) -> float:
-        distances = self.gaps_of_outputs(others, twin)
-        as_close = np.count_nonzero((distances <= 2 * gap) & (self.facts[others] == self.facts[twin]))
-        if as_close:
-            return (as_close + 1) / (len(others) + 1)
-        # An output that occurs once recurs about as often as those around it do (Good, Biometrika 40:237, 1953).
-        by_ties = tied[np.argsort(distances, kind="stable")[:_NEIGHBOURS]].mean()
-        by_density = _MARGIN * gap / distances.min(where=distances > gap, initial=1)
-        return min(1.0, float(max(by_ties, by_density)) / len(others))
+    def _by_digits(self, row: np.ndarray, twin: np.ndarray) -> float:
+        """An output that lies 500 steps from 0 and from 1 is matched once in 500 times."""
+        sizes, columns = np.unique(self._sizes[twin], return_index=True)  # equal outputs count once
+        steps = np.maximum(self._steps[twin], _MARGIN * np.abs(self.outputs[row] - self.outputs[twin]))[columns]
+        return float(np.prod(steps[sizes > steps] / sizes[sizes > steps]))
 
-    def _chance_by_precision(self, row: np.ndarray, twin: np.ndarray) -> float:
-        """The least that the outputs' digits allow, which is all there is to go by among few rows."""
-        values, columns = np.unique(np.abs(self.outputs[twin]), return_index=True)
-        differences = np.maximum(np.abs(self.outputs[row] - self.outputs[twin])[columns], _FLOAT32_STEP * values)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            chances = _CROWDING * differences / np.minimum(values, np.abs(1 - values))
-            chances[self._is_coarse[columns]] = _COARSE
-            chances = np.where(self._is_whole[columns], 2 / values, chances)  # counts, or classes
-        return float(chances.clip(max=1).prod(where=(values != 0) & (values != 1) & (values < _FAR)))
+    def _by_rows(self, row: np.ndarray, twin: np.ndarray, others: np.ndarray, is_tied: np.ndarray) -> float:
+        """The share of `others` that are about as close to the twin. Where rows of its size tie, it could have too."""
+        reach, gaps = _MARGIN * self.gaps(row, twin), self.between(self.outputs[others], self.outputs[twin])
+        close = np.divide(reach, gaps, out=np.ones_like(gaps), where=gaps > reach).sum()
+        same_facts = (1 + np.count_nonzero(self.facts[others] == self.facts[twin])) / (1 + len(others))
+        sizes, size = self._sizes[others].sum(1), self._sizes[twin].sum()
+        ties = is_tied[others][(size / 10 <= sizes) & (sizes <= size * 10)]
+        return float(close * same_facts + ties.sum() / max(len(ties), 1)) / len(others)
 
     @cached_property
-    def _is_whole(self) -> np.ndarray:
-        return np.all(self.outputs % 1 == 0, axis=0)
+    def _sizes(self) -> np.ndarray:
+        """How far each output is from 0 and from 1, where scores crowd."""
+        return np.minimum(np.abs(self.outputs), np.abs(1 - self.outputs))
 
     @cached_property
-    def _is_coarse(self) -> np.ndarray:
-        """For each column, whether it came in half precision or with three decimals."""
+    def _steps(self) -> np.ndarray:
+        """The last digit of each output: of float32, unless its whole column is half precision or has few decimals."""
         exact = torch.from_numpy(self.outputs)
-        is_half = ((exact.half() == exact) | (exact.bfloat16() == exact)).numpy()
-        is_short = np.isclose(self.outputs.round(3), self.outputs, rtol=2e-7, atol=0)
-        return np.all(is_half | is_short, axis=0)
+        is_half = ((exact.half() == exact) | (exact.bfloat16() == exact)).all(0).numpy()
+        steps = np.abs(self.outputs) * np.where(is_half, 2.0**-7, 2.0**-24)
+        for decimals in (3, 2, 1, 0):
+            is_rounded = np.isclose(self.outputs.round(decimals), self.outputs, rtol=2.0**-22, atol=0).all(0)
+            steps[:, is_rounded] = steps[:, is_rounded].clip(min=10.0**-decimals)
+        return steps
 
 
 def hashed_facts(batch: Batch, roles: Roles) -> np.ndarray:
@@ -122,10 +102,6 @@ def hashed_facts(batch: Batch, roles: Roles) -> np.ndarray:
 def _matrix(batch: Batch, name: str) -> np.ndarray:
     column = batch.columns[name]
     return column.numpy().reshape(len(column), column.shape[1:].numel())
-
-
-def _largest(values: np.ndarray) -> float:
-    return float(np.abs(values).max(where=np.isfinite(values), initial=0))
 
 
 def _hashed(hashes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
