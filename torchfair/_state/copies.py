@@ -9,11 +9,10 @@ import numpy as np
 from torchfair._data.batch import COUNT, LANE, Batch, join_batches
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import Share
-from torchfair._state.fingerprints import PROOF, ROUNDING, Fingerprints, hashed_facts
+from torchfair._state.fingerprints import PAIRS, PROOF, ROUNDING, Fingerprints, hashed_facts
 from torchfair._state.run import PassNumber
 
 _SAME_LARGEST_SCORE = 1e-6  # closer than the largest scores of different samples come
-_PAIRS = 64  # of rows, which are enough for a proof
 
 
 class Copies(NamedTuple):
@@ -96,7 +95,7 @@ def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
         is_continuous = len(np.unique(Fingerprints(edges, roles).outputs, axis=0)) > edges.size / 2
         return is_continuous and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
     both = Fingerprints(join_batches([ours, theirs]), roles)
-    twins, candidates = np.arange(min(ours.size, _PAIRS)), ours.size + np.arange(theirs.size)
+    twins, candidates = np.arange(min(ours.size, PAIRS)), ours.size + np.arange(theirs.size)
     rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins])
     tries = 1
     if both.gaps(rows, twins).any():  # of so many rows, one is near by chance

@@ -11,6 +11,7 @@ from torchfair._data.roles import Role, Roles
 
 PROOF = 1e-3  # rows are left out only where chance would make them equal less often than this
 ROUNDING = 1e-3  # the relative difference between two passes of one sample, in another batch or on another device
+PAIRS = 32  # of rows, which are enough for a proof
 _MARGIN = 30  # a difference counts this many times over, since a few rows say little about how outputs crowd
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -51,7 +52,7 @@ class Fingerprints:
         if len(rest) < 2 or is_tied[rest].all():  # decisions, or data that goes round and round
             return False
         chance = 1.0
-        for pair in np.unique(kinds[twins], return_index=True)[1]:
+        for pair in np.unique(kinds[twins], return_index=True)[1][:PAIRS]:
             row, twin = rows[pair], twins[pair]
             once = max(self._by_digits(row, twin), self._by_rows(row, twin, rest[rest != twin], is_tied))
             chance *= min(1, tries * once)
@@ -68,11 +69,12 @@ class Fingerprints:
     def _by_rows(self, row: np.ndarray, twin: np.ndarray, others: np.ndarray, is_tied: np.ndarray) -> float:
         """The share of `others` that are about as close to the twin. Where rows of its size tie, it could have too."""
         reach, gaps = _MARGIN * self.gaps(row, twin), self.between(self.outputs[others], self.outputs[twin])
-        close = np.divide(reach, gaps, out=np.ones_like(gaps), where=gaps > reach).sum()
+        close = np.divide(reach, gaps, out=np.ones_like(gaps), where=gaps > reach).mean()
         same_facts = (1 + np.count_nonzero(self.facts[others] == self.facts[twin])) / (1 + len(others))
+        close *= max(same_facts, close)  # equal labels prove nothing alone, since they may follow a pattern
         sizes, size = self._sizes[others].sum(1), self._sizes[twin].sum()
         ties = is_tied[others][(size / 10 <= sizes) & (sizes <= size * 10)]
-        return float(close * same_facts + ties.sum() / max(len(ties), 1)) / len(others)
+        return float(close + ties.sum() / max(len(ties), 1) / len(others))
 
     @cached_property
     def _sizes(self) -> np.ndarray:
