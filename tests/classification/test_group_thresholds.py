@@ -1,6 +1,7 @@
 """`threshold_by`: a threshold, or a rule, for each group."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import f1_score, recall_score
@@ -146,6 +147,11 @@ def test_keys_name_groups_as_the_report_does(values, keys, options):
     assert report.by_group["tpr"].tolist() == [1, 0]
 
 
+def test_a_series_is_by_group_even_with_as_many_labels():
+    report = by_sex(*cohort(labels=[2]), num_labels=2, threshold=pd.Series(BY_SEX))
+    assert report.metadata["threshold"] == [BY_SEX, BY_SEX]
+
+
 def test_what_is_said():
     risk, label, groups = cohort(6000)
     assert "A calibrated model" in evaluate(risk, label, groups, threshold=0.3).explain()
@@ -165,6 +171,7 @@ def test_what_is_said():
         ({"threshold_by": "sex", "threshold": {"F": 25, "M": 40}}, "must be a probability"),
         ({"threshold_by": "sex", "threshold": {"F": 0.2, "f": 0.4}}, "name a group twice"),
         ({"threshold_by": "sex", "threshold": {"F": [0.2, 0.3]}}, "has 2 values"),
+        ({"threshold_by": "sex", "threshold": [0.2, 0.3]}, "by group are a dict"),
     ],
 )
 def test_bad_options(options, message):

@@ -1,10 +1,10 @@
 """The options of a classifier's metrics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from torchfair._data.groups.grouping import as_list
 from torchfair._data.values import Value, as_number, identity, plain
@@ -139,6 +139,16 @@ class ClassificationSettings(Settings):
         None, "Keep counts in this many bins of the score, such as 4096, for constant memory."
     )
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """With `threshold_by`, a Series of thresholds is by group. As a list it would pass for one by label."""
+        by_group = {
+            name: options[name].to_dict()
+            for name in ("threshold", "threshold_logit")
+            if options.get("threshold_by") is not None and hasattr(options.get(name), "to_dict")
+        }
+        return super().of({**options, **by_group})
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_choice("score_type", (*SCORE_TYPES, "raw"))
@@ -271,7 +281,8 @@ class ClassificationSettings(Settings):
             of_groups = [each for given in as_list(option) if self._is_by_group(given) for each in given.values()]
             for given in (option, *of_groups):
                 if isinstance(given, list) and len(given) != self.classes:
-                    raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.")
+                    hint = " Thresholds by group are a dict: {'F': 0.25, 'M': 0.4}." if self.threshold_by else ""
+                    raise ValueError(f"{name} has {len(given)} values. Give one, or one for each of num_labels.{hint}")
 
     def _check_thresholds(self) -> None:
         if not isinstance(self.threshold_by, str | None):
