@@ -546,6 +546,23 @@ def test_axes_that_fit_a_scan_in_both_orders(save, tmp_path):
     assert dice(save("oblong.png", picture(DISC)), save("oblong.nii", DISC.astype(np.uint8))) == 1
 
 
+def test_a_cubic_array_beside_a_scan(save, tmp_path):
+    cube = np.zeros((12, 12, 12), np.uint8)
+    cube[1:5, 3:9, 6:11] = 1
+    nifti, nrrd = save("truth.nii", cube), tmp_path / "truth.nrrd"
+    sitk.WriteImage(sitk.ReadImage(nifti), nrrd)
+    reverse = sitk.GetArrayFromImage(sitk.ReadImage(nrrd))
+    for scan in (nrrd, sitk.ReadImage(nifti)):
+        for pair in ((reverse, scan), (scan, save("zyx.npy", reverse))):
+            with pytest.raises(ValueError, match=r"fits both ways.*array\.T"):
+                dice(*pair)
+        assert dice(reverse.T, scan) == dice(np.asfortranarray(cube), scan) == 1
+    assert "(Z, Y, X)" in report(reverse, nifti).explain()
+    oblong = save("oblong.nii", cube[:11])
+    for pair in ((reverse.T, nifti), (nib.load(nifti).get_fdata(), nifti), (cube[:11], oblong)):
+        assert dice(*pair) == 1 and "(Z, Y, X)" not in report(*pair).explain()
+
+
 def huge_files():
     array = io.BytesIO()
     np.lib.format.write_array_header_1_0(array, {"descr": "|u1", "fortran_order": False, "shape": (4000,) * 3})

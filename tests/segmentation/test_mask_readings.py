@@ -288,6 +288,9 @@ def test_empty_predictions_are_no_evidence():
         ((6, 32, 32), {"num_classes": 7}),  # channels without their background
         ((32, 32, 6), {"num_classes": 6}),
         ((6, 32, 32), {"label": 1}),
+        ((6, 12, 300), {}),
+        ((6, 565, 584), {}),
+        ((6, 32, 32), {"num_classes": 3, "regions": dict(zip("abcdef", [1] * 6, strict=True))}),
     ],
 )
 def test_an_axis_that_could_be_channels_is_refused_in_update(size, options):
@@ -495,14 +498,14 @@ class TestMetaTensors:
                 F.dice_per_sample([preds], [flipped(MetaTensor(self.VOLUME))])
 
     def test_spacing_reaches_the_count(self, monkeypatch):
-        seen, count = [], inputs.count_overlaps
-        monkeypatch.setattr(inputs, "count_overlaps", lambda form, rest: seen.append(form.spacing) or count(form, rest))
+        seen, column = [], inputs.spacing_column
+        monkeypatch.setattr(inputs, "spacing_column", lambda *given: seen.append(column(*given)[0]) or column(*given))
         target = MetaTensor(self.VOLUME, self.AFFINE)
         F.dice_per_sample(self.VOLUME[None], target[None])
         F.dice_per_sample([Orientation("SAR", labels=None)(target)] * 2, [target] * 2)
         F.dice_per_sample(self.VOLUME[None], MetaTensor(self.VOLUME[None]))
-        assert seen[0] == pytest.approx(np.array([[0.8, 0.9, 2.5]]))
-        assert seen[1] == pytest.approx(np.array([[0.8, 0.9, 2.5]] * 2))
+        assert seen[0].numpy() == pytest.approx(np.array([[0.8, 0.9, 2.5]]))
+        assert seen[1].numpy() == pytest.approx(np.array([[0.8, 0.9, 2.5]] * 2))
         assert seen[2] is None
 
 

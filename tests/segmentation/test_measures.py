@@ -306,8 +306,8 @@ def test_a_saved_report_keeps_its_measures():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"measures": ["hausdorff"]}, "measures must name any of"),
-        ({"measures": []}, "measures must name any of"),
+        ({"measures": ["hausdorff"]}, "measures must be any of"),
+        ({"measures": []}, "measures must be any of"),
         ({"measures": ["nsd"]}, "NSD needs nsd_tolerance"),
         ({"metrics": ["nsd_gap"]}, "NSD needs nsd_tolerance"),
         ({"measures": ["nsd"], "nsd_tolerance": -1}, "a distance of 0 or more"),

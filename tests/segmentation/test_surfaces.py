@@ -23,7 +23,10 @@ def blobs(shape, classes, seed, smoothness=2):
 
 def measured(pred, true, classes=(1,), spacing=None, tolerance=1.0, measures=SURFACE_MEASURES):
     tolerances = np.broadcast_to(tolerance, len(classes))
-    found = surface_measures(pred, true, classes, measures, spacing or [1] * true.ndim, tolerances)
+    rows = surface_measures(
+        pred, true, dict(zip(classes, tolerances, strict=True)), measures, spacing or [1] * true.ndim
+    )
+    found = {name: np.array([row[name] for row in rows]) for name in measures}
     return {name: values.tolist() for name, values in found.items()}
 
 

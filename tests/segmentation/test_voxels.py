@@ -34,7 +34,7 @@ def test_histograms(rows, length, size, run):
 def test_overlaps_of_masks(length, true):
     marks = torch.rand(3, 2, 2, length) < torch.tensor([0, 0.5, 1]).view(3, 1, 1, 1)
     stored = (marks.to(torch.uint8) * true).view(torch.bool)
-    assert torch.equal(voxels.count_marks(stored)[0], marks.sum(3))
+    assert torch.equal(voxels.count_marks(stored), marks.sum(3))
     truth = marks[1].flip(0).expand_as(marks)
     expected = torch.stack([marks & truth, marks, truth]).sum(4)
     assert torch.equal(voxels.mask_overlaps(stored, truth[0]), expected)
@@ -47,7 +47,7 @@ def test_first_largest(dtype, shape, channels_last):
     scores = tied(shape, dtype)
     scores = scores.mT.contiguous().mT if channels_last else scores
     (best, first), (top, expected) = voxels.first_largest(scores), scores.max(1, keepdim=True)
-    torch.testing.assert_close(best.to(dtype), top.amax((1, 2)), rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(best.to(dtype), top.amax((1, 2), keepdim=True), rtol=0, atol=0, equal_nan=True)
     known = ~top.isnan()
     assert torch.equal(first.long()[known], expected[known]) and first.long().max() < shape[1]
 
@@ -74,5 +74,5 @@ def test_span(dtype, rows):
         odd += [-0.0, 0.5, math.inf, -math.inf, math.nan]
     for value in odd:
         values = torch.tensor([[0, 3, value, 1], [1, 0, 0, 0]]).to(dtype)[:rows]
-        ends = [end.to(dtype) for end in voxels.span(values)]
+        ends = [end.to(dtype)[:, 0, 0] for end in voxels.span(values[:, None])]
         torch.testing.assert_close(ends, [values.amin(1), values.amax(1)], rtol=0, atol=0, equal_nan=True)

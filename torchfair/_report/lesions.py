@@ -16,9 +16,9 @@ from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.ids import SampleSelector
 from torchfair._tasks.segmentation.classes import FOREGROUND
+from torchfair._tasks.segmentation.columns import LESIONS
 from torchfair._tasks.segmentation.masks.spacing import voxel_volumes
 from torchfair._tasks.segmentation.measures.lesions import N_FOUND, N_TRUE
-from torchfair._tasks.segmentation.measures.whole_masks import LESIONS
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 INDEX = ("attribute", "group", "class", "size")

@@ -30,3 +30,13 @@ def _class_names(width: int, settings: SegmentationSettings) -> dict[int, str]:
         return {0: "0"} | settings.named_labels
     names = [str(name) for name in settings.class_names or range(width)]
     return dict(enumerate(["0"] * (width - len(names)) + names))
+
+
+def labels_by_name(settings: SegmentationSettings) -> dict[str, int]:
+    """From `class_names`, without the background."""
+    labels = settings.named_labels
+    if not labels and settings.class_names:
+        names = list(map(str, settings.class_names))
+        starts_at_0 = settings.counts_class_0 or settings.names_the_background or len(names) == settings.num_classes
+        labels = dict(enumerate(names, 1 - starts_at_0))
+    return {name: label for label, name in labels.items() if not is_background(name)}

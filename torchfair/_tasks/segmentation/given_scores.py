@@ -1,7 +1,4 @@
-"""`dice=`, `nsd=` and `hd95=`: scores computed elsewhere, one for each sample or a table of cases by organs.
-
-A column is named "dice", or "dice:liver" for the liver's scores.
-"""
+"""`dice=`, `nsd=` and `hd95=`: scores computed elsewhere, one for each sample or a table of cases by organs."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -14,9 +11,8 @@ from torchfair._data.values import require_number
 from torchfair._errors import counted, listed
 from torchfair._options import ROUNDING
 from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.columns import GIVEN
 from torchfair._tasks.segmentation.options import SegmentationSettings, is_background
-
-GIVEN = ("dice", "nsd", "hd95")
 
 
 def add_scores(builder: BatchBuilder, data: Mapping[str, Any], settings: SegmentationSettings) -> None:
@@ -34,7 +30,8 @@ def add_scores(builder: BatchBuilder, data: Mapping[str, Any], settings: Segment
 
 def given_measures(columns: Collection[str]) -> list[str]:
     """Those among the names of some arguments or columns."""
-    return [measure for measure in GIVEN if measure in columns or organs(columns, measure)]
+    names = {column.partition(":")[0] for column in columns}
+    return [measure for measure in GIVEN if measure in names]
 
 
 def organs(columns: Collection[str], measure: str | None = None) -> list[str]:
@@ -63,22 +60,20 @@ def checked_scores(batch: HostBatch) -> dict[str, np.ndarray]:
 
 def _add_table(builder: BatchBuilder, measure: str, table: Any, settings: SegmentationSettings) -> None:
     if _has_names(table):
-        _require_no_label(settings)
-        for name, scores in _scored_columns(measure, named_columns(table, measure, ""), settings).items():
-            builder.add_numbers(f"{measure}:{name}", scores)
-        return
-    scores = builder.read(table, measure, lambda value: require_number(value, measure))
-    if scores.ndim == 1:
-        builder.columns[measure] = scores
-        return
-    if scores.ndim > 2:
-        raise ValueError(
-            f"{measure} must have one value for each sample, or a row with one for each class, but its shape is "
-            f"{tuple(scores.shape)}."
-        )
-    _require_no_label(settings)
-    for position, name in _column_names(measure, scores.shape[1], settings).items():
-        builder.columns[f"{measure}:{name}"] = scores[:, position]
+        columns = _scored_columns(measure, named_columns(table, measure, ""), settings)
+    else:
+        scores = builder.read(table, measure, lambda value: require_number(value, measure))
+        if scores.ndim == 1:
+            builder.columns[measure] = scores
+            return
+        if scores.ndim > 2:
+            raise ValueError(
+                f"{measure} must have one value for each sample, or a row with one for each class, but its shape is "
+                f"{tuple(scores.shape)}."
+            )
+        columns = {name: scores[:, k] for k, name in _column_names(measure, scores.shape[1], settings).items()}
+    for name, column in columns.items():
+        builder.add_numbers(f"{measure}:{name}", column)
 
 
 def _has_names(table: Any) -> bool:
@@ -92,7 +87,7 @@ def _scored_columns(measure: str, columns: dict[str, Any], settings: Segmentatio
     """A table's columns, by the names of the classes. Each may be headed by its class's name or by its label."""
     if not settings.counts_class_0 and not settings.regions:
         columns = {name: scores for name, scores in columns.items() if name != "0" and not is_background(name)}
-    if settings.class_names is None and not settings.regions:
+    if settings.class_names is None and not settings.merged:
         return columns
     scored = _scored(len(columns), settings)
     for headings in (list(scored.values()), list(map(str, scored))):
@@ -105,16 +100,13 @@ def _scored_columns(measure: str, columns: dict[str, Any], settings: Segmentatio
 
 
 def _scored(count: int, settings: SegmentationSettings) -> dict[int, str]:
+    if settings.label is not None:
+        raise ValueError("label chooses among masks. From a table of scores, pass just that column.")
     return scored_classes(_labels(count, settings)[-1] + 1, settings)
 
 
 def _labels(count: int, settings: SegmentationSettings) -> tuple[int, ...]:
     return settings.labels or tuple(range(count + (not settings.counts_class_0)))
-
-
-def _require_no_label(settings: SegmentationSettings) -> None:
-    if settings.label is not None:
-        raise ValueError("label chooses among masks. From a table of scores, pass just that column.")
 
 
 def _column_names(measure: str, count: int, settings: SegmentationSettings) -> dict[int, str]:

@@ -7,16 +7,20 @@ from torch import Tensor
 from torchfair._data.batch import Batch
 from torchfair._state.storage import Saved
 from torchfair._tasks.segmentation.columns import (
+    LESIONS,
+    MEASURED,
     NOISE,
+    NOT_MEASURED,
     OVERLAP,
     RANGES,
     TRUE,
     VOXELS,
     WHITE,
+    Fields,
     ranges_column,
     reading_count,
 )
-from torchfair._tasks.segmentation.measures.whole_masks import MEASURED
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 STORED_MEASURES = "stored measures"
@@ -29,12 +33,12 @@ _RANGES_2 = (
 )
 _TALLIES_2 = ("from", "top", "sum_to_one", "target_nonzero", "target_visible", "target_top")
 
-Fields = dict[str, Tensor]
-
 
 def migrated(saved: Saved, settings: SegmentationSettings, measures: list[str]) -> Saved:
     """`measures` are those of whole masks that the loading metric keeps."""
     saved = _with_measures(saved, measures)
+    if not settings.lesion_overlap:  # those versions counted any touch
+        saved = saved._replace(signature={**saved.signature, "lesion_overlap": 0})
     if OVERLAP not in saved.batch.columns:
         return saved
     columns, width = dict(saved.batch.to(torch.device("cpu")).columns), saved.batch.info.width
@@ -51,7 +55,10 @@ def migrated(saved: Saved, settings: SegmentationSettings, measures: list[str]) 
         if settings.regions:  # the background was a region too
             columns[name] = columns[name][:, :, [str(region) in settings.merged for region in settings.regions]]
             width = len(settings.merged)
-    columns[RANGES] = ranges_column(fields, columns[OVERLAP], saved.batch.size)
+    columns[RANGES] = ranges_column({name: each.reshape(-1, 1, 1) for name, each in fields.items()}, columns[OVERLAP])
+    if not settings.lesion_overlap and MEASURED in columns and set(measures) & set(LESION_MEASURES):
+        shape = (*columns[MEASURED].shape[:-1], len(settings.lesion_sizes) + 2, 3)
+        columns[LESIONS] = torch.full(shape, NOT_MEASURED, dtype=torch.int32)
     if not settings.ignored:
         del columns[VOXELS]
     return saved._replace(batch=Batch(columns, saved.batch.info._replace(width=width)).to(saved.batch.device))
@@ -97,7 +104,7 @@ def _of_version_2(columns: dict[str, Tensor], settings: SegmentationSettings) ->
     fields = _target_of_version_2(old) | {
         "score_low": old["low"].where(is_score, 0),
         "score_high": old["high"].where(is_score, 0),
-        "remainder_high": is_score & (old["from"] != old["top"]),
+        "score_second": is_score & (old["from"] != old["top"]),
         "best_score": old["best_score"],
         "preds_low": old["low"].where(is_label_map, 0),
         "preds_high": old["high"].where(is_label_map, 0),
@@ -111,7 +118,7 @@ def _of_version_2(columns: dict[str, Tensor], settings: SegmentationSettings) ->
     # Every reading is kept, with a range for which today's rules choose the same one.
     score_type = _score_type_of_version_2(scores)
     if score_type == "logit":
-        fields |= {"score_low": fields["score_low"].clamp(max=-1), "remainder_low": -0.5 * is_score}
+        fields |= {"score_low": fields["score_low"].clamp(max=-1), "score_fraction": -0.5 * is_score}
     elif score_type == "probability":
         fields |= {name: fields[name].clamp(0, 1) for name in ("score_low", "score_high")}
     return fields, None
@@ -127,7 +134,7 @@ def _target_of_version_2(old: Fields) -> Fields:
         "target_off": old["target_fraction"] + old["target_fewest"].abs() + old["target_most"].abs(),
         "target_low": old["target_low"],
         "target_high": high,
-        "target_second": second,
+        "target_other": second,
         "target_border": old["border_rows"].minimum(old["border_columns"]) * (old["true"] < old[VOXELS]),
     }
 

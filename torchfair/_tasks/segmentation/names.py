@@ -10,9 +10,9 @@ from torch import Tensor
 from torchfair._data.batch import CASE, name_key
 from torchfair._data.builder import BatchBuilder, as_array, id_number
 from torchfair._data.values import plain, text_hash
-from torchfair._tasks.segmentation.files.cases import case_index, paths_of
-from torchfair._tasks.segmentation.files.formats import stem
-from torchfair._tasks.segmentation.given_scores import GIVEN
+from torchfair._tasks.segmentation.columns import GIVEN
+from torchfair._tasks.segmentation.files.formats import paths_of, stem
+from torchfair._tasks.segmentation.files.index import case_index
 
 
 def add_texts_of_ids(builder: BatchBuilder, data: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from torchfair._errors import listed
 from torchfair._options import MAX_CLASSES, REPORTS, Scope, Settings, check_class_names, is_number, option
 from torchfair._tasks.segmentation.measures.definitions import MEASURES
-from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, check_lesion_options
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
 
 ANY = "any"
 _LESIONS = Scope("lesion measures", *LESION_MEASURES)
@@ -104,39 +104,38 @@ class SegmentationSettings(Settings):
         super().__post_init__()
         self._require_choice("score_type", ("auto", "probability", "logit"))
         self._require_choice("variant", ("std", "fairseg"))
-        self._require_choice("include_background", (False, True))
-        self._require_choice("multilabel", (False, True))
-        self._require_choice("score_empty_classes", (False, True))
+        for switch in ("include_background", "multilabel", "score_empty_classes"):
+            self._require_choice(switch, (False, True))
         self._require_choice("average", ("samples", "macro", "worst", None))
-        self._check_measures()
-        check_lesion_options(self.lesion_overlap, self.min_lesion_size, self.lesion_sizes)
         self._require_integer("num_classes", 1, MAX_CLASSES)
         self._require_integer("spatial_dims", 1)
+        self._check_values()
         self._check_class_names()
         self._check_regions()
-        if not all(map(_is_integer, self.ignored)):
-            raise ValueError(f"ignore_index must be an integer or a list of them, but it is {self.ignore_index!r}.")
-        if not (is_number(self.mask_threshold, 0, 1) and self.mask_threshold > 0):
-            raise ValueError(f"mask_threshold must be a probability above 0, but it is {self.mask_threshold!r}.")
-        if not is_number(self.empty_score, 0, 1) and self.empty_score == self.empty_score:
-            raise ValueError(f"empty_score must be from 0 to 1, or float('nan'), but it is {self.empty_score!r}.")
 
-    def _check_measures(self) -> None:
-        is_unknown = any(not isinstance(name, str) or name not in MEASURES for name in self.asked_measures)
-        if is_unknown or self.measures == []:
-            raise ValueError(f"measures must name any of {listed(MEASURES, 30)}, but it is {self.measures!r}.")
-        if not all(is_number(tolerance, 0) and tolerance < math.inf for tolerance in self._tolerances):
-            raise ValueError(
-                f"nsd_tolerance must be a distance of 0 or more, or one for each class, not {self.nsd_tolerance!r}."
-            )
-        if self.failure_below is not None and not is_number(self.failure_below, 0, 1):
-            raise ValueError(f"failure_below must be a Dice from 0 to 1, but it is {self.failure_below!r}.")
+    def _require(self, option: str, holds: bool, what: str) -> None:
+        if not holds:
+            raise ValueError(f"{option} must be {what}, but it is {getattr(self, option)!r}.")
 
-    @property
-    def _tolerances(self) -> tuple[Any, ...]:
-        if isinstance(self.nsd_tolerance, dict):
-            return tuple(self.nsd_tolerance.values())
-        return _as_tuple(self.nsd_tolerance)
+    def _check_values(self) -> None:
+        require, sizes, tolerances = self._require, self.lesion_sizes, self.nsd_tolerance
+        are_known = all(isinstance(name, str) and name in MEASURES for name in self.asked_measures)
+        require("measures", are_known and self.measures != [], f"any of {listed(MEASURES, 30)}")
+        tolerances = tolerances.values() if isinstance(tolerances, dict) else _as_tuple(tolerances)
+        are_distances = all(is_number(each, 0) and each < math.inf for each in tolerances)
+        require("nsd_tolerance", are_distances, "a distance of 0 or more, or one for each class")
+        require("lesion_overlap", is_number(self.lesion_overlap, 0, 1), "an IoU from 0 to 1")
+        require("min_lesion_size", is_number(self.min_lesion_size, 0), "a volume of 0 or more")
+        are_volumes = isinstance(sizes, list | tuple) and all(is_number(size, 0) for size in sizes)
+        require("lesion_sizes", are_volumes and list(sizes) == sorted(set(sizes)), "a list of increasing volumes")
+        require(
+            "failure_below", self.failure_below is None or is_number(self.failure_below, 0, 1), "a Dice from 0 to 1"
+        )
+        require("ignore_index", all(map(_is_integer, self.ignored)), "an integer or a list of them")
+        is_probability = is_number(self.mask_threshold, 0, 1)
+        require("mask_threshold", is_probability and self.mask_threshold > 0, "a probability above 0")
+        is_nan = self.empty_score != self.empty_score
+        require("empty_score", is_nan or is_number(self.empty_score, 0, 1), "from 0 to 1, or float('nan')")
 
     @property
     def asked_measures(self) -> tuple[str, ...]:
@@ -146,23 +145,21 @@ class SegmentationSettings(Settings):
         names = self.class_names
         if names is None:
             return
+        is_filled = isinstance(names, list | dict) and len(names) > 0
+        self._require("class_names", is_filled, "a list of names, or a dict from label to name")
+        counts = [len(names)]
         if self.named_labels:
-            check_class_names(list(self.named_labels.values()), [len(names)])
-        elif not isinstance(names, list) or not names:
-            raise ValueError(f"class_names must be a list of names, or a dict from label to name, but it is {names!r}.")
+            names = list(self.named_labels.values())
         elif self.num_classes:  # the background's name may be left out
-            check_class_names(names, [self.num_classes, self.num_classes - (not self.counts_class_0)])
-        else:
-            check_class_names(names, [len(names)])
+            counts = [self.num_classes, self.num_classes - (not self.counts_class_0)]
+        check_class_names(names, counts)
         if self.num_classes and self.named_labels and self.num_classes not in self.channel_counts:
             raise ValueError(f"num_classes is {self.num_classes}, which does not fit class_names. Leave it out.")
 
     def _check_regions(self) -> None:
         if self.regions is not None:
-            if not isinstance(self.regions, dict) or not self.regions:
-                raise ValueError(
-                    f"regions must be a dict from name to labels, such as {{'core': [1, 4]}}, not {self.regions!r}."
-                )
+            is_filled = isinstance(self.regions, dict) and len(self.regions) > 0
+            self._require("regions", is_filled, "a dict from name to labels, such as {'core': [1, 4]}")
             if self.label is not None:
                 raise ValueError("label and regions both say what to score. Pass one of them.")
         elif self.multilabel and isinstance(self.label, list):
@@ -189,11 +186,9 @@ class SegmentationSettings(Settings):
         pairs = list(self.class_names.items())
         if not all(str(label).isdecimal() for label, _ in pairs):
             pairs = [(label, name) for name, label in pairs]
-        if not all(str(label).isdecimal() and int(label) < MAX_CLASSES for label, _ in pairs):
-            raise ValueError(
-                f"class_names must give each name one label from 0 to {MAX_CLASSES - 1}, such as {{1: 'liver'}}, but "
-                f"it is {self.class_names!r}. For a name with several labels, pass regions."
-            )
+        are_labels = all(str(label).isdecimal() and int(label) < MAX_CLASSES for label, _ in pairs)
+        what = f"one label from 0 to {MAX_CLASSES - 1} for each name (pass regions for names with several)"
+        self._require("class_names", are_labels, what)
         return dict(sorted((int(label), str(name)) for label, name in pairs))
 
     @cached_property

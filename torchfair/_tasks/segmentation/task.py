@@ -16,23 +16,27 @@ from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS
+from torchfair._tasks.segmentation.columns import GIVEN, LESIONS, MEASURED, OVERLAP, RANGES, ROLES, VOXELS
 from torchfair._tasks.segmentation.files.cases import paired_by_name
-from torchfair._tasks.segmentation.given_scores import GIVEN, add_scores, given_measures, organs
+from torchfair._tasks.segmentation.files.pairing import AXES_ASSUMED
+from torchfair._tasks.segmentation.given_scores import add_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS
-from torchfair._tasks.segmentation.measures.lesion_rule import note_lesions, require_one_lesion_rule, with_lesion_rule
 from torchfair._tasks.segmentation.migration import STORED_MEASURES, migrated
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.results.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.results.cohort import read_masks, read_scores
-from torchfair._tasks.segmentation.results.conventions import conventions
+from torchfair._tasks.segmentation.results.conventions import EARLIER_RULE, conventions, note_lesions
 from torchfair._tasks.segmentation.results.empty_masks import notes_on_empty_masks
-from torchfair._tasks.segmentation.roles import ROLES
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
-_ROWS_WITHOUT_FILES = "rows without files"
+_ROWS_WITHOUT_FILES = "rows_without_files"
+_ABOUT_FILES = {
+    _ROWS_WITHOUT_FILES: "Some rows of groups have no file in either folder or template, and were left out.",
+    AXES_ASSUMED: "Arrays beside scans were read as (X, Y, Z), but their size also fits in reverse. If they are "
+    "(Z, Y, X), as SimpleITK's and nnU-Net's are, these results are wrong: pass array.T.",
+}
 
 
 @final
@@ -109,11 +113,9 @@ class Segmentation(Task):
             )
 
     def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
-        if _ROWS_WITHOUT_FILES in batch.info.flags:
-            cohort.note(
-                "rows_without_files",
-                "Some rows of groups have no file in either folder or template, and were left out.",
-            )
+        for flag, text in _ABOUT_FILES.items():
+            if flag in batch.info.flags:
+                cohort.note(flag, text)
         if OVERLAP in batch.columns:
             batch = read_masks(batch, self.settings, self.measures, cohort)
             note_lesions(batch, self.measures, self.settings, cohort)
@@ -121,12 +123,15 @@ class Segmentation(Task):
         return read_scores(batch, self.settings, cohort)
 
     def add(self, state: State, batch: Batch) -> State:
-        require_one_lesion_rule(state, batch)
+        if len({LESIONS in names for names in (state.names, batch.columns) if MEASURED in names}) > 1:
+            raise ValueError(
+                f"{EARLIER_RULE}, so lesions that are matched by overlap cannot be added to it. Load it into a metric "
+                "with lesion_overlap=0, or call reset()."
+            )
         return add_rows(state, batch, owned=(OVERLAP, RANGES, VOXELS))
 
     def migrate(self, saved: Saved) -> Saved:
-        saved = migrated(saved, self.settings, self._of_whole_masks)
-        return with_lesion_rule(saved, self.settings)
+        return migrated(saved, self.settings, self._of_whole_masks)
 
     def classes_of(self, batch: Batch) -> list[str]:
         if batch.info.width:

@@ -2,6 +2,8 @@
 
 import sys
 import zipfile
+from itertools import takewhile
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,6 +31,10 @@ _IMAGE_CLASSES = {
 _NNUNET_ARRAYS = ("probabilities", "softmax")
 
 
+def is_path(item: Any) -> bool:
+    return isinstance(item, (str, PathLike))
+
+
 def is_mask_file(path: Path | str) -> bool:
     return str(path).lower().endswith(_EXTENSIONS)
 
@@ -53,16 +59,24 @@ def library_of(item: Any) -> str | None:
     return None
 
 
-def file_of(image: Any) -> Any:
-    """The path that an image was opened from, if any."""
-    library = library_of(image)
-    if library == "PIL.Image":
-        return getattr(image, "filename", None)
-    if library == "torchio":
-        return image.path
-    if library == "SimpleITK":
+def paths_of(masks: Any) -> list[Path] | None:
+    """Of a list in which each mask is a file, or an image that was opened from one."""
+    is_list = isinstance(masks, (list, tuple)) or getattr(masks, "ndim", None) == 1 or hasattr(masks, "to_list")
+    if not is_list:
         return None
-    return image.get_filename()
+    paths = list(takewhile(lambda path: is_path(path) and is_mask_file(path), map(_file_of, masks)))
+    return list(map(Path, paths)) if 0 < len(paths) == len(masks) else None
+
+
+def _file_of(item: Any) -> Any:
+    library = library_of(item)
+    if library == "PIL.Image":
+        return getattr(item, "filename", None)
+    if library == "torchio":
+        return item.path
+    if library == "nibabel.spatialimages":
+        return item.get_filename()
+    return item
 
 
 def read_image(image: Any, index: int, side: str, settings: SegmentationSettings) -> StoredMask:

@@ -151,7 +151,7 @@ def from_itk(image: Any) -> StoredMask:
     values = GetArrayFromImage(image).T  # SimpleITK's arrays are (Z, Y, X, C)
     if axes == 2:
         values = values[..., None]
-    return StoredMask(values, 3, _of_one_affine(_LPS_TO_RAS @ affine))
+    return StoredMask(values, 3, _of_one_affine(_LPS_TO_RAS @ affine), from_itk=True)
 
 
 def _text_header(path: Path) -> dict[str, str]:

@@ -1,26 +1,13 @@
-"""Classes that are stored by name: the segments of a `.seg.nrrd` file, and a file for each class."""
+"""The segments of `.seg.nrrd` files, which are paired by name."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from torchfair._errors import listed
+from torchfair._tasks.segmentation.classes import labels_by_name
 from torchfair._tasks.segmentation.files.stored import StoredMask
-from torchfair._tasks.segmentation.masks.pairs import Layer
-from torchfair._tasks.segmentation.options import ANY, SegmentationSettings, is_background
-
-
-def labels_by_name(settings: SegmentationSettings) -> dict[str, int]:
-    """From `class_names`, without the background."""
-    labels = settings.named_labels
-    if not labels and settings.class_names:
-        names = list(map(str, settings.class_names))
-        starts_at_0 = settings.counts_class_0 or settings.names_the_background or len(names) == settings.num_classes
-        labels = dict(enumerate(names, 1 - starts_at_0))
-    return {name: label for label, name in labels.items() if not is_background(name)}
+from torchfair._tasks.segmentation.options import ANY, SegmentationSettings
 
 
 def numbered_alike(
@@ -67,43 +54,3 @@ def require_same_numbers(
                 f"{place}The segment {name!r} has the label {label} here and {seen[name]} in an earlier target. "
                 "Pass the segments' names as class_names."
             )
-
-
-def inside(values: Tensor, path: Path) -> np.ndarray:
-    """The mask in one class's file."""
-    array = values.numpy()
-    marked, top = array != 0, array.max(initial=0)
-    if top % 1 or not np.array_equal(marked, array == (top or 1)):
-        raise ValueError(
-            f"{path} holds more than 0 and one whole number. If each class's file holds scores, pass multilabel=True."
-        )
-    return marked
-
-
-def layered(
-    classes: Iterable[tuple[int, dict[int, np.ndarray]]], label_maps: list[Tensor | None], background: int
-) -> list[Layer]:
-    """Each class's predicted and true mask, painted into the first pair of label maps where it covers no other.
-
-    Sides are 0 for preds and 1 for target. One that is among `label_maps` is the same in every layer.
-    """
-    layers: list[tuple[list[int], dict[int, np.ndarray]]] = []
-    for label, given in classes:
-        layer = next((layer for layer in layers if not _covers(given, layer[1], background)), None)
-        if layer is None:
-            layer = [], {side: np.full_like(mask, background, np.int16) for side, mask in given.items()}
-            layers.append(layer)
-        labels, maps = layer
-        labels.append(label)
-        for side, mask in given.items():
-            np.copyto(maps[side], label, where=mask)
-
-    def side_of(maps: dict[int, np.ndarray], side: int) -> Tensor:
-        whole = label_maps[side]
-        return (torch.from_numpy(maps[side]) if whole is None else whole)[None]
-
-    return [Layer(labels, side_of(maps, 0), side_of(maps, 1)) for labels, maps in layers]
-
-
-def _covers(masks: dict[int, np.ndarray], maps: dict[int, np.ndarray], background: int) -> bool:
-    return any(((maps[side] != background) & mask).any() for side, mask in masks.items())

@@ -31,6 +31,7 @@ class StoredMask(NamedTuple):
     geometry: Geometry | None = None  # only of a scan
     segments: Mapping[str, int] = {}  # the label of each named segment
     rows_first: bool = False  # a picture, or nnU-Net's scores: its axes may be a scan's in reverse
+    from_itk: bool = False  # a scan whose own library gives arrays in reverse
     exif_orientation: int = 1
     palette: Mapping[int, int] = {}  # the class that each colour stands for
 

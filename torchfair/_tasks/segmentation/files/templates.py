@@ -15,7 +15,6 @@ _FIELD = re.compile(r"\{(case|class)(?::([^{}]*))?\}")
 _NUMBER = re.compile(r"\d+")
 
 Rows = Mapping[str | int, int]
-"""The row of each case, by its name or number."""
 
 
 def fields_of(template: str) -> set[str]:
@@ -46,14 +45,14 @@ def without_extension(name: str) -> str:
     return name[: -len(extension(name))]
 
 
-def fitting(paths: Sequence[str], rows: Rows) -> list[tuple[int | None, ...]]:
+def fitting(paths: Sequence[str], cases: Sequence[Any]) -> list[tuple[int | None, ...]]:
     """The row of each path, by each template that fits them. None stands for no row.
 
     A template that gives every path a row comes before any other. With none, as in a folder of more cases than there
     are rows, any that finds several cases fits.
     """
     found: dict[str, dict[int, int]] = defaultdict(dict)
-    for position, template, _, row in _templates(paths, rows):
+    for position, template, _, row in _templates(paths, _rows(cases)):
         found[template][position] = row
     pairings = {tuple(each.items()): each for each in found.values()}.values()
     complete = [each for each in pairings if len(each) == len(paths)]
@@ -61,9 +60,9 @@ def fitting(paths: Sequence[str], rows: Rows) -> list[tuple[int | None, ...]]:
     return [tuple(map(each.get, range(len(paths)))) for each in complete or partial[:2]]  # two show that it is unclear
 
 
-def example(paths: Sequence[Path], rows: Rows) -> str:
+def example(paths: Sequence[Path], cases: Sequence[Any]) -> str:
     """A template for the last path, to show in a message."""
-    path = paths[-1].as_posix()
+    path, rows = paths[-1].as_posix(), _rows(cases)
     found = [(len(name), -len(template), template, name) for _, template, name, _ in _templates([path], rows)]
     if not found:
         return paths[-1].with_name(CASE + extension(path)).as_posix()
@@ -71,6 +70,13 @@ def example(paths: Sequence[Path], rows: Rows) -> str:
     if name not in rows and name.startswith("0"):
         template = template.replace(CASE, f"{{case:0{len(name)}d}}")
     return template + extension(path)
+
+
+def _rows(cases: Sequence[Any]) -> Rows:
+    """The row of each case, by its number or its name."""
+    if all(isinstance(case, int) for case in cases):
+        return {case: row for row, case in enumerate(cases)}
+    return {without_extension(str(case)): row for row, case in enumerate(cases)}
 
 
 def _templates(paths: Sequence[str], rows: Rows) -> Iterator[tuple[int, str, str, int]]:

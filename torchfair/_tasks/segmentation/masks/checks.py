@@ -1,17 +1,10 @@
-"""Values that no mask may hold, judged by the ranges of a whole data set."""
-
-from collections.abc import Mapping
+"""Values that no mask may hold. docs/segmentation.md has a row for each rule."""
 
 import numpy as np
 
 from torchfair._errors import BadValuesError, UnsettledError, counted, listed
-from torchfair._tasks.segmentation.columns import NOISE, PREDICTED, TRUE, WHITE, WHITE_16
+from torchfair._tasks.segmentation.columns import NOISE, PREDICTED, TRUE, VISIBLE, WHITE, WHITE_16, Ranges
 from torchfair._tasks.segmentation.options import SegmentationSettings
-
-Ranges = Mapping[str, np.ndarray]
-
-VISIBLE = 32
-"""Darker greys look black, so they were meant as class numbers and not as shades."""
 
 CHOOSE_CLASSES = (
     "To score each class, pass num_classes or class_names. To merge them on purpose, pass label='any', or a list of "
@@ -21,6 +14,7 @@ CHOOSE_CLASSES = (
 _NEARLY_WHITE = 0.935  # 239 of 255; up to 16 evenly spaced classes have no such shade
 _MOST = 0.75
 _ANY_LABEL = "a non-negative whole number"
+_ROUND = "Data comes as (preds, target, groups). Round a resampled mask."
 _ERRORS = {"target": BadValuesError, "preds": UnsettledError}  # an untrained network may emit anything
 _LABEL_ADVICE = {
     "target": (
@@ -37,40 +31,42 @@ _LABEL_ADVICE = {
 
 def require_valid_samples(ranges: Ranges, width: int, settings: SegmentationSettings) -> None:
     """What is wrong in a sample whatever the others hold."""
-    for side in ("target", "preds"):
-        _require_labels(ranges, side, _last_label(width, settings))
-    scores = np.maximum(ranges["score_low"], ranges["best_score"])
-    refuse(np.isnan(scores), scores, "preds has a value that is not a number", "Check the model's output.", "preds")
-    _require_one_foreground(ranges)
-    unknown = ranges["target_unknown"]
-    if unknown.any():
+    last = _last_label(width, settings)
+    are_scores = (ranges.score_low != 0) | (ranges.score_high != 0) | (ranges.best_score > 1)
+    _require_labels("target", ranges.target_low, ranges.target_high, ranges.target_off, last)
+    _require_labels("preds", ranges.preds_low, ranges.preds_high, np.where(are_scores, 0, ranges.preds_off), last)
+    scores = np.maximum(ranges.score_low, ranges.best_score)
+    refuse("preds", np.isnan(scores), scores, "has a value that is not a number", "Check the model's output.")
+    high, other = ranges.target_high, ranges.target_other
+    refuse("target", ~is_whole(high) & (high < VISIBLE), high, f"has a value that is not {_ANY_LABEL}", _ROUND)
+    if _is_binary(width, settings):
+        _require_one_foreground(high, other)
+    else:
         advice = "Add it to a region, name it in class_names, or leave it out with ignore_index."
-        if not settings.regions:
-            advice = _LABEL_ADVICE["target"]
-        refuse(unknown != 0, unknown, "target has a label that belongs to no class or region", advice)
+        refuse("target", other > 2 * NOISE, other, "has a label that belongs to no class or region", advice)
 
 
 def require_valid_data(ranges: Ranges, overlap: np.ndarray, width: int, settings: SegmentationSettings) -> None:
     """`overlap` is (B, K, 3), for any reading."""
     require_valid_samples(ranges, width, settings)
-    if settings.named_labels and not settings.merged and not settings.multilabel and width:
-        _require_named_labels(overlap, settings)
-    if not settings.merged and (settings.multilabel or not width):
-        require_one_label(ranges["target_high"][ranges["target_second"] <= 2 * NOISE], "target")
-    if ranges["target_border"].any():
+    if not settings.merged and _is_binary(width, settings):
+        require_one_label("target", ranges.target_high[ranges.target_other <= 2 * NOISE])
         _require_white_on_black(ranges, overlap, settings)
+    elif settings.named_labels and not settings.merged:
+        _require_named_labels(overlap, settings)
     asks_for_a_class = 0 < max(settings.asked_labels, default=0) < VISIBLE
-    if asks_for_a_class and ranges["target_high"].max() >= WHITE and not overlap[..., TRUE].any():
+    if asks_for_a_class and ranges.target_high.max() >= WHITE and not overlap[..., TRUE].any():
         raise BadValuesError(no_label_among_shades("target", settings))
 
 
-def refuse(wrong: np.ndarray, values: np.ndarray, what: str, advice: str, side: str = "target") -> None:
+def refuse(side: str, wrong: np.ndarray, values: np.ndarray, what: str, advice: str) -> None:
     if wrong.any():
         shown = [_plain(value) for value in np.unique(values[wrong])[:50]]
-        raise _ERRORS[side](f"{what} for {counted(int(wrong.sum()), 'sample')} (found {listed(shown)}). {advice}")
+        samples = counted(int(wrong.sum()), "sample")
+        raise _ERRORS[side](f"{side} {what} for {samples} (found {listed(shown)}). {advice}")
 
 
-def refuse_several_labels(wrong: np.ndarray, high: np.ndarray, side: str, advice: str) -> None:
+def refuse_several_labels(side: str, wrong: np.ndarray, high: np.ndarray, advice: str) -> None:
     if wrong.any():
         raise _ERRORS[side](
             f"{side} holds several labels or shades, up to {_plain(high[wrong].max())}, in "
@@ -78,9 +74,9 @@ def refuse_several_labels(wrong: np.ndarray, high: np.ndarray, side: str, advice
         )
 
 
-def require_one_label(highest: np.ndarray, side: str) -> None:
+def require_one_label(side: str, highest: np.ndarray) -> None:
     """From each sample's one label. Some masks may be 0/1 while others are white on black."""
-    labels = set(highest.round().tolist()) - {0, WHITE, WHITE_16}
+    labels = set(np.unique(highest.round()).tolist()) - {0, WHITE, WHITE_16}
     if max(labels, default=0) > WHITE // 2:
         labels.discard(1)
     if len(labels) > 1:
@@ -109,6 +105,13 @@ def _plain(value: float) -> float:
     return float(f"{value:.6g}")
 
 
+def _is_binary(width: int, settings: SegmentationSettings) -> bool:
+    """Whether each channel of the target is a binary mask."""
+    if settings.multilabel:
+        return not settings.regions
+    return not width and not settings.merged
+
+
 def _last_label(width: int, settings: SegmentationSettings) -> float:
     """The highest that a label map may hold."""
     if settings.multilabel:
@@ -120,26 +123,21 @@ def _last_label(width: int, settings: SegmentationSettings) -> float:
     return np.inf
 
 
-def _require_labels(ranges: Ranges, side: str, last: float) -> None:
-    low, high, off = (ranges[f"{side}_{name}"] for name in ("low", "high", "off"))
-    if side == "preds":  # these may be scores, also of 0 to 255
-        off = np.where((ranges["score_low"] != 0) | (ranges["score_high"] != 0) | (ranges["best_score"] > 1), 0, off)
-    if not (low.any() or high.any() or off.any()):
-        return
+def _require_labels(side: str, low: np.ndarray, high: np.ndarray, off: np.ndarray, last: float) -> None:
     kind, advice = _ANY_LABEL, _LABEL_ADVICE[side]
     if last < np.inf:
         kind = f"a class from 0 to {last}"
     for wrong, values in ((~(low >= -NOISE), low), (~(high < last + NOISE), high)):
         if len(wrong) == 1 and wrong[0]:
             raise _ERRORS[side](f"{side} has the value {_plain(values[0])}, which is not {kind}. {advice}")
-        refuse(wrong, values, f"{side} has a value that is not {kind}", advice, side)
+        refuse(side, wrong, values, f"has a value that is not {kind}", advice)
     if not_one_hot := int((off >= 1).sum()):
         raise _ERRORS[side](
             f"{side} is not one-hot in {counted(not_one_hot, 'sample')}: some voxel is marked in no channel, or in "
             "several. Pass multilabel=True if regions overlap or lack a background, or spatial_dims=3 if axis 1 is "
             "spatial."
         )
-    refuse(off > NOISE, off, f"Each value of {side} must be {kind}, but some are off by a fraction", advice, side)
+    refuse(side, off > NOISE, off, f"is off {kind} by a fraction", advice)
 
 
 def _require_named_labels(overlap: np.ndarray, settings: SegmentationSettings) -> None:
@@ -151,28 +149,25 @@ def _require_named_labels(overlap: np.ndarray, settings: SegmentationSettings) -
         )
 
 
-def _require_one_foreground(ranges: Ranges) -> None:
+def _require_one_foreground(high: np.ndarray, second: np.ndarray) -> None:
     """A binary target holds 0 and one other value, unless it is white on black with soft edges."""
-    high, second = ranges["target_high"], ranges["target_second"]
     several = second > 2 * NOISE
-    advice = "Data comes as (preds, target, groups). Round a resampled mask."
-    refuse(~is_whole(high) & (high < VISIBLE), high, f"target has a value that is not {_ANY_LABEL}", advice)
     if not several.any():
         return
-    if soft := int((several & (high < 2 - NOISE)).sum()):
-        raise BadValuesError(
-            f"target has a value between 0 and 1, which is not {_ANY_LABEL}, for {counted(soft, 'sample')}. {advice}"
-        )
+    what = f"has a value between 0 and 1, which is not {_ANY_LABEL},"
+    refuse("target", several & (high < 2 - NOISE), second, what, _ROUND)
     white = high.max().round()
     has_soft_edges = white in (WHITE, WHITE_16) and second.max() >= _NEARLY_WHITE * white
     if not has_soft_edges or high[several].min() <= white / 2:
-        refuse_several_labels(several, high, "target", CHOOSE_CLASSES)
+        refuse_several_labels("target", several, high, CHOOSE_CLASSES)
 
 
 def _require_white_on_black(ranges: Ranges, overlap: np.ndarray, settings: SegmentationSettings) -> None:
-    border, half = ranges["target_border"], np.maximum(ranges["target_high"], 1) / 2
-    lined = (border > half) & ~np.isin(border, settings.ignored)
-    has_both = (ranges["target_low"] < half) & (overlap[:, 0, TRUE] > 0)
+    if not ranges.target_border.any():
+        return
+    half = np.maximum(ranges.target_high, 1) / 2
+    lined = (ranges.target_border > half) & ~np.isin(ranges.target_border, settings.ignored)
+    has_both = (ranges.target_low < half) & (overlap[:, 0, TRUE] > 0)
     if lined.mean() > _MOST and has_both.any() and lined[has_both].mean() > _MOST:
         raise BadValuesError(
             "The foreground of target lines the whole border of its masks, as it does where they are black on white. "

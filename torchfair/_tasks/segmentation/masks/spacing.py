@@ -11,9 +11,8 @@ from torchfair._data.builder import as_array
 from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
-from torchfair._tasks.segmentation.masks.shapes import MaskForm
 
-GIVEN = "spacing given"
+_GIVEN = "spacing given"
 OVERRULED = "spacing given beside another"
 
 _AXES = 3
@@ -69,29 +68,29 @@ def _as_rows(values: Tensor, size: int, collated: bool) -> Tensor:
     )
 
 
-def spacing_column(form: MaskForm, given: Tensor | None) -> tuple[Tensor | None, frozenset[str]]:
-    """(B, 3) with 1 for an axis that the masks lack, and the batch's flags. It stays on the host if it came there."""
-    axes = form.target.ndim - 2
-    if given is None and form.spacing is None:
-        return None, frozenset()
+def spacing_column(
+    size: torch.Size, header: np.ndarray | None, given: Tensor | None
+) -> tuple[Tensor | None, frozenset[str]]:
+    """(B, 3) with 1 for an axis that masks of this size lack, and the batch's flags. The host's stays on the host."""
+    axes = len(size)
     if given is None:
-        return _for_three_axes(torch.tensor(form.spacing)), frozenset()
+        if header is None or axes > _AXES or np.isnan(header).all():
+            return None, frozenset()
+        return _for_three_axes(torch.tensor(header[:, :axes])), frozenset()
     if given.ndim == 1:
         given = given[:, None].expand(-1, axes)
     if given.shape[1] != axes or axes > _AXES:
         raise ValueError(
             f"spacing has {counted(given.shape[1], 'number')} for each sample, but the masks have the spatial size "
-            f"{tuple(form.target.shape[2:])}. Pass one for each of up to {_AXES} axes, in the masks' order."
+            f"{tuple(size)}. Pass one for each of up to {_AXES} axes, in the masks' order."
         )
-    if _differs(form.spacing, given):
-        return _for_three_axes(given), frozenset([GIVEN, OVERRULED])
-    return _for_three_axes(given), frozenset([GIVEN])
-
-
-def _differs(header: np.ndarray | None, given: Tensor) -> bool:
-    if header is None or not given.is_cpu:  # to look would wait for the device
-        return False
-    return bool((np.abs(header - given.double().numpy()) > 1e-3 * header).any())
+    flags = {_GIVEN}
+    # To look at a device's would wait for it.
+    if header is not None and given.is_cpu:
+        own = header[:, :axes]
+        if (abs(given.double().numpy() - own) > 1e-3 * own).any():
+            flags.add(OVERRULED)
+    return _for_three_axes(given), frozenset(flags)
 
 
 def _for_three_axes(spacing: Tensor) -> Tensor:
@@ -116,11 +115,11 @@ def voxel_volumes(batch: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
     known = _is_usable(spacing)
     if known.all():
         return spacing.prod(1)
-    if GIVEN in batch.info.flags:
+    if _GIVEN in batch.info.flags:
         wrong = ~known & ~np.isnan(spacing).all(1)
         shown = np.where((spacing > 0) & (spacing < np.inf), np.inf, spacing).min(1)
         batch.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
-    if needs_one_unit and (known.any() or GIVEN in batch.info.flags):
+    if needs_one_unit and (known.any() or _GIVEN in batch.info.flags):
         raise BadValuesError(
             f"The spacing of {batch.count(~known):,} of {counted(batch.size, 'sample')} is unknown, so voxels "
             "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "

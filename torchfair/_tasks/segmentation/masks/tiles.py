@@ -4,7 +4,7 @@
 and notes the ranges by which `compute` chooses one of them for all the data.
 """
 
-from typing import NamedTuple, final
+from typing import final
 
 import torch
 from torch import Tensor
@@ -12,104 +12,89 @@ from torch import Tensor
 from torchfair._data.device import empty
 from torchfair._options import logit
 from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, only_logits
-from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, reading_count
+from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, Fields, reading_count
+from torchfair._tasks.segmentation.masks import voxels
 from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
-from torchfair._tasks.segmentation.masks.voxels import (
-    Span,
-    among,
-    at_least,
-    compare,
-    distance,
-    first_largest,
-    remainders,
-    span,
-    widened,
-    zeroed,
-)
+from torchfair._tasks.segmentation.masks.voxels import among, at_least, compare, highest, span, widened, zeroed
 from torchfair._tasks.segmentation.options import SegmentationSettings
-
-
-class Masks(NamedTuple):
-    """(b, K, v) booleans; or, where classes are scored, (b, 1, v) labels. Ignored voxels are in no class."""
-
-    predicted: Tensor  # stacked: one for each reading, or a single one that holds for all
-    true: Tensor
 
 
 @final
 class Tile:
-    """Some voxels of some samples, from `form.preds` and `form.target` or the same part of each."""
+    """The masks of a form, or a part of them. `ranges` collects the fields of `Ranges`, each as (B, 1, 1)."""
 
-    def __init__(self, preds: Tensor, target: Tensor, form: MaskForm, settings: SegmentationSettings) -> None:
+    def __init__(self, form: MaskForm, settings: SegmentationSettings) -> None:
         self._form, self._settings = form, settings
-        self.preds, self.target = preds.flatten(2), target.flatten(2)
-        self.ranges: dict[str, Tensor] = {}
+        self.preds, self.target = form.preds.flatten(2), form.target.flatten(2)
+        self.ranges: Fields = {}
         self.kept: Tensor | None = None
         if settings.ignored:
             ignored = among(self.target, settings.ignored)
-            if form.scored is not Scored.CHANNELS and target.shape[1] > 1:
+            if form.scored is not Scored.CHANNELS and self.target.shape[1] > 1:
                 ignored = ignored.any(1, keepdim=True)
             self.preds, self.target, self.kept = zeroed(self.preds, ignored), zeroed(self.target, ignored), ~ignored
 
-    def spans(self) -> dict[str, Span]:
-        """Of each side that is read by its range. `masks` needs those of the whole samples."""
-        ranged = {}
-        if self._form.scored is Scored.CHANNELS or self._form.scores_regions:
-            ranged["score"] = self.preds
-        if self._form.scored is Scored.CHANNELS:
-            ranged["target"] = self.target
-        return {side: span(values) for side, values in ranged.items() if values.dtype is not torch.bool}
+    def spans(self) -> Fields:
+        """The ranges on which thresholds depend, so that `masks` needs those of the whole samples."""
+        is_binary = self._form.scored is Scored.CHANNELS
+        if (is_binary or self._form.scores_regions) and self.preds.dtype is not torch.bool:
+            self._note_span("score", self.preds)
+        if is_binary and self.target.dtype is not torch.bool:
+            self._note_span("target", self.target)
+        return self.ranges
 
-    def masks(self, spans: dict[str, Span]) -> Masks:
-        """It also fills `ranges`."""
-        for side, bounds in spans.items():
-            self._note_span(side, bounds)
+    def masks(self, spans: Fields) -> tuple[Tensor, Tensor]:
+        """The predicted masks, stacked for each reading or as one for all, and the true ones.
+
+        They are (B, K, V) booleans, or (B, 1, V) labels where classes are scored. Ignored voxels are in no class.
+        """
+        self.ranges = dict(spans)
         if self._form.scored is Scored.CLASSES:
             return self._without_ignored_labels(self._predicted_labels(), self._true_labels())
         if self._form.scored is Scored.CHANNELS:
-            predicted, true = self._thresholded(spans.get("score")), self._foreground(spans.get("target"))
+            predicted, true = self._thresholded(), self._foreground()
         else:
-            predicted, true = self._predicted_regions(spans.get("score")), self._true_regions()
+            predicted, true = self._predicted_regions(), self._true_regions()
         if self.kept is None:
-            return Masks(predicted, true)
-        return Masks(predicted & self.kept, true & self.kept)
+            return predicted, true
+        return predicted & self.kept, true & self.kept
 
-    def _note_span(self, side: str, bounds: Span) -> None:
-        self.ranges[f"{side}_low"], self.ranges[f"{side}_high"] = bounds
+    def _note_span(self, side: str, values: Tensor) -> None:
+        self.ranges[f"{side}_low"], self.ranges[f"{side}_high"] = span(values)
 
     # Binary masks
 
-    def _foreground(self, bounds: Span | None) -> Tensor:
+    def _foreground(self) -> Tensor:
         """Above half of the highest value, which suits 0/1, 0/255 and soft edges alike."""
-        if bounds is None:
+        if self.target.dtype is torch.bool:
             return self.target
-        target, top = widened(self.target), widened(bounds.high).clamp(min=1)
+        target, top = widened(self.target), widened(self.ranges["target_high"]).clamp(min=1)
         if target.is_cpu and target.dtype is torch.uint8 and int(top.max()) == 1:
             return target.view(torch.bool)
         if target.is_floating_point():
             half, divisor = top * 0.5, top - NOISE
         else:
             half, divisor = top >> 1, top
-        if (below_the_top := remainders(target, divisor)) is not None:
-            self.ranges["target_second"] = below_the_top.amax((1, 2))
-        return compare(torch.gt, target, half.view(-1, 1, 1))
+        if (below_the_top := voxels.remainders(target, divisor)) is not None:
+            self.ranges["target_other"] = highest(below_the_top)
+        return compare(torch.gt, target, half)
 
-    def _thresholded(self, bounds: Span | None) -> Tensor:
-        if bounds is None:
+    def _thresholded(self) -> Tensor:
+        if self.preds.dtype is torch.bool:
             return self.preds[None]
         scores = widened(self.preds)
-        self._note_remainders(scores, bounds)
-        predicted = self._by_score_type(scores, scores, bounds, reading_count(self._settings, has_classes=False))
-        if len(predicted) > AS_LABELS:
+        self._note_remainders(scores)
+        predicted = self._by_score_type(scores, scores, reading_count(self._settings, has_classes=False))
+        if predicted.shape[0] > AS_LABELS:
             predicted[AS_LABELS] = self._regions(self._rounded("preds", scores))
         return predicted
 
-    def _by_score_type(self, as_probabilities: Tensor, as_logits: Tensor, bounds: Span, readings: int) -> Tensor:
+    def _by_score_type(self, as_probabilities: Tensor, as_logits: Tensor, readings: int) -> Tensor:
         threshold, score_type = self._settings.mask_threshold, self._settings.score_type
         predicted = empty((readings, *as_logits.shape), torch.bool, as_logits.device)
         first, *others = predicted.unbind()
         if score_type == "probability":
-            compare(torch.ge, as_probabilities, threshold * _scale(bounds.high).view(-1, 1, 1), first)
+            compare(torch.ge, as_probabilities, threshold * _scale(self.ranges["score_high"]), first)
         elif score_type == "logit":
             at_least(as_logits, logit(threshold), first)
         else:
@@ -117,13 +102,14 @@ class Tile:
             at_least(as_logits, logit(threshold), others[0])
         return predicted
 
-    def _note_remainders(self, scores: Tensor, bounds: Span) -> None:
+    def _note_remainders(self, scores: Tensor) -> None:
         """One division shows both whether negative scores have fractions, and whether a mask has several labels."""
-        if self._settings.score_type != "auto" or (scores.is_cpu and _settle_the_reading(bounds)):
+        low, high = widened(self.ranges["score_low"]), widened(self.ranges["score_high"])
+        if self._settings.score_type != "auto" or (scores.is_cpu and _settle_the_reading(low, high)):
             return
-        divisor = widened(bounds.high).clamp(min=1).masked_fill_(bounds.low < PROBABILITY_RANGE[0], 1)
-        if (left := remainders(scores, divisor)) is not None:
-            self._note_span("remainder", span(left))
+        divisor = high.clamp(min=1).masked_fill_(low < PROBABILITY_RANGE[0], 1)
+        if (left := voxels.remainders(scores, divisor)) is not None:
+            self.ranges["score_fraction"], self.ranges["score_second"] = span(left)
 
     # Labels
 
@@ -142,24 +128,22 @@ class Tile:
             return self._labels_of_channels(self._second_channel(preds.float()).view(torch.uint8))
         if not preds.is_floating_point():  # scores from 0 to 255, or marks, of which each voxel must have one
             self._one_hot("preds", preds)
-        self.ranges["best_score"], channel = first_largest(preds)
+        self.ranges["best_score"], channel = voxels.first_largest(preds)
         return self._labels_of_channels(channel)[None]
 
     def _second_channel(self, scores: Tensor) -> Tensor:
         """Where the second of two classes reaches `mask_threshold`, for each reading."""
-        bounds = span(scores)
-        self._note_span("score", bounds)
-        self._note_remainders(scores, bounds)
-        self.ranges["best_score"] = bounds.high
+        self._note_span("score", scores)
+        self._note_remainders(scores)
+        self.ranges["best_score"] = self.ranges["score_high"]
         background, foreground = scores.chunk(2, 1)
-        readings = reading_count(self._settings, has_classes=True)
-        return self._by_score_type(foreground, foreground - background, bounds, readings)
+        return self._by_score_type(foreground, foreground - background, reading_count(self._settings, has_classes=True))
 
     def _label_map(self, side: str, values: Tensor) -> Tensor:
         """A wrong value gives any label. It shows in `ranges`, and `compute` raises."""
         if values.dtype is torch.bool:
             values = values.to(torch.uint8)
-        self._note_span(side, span(values))
+        self._note_span(side, values)
         labels = self._rounded(side, values)
         if self._form.scored is Scored.CLASSES or (self._form.labels and self._settings.labels):
             return self._narrowed(labels)
@@ -169,7 +153,7 @@ class Tile:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        if (off := distance(values, whole)) is not None:
+        if (off := voxels.distance(values, whole)) is not None:
             self.ranges[f"{side}_off"] = off
         return whole
 
@@ -182,7 +166,7 @@ class Tile:
         how_many = marks.sum(1, keepdim=True, dtype=dtype)
         if self.kept is not None:
             how_many += ~self.kept
-        self.ranges[f"{side}_off"] = how_many.bitwise_xor_(1).amax((1, 2))  # 0 only where it is 1 throughout
+        self.ranges[f"{side}_off"] = highest(how_many.bitwise_xor_(1))  # 0 only where it is 1 throughout
         numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)
         return marks.to(dtype).mul_(numbers[:, None]).sum(1, keepdim=True, dtype=dtype)
 
@@ -199,12 +183,12 @@ class Tile:
             return labels.to(torch.uint8)
         return labels.to(torch.int16).clamp(0, last)
 
-    def _without_ignored_labels(self, predicted: Tensor, true: Tensor) -> Masks:
+    def _without_ignored_labels(self, predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
         """Ignored voxels get a label of their own, after the last."""
         if self.kept is None:
-            return Masks(predicted, true)
+            return predicted, true
         spare = (~self.kept).to(true.dtype) * self._form.width
-        return Masks(torch.maximum(predicted, spare), torch.maximum(true, spare))
+        return torch.maximum(predicted, spare), torch.maximum(true, spare)
 
     # Regions
 
@@ -216,15 +200,15 @@ class Tile:
             is_known = among(labels, known)
             if self.kept is not None:
                 is_known |= ~self.kept
-            self.ranges["target_unknown"] = zeroed(labels, is_known).amax((1, 2))
+            self.ranges["target_other"] = highest(zeroed(labels, is_known))
         return self._regions(labels)
 
-    def _predicted_regions(self, bounds: Span | None) -> Tensor:
+    def _predicted_regions(self) -> Tensor:
         if not self._form.scores_regions:
             return self._regions(self._predicted_labels())
-        if bounds is None and self._is_one_mask:
+        if self.preds.dtype is torch.bool and self._is_one_mask:
             return self._region_of_booleans(self.preds)[None]
-        return self._thresholded(bounds)
+        return self._thresholded()
 
     @property
     def _is_one_mask(self) -> bool:
@@ -248,13 +232,12 @@ class Tile:
 
 def _scale(high: Tensor) -> Tensor:
     """What stands for a probability of 1 in each sample."""
-    scale, highest = torch.ones_like(high, dtype=torch.float32), high.float()
-    scale.masked_fill_(highest > RESAMPLED_RANGE[1], WHITE)
-    return scale.masked_fill_(highest > RESAMPLED_RANGE[1] * WHITE, WHITE_16)
+    scale, top = torch.ones_like(high, dtype=torch.float32), high.float()
+    scale.masked_fill_(top > RESAMPLED_RANGE[1], WHITE)
+    return scale.masked_fill_(top > RESAMPLED_RANGE[1] * WHITE, WHITE_16)
 
 
-def _settle_the_reading(bounds: Span) -> bool:
+def _settle_the_reading(low: Tensor, high: Tensor) -> bool:
     """Whether each sample's range says all that its remainders could."""
-    low, high = (widened(end).numpy() for end in bounds)
-    within_probabilities = (low >= PROBABILITY_RANGE[0]) & (high <= RESAMPLED_RANGE[1])
-    return bool((within_probabilities | only_logits(low)).all())
+    within_probabilities = (low.numpy() >= PROBABILITY_RANGE[0]) & (high.numpy() <= RESAMPLED_RANGE[1])
+    return bool((within_probabilities | only_logits(low.numpy())).all())

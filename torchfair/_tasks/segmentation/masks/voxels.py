@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,13 +20,6 @@ _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of 
 _LARGEST_TABLE = 2**16  # bins; these still fit in a CPU's cache
 _HISTOGRAM_COPIES = 2048  # neighbouring threads add to different copies, so they do not queue on the background's bin
 _IN_NUMPY: dict[object, np.ufunc] = {torch.eq: np.equal, torch.ge: np.greater_equal, torch.gt: np.greater}
-
-
-class Span(NamedTuple):
-    """The lowest and the highest value of each sample."""
-
-    low: Tensor
-    high: Tensor
 
 
 def voxels_per_pass(mask: Tensor) -> int:
@@ -46,16 +38,20 @@ def widened(values: Tensor) -> Tensor:
     return values
 
 
-def span(values: Tensor) -> Span:
-    """Of (B, ...). Both ends are NaN where a value is."""
-    rows = values.flatten(1)
-    if not rows.is_cpu:
-        return Span(*rows.aminmax(dim=1))
-    if rows.shape[0] == 1:
-        low, high = rows.aminmax()
-        return Span(low[None], high[None])
-    array = widened(rows).numpy()
-    return Span(torch.from_numpy(array.min(1)), torch.from_numpy(array.max(1)))
+def span(values: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, C, V) -> the lowest and the highest value of each sample, as (B, 1, 1). Both are NaN where a value is."""
+    if values.shape[1] > 1:
+        values = values.reshape(values.shape[0], 1, -1)
+    if not values.is_cpu:
+        return values.aminmax(dim=2, keepdim=True)
+    if values.shape[0] == 1:
+        return values.aminmax(keepdim=True)
+    array = widened(values).numpy()
+    return torch.from_numpy(array.min(2, keepdims=True)), torch.from_numpy(array.max(2, keepdims=True))
+
+
+def highest(values: Tensor) -> Tensor:
+    return values.amax((1, 2), keepdim=True)
 
 
 def compare(
@@ -113,7 +109,6 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
 
 def remainders(values: Tensor, divisor: Tensor) -> Tensor | None:
     """`fmod` of (B, C, V) by each sample's divisor; None if it is seen that each value is 0 or reaches the divisor."""
-    divisor = divisor.view(-1, 1, 1)
     if values.is_cpu:
         zeros, reaching = compare(torch.eq, values, 0), compare(torch.ge, values, divisor)
         if np.count_nonzero(zeros.numpy()) + np.count_nonzero(reaching.numpy()) == values.numel():
@@ -125,14 +120,14 @@ def distance(values: Tensor, whole: Tensor) -> Tensor | None:
     """The largest difference in each sample of two (B, C, V); None if it is seen that there is none."""
     if values.is_cpu and compare(torch.eq, values, widened(whole)).numpy().all():
         return None
-    return (values - whole).abs_().amax((1, 2))
+    return highest((values - whole).abs_())
 
 
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """(B, C, V) -> (B,) the highest score, NaN where any is; and (B, 1, V) the first channel with a voxel's highest."""
+    """(B, C, V) -> each sample's highest score, or NaN; and (B, 1, V) the first channel with a voxel's highest."""
     if not scores.is_cpu or scores.shape[1] > 255:
         top, channel = scores.max(1, keepdim=True)
-        return top.amax((1, 2)), channel
+        return highest(top), channel
     best, first = [], np.zeros((len(scores), scores.shape[2]), np.uint8)
     step = max(_LONG_ROW // 8, IN_CACHE // 4 // len(scores))  # a channel and the running results share the cache
     if scores.stride(2) != 1 or scores.itemsize == 2:  # each part is then copied, with all its channels
@@ -142,20 +137,21 @@ def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
         if part.stride(2) != 1:
             part = part.contiguous()
         channels = part.numpy().swapaxes(0, 1)
-        highest, so_far = channels[0].copy(), first[:, start : start + step]
+        top, so_far = channels[0].copy(), first[:, start : start + step]
         for number, channel in enumerate(channels[1:], 1):
-            higher = (channel > highest).view(np.uint8)
+            higher = (channel > top).view(np.uint8)
             np.maximum(so_far, np.multiply(higher, number, out=higher), out=so_far)
-            np.maximum(highest, channel, out=highest)
-        best.append(highest.max(1))
-    return torch.from_numpy(np.max(best, 0)), torch.from_numpy(first[:, None])
+            np.maximum(top, channel, out=top)
+        best.append(top.max(1))
+    return torch.from_numpy(np.max(best, 0)[:, None, None]), torch.from_numpy(first[:, None])
 
 
 def mask_overlaps(predicted: Tensor, true: Tensor) -> Tensor:
     """(R, B, K, V) and (B, K, V) booleans -> (3, R, B, K) voxels in both masks, in the predicted and in the true."""
     if true.is_cpu and true.shape[2] >= _LONG_ROW // 8:
         return torch.from_numpy(_mask_overlaps_by_row(predicted.numpy(), true.numpy()))
-    return count_marks(predicted & true, predicted, true.expand_as(predicted))
+    predicted, true = _in_blocks(predicted), _in_blocks(true)
+    return _count_blocks(predicted & true, predicted, true.expand_as(predicted))
 
 
 def _mask_overlaps_by_row(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -170,15 +166,23 @@ def _mask_overlaps_by_row(predicted: np.ndarray, true: np.ndarray) -> np.ndarray
     return counts
 
 
-def count_marks(*marks: Tensor) -> Tensor:
-    """Booleans of one shape (..., V) -> (len(marks), ...). `sum` would copy them to int64; blocks add up as bytes."""
-    *shape, voxels = marks[0].shape
-    block = _largest_divisor(voxels, _BLOCK)
-    sums = marks[0].new_empty((len(marks), *shape, voxels // block), dtype=torch.int8)
+def count_marks(marks: Tensor) -> Tensor:
+    """(..., V) booleans -> (...)."""
+    return _count_blocks(_in_blocks(marks))[0]
+
+
+def _in_blocks(marks: Tensor) -> Tensor:
+    """`sum` would copy booleans to int64, while a block of them adds up in a byte."""
+    *shape, voxels = marks.shape
+    return marks.view(torch.int8).reshape(*shape, _largest_divisor(voxels, _BLOCK), -1)
+
+
+def _count_blocks(*marks: Tensor) -> Tensor:
+    *shape, _, blocks = marks[0].shape
+    sums = marks[0].new_empty((len(marks), *shape, blocks))
     for mask, out in zip(marks, sums.unbind(), strict=True):
-        torch.sum(mask.view(torch.int8).reshape(*shape, block, -1), -2, dtype=torch.int8, out=out)
-    # Pillow stores True as 255, which is -1 here.
-    return sums.abs_().view(torch.uint8).sum(-1)
+        torch.sum(mask, -2, dtype=torch.int8, out=out)
+    return sums.abs_().view(torch.uint8).sum(-1)  # Pillow stores True as 255, which is -1 here
 
 
 @cache

@@ -6,11 +6,10 @@ A lesion is a set of voxels that are connected by faces, edges or corners.
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._options import is_number
 from torchfair._tasks.segmentation.measures.edges import bounding_box
 
 LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
@@ -19,16 +18,6 @@ N_TRUE, N_FOUND, N_PREDICTED = range(3)
 
 _IOU_STEPS = 10**6  # SciPy's sparse solver may cycle on weights that are not whole numbers
 _ROUNDING = 1e-6  # a header holds its spacing in float32
-
-
-def check_lesion_options(overlap: Any, min_size: Any, sizes: Any) -> None:
-    if not is_number(overlap, 0, 1):
-        raise ValueError(f"lesion_overlap must be an IoU from 0 to 1, but it is {overlap!r}.")
-    if not is_number(min_size, 0):
-        raise ValueError(f"min_lesion_size must be a volume of 0 or more, but it is {min_size!r}.")
-    are_volumes = isinstance(sizes, list | tuple) and all(is_number(size, 0) for size in sizes)
-    if not are_volumes or list(sizes) != sorted(set(sizes)):
-        raise ValueError(f"lesion_sizes must be a list of increasing volumes, such as [10, 100], but it is {sizes!r}.")
 
 
 class Lesions(NamedTuple):

@@ -6,7 +6,7 @@ only if a wanted measure depends on them.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -22,36 +22,28 @@ _REACH = 8  # in voxels along an axis
 def surface_measures(
     pred: np.ndarray,
     true: np.ndarray,
-    classes: Sequence[int],
+    tolerances: Mapping[int, float],
     measures: Collection[str],
     spacing: Sequence[float],
-    tolerances: Sequence[float],
-) -> dict[str, np.ndarray]:
-    """The wanted surface measures of one case, each as a float64 array over `classes`.
+) -> list[dict[str, float]]:
+    """Of two label maps in any memory order, for each label of `tolerances`. A boolean mask has the labels 0 and 1.
 
     A class that is in neither mask has NaN. Where it is in only one, NSD is 0, and HD95 and ASSD are the volume's
     diagonal.
-
-    Args:
-        pred, true: label maps of one shape, 2D or 3D, in any memory order. A boolean mask has the classes 0 and 1.
-        classes: the labels to measure.
-        measures: any of "hd95", "assd" and "nsd".
-        spacing: a voxel's size along each axis.
-        tolerances: one distance for each class, for "nsd", in the unit of `spacing`.
     """
-    search = _Search(pred, true, classes, tuple(spacing))
+    search = _Search(pred, true, list(tolerances), tuple(spacing))
     diagonal = math.hypot(*np.multiply(true.shape, spacing))
     rows = []
-    # Distances and tolerances are float32, as in MONAI, so that 3 voxels of 0.1 mm are within 0.3 mm.
-    for label, tolerance in zip(classes, np.array(tolerances, np.float32), strict=True):
+    for label, tolerance in tolerances.items():
         predicted, actual = search.predicted[label], search.true[label]
         if len(predicted) and len(actual):
-            rows.append(_measure(search, predicted, actual, measures, tolerance))
+            # Distances are float32, as in MONAI, so that 3 voxels of 0.1 mm are within 0.3 mm.
+            rows.append(_measure(search, predicted, actual, measures, np.float32(tolerance)))
         elif len(predicted) or len(actual):
             rows.append({"hd95": diagonal, "assd": diagonal, "nsd": 0.0})
         else:
             rows.append(dict.fromkeys(SURFACE_MEASURES, math.nan))
-    return {name: np.array([row[name] for row in rows], np.float64) for name in measures}
+    return rows
 
 
 def _measure(

@@ -1,12 +1,7 @@
-"""The measures that need a case's whole masks: surfaces and lesions. They are taken on the host.
-
-Both columns begin with the axes (B, readings, scored classes), so that `compute` can choose the reading as it does for
-the counts. "measured" then has a value for each measure, and "lesions" the counts of `Lesions.by_size`.
-"""
+"""The measures that need a case's whole masks: surfaces and lesions. They are taken on the host, for each reading."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,84 +10,83 @@ from torch import Tensor
 from torchfair._data.batch import SPACING, Batch
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
+from torchfair._tasks.score_types import RESAMPLED_RANGE
+from torchfair._tasks.segmentation.classes import scored_classes
+from torchfair._tasks.segmentation.columns import AS_LOGITS, LESIONS, MEASURED, NOT_MEASURED, Fields, reading_count
+from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
 from torchfair._tasks.segmentation.masks.spacing import usable_or_ones
-from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE, match_lesions
+from torchfair._tasks.segmentation.masks.tiles import Tile
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, match_lesions
 from torchfair._tasks.segmentation.measures.surfaces import SURFACE_MEASURES, surface_measures
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
-MEASURED, LESIONS = "measured", "lesions"
-COLUMNS = (MEASURED, LESIONS)
-NOT_MEASURED = -1
-"""For a reading that the sample's own values rule out. `compute` raises if it is chosen after all."""
+_NEARLY_0, _LARGE = 1e-4, 2**15
 
-
-class _Request(NamedTuple):
-    classes: list[int]
-    measures: Sequence[str]
-    tolerances: list[float]
-    settings: SegmentationSettings
+Arrays = dict[str, np.ndarray]
 
 
 def measure_whole_masks(
-    predicted: Sequence[Tensor],
-    true: Tensor,
-    classes: Mapping[int, str],
-    spacing: Tensor | None,
-    settings: SegmentationSettings,
-    measures: Sequence[str],
-    possible: Tensor | None = None,
-) -> dict[str, Tensor]:
-    """The columns of one batch. An accelerator is waited for once.
+    form: MaskForm, settings: SegmentationSettings, measures: Sequence[str], spacing: Tensor | None
+) -> Fields:
+    """The columns MEASURED and LESIONS of one batch. An accelerator is waited for once."""
+    classes = scored_classes(form.width, settings)
+    tolerances = dict(zip(classes, _tolerances(settings, classes, measures), strict=True))
+    readings = reading_count(settings, form.scored is Scored.CLASSES)
+    host, shape = _masks_on_host(form, settings, spacing, readings), (len(form.target), readings, len(classes))
+    sizes = usable_or_ones(host.get(SPACING, np.ones((len(form.target), 3))))
+    possible = host.get("possible", np.ones(shape[:2], bool))
 
-    Args:
-        predicted: a batch of masks for each reading.
-        true: (B, K, *spatial) booleans with class k in channel k, or (B, 1, *spatial) labels.
-        classes: the names of those to measure.
-        spacing: (B, 3) the size of a voxel, with NaN where it is unknown.
-        possible: (B, readings), false for a reading that need not be measured. A wrong one can take 100 times as long.
-    """
-    request = _Request(list(classes), measures, _tolerances(settings, classes, measures), settings)
-    given = {"true": true, SPACING: spacing, "possible": possible} | {str(k): mask for k, mask in enumerate(predicted)}
-    host = _on_host({name: values for name, values in given.items() if values is not None})
-    shape = len(true), len(predicted)
-    sizes = usable_or_ones(host.get(SPACING, np.ones((len(true), 3))))
-    wanted = host.get("possible", np.ones(shape, bool))
-
-    columns = {name: np.full(shape + blank.shape, NOT_MEASURED, blank.dtype) for name, blank in _blank(request).items()}
+    columns: Arrays = {MEASURED: np.full((*shape, len(measures)), NOT_MEASURED, np.float64)}
+    if set(measures) & set(LESION_MEASURES):
+        columns[LESIONS] = np.full((*shape, len(settings.lesion_sizes) + 2, 3), NOT_MEASURED, np.int32)
     for case, truth in enumerate(host["true"]):
-        done: list[tuple[np.ndarray, dict[str, np.ndarray]]] = []
-        for reading in np.flatnonzero(wanted[case]):
-            guess = host[str(reading)][case]
+        done: list[tuple[np.ndarray, Arrays]] = []
+        for reading in np.flatnonzero(possible[case]):
+            guess = host.get(str(reading), host["0"])[case]
             values = next((values for other, values in done if np.array_equal(other, guess)), None)
             if values is None:
-                values = _of_case(guess, truth, sizes[case], request)
+                values = _of_case(guess, truth, sizes[case], tolerances, measures, settings)
                 done.append((guess, values))
             for name, column in columns.items():
                 column[case, reading] = values[name]
     return {name: torch.from_numpy(column) for name, column in columns.items()}
 
 
-def empty_masks(
-    measure: str, columns: Mapping[str, np.ndarray], empty: np.ndarray, unpredicted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where a measure takes the true and the predicted mask for empty: `min_lesion_size` may leave out all of one."""
-    if measure not in LESION_MEASURES or LESIONS not in columns:
-        return empty, unpredicted
-    kept = columns[LESIONS][..., 1:, :].sum(-2)  # negative in a state of version 2
-    return empty | (kept[..., N_TRUE] == 0), unpredicted | (kept[..., N_PREDICTED] == 0)
-
-
-def _on_host(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+def _masks_on_host(form: MaskForm, settings: SegmentationSettings, spacing: Tensor | None, readings: int) -> Arrays:
+    """The true masks, each reading's under its number, the spacing, and which readings are "possible"."""
+    tile = Tile(form, settings)
+    spans = tile.spans()
+    predicted, true = tile.masks(spans)
+    masks = {"true": true} | {str(reading): mask for reading, mask in enumerate(predicted)}
+    tensors = {name: form.as_given(mask.unflatten(2, form.target.shape[2:])) for name, mask in masks.items()}
+    if spacing is not None:
+        tensors[SPACING] = spacing
+    if "score_low" in spans and readings > AS_LOGITS:
+        tensors["possible"] = _possible_readings(spans["score_low"].flatten(), form.preds, readings, settings)
     arrays = {name: values.numpy() for name, values in tensors.items() if values.is_cpu}
     if remote := {name: values for name, values in tensors.items() if name not in arrays}:
         arrays |= HostBatch.of(Batch(remote)).columns
     return arrays
 
 
+def _possible_readings(low: Tensor, preds: Tensor, readings: int, settings: SegmentationSettings) -> Tensor:
+    """(B, readings). Measuring a wrong one can take 100 times as long.
+
+    Masks and probabilities have their background at 0, where logits end only by chance.
+    """
+    only_logits = low < RESAMPLED_RANGE[0]
+    if settings.ignored:  # those voxels were set to 0
+        low = preds.amin(tuple(range(1, preds.ndim)))
+    ends_at_0 = low == 0
+    if preds[0].numel() > _LARGE:
+        ends_at_0 |= (low > 0) & (low < _NEARLY_0)
+    possible = (~only_logits)[:, None].repeat(1, readings)
+    possible[:, AS_LOGITS] = only_logits | ~ends_at_0
+    return possible
+
+
 def _tolerances(settings: SegmentationSettings, classes: Mapping[int, str], measures: Sequence[str]) -> list[float]:
-    given = settings.nsd_tolerance
-    if "nsd" not in measures:
-        return [0] * len(classes)
+    given = settings.nsd_tolerance if "nsd" in measures else 0
     if isinstance(given, int | float):
         return [given] * len(classes)
     found = given
@@ -110,52 +104,35 @@ def _tolerances(settings: SegmentationSettings, classes: Mapping[int, str], meas
     return found
 
 
-def _blank(request: _Request) -> dict[str, np.ndarray]:
-    """Room for one case."""
-    count = len(request.classes)
-    columns: dict[str, np.ndarray] = {MEASURED: np.empty((count, len(request.measures)))}
-    if set(request.measures) & set(LESION_MEASURES):
-        columns[LESIONS] = np.empty((count, len(request.settings.lesion_sizes) + 2, 3), np.int32)
-    return columns
-
-
-def _of_case(pred: np.ndarray, true: np.ndarray, spacing: np.ndarray, request: _Request) -> dict[str, np.ndarray]:
-    """From (channels, *spatial) masks."""
-    voxel = math.prod(spacing)
+def _of_case(
+    pred: np.ndarray,
+    true: np.ndarray,
+    spacing: np.ndarray,
+    tolerances: Mapping[int, float],
+    measures: Sequence[str],
+    settings: SegmentationSettings,
+) -> Arrays:
+    """From (K, *spatial) booleans or (1, *spatial) labels. `tolerances` has each class that is measured."""
     # Along an axis of length 1 every voxel would be at the boundary, so such a volume is a picture.
     size = np.array(true.shape[1:])
     kept = size > 1
     kept[-1] |= not kept.any()
     pred, true = pred.reshape(-1, *size[kept]), true.reshape(-1, *size[kept])
-    along_axes = np.append(spacing, np.ones(len(size)))[: len(size)]
+    along_axes = np.append(spacing, np.ones(len(size)))[: len(size)][kept].tolist()
 
-    columns, settings = _blank(request), request.settings
-    found = _surfaces(pred, true, along_axes[kept].tolist(), request)
-    if LESIONS in columns:
-        by_class = []
-        for position, label in enumerate(request.classes):
-            masks = _one_class(pred, label), _one_class(true, label)
-            lesions = match_lesions(*masks, voxel, settings.lesion_overlap, settings.min_lesion_size)
-            columns[LESIONS][position] = lesions.by_size(settings.lesion_sizes)
-            by_class.append(lesions.measures())
-        found |= {name: np.array([values[name] for values in by_class]) for name in LESION_MEASURES}
-    return columns | {MEASURED: np.stack([found[name] for name in request.measures], 1)}
-
-
-def _one_class(masks: np.ndarray, label: int) -> np.ndarray:
-    if masks.dtype == bool:
-        return masks[label]
-    return masks[0] == label
-
-
-def _surfaces(pred: np.ndarray, true: np.ndarray, spacing: list[float], request: _Request) -> dict[str, np.ndarray]:
-    measures = [name for name in request.measures if name in SURFACE_MEASURES]
-    if not measures:
-        return {}
-    if true.dtype != bool:
-        return surface_measures(pred[0], true[0], request.classes, measures, spacing, request.tolerances)
-    channels = [
-        surface_measures(pred[channel], true[channel], [1], measures, spacing, [tolerance])
-        for channel, tolerance in zip(request.classes, request.tolerances, strict=True)
-    ]
-    return {name: np.concatenate([values[name] for values in channels]) for name in measures}
+    rows: list[dict[str, float]] = [{} for _ in tolerances]
+    surfaces = [name for name in measures if name in SURFACE_MEASURES]
+    if surfaces and true.dtype == bool:
+        rows = [
+            surface_measures(pred[k], true[k], {1: each}, surfaces, along_axes)[0] for k, each in tolerances.items()
+        ]
+    elif surfaces:
+        rows = surface_measures(pred[0], true[0], tolerances, surfaces, along_axes)
+    counts = []
+    if len(surfaces) < len(measures):
+        for row, label in zip(rows, tolerances, strict=True):
+            guess, truth = (masks[label] if masks.dtype == bool else masks[0] == label for masks in (pred, true))
+            lesions = match_lesions(guess, truth, math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size)
+            counts.append(lesions.by_size(settings.lesion_sizes))
+            row |= lesions.measures()
+    return {MEASURED: np.array([[row[name] for name in measures] for row in rows]), LESIONS: np.array(counts)}

@@ -11,20 +11,32 @@ from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
 from torchfair._tasks.segmentation.catalog import FAILED
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import BOTH, OVERLAP, PREDICTED, TRUE, VOXELS, ranges_of
+from torchfair._tasks.segmentation.columns import (
+    BOTH,
+    LESIONS,
+    MEASURED,
+    NOT_MEASURED,
+    OVERLAP,
+    PREDICTED,
+    RANGES,
+    ROLES,
+    TRUE,
+    VOXELS,
+    Ranges,
+)
 from torchfair._tasks.segmentation.given_scores import checked_scores, organs
-from torchfair._tasks.segmentation.masks.checks import Ranges, require_valid_data
+from torchfair._tasks.segmentation.masks.checks import require_valid_data
 from torchfair._tasks.segmentation.masks.readings import Reading, chosen_reading, undecided
 from torchfair._tasks.segmentation.masks.spacing import GIVEN, OVERRULED, voxel_volumes
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS, Measure
-from torchfair._tasks.segmentation.measures.whole_masks import COLUMNS, MEASURED, NOT_MEASURED, empty_masks
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE
 from torchfair._tasks.segmentation.options import SegmentationSettings
-from torchfair._tasks.segmentation.roles import ROLES
 
 _ALL_EMPTY = "Every mask is empty, so each Dice is empty_score: that is not evidence of fairness."
 _NOTHING_PREDICTED = "Every prediction is empty, so equal scores are not evidence of fairness."
 _CHECK_THE_SCALE = " Check the scale of preds, whose highest value is {:.3g}."
 _OF_MASKS = (*MEASURES, "empty", "missed", "true_volume")
+_BY_READING = {OVERLAP, MEASURED, LESIONS}
 
 Columns = dict[str, np.ndarray]
 
@@ -63,7 +75,7 @@ def read_scores(batch: HostBatch, settings: SegmentationSettings, cohort: Cohort
 
 def read_masks(batch: HostBatch, settings: SegmentationSettings, measures: Sequence[str], cohort: Cohort) -> HostBatch:
     """Fill in `cohort`, and return the batch whose rows it refers to."""
-    ranges = ranges_of(batch.columns)
+    ranges = Ranges(*batch.columns[RANGES].T)
     require_valid_data(ranges, batch.columns[OVERLAP][:, 0], batch.info.width, settings)
     batch, reading = _with_one_reading(batch, chosen_reading(ranges, batch.columns[OVERLAP], settings))
     cohort.metadata["mask_reading"] = reading.name
@@ -77,7 +89,7 @@ def read_masks(batch: HostBatch, settings: SegmentationSettings, measures: Seque
     by_class["true_volume"] = _true_volumes(batch, overlap, measures, cohort)
     by_sample = _by_sample(by_class, settings)
     ignored = batch.columns.get(VOXELS, np.ones(batch.size)) == 0
-    selector, highest_score = SampleSelector(batch), float(ranges["score_high"].max())
+    selector, highest_score = SampleSelector(batch), float(ranges.score_high.max())
 
     def samples(columns: Columns, dice_of_classes: np.ndarray, uninformative: str | None) -> Samples:
         if reading.undecided:
@@ -120,7 +132,7 @@ def _failures(dice: np.ndarray, settings: SegmentationSettings) -> Columns:
 
 
 def _with_one_reading(batch: HostBatch, reading: Reading) -> tuple[HostBatch, Reading]:
-    chosen = {name: batch.columns[name][:, reading.position] for name in (OVERLAP, *COLUMNS) if name in batch.columns}
+    chosen = {name: batch.columns[name][:, reading.position] for name in batch.columns.keys() & _BY_READING}
     unmeasured = np.zeros(batch.size, bool)
     if reading.dark is not None:
         unmeasured = reading.dark & chosen[OVERLAP][..., PREDICTED].any(1)
@@ -151,7 +163,11 @@ def _by_class(
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = measure.of_counts(both, predicted, true)
-        _score_empty_masks(values, measure, *empty_masks(name, batch.columns, empty, unpredicted), settings)
+        emptiness = empty, unpredicted
+        if name in LESION_MEASURES and LESIONS in batch.columns:  # `min_lesion_size` may leave out all of a mask
+            kept = batch.columns[LESIONS][..., 1:, :].sum(-2)  # negative in a state of version 2
+            emptiness = empty | (kept[..., N_TRUE] == 0), unpredicted | (kept[..., N_PREDICTED] == 0)
+        _score_empty_masks(values, measure, *emptiness, settings)
         columns[name] = values
     return columns | {"empty": empty, "missed": empty != unpredicted}
 
@@ -225,7 +241,7 @@ def _about_absent_labels(batch: HostBatch, ranges: Ranges, settings: Segmentatio
     overlap, classes = batch.columns[OVERLAP], batch.info.width
     if classes < 3 or settings.multilabel or settings.regions or not overlap[:, 1, TRUE].any():
         return []
-    if not settings.labels and ranges["best_score"].any() and not overlap[:, 2:, TRUE].any():
+    if not settings.labels and ranges.best_score.any() and not overlap[:, 2:, TRUE].any():
         return [
             f"preds has {classes} channels, which were read as classes, but target holds only 0 and 1. If they are "
             "candidates for one mask, as SAM's are, pass one of them: preds[:, best]. If they are classes, pass "

@@ -1,49 +1,31 @@
 """Lists of mask files, checked as a whole and then read a few pairs at a time."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
+from torch import Tensor
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from torchfair._data.values import plain
 from torchfair._errors import counted, listed
-from torchfair._tasks.segmentation.files.formats import extension, library_of, read_image, read_mask
-from torchfair._tasks.segmentation.files.pairs import paired, spacing_in_millimetres
-from torchfair._tasks.segmentation.files.segments import inside, layered, numbered_alike, require_same_numbers
+from torchfair._tasks.segmentation.files.class_files import ClassFiles, class_layers, files_of
+from torchfair._tasks.segmentation.files.formats import extension, is_path, library_of, read_image, read_mask
+from torchfair._tasks.segmentation.files.pairing import order_of_axes, paired, spacing_in_millimetres
+from torchfair._tasks.segmentation.files.segments import numbered_alike, require_same_numbers
 from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
 from torchfair._tasks.segmentation.masks.grids import affines_of, is_default, spacing_of
 from torchfair._tasks.segmentation.masks.pairs import Layer, MaskPair, as_mask
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
-_SIDES = ("preds", "target")
 _READ_AHEAD = 2  # pairs; decompression releases the GIL, so they load while another is counted
 _QUIET_SECONDS = 2
 
-
-@dataclass(frozen=True)
-class ClassFiles:
-    """One case's masks, where each class has a file."""
-
-    paths: Mapping[int, Path]  # by label
-
-
-def files_of(item: Any) -> list[Path]:
-    if isinstance(item, ClassFiles):
-        return list(item.paths.values())
-    if is_path(item):
-        return [Path(item).expanduser()]
-    return []
-
-
-def is_path(item: Any) -> bool:
-    return isinstance(item, str | PathLike)
+Source = Path | ClassFiles | StoredMask
+Loaded = tuple[MaskPair, Mapping[str, int]]  # with the labels of its target's segments
 
 
 def is_stored(item: Any) -> bool:
@@ -51,7 +33,7 @@ def is_stored(item: Any) -> bool:
     return is_path(item) or isinstance(item, ClassFiles) or library_of(item) is not None
 
 
-def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettings) -> Iterator[MaskPair]:
+def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettings) -> Generator[MaskPair, None, None]:
     """Each item is stored, or a mask in memory."""
     _require_files(preds, "preds")
     _require_files(target, "target")
@@ -78,22 +60,17 @@ def _require_files(masks: list[Any], side: str) -> None:
         extension(path)  # refuses a format that cannot be read
 
 
-def _read_ahead(
-    preds: list[Any], target: list[Any], settings: SegmentationSettings
-) -> Iterator[tuple[MaskPair, Mapping[str, int]]]:
+def _read_ahead(preds: list[Any], target: list[Any], settings: SegmentationSettings) -> Iterator[Loaded]:
     with ThreadPoolExecutor(_READ_AHEAD) as pool:
-        pending: deque[Future[tuple[MaskPair, Mapping[str, int]]]] = deque()
-        for index, items in enumerate(zip(preds, target, strict=True)):
+        pending: deque[Future[Loaded]] = deque()
+        for index, (guess, truth) in enumerate(zip(preds, target, strict=True)):
             # An opened image has one position in its file, so only one thread may read it.
-            guess, truth = (_opened(item, index, side, settings) for item, side in zip(items, _SIDES, strict=True))
-            pending.append(pool.submit(_read_pair, index, guess, truth, settings))
+            sources = _opened(guess, index, "preds", settings), _opened(truth, index, "target", settings)
+            pending.append(pool.submit(_read_pair, index, *sources, settings))
             if len(pending) > _READ_AHEAD:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-Source = Path | ClassFiles | StoredMask
 
 
 def _opened(item: Any, index: int, side: str, settings: SegmentationSettings) -> Source:
@@ -122,60 +99,36 @@ def _for_one_class(settings: SegmentationSettings) -> SegmentationSettings:
     return SegmentationSettings(score_type=settings.score_type, spatial_dims=settings.spatial_dims)
 
 
-def _read_pair(
-    index: int, guess: Source, truth: Source, settings: SegmentationSettings
-) -> tuple[MaskPair, Mapping[str, int]]:
-    """The pair, and the labels of its target's segments."""
+def _read_pair(index: int, guess: Source, truth: Source, settings: SegmentationSettings) -> Loaded:
     names = [str(next(iter(files_of(source)), "in memory")) for source in (guess, truth)]
     place = f"Mask {index} (preds {names[0]}, target {names[1]}): "
     preds, grid = _read(guess, "preds", settings), _read(truth, "target", settings)
+
+    def read_class(path: Path, side: str) -> Tensor:
+        first = first_values[side]
+        if str(path) == names[side == "target"]:
+            return first
+        try:
+            values = paired(_read(path, side, _for_one_class(settings)), grid, settings)[0].values
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        if values.shape != first.shape:
+            raise ValueError(f"{path} has another shape than the first class's file.")
+        return values
+
     try:
         preds, target = numbered_alike(*paired(preds, grid, settings), settings)
+        flags = order_of_axes(preds, target) | order_of_axes(target, preds)
+        first_values = {"preds": preds.values, "target": target.values}
         layers = [Layer([], preds.values[None], target.values[None])]
-        if isinstance(guess, ClassFiles) or isinstance(truth, ClassFiles):
-            layers = _read_classes((guess, truth), (preds, target), grid, settings)
+        if files := {
+            side: each for side, each in (("preds", guess), ("target", truth)) if isinstance(each, ClassFiles)
+        }:
+            layers = class_layers(first_values | files, read_class, settings)
     except ValueError as error:
         raise ValueError(f"{place}{error}") from None
     if any(mask.geometry and mask.values.ndim > 3 for mask in (preds, target)):
         place += "The last axis of a 4-D NIfTI file is read as channels, on axis 1. "
     settings = replace(settings, spatial_dims=settings.spatial_dims or target.spatial_dims or preds.spatial_dims)
     spacing, first = spacing_in_millimetres(preds, target)[None], layers[0]
-    return MaskPair(place, first.preds, first.target, settings, spacing, True, layers[1:]), target.segments
-
-
-def _read_classes(
-    sources: tuple[Source, Source],
-    first: tuple[StoredMask, StoredMask],
-    grid: StoredMask,
-    settings: SegmentationSettings,
-) -> list[Layer]:
-    """Where a side has a file for each class. `first` is what has been read of each side, and `grid` its target."""
-    files = {side: source.paths for side, source in enumerate(sources) if isinstance(source, ClassFiles)}
-    labels = list(next(iter(files.values())))
-    whole = [None if side in files else first[side].values for side in range(2)]
-
-    def read(side: int, label: int) -> torch.Tensor:
-        if label == labels[0]:
-            return first[side].values
-        mask = _read(files[side][label], _SIDES[side], _for_one_class(settings))
-        try:
-            values = paired(mask, grid, settings)[0].values
-        except ValueError as error:
-            raise ValueError(f"{files[side][label]} does not fit the first target. {error}") from None
-        if values.shape != first[side].values.shape:
-            raise ValueError(f"{files[side][label]} has another shape than {files[side][labels[0]]}.")
-        return values
-
-    if settings.multilabel:
-        stacks = {side: torch.stack([read(side, label) for label in labels]) for side in files}
-        return [Layer(labels, *(stacks.get(side, first[side].values)[None] for side in range(2)))]
-
-    def masks(label: int) -> dict[int, np.ndarray]:
-        return {side: inside(read(side, label), paths[label]) for side, paths in files.items()}
-
-    layers = layered(((label, masks(label)) for label in labels), whole, settings.background)
-    if len(layers) > 1 and (settings.merged or settings.include_background):
-        raise ValueError(
-            "Its classes overlap, so label, regions and include_background have no meaning. Leave them out."
-        )
-    return layers
+    return MaskPair(place, first.preds, first.target, settings, spacing, True, layers[1:], flags), target.segments

@@ -7,6 +7,8 @@ from torchfair._tasks.segmentation.files.stored import Geometry, StoredMask
 from torchfair._tasks.segmentation.masks.grids import turn_onto
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
+AXES_ASSUMED = "axes_assumed"
+
 
 def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings) -> tuple[StoredMask, StoredMask]:
     """Both hold tensors."""
@@ -20,9 +22,24 @@ def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings
             f"preds has the size {_size(preds)} and target {_size(target)}. Check the order of the two lists, or "
             "resize preds with nearest-neighbour interpolation. If a TIFF's pages are channels, pass spatial_dims=2."
         )
-    _require_one_order_of_axes(preds, target)
-    _require_one_order_of_axes(target, preds)
     return preds, target
+
+
+def order_of_axes(scan: StoredMask, other: StoredMask) -> frozenset[str]:
+    """The batch's flags. Where a mask with no header fits a scan both ways, formats must say which is meant."""
+    size = _size(scan)
+    if not scan.geometry or other.geometry or size != size[::-1] or other.values.ndim < len(size):
+        return frozenset()
+    # nibabel's arrays are column-major, and so are SimpleITK's once they are transposed.
+    if not other.rows_first and other.values.stride(-len(size)) < other.values.stride(-1):
+        return frozenset()
+    if other.rows_first or scan.from_itk:
+        raise ValueError(
+            "A scan is read as (X, Y, Z), but pictures, nnU-Net's .npz files and SimpleITK's arrays hold its axes in "
+            f"reverse, and the size {size} fits both ways. Save both in one format. Or pass array.T for an array that "
+            "is (Z, Y, X), and numpy.asfortranarray(array) for one that is (X, Y, Z)."
+        )
+    return frozenset([AXES_ASSUMED])
 
 
 def spacing_in_millimetres(preds: StoredMask, target: StoredMask) -> np.ndarray:
@@ -71,15 +88,6 @@ def _on_grid(preds: Tensor, own: Geometry, target: Tensor, grid: Geometry) -> Te
 def _described(mask: Tensor, geometry: Geometry) -> str:
     affine = next(iter(geometry.affines.values()))[:3] * (geometry.millimetres or 1)
     return f"the shape {tuple(mask.shape[-3:])} and the affine {(affine.round(4) + 0).tolist()}"
-
-
-def _require_one_order_of_axes(scan: StoredMask, other: StoredMask) -> None:
-    size = _size(scan)
-    if scan.geometry and other.rows_first and size == size[::-1]:
-        raise ValueError(
-            "A scan is read as (X, Y, Z), but pictures and nnU-Net's .npz files usually hold its axes in reverse, and "
-            f"the size {size} fits both ways. Save both in one format, or pass an array in the scan's order."
-        )
 
 
 def _require_same_conventions(preds: StoredMask, target: StoredMask) -> None:
