@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 
 import torchfair as tf
-from benchmarks.simulation.subgroups import selected
+from benchmarks.simulation.subgroups import patients, selected
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning")
 COLUMNS = ["rule", "conditions", "n", "value", "reference_value", "difference", "adjusted_p"]
@@ -275,3 +275,15 @@ def test_adult():
     report = tf.evaluate(decision, label, table[["gender", "race", "age"]], bins={"age": 4}, covariates=covariates)
     (row,) = report.worst_subgroups("sensitivity").itertuples()
     assert (row.rule, row.n, row.value, row.reference_value) == ("education-num < 13", (~decision).sum(), 0, 1)
+
+
+def test_weights_that_follow_a_group_raise_no_false_alarms():
+    """Permuting with the weights alone gives 11% here."""
+    p_values = []
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        table, loss = patients(rng, 1000), rng.random(1000) < 0.7
+        is_heavy = (table["scanner"] == 0) & (table["sex"] == 0) & ((table["race"] > 0) | (table["view"] > 0))
+        report = scored(loss, table[["sex", "site", "race", "scanner"]], sample_weight=1 + 30 * is_heavy)
+        p_values.append(report.worst_subgroups("loss", top=1, resamples=99)["adjusted_p"][0])
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.07

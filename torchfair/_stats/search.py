@@ -72,6 +72,7 @@ def search(
 
     sizes = _sums(rules, [(units.cell, units.samples)])[:, 0]
     allowed = np.minimum(sizes, len(outcomes.rows) - sizes) >= fewest_samples
+    weight_of_patient = np.bincount(units.subject, units.weight)
     is_left = np.ones(len(units.cell), bool)
     subgroups: list[Subgroup] = []
     while len(subgroups) < top and _varies(units.value[is_left]):
@@ -83,10 +84,14 @@ def search(
         if best is None:
             break
         t, number, without_each_fold = best
-        p_value = test.p_value(t, resamples, np.random.default_rng([seed, len(subgroups) + 1]))
+        generator = np.random.default_rng([seed, len(subgroups) + 1])
+        p_values = [test.p_value(t, resamples, generator), *(earlier.adjusted_p for earlier in subgroups)]
+        if resamples and _varies(weight_of_patient):
+            # Permuting spreads heavy weights over all rules, which thins t's tails. Real weights may follow a group.
+            unweighted = left._replace(weight=left.weight / weight_of_patient[left.subject])
+            p_values.append(_Test(rules, candidates, unweighted, outcomes.two_sided).p_value(t, resamples, generator))
         held_out = [members(rules[each]) & (fold_of_row == index) for index, each in enumerate(without_each_fold)]
-        adjusted_p = float(np.max([p_value, *(earlier.adjusted_p for earlier in subgroups)]))
-        subgroups.append(Subgroup(rules[number], adjusted_p, np.logical_or.reduce(held_out)))
+        subgroups.append(Subgroup(rules[number], float(np.max(p_values)), np.logical_or.reduce(held_out)))
 
         inside = np.zeros(len(units.cell), bool)
         inside[unit_of_row] = members(rules[number])[outcomes.rows]
