@@ -80,7 +80,8 @@ METHODS = {
         "Their p-values allow for the whole search of one statistic, by our adaptation of the max-T permutation test "
         "(Westfall and Young 1993): each side was studentised by the larger of its own and the pooled variance, and "
         "permuting stopped early for a large p-value (Besag and Clifford 1991). Each further subgroup was sought and "
-        "tested among the remaining samples. Differences were cross-fitted in five folds.",
+        "tested among the remaining samples. Under any sample weights, the larger p-value from permuting with and "
+        "without them was taken. Differences were cross-fitted in five folds.",
         ("Westfall 1993", "Besag 1991"),
     ),
     "subgroups of patients": Method(
