@@ -121,7 +121,7 @@ class TestFindings:
     def test_the_other_side_of_a_shift_is_named_even_if_it_is_not_settled(self):
         found, _, unsettled = line(confusion(F=(70, 30, 9500, 500), M=(77, 23, 8200, 1800))).partition("than chance.")
         assert found.startswith('"M" has more false alarms (18% against 5%)') and '"F"' not in found
-        assert unsettled.startswith(' Not settled: "F" is lowest (sensitivity 0.70 against 0.77), which may be chance')
+        assert unsettled == ' Not settled: "F" is lowest (sensitivity 0.70 against 0.77), which may be chance.'
 
     def test_a_small_finding_does_not_hide_the_same_group_s_missed_cases(self):
         found = line(confusion(F=(5, 5, 9700, 300), M=(8, 2, 9900, 100)))
