@@ -12,7 +12,7 @@ from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
 
-_GIVEN = "spacing given"
+GIVEN = "spacing given"
 OVERRULED = "spacing given beside another"
 
 _AXES = 3
@@ -84,7 +84,7 @@ def spacing_column(
             f"spacing has {counted(given.shape[1], 'number')} for each sample, but the masks have the spatial size "
             f"{tuple(size)}. Pass one for each of up to {_AXES} axes, in the masks' order."
         )
-    flags = {_GIVEN}
+    flags = {GIVEN}
     # To look at a device's would wait for it.
     if header is not None and given.is_cpu:
         own = header[:, :axes]
@@ -115,11 +115,11 @@ def voxel_volumes(batch: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
     known = _is_usable(spacing)
     if known.all():
         return spacing.prod(1)
-    if _GIVEN in batch.info.flags:
+    if GIVEN in batch.info.flags:
         wrong = ~known & ~np.isnan(spacing).all(1)
         shown = np.where((spacing > 0) & (spacing < np.inf), np.inf, spacing).min(1)
         batch.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
-    if needs_one_unit and (known.any() or _GIVEN in batch.info.flags):
+    if needs_one_unit and (known.any() or GIVEN in batch.info.flags):
         raise BadValuesError(
             f"The spacing of {batch.count(~known):,} of {counted(batch.size, 'sample')} is unknown, so voxels "
             "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "
