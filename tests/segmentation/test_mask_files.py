@@ -563,6 +563,15 @@ def test_a_cubic_array_beside_a_scan(save, tmp_path):
         assert dice(*pair) == 1 and "(Z, Y, X)" not in report(*pair).explain()
 
 
+@pytest.mark.parametrize("ending", ["nii.gz", "npy"])
+def test_negative_void_labels(save, ending):
+    void = np.concatenate([VOLUME, np.full(VOLUME.shape, -1), np.full(VOLUME.shape, -2)]).astype(np.int8)
+    pair = save(f"guess.{ending}", np.tile(GUESS, (3, 1, 1))), save(f"truth.{ending}", void)
+    assert dice(*pair, num_classes=3, ignore_index=[-1, -2]) == pytest.approx(class_dice(GUESS, VOLUME))
+    with pytest.raises(ValueError, match="-2.*ignore_index"):
+        dice(*pair, num_classes=3)
+
+
 def huge_files():
     array = io.BytesIO()
     np.lib.format.write_array_header_1_0(array, {"descr": "|u1", "fortran_order": False, "shape": (4000,) * 3})

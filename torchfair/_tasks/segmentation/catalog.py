@@ -90,14 +90,12 @@ MISSED = Count(
     column="missed",
 )
 
-_FURTHER_METRICS = {
-    MEAN_DICE: [
-        Definition("dice_std", "deviation of the groups' Dice", (MEAN_DICE,), std, False),
-        Definition("dice_skewness", "Dice skewness", (MEAN_DICE,), skewness, False),
-        Definition("equity_scaled_dice", "equity-scaled Dice", (MEAN_DICE,), equity_scaled_dice, True),
-    ]
-}
-_FURTHER_CONTEXT = {MEAN_DICE: [Definition("best_group_dice", "best group's Dice", (MEAN_DICE,), best, True)]}
+_OF_DICE = [
+    Definition("dice_std", "deviation of the groups' Dice", (MEAN_DICE,), std, False),
+    Definition("dice_skewness", "Dice skewness", (MEAN_DICE,), skewness, False),
+    Definition("equity_scaled_dice", "equity-scaled Dice", (MEAN_DICE,), equity_scaled_dice, True),
+]
+_BEST_DICE = Definition("best_group_dice", "best group's Dice", (MEAN_DICE,), best, True)
 
 
 def _gap_and_worst(statistic: Statistic, name: str, title: str) -> list[Definition]:
@@ -116,8 +114,11 @@ def catalog_of(measures: Sequence[str], has_failures: bool) -> Catalog:
         statistics.append(mean)
         if name in MEDIANS:
             statistics.append(MEDIANS[name])
-        metrics += [*_gap_and_worst(mean, name, MEASURES[name].title), *_FURTHER_METRICS.get(mean, ())]
-        context += [pooled_value(mean), *_FURTHER_CONTEXT.get(mean, ())]
+        metrics += _gap_and_worst(mean, name, MEASURES[name].title)
+        context.append(pooled_value(mean))
+        if mean is MEAN_DICE:
+            metrics += _OF_DICE
+            context.append(_BEST_DICE)
     if has_failures:
         statistics.append(FAILURE_RATE)
         metrics += _gap_and_worst(FAILURE_RATE, FAILURE_RATE.name, FAILURE_RATE.title)

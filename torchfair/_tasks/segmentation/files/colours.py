@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._errors import listed
+from torchfair._tasks.segmentation.columns import VISIBLE
 from torchfair._tasks.segmentation.files.stored import UnclearMaskError
 from torchfair._tasks.segmentation.options import ANY, SegmentationSettings
 
-_VISIBLE = 32
 _FEW_LEVELS = 8  # more shades than this are a gradient
 _PATCH = 5  # a square with this side is wider than a soft or noisy edge
 _SAVE_NUMBERS = "Save class numbers, with 0 as background, in a greyscale PNG: Image.fromarray(mask.astype('uint8'))."
@@ -35,10 +35,8 @@ def pixel_mask(decoded: Pixels, side: str, settings: SegmentationSettings) -> tu
     else:
         pixels = rgba[..., :3] * (rgba[..., 3:] > 0)
         palette = _palette(values, pixels, lone_colour, settings)
-        if palette is not None and _tells_classes_apart(settings):
-            return values, palette
         if palette is not None:
-            return values, {}
+            return values, palette if _tells_classes_apart(settings) else {}
     is_grey = _is_grey(pixels)
     if is_grey:
         pixels = pixels[..., :1]
@@ -138,8 +136,8 @@ def _palette(
     if _is_grey(shown):
         shades = shown[:, 0].tolist()
         is_gradient = len(shades) > _FEW_LEVELS and not _tells_classes_apart(settings)
-        holds_label = any(label >= _VISIBLE and label in shades for label in settings.asked_labels)
-        if shades == used.tolist() or 0 < max(shades) < _VISIBLE or is_gradient or holds_label:
+        holds_label = any(label >= VISIBLE and label in shades for label in settings.asked_labels)
+        if shades == used.tolist() or 0 < max(shades) < VISIBLE or is_gradient or holds_label:
             return None
     if used[0] == 0 and shown[0].any() and 0 not in index_of:
         corner = indices.flat[0]
@@ -175,7 +173,7 @@ def _from_grey(values: np.ndarray, side: str, settings: SegmentationSettings) ->
     if side == "preds":
         raise UnclearMaskError(
             f"has {len(levels)} shades, like a probability map or a mask with soft edges. Pass "
-            "score_type='probability' to cut it at mask_threshold, or num_classes if the shades are classes."
+            "score_type='probability' to threshold it at mask_threshold, or num_classes if the shades are classes."
         )
     if levels[-1] < white or _fills_a_patch((values > white // 8) & (values < white - white // 8)):
         raise UnclearMaskError(
@@ -208,12 +206,12 @@ def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings)
 
 
 def _without_noise(pixels: np.ndarray, luma: np.ndarray, settings: SegmentationSettings) -> np.ndarray:
-    """A JPEG of one colour on black, cut halfway between the two."""
+    """A JPEG of one colour on black, split halfway between the two."""
     brightness = _brightest(pixels)
     peak = int(brightness.max())
-    if peak < _VISIBLE and peak == brightness.min():  # black, after rounding
+    if peak < VISIBLE and peak == brightness.min():  # black, after rounding
         return np.zeros_like(brightness, dtype=bool)
-    if peak < _VISIBLE or _tells_classes_apart(settings):
+    if peak < VISIBLE or _tells_classes_apart(settings):
         raise UnclearMaskError(
             f"is a JPEG, whose noise destroys class numbers: only a bright mask on black survives. {_SAVE_NUMBERS}"
         )

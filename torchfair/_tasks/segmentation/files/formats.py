@@ -96,9 +96,10 @@ def read_image(image: Any, index: int, side: str, settings: SegmentationSettings
 
 def read_mask(path: Path, side: str, settings: SegmentationSettings) -> StoredMask:
     """`side` is "preds" or "target"."""
-    ending = extension(path)
+    readers = dict.fromkeys(_NUMPY, _read_numpy) | dict.fromkeys(_NIFTI, read_nifti) | dict.fromkeys(_ITK, read_itk)
+    reader = readers.get(extension(path))
     try:
-        mask = _read_file(path, ending, side, settings)
+        mask = reader(path) if reader else read_picture(path, side, settings)
         if mask.values.dtype.kind not in "biuf":
             raise UnclearMaskError(f"holds values of the type {mask.values.dtype}. Save real numbers or booleans.")
     except UnclearMaskError as error:
@@ -111,16 +112,6 @@ def read_mask(path: Path, side: str, settings: SegmentationSettings) -> StoredMa
             f"Copy or save it again. ({type(error).__name__}: {error})"
         ) from error
     return mask
-
-
-def _read_file(path: Path, ending: str, side: str, settings: SegmentationSettings) -> StoredMask:
-    if ending in _NUMPY:
-        return _read_numpy(path)
-    if ending in _NIFTI:
-        return read_nifti(path)
-    if ending in _ITK:
-        return read_itk(path)
-    return read_picture(path, side, settings)
 
 
 def _read_numpy(path: Path) -> StoredMask:

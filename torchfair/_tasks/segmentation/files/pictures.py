@@ -4,7 +4,7 @@ import io
 import math
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,55 +29,28 @@ def read_picture(path: Path, side: str, settings: SegmentationSettings) -> Store
     try:
         # Given a path, Pillow maps a TIFF into memory, and scrambles one that is tagged with a quarter turn.
         with path.open("rb") as file, pillow.open(file, formats=_PICTURE_FORMATS) as image:
-            _require_readable(image, settings)
             luma = None
             if _is_lossy(image):
-                again = pillow.open(io.BytesIO(path.read_bytes()), formats=_PICTURE_FORMATS)
-                again.draft("L", None)  # the luma as stored, before a blurred hue is mixed in and clipped
-                luma = _upright_pages(again, stored)
-            return _from_pages(image, _upright_pages(image, stored), luma, side, settings)
+                luma = pillow.open(io.BytesIO(path.read_bytes()), formats=_PICTURE_FORMATS)
+                luma.draft("L", None)  # as stored, before a blurred hue is mixed in and clipped
+            return from_pillow(image, side, settings, stored, luma)
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning) as error:
         raise UnclearMaskError(f"declares a size that is too large to unpack unasked. {error}") from None
 
 
-def from_pillow(image: Any, side: str, settings: SegmentationSettings) -> StoredMask:
-    _require_readable(image, settings)
-    return _from_pages(image, _upright_pages(image, math.inf), None, side, settings)
-
-
-def _is_lossy(image: Any) -> bool:
-    return image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
-
-
-class _Pages(NamedTuple):
-    images: list[Any]  # turned upright
-    orientation: int  # the EXIF tag that they had
-
-
-def _upright_pages(image: Any, stored: float) -> _Pages:
-    from PIL.ImageOps import exif_transpose
-
-    count = 1
-    if image.format == "TIFF":
-        count = image.n_frames
-    orientation = getattr(image, "tag_v2", {}).get(_ORIENTATION)  # which Pillow removes as it loads a TIFF
-    pages = []
-    for page in range(count):
-        if count > 1:
-            image.seek(page)
-        require_plausible_size((count, image.height, image.width), 1, stored, 8 * DEFLATE_LIMIT)  # a bit a pixel
-        pages.append(exif_transpose(image))
-    return _Pages(pages, orientation or image.getexif().get(_ORIENTATION) or 1)
-
-
-def _from_pages(
-    image: Any, upright: _Pages, luma: _Pages | None, side: str, settings: SegmentationSettings
+def from_pillow(
+    image: Any, side: str, settings: SegmentationSettings, stored: float = math.inf, luma: Any = None
 ) -> StoredMask:
-    pages, mode = upright.images, upright.images[0].mode
+    """`stored` is the size of its file, and `luma` the same JPEG opened as grey."""
+    _require_readable(image, settings)
+    tags = getattr(image, "tag_v2", {})
+    orientation = tags.get(_ORIENTATION)  # which Pillow removes as it loads a TIFF
+    pages = _upright_pages(image, stored)
+    orientation, mode = orientation or image.getexif().get(_ORIENTATION) or 1, pages[0].mode
     if len({(page.size, page.mode) for page in pages}) > 1:
         raise UnclearMaskError("has pages of different sizes or types. Save it without its thumbnails or pyramid.")
     pixels = Pixels(
-        inverted=mode in ("1", "L") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
+        inverted=mode in ("1", "L") and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
         lone_colour=not any((pages[0].getpalette() or [])[3:]),
     )
     if mode in (*_PLAIN_MODES, "P"):
@@ -85,11 +58,28 @@ def _from_pages(
     if mode not in _PLAIN_MODES:
         pixels = pixels._replace(rgba=np.stack([page.convert("RGBA") for page in pages]))
     if _is_lossy(image):
-        pixels = pixels._replace(luma=np.stack([page.convert("L") for page in (luma or upright).images]))
+        greys = pages if luma is None else _upright_pages(luma, stored)
+        pixels = pixels._replace(luma=np.stack([page.convert("L") for page in greys]))
     values, palette = pixel_mask(pixels, side, settings)
     if len(pages) == 1:
         values = values[0]
-    return StoredMask(values, values.ndim, rows_first=True, exif_orientation=upright.orientation, palette=palette)
+    return StoredMask(values, values.ndim, rows_first=True, exif_orientation=orientation, palette=palette)
+
+
+def _is_lossy(image: Any) -> bool:
+    return image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
+
+
+def _upright_pages(image: Any, stored: float) -> list[Any]:
+    from PIL.ImageOps import exif_transpose
+
+    pages, count = [], image.n_frames if image.format == "TIFF" else 1
+    for page in range(count):
+        if count > 1:
+            image.seek(page)
+        require_plausible_size((count, image.height, image.width), 1, stored, 8 * DEFLATE_LIMIT)  # a bit a pixel
+        pages.append(exif_transpose(image))
+    return pages
 
 
 def _require_readable(image: Any, settings: SegmentationSettings) -> None:
