@@ -13,11 +13,8 @@ GROUP = "group:"  # a column named "group:sex" holds the attribute "sex"
 COVARIATE = "covariate:"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
 LANE = "lane"  # which column of a score matrix a row came from, in a state of counts
-CASE = "case"  # a hash of the case's name. It only labels a row
+CASE = "case"  # a hash of the name that a table or a file gave the sample; 0 for none
 SPACING = "spacing"  # the size of a mask's voxels along three axes
-
-UNKNOWN = {CASE: 0, SPACING: torch.nan}
-"""Columns that some batches may lack, and what their rows then hold."""
 
 FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
@@ -60,6 +57,8 @@ class BatchInfo(NamedTuple):
     repeats: int = 0  # samples that a sync left out, because a sampler repeated them or another rank held them too
     possible_repeats: int = 0  # samples that it kept, though they may be such
     names: tuple[Names, ...] = ()  # kept only for masks, whose report lists its cases
+    outputs: frozenset[str] = frozenset()  # the columns that the task declares as such
+    details: frozenset[str] = frozenset([SPACING])  # likewise. A batch may lack these; its rows then hold NaN or 0
 
     def flagged(self, flag: str) -> "BatchInfo":
         return self._replace(flags=self.flags | {flag})
@@ -127,7 +126,7 @@ class Batch(NamedTuple):
 
 def require_same_form(names: Sequence[str], width: int, batch: Batch) -> None:
     """Refuse a batch that cannot continue the samples seen so far."""
-    bookkeeping = {COUNT, LANE, *UNKNOWN}
+    bookkeeping = {COUNT, LANE, *batch.info.details}
     before, now = set(names) - bookkeeping, batch.columns.keys() - bookkeeping
     if before != now:
         raise ValueError(
@@ -143,10 +142,10 @@ def require_same_form(names: Sequence[str], width: int, batch: Batch) -> None:
 
 def common_dtype(name: str, dtypes: set[torch.dtype], info: BatchInfo, device: torch.device) -> torch.dtype:
     """The dtype of a column whose batches came in several."""
-    dtype, grouping = reduce(torch.promote_types, dtypes), name.startswith((GROUP, COVARIATE))
-    if dtype.is_floating_point and (name.endswith("_ids") or (info.texts and (grouping or name == "target"))):
+    dtype, is_output = reduce(torch.promote_types, dtypes), name in info.outputs
+    if dtype.is_floating_point and not is_output and (info.texts or name.endswith("_ids")):
         return widest_float(device)  # ids and text codes need 53 bits
-    if torch.float32 in dtypes and (grouping or name == "preds"):
+    if torch.float32 in dtypes and (is_output or name.startswith((GROUP, COVARIATE))):
         return torch.float32  # widened, a float32 0.3 would be above a threshold of 0.3, and no tie with a float64 one
     return dtype
 
@@ -172,23 +171,18 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
     for batch in batches[1:]:
         require_same_form(list(first.columns), first.info.width, batch)
     info = reduce(BatchInfo.joined, (batch.info for batch in batches))
-    if any(COUNT in batch.columns for batch in batches):
-        batches = [with_counts(batch) for batch in batches]
-    optional = {name: batch.columns[name] for batch in batches for name in UNKNOWN if name in batch.columns}
-    if optional:
-        batches = [_with_unknown(batch, optional) for batch in batches]
-    names = batches[0].columns
-    return Batch({name: join_column(name, [batch.columns[name] for batch in batches], info) for name in names}, info)
+    examples = {name: column for batch in batches for name, column in batch.columns.items()}
+    parts = {name: [_column_of(batch, name, like) for batch in batches] for name, like in examples.items()}
+    return Batch({name: join_column(name, parts[name], info) for name in parts}, info)
 
 
-def _with_unknown(batch: Batch, like: Mapping[str, Tensor]) -> Batch:
-    lacking = {name: column for name, column in like.items() if name not in batch.columns}
-    return batch.with_columns(
-        **{name: column.new_full((batch.size, *column.shape[1:]), UNKNOWN[name]) for name, column in lacking.items()}
-    )
-
-
-def with_counts(batch: Batch) -> Batch:
-    if COUNT in batch.columns:
-        return batch
-    return batch.with_columns(count=torch.ones(batch.size, dtype=torch.int64, device=batch.device))
+def _column_of(batch: Batch, name: str, like: Tensor) -> Tensor:
+    """A batch's column, or what stands for one that it may lack."""
+    if name in batch.columns:
+        return batch.columns[name]
+    shape = (batch.size, *like.shape[1:])
+    if name == COUNT:
+        return like.new_ones(shape)
+    if like.is_floating_point():
+        return like.new_full(shape, torch.nan)
+    return like.new_zeros(shape)

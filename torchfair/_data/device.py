@@ -16,6 +16,8 @@ def widest_float(device: torch.device) -> torch.dtype:
 
 def move(values: Tensor, device: torch.device) -> Tensor:
     """`values` on `device`, without waiting when they come from the host."""
+    if values.device == device:
+        return values
     dtype = values.dtype
     if dtype is torch.float64:
         dtype = widest_float(device)

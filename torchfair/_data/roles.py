@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import final
 
-from torchfair._data.batch import COUNT, COVARIATE, GROUP, LANE
+from torchfair._data.batch import COUNT, COVARIATE, GROUP, LANE, Batch
 
 
 class Role(Enum):
@@ -12,7 +12,7 @@ class Role(Enum):
 
     FACT = auto()  # true of the sample whatever the model, as its label is: the rows must agree
     OUTPUT = auto()  # what the model made of it: the rows agree up to rounding
-    DETAIL = auto()  # never compared, as a case's name
+    DETAIL = auto()  # never compared, as a case's name, and some batches may lack it
 
 
 _OF_EVERY_TASK = (GROUP, COVARIATE, "sample_ids", "subject_ids", "sample_weight", COUNT, LANE)
@@ -24,6 +24,12 @@ class Roles:
 
     def __init__(self, own: Mapping[str, Role]) -> None:
         self._roles = dict.fromkeys(_OF_EVERY_TASK, Role.FACT) | dict(own)
+        self._outputs = frozenset(self.select(own, Role.OUTPUT))
+        self._details = frozenset(self.select(own, Role.DETAIL))
+
+    def declared(self, batch: Batch) -> Batch:
+        """The batch, knowing the roles that decide how it joins others."""
+        return Batch(batch.columns, batch.info._replace(outputs=self._outputs, details=self._details))
 
     def of(self, column: str) -> Role:
         prefix, colon, _ = column.partition(":")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torchfair._data.batch import CASE, UNKNOWN, name_key
+from torchfair._data.batch import CASE, name_key
 from torchfair._data.host import HostBatch
 from torchfair._stats.samples import Cohort, Samples, positions
 from torchfair._tasks.segmentation.classes import FOREGROUND
@@ -55,7 +55,7 @@ def _ids(table: HostBatch) -> dict[str, np.ndarray]:
     ids = {name: as_given(column) for column, name in _IDS.items() if column in table.columns}
     case = ids.get("volume_id", ids.get("sample_id", np.arange(table.size)))
     if CASE in table.columns and "volume_id" not in ids:
-        case = np.where(table.columns[CASE] == UNKNOWN[CASE], case, as_given(CASE))
+        case = np.where(table.columns[CASE] == 0, case, as_given(CASE))
     return {CASE: case} | ids
 
 

@@ -20,7 +20,7 @@ from torchfair._state.rows import State
 
 MAX_CELLS = 2**22
 _LARGEST_INTEGER = 2**62
-_BUFFER_ROWS = 4096
+_BUFFER_ROWS = 8192
 
 
 class Axis:

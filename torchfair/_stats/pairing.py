@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from torchfair._data.batch import CASE, UNKNOWN
+from torchfair._data.batch import CASE
 from torchfair._data.values import identity
 from torchfair._errors import counted, listed
 from torchfair._stats.evaluation import Evaluation
@@ -82,7 +82,7 @@ def _naming(ours: Cohort, theirs: Cohort) -> str | None:
         if cohort.batch is None or column not in cohort.batch.columns:
             return False
         names = cohort.batch.columns[column]
-        return column != CASE or (UNKNOWN[CASE] not in names and len(np.unique(names)) == len(names))
+        return column != CASE or (0 not in names and len(np.unique(names)) == len(names))
 
     return next((name for name in _NAMES if names_each_row(ours, name) and names_each_row(theirs, name)), None)
 

@@ -91,7 +91,7 @@ class Task(ABC):
             add_covariates(builder, data["covariates"])
         for column in builder.columns:
             self.roles.of(column)
-        return builder.batch(width)
+        return self.roles.declared(builder.batch(width))
 
     @abstractmethod
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
@@ -127,7 +127,7 @@ class Task(ABC):
             saved = self.migrate(saved)
         signature = {name: value for name, value in saved.signature.items() if name not in ignored}
         require_same_signature(signature, self.signature, source)
-        return saved.batch, saved.origin
+        return self.roles.declared(saved.batch), saved.origin
 
     def migrate(self, saved: Saved) -> Saved:
         """What an earlier release stored, with today's columns and signature. It may hold no samples."""

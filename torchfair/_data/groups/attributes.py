@@ -43,8 +43,7 @@ def read_attribute(batch: HostBatch, name: str, grouping: Grouping) -> Attribute
     if len(found.numbers) > 3 * MAX_GROUPS and grouping.privileged is None:
         raise too_many_groups(f"The attribute {name!r}")
     values = found.values(batch.info.texts)
-    absent = _absent_values(name, grouping, values, found.numbers.dtype)
-    values = ["" if value in absent else value for value in values]
+    values = _with_missing(name, grouping, values, found.numbers.dtype)
     if grouping.names is not None:
         return _declared(batch, name, grouping, found, values)
     return _discovered(batch, name, grouping, found, values)
@@ -57,28 +56,26 @@ def too_many_groups(subject: str) -> BadValuesError:
     )
 
 
-def _absent_values(name: str, grouping: Grouping, values: list[Value], dtype: np.dtype[Any]) -> set[Value]:
-    """Those that mean "not recorded"."""
-    absent: set[Value] = {"", *grouping.missing_numbers}
-    if dtype == np.float32:
-        absent.update(plain(np.float32(number)) for number in grouping.missing_numbers)
-    if -1 not in values or -1 in absent or grouping.keeps_minus_one:
-        return absent
+def _with_missing(name: str, grouping: Grouping, values: list[Value], dtype: np.dtype[Any]) -> list[Value]:
+    """With "" for each value that means "not recorded"."""
+    for number in grouping.missing_numbers:
+        stored = plain(np.float32(number)) if dtype == np.float32 else number
+        values = ["" if value in (number, stored) else value for value in values]
+    if -1 not in values or grouping.keeps_minus_one:
+        return values
     if grouping.names is not None:
         is_marker = -1 not in grouping.names
     else:
-        numbers = [as_number(value) for value in values if value != -1 and value not in absent]
+        numbers = [as_number(value) for value in values if value != -1]
         is_marker = minus_one_is_missing(name, np.array([each for each in numbers if not isinstance(each, str)]))
     if is_marker:
-        absent.add(-1)
-    return absent
+        return ["" if value == -1 else value for value in values]
+    return values
 
 
 def _declared(batch: HostBatch, name: str, grouping: Grouping, found: Distinct, values: list[Value]) -> Attribute:
     names = grouping.names or {}
-    position: dict[Value, int] = {code: index for index, code in enumerate(names)} | {"": len(names)}
-    for number, code in grouping.numeric_names.items():
-        position.setdefault(number, position[code])
+    position = grouping.positions
     if not position.keys() >= set(values):
         declaration = f"num_groups={len(names)}, which allows 0 to {len(names) - 1}"
         if grouping.named:
@@ -122,6 +119,8 @@ def _count_of_numbers(values: list[Value], grouping: Grouping) -> int:
     """Numbers count when saved as text too, but a leading zero, as in "007", makes all such text codes."""
     texts = [value for value in values if isinstance(value, str)]
     count = len(values) - len(texts)
+    if not texts:
+        return count
     if grouping.privileged is None:
         count += sum(age_in_years(text) is not None for text in texts)
     if not any(map(_CODE.fullmatch, texts)):

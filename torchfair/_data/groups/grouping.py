@@ -112,6 +112,13 @@ class Grouping:
         return {number: code for number, code in numbers.items() if not isinstance(number, str)}
 
     @cached_property
+    def positions(self) -> dict[Value, int]:
+        """Each declared group's position, by its code or its numeric name. The missing value comes last."""
+        by_code: dict[Value, int] = {code: index for index, code in enumerate(self.names or {})}
+        by_name: dict[Value, int] = {number: by_code[code] for number, code in self.numeric_names.items()}
+        return by_name | by_code | {"": len(by_code)}
+
+    @cached_property
     def _missing_identities(self) -> set[str]:
         return set(map(identity, self.missing))
 
