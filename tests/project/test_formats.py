@@ -39,6 +39,34 @@ def test_state(version):
     assert {name: float(metric.compute()) for name, metric in loaded.items()} == pytest.approx(values)
 
 
+def of_each_task():
+    """Metrics, what each was given, and its value or those of its groups."""
+    survival = [0.9, 0.5, 0.1, 0.5, 0.9, 0.1], [1, 2, 3] * 2, [1] * 6, ["F"] * 3 + ["M"] * 3  # 3 and 2 pairs of 3
+    errors = [1.0, 2.0, 3.0, 6.0], [1.0, 3.0, 1.0, 2.0], ["F", "F", "M", "M"]  # 0 and 1; 2 and 4
+    return {
+        "rows": (torchfair.AUCGap(), DATA, 0.25),
+        "counts": (torchfair.DisparateImpact(group_names=["F", "M"]), DATA, 0.5),
+        "masks": (torchfair.DiceGap(num_classes=3), MASKS, 2 / 3),
+        "regression": (torchfair.RegressionFairness(), errors, {"mae": [0.5, 3]}),
+        "score": (torchfair.ScoreGap(), errors[1:], 0.5),
+        "scores": (torchfair.ScoreFairness(), ({"loss": errors[1]}, errors[2]), {"mean_loss": [2, 1.5]}),
+        "survival": (torchfair.ConcordanceGap(horizon=2.5), survival, 1 / 3),
+    }
+
+
+@pytest.mark.parametrize("name", of_each_task())
+def test_state_3(name):
+    metric, _, expected = of_each_task()[name]
+    stored = json.loads((FORMATS / "state_3.json").read_text())[name]
+    metric.load_state_dict(
+        {key: torch.tensor(values, dtype=getattr(torch, dtype)) for key, (dtype, values) in stored.items()}
+    )
+    if isinstance(expected, dict):
+        assert metric.report().by_group[list(expected)].to_dict("list") == expected
+    else:
+        assert float(metric.compute()) == pytest.approx(expected)
+
+
 def test_a_synced_state_keeps_its_count_of_repeats():
     """Two ranks each held a padded share of 7 samples, and two more held copies of those."""
     stored, loaded = json.loads((FORMATS / "state_2_synced.json").read_text()), torchfair.ClassificationFairness()

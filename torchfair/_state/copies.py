@@ -96,7 +96,7 @@ def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
         return is_continuous and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
     both = Fingerprints(join_batches([ours, theirs]), roles)
     twins, candidates = np.arange(min(ours.size, PAIRS)), ours.size + np.arange(theirs.size)
-    rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins])
+    rows = np.array([candidates[both.gaps(candidates, twin).argmin()] for twin in twins[:, None]])
     tries = 1
     if both.gaps(rows, twins).any():  # of so many rows, one is near by chance
         tries = theirs.size
