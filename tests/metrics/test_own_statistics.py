@@ -66,9 +66,10 @@ def test_each_influence_function_is_the_slope_of_its_value(name):
     """Giving one sample a little more weight moves the value as its influence says."""
     preds, target, group = scored(60, 2, ties=True)
     options = {"threshold": 0.42} if "decision" in STATISTICS[name].columns else {}
+    truth = (torch.arange(60) % 9, target) if "time" in STATISTICS[name].columns else (target,)
 
     def grouped(weights) -> Grouped:
-        metric = feed(Disparity(name, **options), preds.clamp(0.02, 0.98), target, group, sample_weight=weights)
+        metric = feed(Disparity(name, **options), preds.clamp(0.02, 0.98), *truth, group, sample_weight=weights)
         evaluation = metric._all_samples()
         return evaluation.grouped(evaluation.cohort.whole, evaluation.cohort.attributes[0])
 

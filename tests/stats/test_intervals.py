@@ -68,6 +68,9 @@ def data_for(metric, size, groups=3, seed=0):
     data = scores(size, groups, seed)
     for column in metric.definition.columns & {"dice", "values"}:
         return {column: data["preds"], "groups": data["groups"]}
+    if "risk" in metric.definition.columns:
+        time = np.random.default_rng(seed).exponential(1 / data["preds"]).round(1)
+        return {"risk": data["preds"], "time": time, "event": data["target"], "groups": data["groups"]}
     return data
 
 
