@@ -15,6 +15,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch, as_tensor
 from torchfair._data.roles import Role, Roles
+from torchfair._errors import issue_warnings, misleading, undefined
 from torchfair._keywords import Data
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.custom import ComparisonName
@@ -22,7 +23,7 @@ from torchfair._metrics.wrapped import Wrapped
 from torchfair._options import Settings
 from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import disparity
-from torchfair._stats.evaluation import Evaluation, announce, measure
+from torchfair._stats.evaluation import Evaluation, measure
 from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.task import Task
@@ -146,9 +147,10 @@ class PerGroup(SampleMetric):
             return as_tensor(measure(self._definition, evaluation, quietly).value, self.device)
         results, left_out = self._by_group(evaluation)
         if not quietly:
-            undefined = [] if results else ["PerGroup is undefined: no sample has a group."]
-            warnings = [f"PerGroup gives NaN for {left_out}, which have too few samples."] if left_out else []
-            announce(undefined, [*warnings, *evaluation.cohort.warnings], evaluation.settings.undefined)
+            messages = [] if results else [undefined("PerGroup is undefined: no sample has a group.")]
+            if left_out:
+                messages.append(misleading(f"PerGroup gives NaN for {left_out}, which have too few samples."))
+            issue_warnings(messages + evaluation.cohort.messages, evaluation.settings.undefined)
         flat: dict[str, Tensor] = {}
         for group, result in results.items():
             if isinstance(result, Mapping):

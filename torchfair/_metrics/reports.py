@@ -8,6 +8,7 @@ from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
+from torchfair._errors import issue_warnings
 from torchfair._keywords import Data, Intersectional
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores, TakesTimes
@@ -15,7 +16,7 @@ from torchfair._report.build import key_places
 from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
-from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.task import Classification
@@ -62,7 +63,7 @@ class ReportMetric(SampleMetric):
         With several organs, each also has its own as "<attribute>/<class>/<metric>". `average=None` gives only those.
         """
         builder = self._maker.builder(self._all_samples())
-        announce(builder.undefined(), builder.caveats(), self._task.settings.undefined)
+        issue_warnings(builder.warnings(), self._task.settings.undefined)
         return self._tensors(builder.scalars())
 
     def report(self) -> FairnessReport:

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
+from torchfair._errors import issue_warnings, undefined
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import Definition
-from torchfair._stats.evaluation import Evaluation, announce, measure
+from torchfair._stats.evaluation import Evaluation, measure
 from torchfair._stats.intervals import metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
 from torchfair._tasks.catalog import DEFINITIONS, task_for, task_type, uses_of
@@ -90,8 +91,8 @@ class SingleMetric(SampleMetric):
         if len(statistics) == 1:
             values = values[0]
         lacks = (evaluation.unavailable(statistic, part) for statistic in statistics for part in evaluation.parts)
-        undefined = [f"Every group's value is NaN: {reason}." for reason in dict.fromkeys(filter(None, lacks))]
-        announce(undefined, evaluation.cohort.warnings, "nan")
+        messages = [undefined(f"Every group's value is NaN: {each}.") for each in dict.fromkeys(filter(None, lacks))]
+        issue_warnings(messages + evaluation.cohort.messages, "nan")
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))
 
     def interval(self, confidence: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:

@@ -10,7 +10,7 @@ import numpy as np
 from torchfair import __version__
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.values import looks_missing
-from torchfair._errors import Message, counted, listed
+from torchfair._errors import Message, counted, listed, undefined
 from torchfair._report import glossary
 from torchfair._report.contents import Contents
 from torchfair._stats.comparison import Definition, over_classes, pooled
@@ -93,7 +93,7 @@ class ReportBuilder:
             return self.evaluation.compare(definition, self.cohort.classes[of_class[0]], attribute)
         return self.results[attribute, definition]
 
-    def undefined(self) -> list[str]:
+    def _why_undefined(self) -> list[str]:
         """A sentence for each reason that leaves a metric undefined."""
         if not self.cohort.attributes:
             return ["Every metric is undefined: there are no samples."]
@@ -110,13 +110,11 @@ class ReportBuilder:
             return False
         return any(statistic in self._lacking for statistic in definition.statistics)
 
-    def caveats(self) -> list[str]:
-        """The warnings that can make a defined value misleading."""
-        return [*self.cohort.warnings, *self._of_results()]
-
-    def _of_results(self) -> list[str]:
-        results = self.results.items()
-        return list(dict.fromkeys(f"{of.name}: {caveat}" for (of, _), result in results for caveat in result.caveats))
+    def warnings(self) -> list[Message]:
+        """What is undefined, and then what could make a value misleading."""
+        of_results = (each.about(of.name) for (of, _), result in self.results.items() for each in result.messages)
+        of_samples = (each for each in self.cohort.messages if each.level == "warning")
+        return [*map(undefined, self._why_undefined()), *of_samples, *dict.fromkeys(of_results)]
 
     def data(self, blank_because: str | None = None) -> dict[str, Any]:
         """`blank_because` takes the place of every message, for samples that could not be read."""
@@ -126,9 +124,11 @@ class ReportBuilder:
         if attributes:
             (overall,) = _as_rows(self._headline_columns(None))
         metadata, notes = self.task.describe(self.evaluation, self.contents.statistics)
-        messages = self._messages(notes)
+        warnings = self.warnings()
+        messages = warnings + self._on_missing_values() + notes
+        messages += [each for each in self.cohort.messages if each.level == "note"]
         if blank_because is not None:
-            messages = [Message("warning", "undefined", blank_because)]
+            messages = [undefined(blank_because)]
         return {
             "schema_version": SCHEMA_VERSION,
             "task": self.contents.task,
@@ -146,17 +146,9 @@ class ReportBuilder:
             "findings": [self._metric(attribute, d) for attribute in attributes for d in self.contents.metrics],
             "messages": [message._asdict() for message in messages],
             "warnings": [message.text for message in messages if message.code != "reading"],
-            "caveats": self.caveats(),
+            "caveats": [message.text for message in warnings if message.code != "undefined"],
             "metadata": self._metadata() | metadata,
         }
-
-    def _messages(self, task_notes: list[str]) -> list[Message]:
-        messages = [Message("warning", "undefined", each) for each in self.undefined()]
-        messages += [each for each in self.cohort.messages if each.level == "warning"]
-        messages += [Message("warning", "misleading", each) for each in self._of_results()]
-        messages += self._on_missing_values()
-        messages += [Message("note", "task", each) for each in task_notes]
-        return messages + [each for each in self.cohort.messages if each.level == "note"]
 
     @cached_property
     def _options(self) -> Row:

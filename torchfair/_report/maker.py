@@ -7,10 +7,11 @@ from typing import Any, final
 
 from torchfair._data.batch import Batch
 from torchfair._data.groups.intersections import Crossings, joined
+from torchfair._errors import issue_warnings
 from torchfair._report.build import ReportBuilder
 from torchfair._report.contents import Contents
 from torchfair._report.report import FairnessReport
-from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.catalog import CLASSIFICATION
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
@@ -57,7 +58,7 @@ class ReportMaker:
         return cls(Segmentation(options, columns), metrics, intersectional, primary)
 
     def with_thresholds(self, kept: KeptThresholds) -> "ReportMaker":
-        """A copy that makes its decisions with cuts from other data."""
+        """A copy that makes its decisions with thresholds from other data."""
         maker, settings = copy(self), self.task.settings
         maker._kept = kept
         if getattr(settings, "score_bins", None):
@@ -93,7 +94,7 @@ class ReportMaker:
     def report(self, evaluation: Evaluation) -> FairnessReport:
         builder = self.builder(evaluation)
         if evaluation.settings.undefined == "raise":
-            announce(builder.undefined(), [], "raise")
+            issue_warnings([each for each in builder.warnings() if each.code == "undefined"], "raise")
         return FairnessReport(builder.data(), builder)
 
     def blank_report(self, reason: str) -> FairnessReport:

@@ -77,15 +77,15 @@ def equity_scaled_dice(values: np.ndarray, context: Context) -> np.ndarray:
     return pooled(values, context) / (1 + std(values, context))
 
 
-def signed_difference(sides: np.ndarray, context: Context) -> np.ndarray:
+def signed_difference(values: np.ndarray, context: Context) -> np.ndarray:
     """Everyone else minus the privileged."""
-    return sides[..., 1] - sides[..., 0]
+    return values[..., 1] - values[..., 0]
 
 
-def signed_ratio(sides: np.ndarray, context: Context) -> np.ndarray:
+def signed_ratio(values: np.ndarray, context: Context) -> np.ndarray:
     """Everyone else over the privileged."""
     epsilon = getattr(context.settings, "epsilon", None) or 0.0
-    return sides[..., 1] / np.where(sides[..., 0] == 0, epsilon, sides[..., 0])
+    return values[..., 1] / np.where(values[..., 0] == 0, epsilon, values[..., 0])
 
 
 def mean_of(parts: np.ndarray) -> np.ndarray:
@@ -120,7 +120,7 @@ class Definition:
     higher_is_better: bool | None
     signed: Comparison | None = None  # takes over with `privileged`
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
-    of_sides: bool = False  # with `privileged`, it has no sign but still compares them with everyone else
+    splits_by_privilege: bool = False  # it has no sign, but still compares the privileged with everyone else
 
     @cached_property
     def columns(self) -> set[str]:

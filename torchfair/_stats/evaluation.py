@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, final
 
 import numpy as np
-from torchmetrics.utilities import rank_zero_warn
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._errors import FairnessWarning, listed
+from torchfair._errors import Message, issue_warnings, listed, misleading, undefined
 from torchfair._options import Settings
 from torchfair._stats.comparison import (
     Comparison,
@@ -35,7 +34,7 @@ class Result:
     value: Any = np.nan  # a float; with average=None, an array with one for each class
     size: float = np.nan  # the value without its direction, which is what averages and verdicts use
     reason: str | None = None  # why it is undefined
-    caveats: list[str] = field(default_factory=list)  # what was left out, or makes the value misleading
+    messages: list[Message] = field(default_factory=list)  # what was left out, or makes the value misleading
     uninformative: bool = False  # the groups could not have differed, as when everyone got the same decision
 
 
@@ -150,7 +149,7 @@ class Evaluation:
             try:
                 parts = np.array(
                     [
-                        self._compare_one(statistic, comparison, samples, between, attribute, result.caveats)
+                        self._compare_one(statistic, comparison, samples, between, attribute, result.messages)
                         for statistic in definition.statistics
                     ]
                 )
@@ -170,7 +169,7 @@ class Evaluation:
         samples: Samples,
         between: Attribute,
         attribute: Attribute,
-        caveats: list[str],
+        messages: list[Message],
     ) -> np.ndarray:
         if reason := self.unavailable(statistic, samples):
             raise _UndefinedError(reason)
@@ -183,7 +182,7 @@ class Evaluation:
             if len(values) < 2:
                 raise _UndefinedError(_too_few_groups(statistic, dropped, between, attribute))
             if dropped:
-                caveats.append(f"Left out of the {statistic.title}: {dropped}.")
+                messages.append(misleading(f"Left out of the {statistic.title}: {dropped}."))
         value = comparison(values, self.context(statistic, samples, between))
         if np.isfinite(value):
             return value
@@ -200,12 +199,12 @@ class Evaluation:
             compared = np.zeros(grouped.size, bool)
             for statistic in definition.statistics:
                 compared |= self.compared(statistic, samples, between)
-            if caveat := samples.no_evidence(sorted(definition.columns), grouped, compared):
-                result.caveats.append(caveat)
+            if text := samples.no_evidence(sorted(definition.columns), grouped, compared):
+                result.messages.append(misleading(text))
                 result.uninformative = True
         for statistic in definition.statistics:
-            if caveat := statistic.caveat(grouped):
-                result.caveats.append(caveat)
+            if text := statistic.caveat(grouped):
+                result.messages.append(misleading(text))
 
 
 def _grouped(evaluation: Evaluation, samples: Samples, attribute: Attribute | None) -> Grouped:
@@ -237,20 +236,20 @@ def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comp
     """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
     if definition.signed is not None and attribute.privilege is not None:
         return definition.signed, attribute.privilege, True
-    if definition.of_sides and attribute.privilege is not None:
+    if definition.splits_by_privilege and attribute.privilege is not None:
         return definition.comparison, attribute.privilege, False
     return definition.comparison, attribute, False
 
 
 def _over_classes(definition: Definition, by_class: dict[str, Result], average: str | None) -> Result:
-    undefined = [f"class {name!r}, where {result.reason}" for name, result in by_class.items() if result.reason]
+    lacking = [f"class {name!r}, where {result.reason}" for name, result in by_class.items() if result.reason]
     defined = [result for result in by_class.values() if result.reason is None]
     if not defined:
-        return Result(reason="it is for every class; see " + undefined[0])
-    caveats = [f"Class {name!r}: {caveat}" for name, result in by_class.items() for caveat in result.caveats]
-    caveats += [f"No {definition.title} for {where}." for where in undefined]
+        return Result(reason="it is for every class; see " + lacking[0])
+    messages = [each.about(f"Class {name!r}") for name, result in by_class.items() for each in result.messages]
+    messages += [misleading(f"No {definition.title} for {where}.") for where in lacking]
     size = float(over_classes([result.size for result in defined], average, definition.higher_is_better))
-    return Result(size, size, None, caveats, all(result.uninformative for result in defined))
+    return Result(size, size, None, messages, all(result.uninformative for result in defined))
 
 
 def _too_few_groups(statistic: Statistic, dropped: str, between: Attribute, attribute: Attribute) -> str:
@@ -269,14 +268,6 @@ def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:
     return "; ".join(f"{listed(groups, 20)} ({reason})" for reason, groups in by_reason.items())
 
 
-def announce(undefined: list[str], caveats: list[str], on_undefined: str) -> None:
-    """Raise, or give at most one warning."""
-    if undefined and on_undefined == "raise":
-        raise ValueError(" ".join([*undefined, "Pass undefined='nan' to get NaN instead."]))
-    if undefined or caveats:
-        rank_zero_warn(" ".join([*undefined, *caveats]), FairnessWarning)
-
-
 def measure(definition: Definition, evaluation: Evaluation, quietly: bool = False) -> Result:
     """A single metric, which compares the combinations of all the attributes."""
     attribute = next(iter(evaluation.cohort.attributes), None)
@@ -285,7 +276,7 @@ def measure(definition: Definition, evaluation: Evaluation, quietly: bool = Fals
     if attribute is None and classes and all(statistic.per_class for statistic in definition.statistics):
         result.value = np.full(len(classes), np.nan)
     if not quietly:
-        undefined = [f"{definition.name} is undefined: {result.reason}."] if result.reason else []
-        caveats = [f"{definition.name}: {caveat}" for caveat in result.caveats]
-        announce(undefined, [*caveats, *evaluation.cohort.warnings], evaluation.settings.undefined)
+        messages = [undefined(f"{definition.name} is undefined: {result.reason}.")] if result.reason else []
+        messages += [message.about(definition.name) for message in result.messages]
+        issue_warnings(messages + evaluation.cohort.messages, evaluation.settings.undefined)
     return result

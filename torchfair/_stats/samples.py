@@ -197,10 +197,6 @@ class Cohort:
         self.messages += [Message("warning", code, text) for text in texts]
 
     @property
-    def warnings(self) -> list[str]:
-        return [message.text for message in self.messages if message.level == "warning"]
-
-    @property
     def parts(self) -> list[Samples]:
         """The samples whose results make the headline: the whole, or each class."""
         if self.whole is None:

@@ -15,7 +15,7 @@ from torchfair._data.groups.intersections import Crossings, intersection
 from torchfair._data.groups.warnings import absent_from_combinations, warnings_about
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Roles
-from torchfair._errors import listed
+from torchfair._errors import Message, listed
 from torchfair._options import Settings
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import FORMAT_VERSION, Saved, require_same_signature, unpack
@@ -109,7 +109,7 @@ class Task(ABC):
         """The classes that `compute` could give keys to, which do not depend on the batch's values."""
         return getattr(self.settings, "separate_classes", [])
 
-    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
         """This task's own metadata and notes for a report of these statistics."""
         return {}, []
 

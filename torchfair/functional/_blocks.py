@@ -10,9 +10,10 @@ from torch import Tensor
 
 from torchfair._data.groups.inputs import NO_GROUPS
 from torchfair._data.host import as_tensor
+from torchfair._errors import issue_warnings, misleading, undefined
 from torchfair._keywords import Data
 from torchfair._signatures import Function, spelt_out
-from torchfair._stats.evaluation import Evaluation, announce
+from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Samples, positions
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import STATISTICS, split_keywords
@@ -65,7 +66,7 @@ def _values(evaluation: Evaluation, statistic: Statistic) -> list[float]:
 
 
 def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> dict[str, Tensor]:
-    results, undefined = {}, []
+    results, messages = {}, []
     has_rates = "tpr" in names  # decisions give those, so that they give no AUC is no fault
     for name in names:
         statistic = STATISTICS[name]
@@ -73,9 +74,9 @@ def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> di
         for part, value in zip(evaluation.parts, values, strict=True):
             if np.isnan(value) and not (has_rates and evaluation.unavailable(statistic, part) == NO_SCORES):
                 reason = evaluation.unavailable(statistic, part) or statistic.undefined_when
-                undefined.append(f"{name} is undefined: {reason}.")
+                messages.append(undefined(f"{name} is undefined: {reason}."))
         results[name] = as_tensor(_for_each_class(evaluation, values), device)
-    announce(list(dict.fromkeys(undefined)), evaluation.cohort.warnings, evaluation.settings.undefined)
+    issue_warnings([*dict.fromkeys(messages), *evaluation.cohort.messages], evaluation.settings.undefined)
     return results
 
 
@@ -105,13 +106,13 @@ def best_f1_threshold(preds: Data, target: Data, **options: Any) -> Tensor:
     tensor(0.5000, dtype=torch.float64)
     """
     evaluation, _ = _evaluate("best_f1_threshold", preds, target, options, threshold="best_f1")
-    problems, caveats = _problems(evaluation), list(evaluation.cohort.warnings)
+    problems = _problems(evaluation)
     reasons = dict.fromkeys(filter(None, map(_why_no_threshold, problems)))
+    messages = [undefined(f"best_f1_threshold is undefined: {reason}.") for reason in reasons]
+    messages += evaluation.cohort.messages
     if any(problem.needs_logit() for problem in problems):
-        caveats.append(NEEDS_LOGIT)
-    announce(
-        [f"best_f1_threshold is undefined: {reason}." for reason in reasons], caveats, evaluation.settings.undefined
-    )
+        messages.append(misleading(NEEDS_LOGIT))
+    issue_warnings(messages, evaluation.settings.undefined)
     return _thresholds(evaluation)
 
 
@@ -158,8 +159,9 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
     task = Segmentation(settings)
     batch = task.read_all(data)
     cohort = task.evaluate(batch).cohort
-    undecided = cohort.everyone and cohort.everyone.lacks("dice")
-    announce([f"Dice is undefined: {undecided}."] if undecided else [], cohort.warnings, task.settings.undefined)
+    reason = cohort.everyone and cohort.everyone.lacks("dice")
+    messages = [undefined(f"Dice is undefined: {reason}.")] if reason else []
+    issue_warnings(messages + cohort.messages, task.settings.undefined)
     if task.settings.average is None and cohort.classes:
         by_class = [_each_dice(samples, batch.size) for samples in cohort.classes.values()]
         return as_tensor(np.stack(by_class, 1), batch.device)

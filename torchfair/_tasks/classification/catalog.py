@@ -49,7 +49,7 @@ CLASSIFICATION = Catalog(
             gap,
             True,
             combine=one_minus_mean_of,
-            of_sides=True,
+            splits_by_privilege=True,
         ),
         Definition(
             "equal_opportunity_difference", "equal opportunity difference", (TPR,), gap, False, signed_difference
@@ -64,7 +64,7 @@ CLASSIFICATION = Catalog(
             gap,
             False,
             combine=largest_of,
-            of_sides=True,
+            splits_by_privilege=True,
         ),
         Definition("average_odds_difference", "average odds difference", (TPR, FPR), gap, False, signed_difference),
         Definition(

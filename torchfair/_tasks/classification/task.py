@@ -12,6 +12,7 @@ from torchfair._data.groups.inputs import add_groups
 from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
+from torchfair._errors import Message
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
@@ -157,7 +158,7 @@ class Classification(Task):
             return MULTICLASS
         return CLASSIFICATION
 
-    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
         problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
         columns = {column for statistic in statistics for column in statistic.columns}
         parts = [part for problem in problems for part in problem.groups.values() or [problem]]
@@ -176,7 +177,7 @@ class Classification(Task):
         notes = _notes_on_thresholds(parts, evaluation)
         if self.settings.num_classes and decided[0].score_type != "decision":
             notes.append(_OWN_THRESHOLDS)
-        return metadata, notes
+        return metadata, [Message("note", "task", text) for text in notes]
 
 
 def _thresholds(problems: list[BinaryPredictions], by_class: bool, are_used: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
-from torchfair._errors import listed
+from torchfair._errors import Message, listed
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
 from torchfair._stats.comparison import Catalog
@@ -147,8 +147,9 @@ class Segmentation(Task):
     def conventions(self, cohort: Cohort) -> list[str]:
         return conventions(self.measures, self.settings, cohort)
 
-    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
-        return {}, notes_on_empty_masks(evaluation, statistics) + notes_on_class_mix(evaluation, statistics)
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
+        notes = notes_on_empty_masks(evaluation, statistics) + notes_on_class_mix(evaluation, statistics)
+        return {}, [Message("note", "task", text) for text in notes]
 
 
 def _size(grouping: BatchBuilder) -> int | None:

@@ -14,7 +14,7 @@ from torchfair._data.groups.inputs import add_groups
 from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.roles import Role, Roles
-from torchfair._errors import UnsettledError, listed
+from torchfair._errors import Message, UnsettledError, listed
 from torchfair._options import Scope, Settings, is_number, option
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
@@ -125,7 +125,7 @@ class Survival(Task):
     def catalog(self, columns: Collection[str]) -> Catalog:
         return SURVIVAL
 
-    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[str]]:
+    def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
         samples = evaluation.cohort.whole
         if samples is None:
             return {}, []
@@ -135,7 +135,7 @@ class Survival(Task):
             notes.append(f"The AUC at {horizon:,g} may rest on a group's last few samples. Pass an earlier horizon.")
         if C_INDEX in statistics and evaluation.values(C_INDEX, evaluation.grouped(samples, None))[0] < 0.5:
             notes.append("The C-index is below 0.5. If the model predicts times or survival, pass the opposite.")
-        return {}, notes
+        return {}, [Message("note", "task", text) for text in notes]
 
     def conventions(self, cohort: Cohort) -> list[str]:
         if cohort.whole is None:
