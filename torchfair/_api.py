@@ -41,8 +41,8 @@ from torchfair._metrics.reports import (
     SegmentationFairness,
     SurvivalFairness,
 )
-from torchfair._report.combine import combine
 from torchfair._report.compare.comparison import Comparison, compare
+from torchfair._report.compare.runs import combine
 from torchfair._report.report import FairnessReport
 from torchfair._stats.results import Interval
 from torchfair._stats.samples import Grouped, Influence

@@ -33,7 +33,7 @@ def evaluate(
     0.5
     """
     data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
-    return _report(ReportMaker.for_classifier(own, metrics, intersectional, primary), data)
+    return _report(ReportMaker(Classification, own, metrics, intersectional, primary), data)
 
 
 @spelt_out(Segmentation)
@@ -54,7 +54,7 @@ def evaluate_segmentation(
     0.25
     """
     data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
-    return _report(ReportMaker.for_masks(own, metrics, intersectional, primary), data)
+    return _report(ReportMaker(Segmentation, own, metrics, intersectional, primary), data)
 
 
 @spelt_out(Regression)
@@ -75,7 +75,7 @@ def evaluate_regression(
     [1.5, -2.0]
     """
     data, own = split_keywords({"preds": preds, "target": target, "groups": groups}, options)
-    return _report(ReportMaker(Regression(own), metrics, intersectional, primary), data)
+    return _report(ReportMaker(Regression, own, metrics, intersectional, primary), data)
 
 
 @spelt_out(Survival)
@@ -97,7 +97,7 @@ def evaluate_survival(
     ([1.0, 0.67], 3.0)
     """
     data, own = split_keywords({"risk": risk, "time": time, "event": event, "groups": groups}, options)
-    return _report(ReportMaker(Survival(own), metrics, intersectional, primary), data)
+    return _report(ReportMaker(Survival, own, metrics, intersectional, primary), data)
 
 
 @spelt_out(NamedScores)
@@ -118,8 +118,8 @@ def evaluate_scores(
     [0.375, 0.5]
     """
     data, own = split_keywords({"scores": scores, "groups": groups}, options)
-    task = NamedScores(own | {"higher_is_better": higher_is_better})
-    return _report(ReportMaker(task, metrics, intersectional, primary), data)
+    own["higher_is_better"] = higher_is_better
+    return _report(ReportMaker(NamedScores, own, metrics, intersectional, primary), data)
 
 
 def _report(maker: ReportMaker, data: Mapping[str, Any]) -> FairnessReport:

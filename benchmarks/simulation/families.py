@@ -93,7 +93,7 @@ def outcome(family: Family, runs: int) -> tuple[int, float, float]:
     rng, found = generator(family.name), []
     for _ in range(runs):
         report = family.report(rng)
-        rows = contrast_rows(report._source.evaluation, report._source.primary, IntervalOptions())
+        rows = contrast_rows(report._analysis.evaluation, report._analysis.primary, IntervalOptions())
         tests = len({row["test"] for row in rows} - {None})
         has_finding = "more than chance" in report._summary()
         found.append([tests, has_finding, any(row["p_value"] < 0.05 for row in rows)])

@@ -24,7 +24,7 @@ from torchfair import (
     evaluate_segmentation,
 )
 from torchfair._report.glossary import meaning
-from torchfair._report.html.axis import Axis
+from torchfair._report.html.axis import Scale
 from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -262,7 +262,7 @@ class TestKindsOfReport:
 @pytest.mark.parametrize("is_log", [False, True])
 @pytest.mark.parametrize("ends", [(4, 32), (4, 4), (0.001, 0.002), (1, 11), (3, 1e9), (1e6, 1e6 + 1)])
 def test_an_axis_has_ticks_where_their_numbers_lie(ends, is_log):
-    axis = Axis.around(ends, is_log)
+    axis = Scale.around(ends, is_log)
     ticks = axis.ticks(6)
     assert ticks and all(0 < place == axis.at(float(label.replace(",", ""))) < 100 for label, place in ticks.items())
 

@@ -279,7 +279,7 @@ def test_counts_give_what_rows_give():
     for metric in (rows, counts):
         metric.update(**data)
     rows, counts = rows.report(), counts.report()
-    assert counts._source.cohort.everyone.count is not None and rows._source.cohort.everyone.count is None
+    assert counts._analysis.cohort.everyone.count is not None and rows._analysis.cohort.everyone.count is None
     for adjust_for in (None, "site"):
         pd.testing.assert_frame_equal(*(each.class_contrasts(None, adjust_for) for each in (rows, counts)))
     exact, cautious = rows.contrasts(), counts.contrasts()  # counts do not say how the labels go together
@@ -361,9 +361,9 @@ def test_opposite_gaps_in_two_organs_show_in_each_and_cancel_in_the_mean():
     preds = target * torch.from_numpy(~missed)
     report = tf.evaluate_segmentation(preds.view(60, 8, 10), target.reshape(60, 8, 10), sex, num_classes=3)
     assert (report.class_contrasts()["adjusted_p"] < 1e-6).all() and (report.contrasts()["p_value"] > 0.05).all()
-    family = pd.DataFrame(contrast_rows(report._source.evaluation, report._source.primary, IntervalOptions())).query(
-        "adjusted_p < 0.05"
-    )
+    family = pd.DataFrame(
+        contrast_rows(report._analysis.evaluation, report._analysis.primary, IntervalOptions())
+    ).query("adjusted_p < 0.05")
     assert family.query("difference < 0")[["group", "class"]].to_numpy().tolist() == [["0", "1"], ["1", "2"]]
     assert family["test"].nunique() == 2
 

@@ -45,7 +45,7 @@ def numbers(interval):
 def by_group(metric):
     analysis = metric._all_samples()
     statistic = metric.definition.statistics[0]
-    rows = pd.DataFrame(group_rows(analysis, [statistic], IntervalOptions())).dropna(subset="attribute")
+    rows = pd.DataFrame(group_rows(analysis, [statistic], IntervalOptions(), analysis.cohort.attributes))
     return GroupIntervals(
         rows["low"].to_numpy(), rows["high"].to_numpy(), [None if pd.isna(each) else each for each in rows["reason"]]
     )

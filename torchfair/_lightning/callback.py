@@ -255,8 +255,8 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         """Make, log and save one loader's report, and return the thresholds that a test should use."""
         report, values = _measure(trainer, metric)
         self._reports.append(report)
-        source, data = report._source, report.to_dict(intervals=False)
-        assert source is not None
+        analysis, data = report._analysis, report.to_dict(intervals=False)
+        assert analysis is not None
         values |= scalars_of(data, metric._has_class_keys)
         if trainer.state.fn == "fit":
             self._history = history.extended(self._history, trainer, loader, report, values)
@@ -265,7 +265,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         place = [] if loader is None else [f"dataloader_{loader}"]
         prefix = self._free_prefix(trainer, stage, place, values)
         values |= thresholds_of(data["metadata"], self._threshold_name(trainer, prefix))
-        self._log(trainer, device, loader, prefix, values, self._hidden(data, source.primary))
+        self._log(trainer, device, loader, prefix, values, self._hidden(data, analysis.primary))
         if not data["summary"]:
             self._scalars.offer_stand_ins(trainer, device, prefix)
         self._publisher.warn_once(prefix, _warnings(data, trainer.testing))
@@ -275,7 +275,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         rule = data["metadata"].get("threshold_rule")
         if rule is None or trainer.testing:
             return None
-        return KeptThresholds.of(source.cohort, self.metric._task.settings, _origin(trainer, rule, loader))
+        return KeptThresholds.of(analysis.cohort, self.metric._task.settings, _origin(trainer, rule, loader))
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
         # Not earlier, or Lightning would send them to the loggers a second time.

@@ -32,8 +32,8 @@ def extended(
     records: Sequence[Record], trainer: Any, loader: int | None, report: FairnessReport, values: Scalars
 ) -> list[Record]:
     """With the validation that has just ended. A run that was resumed may have repeated its last one."""
-    source = report._source
-    assert source is not None
+    analysis = report._analysis
+    assert analysis is not None
     summary: dict[str, dict[str, float]] = {}
     for (attribute, column, *more), value in values.items():
         if not more:
@@ -44,8 +44,8 @@ def extended(
         step=trainer.global_step,
         loader=loader,
         summary=summary,
-        overall={statistic.name: float(overall[statistic.name]) for statistic in source.primary},
-        worst={statistic.name: _worst_values(source.evaluation, statistic) for statistic in source.primary},
+        overall={statistic.name: float(overall[statistic.name]) for statistic in analysis.primary},
+        worst={statistic.name: _worst_values(analysis.evaluation, statistic) for statistic in analysis.primary},
     )
     return [*(each for each in records if _when(each) != _when(record)), record]
 

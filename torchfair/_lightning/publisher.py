@@ -14,8 +14,8 @@ from torchfair._lightning import loggers
 from torchfair._lightning.keys import safe
 from torchfair._lightning.trainer import logging_step
 from torchfair._report import text
-from torchfair._report.files import unused_name, write_atomically
 from torchfair._report.report import FairnessReport
+from torchfair._report.saved.files import unused_name, write_atomically
 
 _MOST_CLASSES_SAVED_IN_FULL = 15  # the other ranks wait for this one
 

@@ -9,7 +9,7 @@ import weakref
 from pathlib import Path
 from typing import Any, final
 
-from torchfair._report.files import write_atomically
+from torchfair._report.saved.files import write_atomically
 
 
 @final

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, Self, final
 
 from torch import Tensor
@@ -12,7 +13,7 @@ from torchfair._errors import issue_warnings
 from torchfair._keywords import Data, Intersectional
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores, TakesTimes
-from torchfair._report.build import key_places
+from torchfair._report.analysis import key_places
 from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
 from torchfair._signatures import spelt_out
@@ -51,7 +52,7 @@ class ReportMetric(SampleMetric):
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> dict[str, Tensor]:
         if evaluation is not None and evaluation.cohort.attributes:
-            return self._tensors(self._maker.builder(evaluation).scalars())
+            return self._tensors(self._maker.analysis(evaluation).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.
         places = key_places(self._task, self._maker.attribute_names(batch), self._task.classes_of(batch))
         columns = self._maker.contents(batch.columns).definitions
@@ -62,9 +63,9 @@ class ReportMetric(SampleMetric):
 
         With several organs, each also has its own as "<attribute>/<class>/<metric>". `average=None` gives only those.
         """
-        builder = self._maker.builder(self._all_samples())
-        issue_warnings(builder.warnings(), self._task.settings.undefined)
-        return self._tensors(builder.scalars())
+        analysis = self._maker.analysis(self._all_samples())
+        issue_warnings(analysis.warnings(), self._task.settings.undefined)
+        return self._tensors(analysis.scalars())
 
     def report(self) -> FairnessReport:
         """The whole report. Like `compute`, every rank must call it, and each gets the same."""
@@ -86,8 +87,9 @@ class ReportMetric(SampleMetric):
         copied = self.fresh()
         if kept is None or not kept.suit(self._task.settings):
             return copied
-        copied._maker = self._maker.with_thresholds(kept)
-        copied._task = copied._maker.task
+        assert isinstance(self._task, Classification)
+        copied._maker = copy(self._maker)
+        copied._task = copied._maker.task = self._task.with_thresholds(kept)
         return copied
 
     def _summary_cells(self) -> list[tuple[str, str]]:
@@ -128,7 +130,7 @@ class ClassificationFairness(ReportMetric, TakesScores):
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker.for_classifier(own, metrics, intersectional, primary), common)
+        super().__init__(ReportMaker(Classification, own, metrics, intersectional, primary), common)
         self._uses_target = any(statistic.needs_labels for statistic in self._maker.contents(()).statistics)
 
     @property
@@ -158,7 +160,7 @@ class SegmentationFairness(ReportMetric, TakesMasks):
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker.for_masks(own, metrics, intersectional, primary), common)
+        super().__init__(ReportMaker(Segmentation, own, metrics, intersectional, primary), common)
 
 
 @final
@@ -181,7 +183,7 @@ class RegressionFairness(ReportMetric):
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker(Regression(own), metrics, intersectional, primary), common)
+        super().__init__(ReportMaker(Regression, own, metrics, intersectional, primary), common)
 
     def update(
         self,
@@ -219,7 +221,7 @@ class SurvivalFairness(ReportMetric, TakesTimes):
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        super().__init__(ReportMaker(Survival(own), metrics, intersectional, primary), common)
+        super().__init__(ReportMaker(Survival, own, metrics, intersectional, primary), common)
 
 
 @final
@@ -243,8 +245,8 @@ class ScoreFairness(ReportMetric):
         **options: Any,
     ) -> None:
         own, common = split_options(options)
-        task = NamedScores(own | {"higher_is_better": higher_is_better})
-        super().__init__(ReportMaker(task, metrics, intersectional, primary), common)
+        own["higher_is_better"] = higher_is_better
+        super().__init__(ReportMaker(NamedScores, own, metrics, intersectional, primary), common)
 
     def update(
         self,

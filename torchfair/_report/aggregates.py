@@ -1,13 +1,17 @@
 """A report's figures at one confidence, looked up by attribute, group, class and statistic."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any, final
 
 from torchfair._errors import Message, listed
-from torchfair._report.build import ReportBuilder, Row
+from torchfair._report.analysis import Analysis
 from torchfair._report.glossary import CASES, CONFUSION, Entry
-from torchfair._report.intervals import Computed, Saved
+from torchfair._report.intervals import interval_rows
+from torchfair._report.saved.formats import without_nan
+from torchfair._stats.group_table import Row
+from torchfair._stats.results import IntervalOptions
 from torchfair._tasks.catalog import ALIASES
 
 Limits = tuple[float | None, float | None]
@@ -16,11 +20,14 @@ Place = tuple[str | None, str | None]  # an attribute, or None for all samples; 
 
 @final
 class Aggregates:
-    """What every sentence, check, table and page is made from. Apart from `source`, it is what `to_json` saves."""
+    """What every sentence, check, table and page is made from. Apart from `analysis`, it is what `to_json` saves."""
 
-    def __init__(self, data: Mapping[str, Any], intervals: Computed | Saved, source: ReportBuilder | None) -> None:
-        self.data, self._intervals, self.source = data, intervals, source
-        self.confidence = intervals.confidence
+    def __init__(
+        self, data: Mapping[str, Any], options: IntervalOptions, analysis: Analysis | None, saved: Mapping[str, Row]
+    ) -> None:
+        """Intervals are worked out from `analysis` when they are first read. Without one, they are those of `saved`."""
+        self.data, self.analysis, self.confidence = data, analysis, options.confidence
+        self._interval_options, self._saved = options, saved
         self.options: Row = data["metadata"]["options"]
         self.design: Row = data["design"]
         self.attributes: list[str] = [row["attribute"] for row in data["summary"]]
@@ -33,6 +40,7 @@ class Aggregates:
         self.titles = {name: entry.title for name, entry in self.glossary.items() if not entry.is_count}
         """Of the statistics, by name."""
         self.main = [name for name in self.titles if self.glossary[name].is_main]
+        self._tables: dict[tuple[str, str | None], list[Row] | None] = {}
         self._indexes: dict[tuple[str, str], dict[tuple[str | None, ...], Row]] = {}
 
     @property
@@ -41,7 +49,7 @@ class Aggregates:
         return self.design["has_whole"]
 
     @property
-    def parts(self) -> list[str | None]:
+    def table_classes(self) -> list[str | None]:
         """What a table has rows for: the whole if a statistic is of the whole, and each class that is not the whole."""
         if len(self.classes) > 1 and (self.has_whole or not all(self.glossary[name].per_class for name in self.main)):
             return [None, *self.classes]
@@ -86,8 +94,8 @@ class Aggregates:
         """One for each group."""
         return self._rows.get((attribute, class_name), [])
 
-    def summary(self, attribute: str, class_name: str | None = None) -> Row:
-        return self._summaries[attribute, class_name]
+    def metric_values(self, attribute: str, class_name: str | None = None) -> Row:
+        return self._metric_values[attribute, class_name]
 
     def pooled(self, class_name: str | None) -> Row | None:
         """The row of all samples. The oldest reports have none for a class."""
@@ -100,22 +108,43 @@ class Aggregates:
         if "min_group_size" not in self.options:
             return set()
         largest_first = sorted(self.rows(attribute, class_name), key=lambda row: -row["n"])
-        return {row["group"] for row in largest_first[self.summary(attribute, class_name)["n_groups"] :]}
+        return {row["group"] for row in largest_first[self.metric_values(attribute, class_name)["n_groups"] :]}
 
-    def table(self, name: str, only: str | None = None) -> list[Row] | None:
-        """A table of intervals, or its rows for one statistic, metric or class. None if the report lacks it."""
-        return self._intervals.rows(name, only)
+    def intervals(self, table: str, only: str | None = None) -> list[Row] | None:
+        """One of `TABLES`, or its rows for one statistic, metric or class. None if the report lacks it."""
+        if self.analysis is None:
+            return self._saved_rows(table, only)
+        if (table, only) not in self._tables:
+            self._tables[table, only] = without_nan(interval_rows(self.analysis, table, only, self._interval_options))
+        return self._tables[table, only]
+
+    def _saved_rows(self, table: str, only: str | None) -> list[Row] | None:
+        saved = self._saved.get(table)
+        if saved is None or saved["confidence"] != self.confidence:
+            return None
+        keys = ["class"] if table == "calibration" else ["statistic", "metric"]
+        return [row for row in saved["rows"] if only is None or only in map(row.get, keys)]
+
+    def to_save(self, wanted: Mapping[str, Sequence[str] | None]) -> dict[str, Row]:
+        """These tables with their options: each whole, or just for the statistics, metrics or classes named."""
+        tables = {}
+        for table, names in wanted.items():
+            found = [self.intervals(table, name) for name in ([None] if names is None else names)]
+            if None not in found:
+                rows = [row for each in found for row in each or []]
+                tables[table] = asdict(self._interval_options) | {"is_whole": names is None, "rows": rows}
+        return tables
 
     def find(self, table: str, name: str, place: Place, group: str | None = None) -> Row | None:
         """One row of a table, for the statistic or metric `name`. Only what that needs is worked out."""
         if (table, name) not in self._indexes:
-            rows = self._intervals.rows(table, name) or []
+            rows = self.intervals(table, name) or []
             self._indexes[table, name] = {(*_place(row), row.get("group")): row for row in rows}
         return self._indexes[table, name].get((*place, group))
 
     def limits(self, row: Row, statistic: str) -> Limits:
         """The interval of a statistic in a group's row, or in a pooled one."""
-        found = self.find("groups", statistic, _place(row), row.get("group"))
+        found = self.find("groups" if "group" in row else "overall", statistic, _place(row), row.get("group"))
         if found is None:
             return None, None
         return found["low"], found["high"]
@@ -141,13 +170,13 @@ class Aggregates:
         return rows
 
     @cached_property
-    def _summaries(self) -> dict[Place, Row]:
+    def _metric_values(self) -> dict[Place, Row]:
         return {_place(row): row for row in (*self.data["summary"], *self.data["class_summary"])}
 
     @cached_property
     def _tests(self) -> dict[str, list[Row]]:
         rows: dict[str, list[Row]] = {}
-        for row in self.table("primary") or []:
+        for row in self.intervals("primary") or []:
             if row["statistic"] in self.primary:  # older reports tested every statistic
                 rows.setdefault(row["attribute"], []).append(row)
         return rows

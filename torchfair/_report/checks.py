@@ -11,10 +11,10 @@ import numpy as np
 from torchfair._errors import listed
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.glossary import FALSE_ALARMS, MISSES, SELECTION
 from torchfair._stats.comparison import largest_of, mean_of
+from torchfair._stats.group_table import Row
 from torchfair._stats.sample_size import Precision, Target, growth_needed
+from torchfair._stats.statistic import FALSE_ALARMS, MISSES, SELECTION
 from torchfair._tasks.catalog import ALIASES, DEFINITIONS, STATISTICS
 
 Bands = Mapping[str, float | Sequence[float] | None]
@@ -92,8 +92,8 @@ def checks(report: Aggregates, bands: Bands | None = None) -> list[Check]:
     return found
 
 
-def tally(of_report: Sequence[Check]) -> str:
-    return _say("tally", len(of_report), Counter(check.verdict for check in of_report))
+def verdict_counts(of_report: Sequence[Check]) -> str:
+    return _say("verdict_counts", len(of_report), Counter(check.verdict for check in of_report))
 
 
 def objections(report: Aggregates, bands: Bands | None, allow_inconclusive: bool) -> list[str]:
@@ -113,7 +113,7 @@ def objections(report: Aggregates, bands: Bands | None, allow_inconclusive: bool
     if found and not (lines or failed):
         return []
     lines += [_say("objection", check, cases_needed(report, check)) for check in failed]
-    lines = [tally(found), *(f"- {line}" for line in lines)]
+    lines = [verdict_counts(found), *(f"- {line}" for line in lines)]
     if any(check.metric not in (bands or {}) for check in failed):
         lines.append(_say("hint", {check.verdict for check in failed}, len(report.primary) > 1))
     return lines
@@ -141,7 +141,7 @@ def cases_needed(report: Aggregates, check: Check) -> Needed | None:
         return None
     today = sum(part.n for part in classes[check.class_name])
     nouns: dict[tuple[str | None, ...], str] = {(MISSES,): "cases", (FALSE_ALARMS,): "non-cases"}
-    noun = nouns.get(tuple(entry.measures for entry in entries), "samples")
+    noun = nouns.get(tuple(entry.rate_of for entry in entries), "samples")
     return Needed(math.ceil(float(f"{growth * today:.3g}")), today, noun)
 
 
@@ -175,8 +175,8 @@ def _default_band(report: Aggregates, metric: Row, beside: list[Row]) -> Band | 
     """Only primary statistics have one. `beside` holds the other metrics of the attribute."""
     entries = [report.glossary[name] for name in metric["statistics"] if name in report.glossary]
     measured, primary = (
-        {entry.measures for entry in entries},
-        {report.glossary[name].measures for name in report.primary},
+        {entry.rate_of for entry in entries},
+        {report.glossary[name].rate_of for name in report.primary},
     )
     if metric["comparison"] == "ratio" and entries[0].ideal == 1 and metric["statistics"][0] in report.primary:
         return Band(0.8, 1.25)
@@ -185,7 +185,7 @@ def _default_band(report: Aggregates, metric: Row, beside: list[Row]) -> Band | 
     if metric["comparison"] != "gap" or not measured <= primary & {MISSES, FALSE_ALARMS}:
         return None
     gaps = [each["statistics"][0] for each in beside if each["comparison"] == "gap" and len(each["statistics"]) == 1]
-    if len(entries) > 1 and measured <= {report.glossary[name].measures for name in gaps}:  # its parts are checked
+    if len(entries) > 1 and measured <= {report.glossary[name].rate_of for name in gaps}:  # its parts are checked
         return None
     if metric["higher_is_better"]:
         return Band(0.9, 1.0)
@@ -259,12 +259,12 @@ def _metric_in(report: Aggregates, metric: Row, check: Check) -> Check:
     place = check.attribute, check.class_name
     interval = report.find("metrics" if check.class_name is None else "class_checks", check.metric, place)
     facts = interval or metric
-    check = replace(check, value=report.summary(*place)[check.metric])
+    check = replace(check, value=report.metric_values(*place)[check.metric])
     if check.value is None:
         return replace(check, verdict="undefined", cause="no value")
     if metric["signed"] and len(metric["statistics"]) > 1 and (interval or check.class_name is None):
         check = replace(check, value=facts["size"], unsigned=True)
-    if not metric["of_sides"]:  # the privileged and everyone else take in every group
+    if not metric["splits_by_privilege"]:  # the privileged and everyone else take in every group
         check = _with_left_out(report, check, [ends["statistic"] for ends in metric["extremes"]])
     if facts["uninformative"]:
         of_decisions = any(report.glossary[name].reads_decisions for name in metric["statistics"])

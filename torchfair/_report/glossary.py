@@ -1,6 +1,6 @@
 """What a report saves about its statistics and metrics, so that its words, tables and pictures need no names."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,27 +8,11 @@ from torchfair._stats import comparison
 from torchfair._stats.comparison import Definition
 from torchfair._stats.quantiles import Median
 from torchfair._stats.statistic import Mean, Statistic
-from torchfair._tasks.classification.catalog import AUC, CLASSIFICATION, OBSERVED_EXPECTED, SELECTION_RATE
-from torchfair._tasks.classification.rates import FNR, FPR, NPV, PRECISION, TNR, TPR, Cells, Positives, Rate
 
-CASES = Positives.name
+CASES = "n_positive"
 """The column that counts a group's positive labels."""
-CONFUSION = Cells._fields
-MISSES, FALSE_ALARMS, SELECTION = "misses", "false alarms", "selection"
+CONFUSION = ("tn", "fp", "fn", "tp")
 
-_MEASURES: dict[Statistic, str] = {
-    TPR: MISSES,
-    FNR: MISSES,
-    TNR: FALSE_ALARMS,
-    FPR: FALSE_ALARMS,
-    SELECTION_RATE: SELECTION,
-}
-_OF_A_DIAGNOSTIC_STUDY = [each.name for each in (AUC, TPR, TNR, PRECISION, NPV)]
-_OF_ANY_CLASSIFIER = [each.name for each in CLASSIFICATION.by_group]
-_IF_NEGATIVE_IS_FAVOURABLE = {
-    SELECTION_RATE.name: "rate of favourable decisions",
-    OBSERVED_EXPECTED.name: "ratio of observed to expected unfavourable outcomes",
-}
 _COMPARED = {
     comparison.gap: "The highest group's {} minus the lowest group's. 0 is equal.",
     comparison.ratio: "The lowest group's {} over the highest group's. 1 is equal.",
@@ -67,9 +51,9 @@ class Entry:
     follows_prevalence: bool = False
     compares_pairs: bool = False
     reads_decisions: bool = False
-    measures: str | None = None  # of a classifier's decisions: MISSES, FALSE_ALARMS or SELECTION
+    rate_of: str | None = None
     mean_of: str | None = None  # the samples' column, if it is a plain mean
-    counted: Sequence[Sequence[str]] | None = None  # the columns that add up to a rate's numerator and denominator
+    counted: Sequence[Sequence[str]] | None = None
     method: str | None = None  # a topic of the methods paragraph
 
     def distance(self, value: float) -> float:
@@ -85,7 +69,7 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
     if is_count:
         return Entry(title, statistic.description, is_count=True, is_main=False)
     if metadata["options"].get("favorable_outcome") == 0:
-        title = _IF_NEGATIVE_IS_FAVOURABLE.get(statistic.name, title)
+        title = statistic.title_if_negative or title
     return Entry(
         title,
         statistic.description,
@@ -100,9 +84,9 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
         follows_prevalence=statistic.follows_prevalence,
         compares_pairs=statistic.compares_pairs,
         reads_decisions="decision" in statistic.columns,
-        measures=_MEASURES.get(statistic),
+        rate_of=statistic.rate_of,
         mean_of=statistic.column if isinstance(statistic, Mean) else None,
-        counted=_counted(statistic),
+        counted=statistic.counted,
         method=_method(statistic),
     )
 
@@ -115,30 +99,11 @@ def _unit(metadata: Mapping[str, Any]) -> str:
 
 
 def _method(statistic: Statistic) -> str | None:
-    if statistic == AUC:
-        return "auc"
     if isinstance(statistic, Median):
         return "median"
     if type(statistic).influence is Statistic.influence and not statistic.no_interval:
         return "resampling"
     return statistic.method
-
-
-def _counted(statistic: Statistic) -> list[list[str]] | None:
-    if not isinstance(statistic, Rate) or max(statistic.denominator) > 1:
-        return None
-    sums = statistic.numerator, statistic.denominator
-    return [[name for name, times in zip(Cells._fields, cells, strict=True) if times] for cells in sums]
-
-
-def main_names(entries: Mapping[str, Entry], primary: Collection[str], lacking: Collection[str]) -> list[str]:
-    """Of a classifier's many statistics, those of a diagnostic study, the primary and the user's own. Otherwise all."""
-    names = [name for name, each in entries.items() if not each.is_count]
-    if all(name in names for name in _OF_A_DIAGNOSTIC_STUDY):
-        names = [
-            name for name in names if name in (*_OF_A_DIAGNOSTIC_STUDY, *primary) or name not in _OF_ANY_CLASSIFIER
-        ]
-    return [name for name in names if name not in lacking] or names
 
 
 def of_metric(definition: Definition, signed: bool, options: Mapping[str, Any]) -> dict[str, Any]:

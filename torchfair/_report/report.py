@@ -7,25 +7,28 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
 
 from torchfair._errors import require_matplotlib
-from torchfair._report import files, formats, lesions, markdown, printed
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.calibration import why_no_calibration
-from torchfair._report.cases import case_table
+from torchfair._report.analysis import Analysis
 from torchfair._report.checks import Bands, cases_needed, checks, objections
 from torchfair._report.compare.side_by_side import two_side_by_side
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.html.page import listed_classes, page
-from torchfair._report.intervals import TABLES, Computed, Saved, contrast_table
-from torchfair._report.methods import Further, methods, named_references
-from torchfair._report.paper_table import paper_table
+from torchfair._report.intervals import TABLES, contrast_table
+from torchfair._report.paper import markdown
+from torchfair._report.paper.methods import Further, methods, named_references
+from torchfair._report.paper.table import paper_table
+from torchfair._report.saved import files, formats
 from torchfair._report.subgroups import RESAMPLES, SUBGROUP_COLUMNS, searched, subgroup_rows
-from torchfair._report.summary import summary
-from torchfair._stats.group_table import Level
+from torchfair._report.summary import printed
+from torchfair._report.summary.lines import summary
+from torchfair._stats.group_table import Level, Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.strata import adjusted_for
 from torchfair._stats.tables import contrast_rows
+from torchfair._tasks.classification.calibration_table import why_no_calibration
+from torchfair._tasks.segmentation.results import lesion_sizes
+from torchfair._tasks.segmentation.results.cases import case_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,9 +53,9 @@ class FairnessReport:
     `summary`, `by_group` and `contrasts` have the numbers, `require` is a gate, and `plot` and `to_html` show it.
     """
 
-    def __init__(self, data: Row, source: ReportBuilder | None, saved: Mapping[str, Row] | None = None) -> None:
-        self._data, self._source, self._saved = formats.normalised(data), source, saved or {}
-        self._computed: dict[IntervalOptions, Computed] = {}
+    def __init__(self, data: Row, analysis: Analysis | None, saved: Mapping[str, Row] | None = None) -> None:
+        self._data, self._analysis, self._saved = data, analysis, saved or {}
+        self._views: dict[IntervalOptions, Aggregates] = {}
 
     @property
     def task(self) -> str:
@@ -89,9 +92,7 @@ class FairnessReport:
         """
         if self.task != "segmentation":
             raise ValueError(f"Only a segmentation report lists its cases, and this is a {self.task} report.")
-        if self._source is None:
-            raise ValueError("cases needs the samples, and a saved report holds only aggregates.")
-        return case_table(self._source.cohort)
+        return case_table(self._samples("cases needs").cohort)
 
     def lesions_by_size(self, confidence: float | None = None) -> pd.DataFrame:
         """The share of true lesions that were found, indexed by (attribute, group, class, size).
@@ -99,10 +100,8 @@ class FairnessReport:
         Each lesion counts once, and the intervals treat a patient's lesions together. The option `lesion_sizes` sets
         the volumes between the rows. It needs a lesion measure, and the samples.
         """
-        if self._source is None:
-            raise ValueError("lesions_by_size needs the samples, and a saved report holds only aggregates.")
-        rows = lesions.lesion_rows(self._source.evaluation, IntervalOptions(**_given(confidence, None, None)))
-        return frame(rows, list(lesions.INDEX), lesions.COLUMNS)
+        rows = lesion_sizes.lesion_rows(self._samples("lesions_by_size needs").evaluation, _options(confidence))
+        return frame(rows, list(lesion_sizes.INDEX), lesion_sizes.COLUMNS)
 
     @property
     def overall(self) -> dict[str, float]:
@@ -120,21 +119,21 @@ class FairnessReport:
 
         It is not saved, so that any number of ranks writes the same JSON. A reloaded report gives None.
         """
-        if self._source is None:
+        if self._analysis is None:
             return None
-        return self._source.cohort.repeats
+        return self._analysis.cohort.repeats
 
     @property
     def possible_repeats(self) -> int | None:
         """How many rows were kept although they could be a sampler's repeats. Like `repeats`, it is not saved."""
-        if self._source is None:
+        if self._analysis is None:
             return None
-        return self._source.cohort.possible_repeats
+        return self._analysis.cohort.possible_repeats
 
     @property
     def metadata(self) -> dict[str, Any]:
         """How the input was read: the options, the kind of scores, the thresholds, the missing values."""
-        return formats.normalised(self._data["metadata"])
+        return formats.without_nan(self._data["metadata"])
 
     def explain(self, bands: Bands | None = None, confidence: float | None = None) -> str:
         """The summary, which has a line for all samples and one for each attribute, and then what it rests on.
@@ -276,7 +275,7 @@ class FairnessReport:
         """
         import pandas as pd
 
-        rows = subgroup_rows(self._source, statistic, depth, top, class_name, resamples, seed)
+        rows = subgroup_rows(self._analysis, statistic, depth, top, class_name, resamples, seed)
         return pd.DataFrame(rows, columns=list(SUBGROUP_COLUMNS)).astype(SUBGROUP_COLUMNS)
 
     def intervals(
@@ -308,9 +307,7 @@ class FairnessReport:
         With `num_labels` or `num_classes` on a classifier, the class comes before the statistic. So does each organ,
         with `by_class=True` or any `average` but "samples". Top-1 accuracy has the class "All".
         """
-        rows = [
-            row for row in self._rows("groups", _given(confidence, resamples, seed)) if row["attribute"] is not None
-        ]
+        rows = self._rows("groups", _given(confidence, resamples, seed))
         report, index = self._at(confidence, "groups"), ["attribute", "group", "statistic"]
         if report.classes and (by_class or not report.has_whole):
             index.insert(2, "class")
@@ -329,9 +326,9 @@ class FairnessReport:
         underestimated. A slope below 1 means that the probabilities are too extreme. The intercept is fitted with the
         slope held at 1. The slope leaves out probabilities of exactly 0 or 1, and `reason` counts any that were wrong.
         """
-        if self._source is not None and (reason := why_no_calibration(self._source)):
+        if self._analysis is not None and (reason := why_no_calibration(self._analysis.evaluation, self.task)):
             raise ValueError(f"calibration() needs a classifier's probabilities and labels, but {reason}.")
-        rows = self._rows("calibration", _given(confidence, None, None))
+        rows = self._rows("calibration", _given(confidence))
         of_class = ["class"] * bool(self._data["class_summary"])
         return frame(rows, ["attribute", "group", *of_class, "statistic"], _OF_GROUPS)
 
@@ -375,7 +372,7 @@ class FairnessReport:
         """
         further = Further({}, [], False)
         if any(argument is not None for argument in (reference, adjust_for, baseline)):
-            rows = self._contrasts("headline", reference, adjust_for, baseline, True, _given(confidence, None, None))
+            rows = self._contrasts("headline", reference, adjust_for, baseline, True, _given(confidence))
             asked = [row for row in rows if not isinstance(reference, Mapping) or row["attribute"] in reference]
             references = {} if reference is None else named_references(asked)
             further = Further(references, adjusted_for(self._samples().cohort, adjust_for), baseline is not None)
@@ -426,11 +423,11 @@ class FairnessReport:
         """
         case_mix, adjusted = [], []
         if adjust_for is not None:
-            source, options = self._samples(), IntervalOptions(**_given(confidence, None, None))
-            case_mix = adjusted_for(source.cohort, adjust_for)
-            rows = contrast_rows(source.evaluation, source.primary, options, level="headline", adjust_for=case_mix)
-            adjusted = formats.normalised(rows)
-        document = page(self._at(confidence), title, bands, case_mix, adjusted, searched(self._source, subgroups))
+            analysis, options = self._samples(), _options(confidence)
+            case_mix = adjusted_for(analysis.cohort, adjust_for)
+            rows = contrast_rows(analysis.evaluation, analysis.primary, options, level="headline", adjust_for=case_mix)
+            adjusted = formats.without_nan(rows)
+        document = page(self._at(confidence), title, bands, case_mix, adjusted, searched(self._analysis, subgroups))
         if path is not None:
             files.write_atomically(path, document)
         return document
@@ -449,12 +446,14 @@ class FairnessReport:
         if intervals not in (True, False, "shown", "all"):
             raise ValueError(f"intervals must be True, False, 'shown' or 'all', but it is {intervals!r}.")
         tables: Mapping[str, Row] = {}
-        if intervals and self._source is not None:
+        if intervals and self._analysis is not None:
             wanted: Mapping[str, Sequence[str] | None] = dict.fromkeys(TABLES)
-            cells = (len(self._data["by_group"]) + len(self._data["by_class"])) * len(self._source.contents.statistics)
+            cells = (len(self._data["by_group"]) + len(self._data["by_class"])) * len(
+                self._analysis.contents.statistics
+            )
             if intervals == "shown" or (intervals != "all" and cells > _MOST_SAVED_IN_FULL):
                 wanted = _shown(self._at(confidence))
-            tables = self._tables(IntervalOptions(**_given(confidence, None, None))).saved(wanted)
+            tables = self._at(confidence).to_save(wanted)
         elif intervals:
             self._at(confidence)  # refuses a confidence that was not saved
             tables = self._saved
@@ -494,23 +493,22 @@ class FairnessReport:
             return cls.from_dict(json.loads(path))
         return cls.from_dict(files.read_json(path))
 
-    def _samples(self) -> ReportBuilder:
-        if self._source is None:
+    def _samples(self, who_needs: str = "A reference, adjust_for, a baseline and within_groups=False need") -> Analysis:
+        if self._analysis is None:
             raise ValueError(
-                "A reference, adjust_for, a baseline and within_groups=False need the samples, and a saved report "
-                "holds only aggregates. Evaluate the predictions again."
+                f"{who_needs} the samples, and a saved report holds only aggregates. Evaluate the predictions again."
             )
-        return self._source
+        return self._analysis
 
-    def _tables(self, options: IntervalOptions) -> Computed:
-        if options not in self._computed:
-            self._computed[options] = Computed(self._samples(), options)
-        return self._computed[options]
+    def _view(self, options: IntervalOptions) -> Aggregates:
+        if options not in self._views:
+            self._views[options] = Aggregates(self._data, options, self._analysis, self._saved)
+        return self._views[options]
 
     def _rows(self, table: str, options: Row) -> list[Row]:
         """A whole table of intervals. `options` holds those that were given."""
-        if self._source is not None:
-            return self._tables(IntervalOptions(**options)).rows(table) or []
+        if self._analysis is not None:
+            return self._view(IntervalOptions(**options)).intervals(table) or []
         saved = self._saved.get(table)
         if (
             saved is None
@@ -522,15 +520,15 @@ class FairnessReport:
 
     def _at(self, confidence: float | None = None, table: str = "primary") -> Aggregates:
         """The report at one confidence. A reloaded one has its file's, where 0.2 gave each `table` its own."""
-        options = IntervalOptions(**_given(confidence, None, None))
-        if self._source is not None:
-            return Aggregates(self._data, self._tables(options), self._source)
+        options = _options(confidence)
+        if self._analysis is not None:
+            return self._view(options)
         saved = [each["confidence"] for each in filter(None, [self._saved.get(table), *self._saved.values()])]
         if confidence is None:
-            confidence = next(iter(saved), options.confidence)
-        elif confidence not in saved:
+            return self._view(_options(next(iter(saved), None)))
+        if confidence not in saved:
             raise ValueError(_NOT_SAVED)
-        return Aggregates(self._data, Saved(self._saved, confidence), None)
+        return self._view(options)
 
     def __repr__(self) -> str:
         return printed.full(self._at())
@@ -551,9 +549,18 @@ def _shown(report: Aggregates) -> dict[str, Sequence[str] | None]:
     checked = list(dict.fromkeys(check.metric for check in checks(report)))
     statistics = list(dict.fromkeys([*report.main, *report.primary]))
     of_checks = dict.fromkeys(["metrics", "class_checks", "joint_checks", "precision"], checked)
-    return {"primary": None, "groups": statistics, **of_checks, "calibration": listed_classes(report) or None}
+    return {
+        "primary": None,
+        **dict.fromkeys(["groups", "overall"], statistics),
+        **of_checks,
+        "calibration": listed_classes(report) or None,
+    }
 
 
-def _given(confidence: float | None, resamples: int | None, seed: int | None) -> Row:
+def _options(confidence: float | None) -> IntervalOptions:
+    return IntervalOptions(**_given(confidence))
+
+
+def _given(confidence: float | None, resamples: int | None = None, seed: int | None = None) -> Row:
     options = {"confidence": confidence, "resamples": resamples, "seed": seed}
     return {name: value for name, value in options.items() if value is not None}

@@ -9,13 +9,14 @@ from torchfair._data.groups.grouping import require_integer
 from torchfair._data.sums import group_sums
 from torchfair._data.values import plain
 from torchfair._errors import listed
-from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.contents import by_name
+from torchfair._report.analysis import Analysis
 from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.group_table import Row
 from torchfair._stats.rules import members
 from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._stats.search import Outcomes, search
 from torchfair._stats.statistic import Statistic, values_of
+from torchfair._tasks.contents import by_name
 
 SUBGROUP_COLUMNS: dict[str, Any] = {"rule": object, "conditions": object, "n": int}
 SUBGROUP_COLUMNS |= dict.fromkeys(["value", "reference_value", "difference", "adjusted_p"], float)
@@ -51,7 +52,7 @@ class _Terms(NamedTuple):
 
 
 def subgroup_rows(
-    source: ReportBuilder | None,
+    analysis: Analysis | None,
     given: Any,
     depth: int = 3,
     top: int = 3,
@@ -61,16 +62,18 @@ def subgroup_rows(
 ) -> list[Row]:
     depth, top = require_integer("depth", plain(depth), 1, 3), require_integer("top", plain(top), 1)
     resamples, seed = require_integer("resamples", plain(resamples), 0), require_integer("seed", plain(seed), 0)
-    source = _with_samples(source)
-    statistic = _statistic(source, given)
+    analysis = _with_samples(analysis)
+    statistic = _statistic(analysis, given)
     _require_searchable(statistic)
-    parts = _parts(source.cohort, statistic, class_name)
-    classes = [terms for samples in parts if (terms := _terms(source.evaluation, statistic, samples))]
+    parts = _parts(analysis.cohort, statistic, class_name)
+    classes = [terms for samples in parts if (terms := _terms(analysis.evaluation, statistic, samples))]
     if not classes:
-        reason = source.evaluation.unavailable(statistic, parts[0]) or statistic.why_undefined(parts[0])
+        reason = analysis.evaluation.unavailable(statistic, parts[0]) or statistic.why_undefined(parts[0])
         raise _UnsearchableError(f"The {statistic.name!r} of these samples is undefined: {reason}.")
     rows = []
-    for found in search(source.evaluation, _outcomes(source.cohort, statistic, classes), depth, top, resamples, seed):
+    for found in search(
+        analysis.evaluation, _outcomes(analysis.cohort, statistic, classes), depth, top, resamples, seed
+    ):
         inside = members(found.rule)
         value, reference_value = _inside_and_outside(classes, inside)
         held_out, held_out_reference = _inside_and_outside(classes, found.held_out)
@@ -87,18 +90,18 @@ def subgroup_rows(
     return rows
 
 
-def searched(source: ReportBuilder | None, asked: Any) -> list[Searched]:
+def searched(analysis: Analysis | None, asked: Any) -> list[Searched]:
     """For a page's argument `subgroups`."""
     if asked is None or asked is False:
         return []
-    source = _with_samples(source)
+    analysis = _with_samples(analysis)
     if asked is not True:
-        statistics = [_statistic(source, each) for each in (asked if isinstance(asked, list | tuple) else [asked])]
-        return [Searched(each.title or each.name, subgroup_rows(source, each)) for each in statistics]
+        statistics = [_statistic(analysis, each) for each in (asked if isinstance(asked, list | tuple) else [asked])]
+        return [Searched(each.title or each.name, subgroup_rows(analysis, each)) for each in statistics]
     found, refusals = [], []
-    for statistic in source.primary:
+    for statistic in analysis.primary:
         try:
-            found += searched(source, statistic)
+            found += searched(analysis, statistic)
         except _UnsearchableError as error:
             refusals.append(error)
     if not found:
@@ -106,18 +109,18 @@ def searched(source: ReportBuilder | None, asked: Any) -> list[Searched]:
     return found
 
 
-def _with_samples(source: ReportBuilder | None) -> ReportBuilder:
-    if source is None:
+def _with_samples(analysis: Analysis | None) -> Analysis:
+    if analysis is None:
         raise ValueError("The search for subgroups needs the samples, and a saved report holds only aggregates.")
-    if not source.cohort.attributes:
+    if not analysis.cohort.attributes:
         raise ValueError("The search for subgroups needs samples, and this report has none.")
-    return source
+    return analysis
 
 
-def _statistic(source: ReportBuilder, given: Any) -> Statistic:
-    assert source.cohort.batch is not None
-    catalog = source.task.catalog(source.cohort.batch.columns)
-    known = by_name(catalog, source.contents.statistics)
+def _statistic(analysis: Analysis, given: Any) -> Statistic:
+    assert analysis.cohort.batch is not None
+    catalog = analysis.task.catalog(analysis.cohort.batch.columns)
+    known = by_name(catalog, analysis.contents.statistics)
     statistic = known.get(given) if isinstance(given, str) else given
     if not isinstance(statistic, Statistic) or not {*statistic.columns} <= catalog.columns:
         raise ValueError(f"The search takes one statistic, and {given!r:.80} is not among {listed(known, 40)}.")

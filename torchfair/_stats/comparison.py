@@ -127,6 +127,10 @@ class Definition:
         """Those of the samples that it reads."""
         return {column for statistic in self.statistics for column in statistic.columns}
 
+    @cached_property
+    def per_class(self) -> bool:
+        return all(statistic.per_class for statistic in self.statistics)
+
     @property
     def needs_labels(self) -> bool:
         return any(statistic.needs_labels for statistic in self.statistics)
@@ -178,6 +182,8 @@ class Catalog:
     later_counts: Sequence[Statistic] = ()  # shown after them
     others: Sequence[Statistic] = ()  # that `Disparity` knows by name
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names of statistics
+    main: Sequence[Statistic] = ()  # those of `by_group` that a paper's table has; by default all
+    adapted: Callable[[Definition], Definition] = lambda metric: metric  # what a user's metric means here
 
     def without(self, *columns: str) -> "Catalog":
         """What is left for samples that lack these columns."""

@@ -134,7 +134,7 @@ class Evaluation:
 
     def whole_of(self, definition: Definition) -> Samples | None:
         """What the metric's headline is computed on; None where it is averaged over the classes."""
-        if all(statistic.per_class for statistic in definition.statistics):
+        if definition.per_class:
             return self.cohort.whole
         return self.cohort.everyone
 
@@ -273,7 +273,7 @@ def measure(definition: Definition, evaluation: Evaluation, quietly: bool = Fals
     attribute = next(iter(evaluation.cohort.attributes), None)
     result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
     classes = getattr(evaluation.settings, "separate_classes", None)
-    if attribute is None and classes and all(statistic.per_class for statistic in definition.statistics):
+    if attribute is None and classes and definition.per_class:
         result.value = np.full(len(classes), np.nan)
     if not quietly:
         messages = [undefined(f"{definition.name} is undefined: {result.reason}.")] if result.reason else []

@@ -40,13 +40,18 @@ def classes_of(evaluation: Evaluation, statistic: Statistic, level: Level) -> li
     return [Classes(each, names), Classes(parts, headline)]
 
 
-def group_rows(evaluation: Evaluation, statistics: Sequence[Statistic], options: IntervalOptions) -> list[Row]:
-    """Each group, in each class and in the headline, whose class is None. Then all samples, whose attribute is None.
+def group_rows(
+    evaluation: Evaluation,
+    statistics: Sequence[Statistic],
+    options: IntervalOptions,
+    attributes: Sequence[Attribute | None],
+) -> list[Row]:
+    """Each group, in each class and in the headline, whose class is None. The attribute None is all samples.
 
     The intervals have no correction for their number.
     """
     cohort, rows = evaluation.cohort, []
-    for attribute in [*cohort.attributes, None] if cohort.attributes else []:
+    for attribute in attributes:
         cells: dict[str | None, list[list[Row]]] = {name: [] for name in (*cohort.classes, None)}
         for statistic in statistics if attribute is None or attribute.groups else ():
             for classes in (

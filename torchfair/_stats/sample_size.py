@@ -52,7 +52,7 @@ def precision_rows(evaluation: Evaluation, definitions: Sequence[Definition], op
     for attribute in evaluation.cohort.attributes:
         for definition in (each for each in definitions if each.comparison in (gap, ratio)):
             classes: dict[Any, Any] = evaluation.cohort.classes
-            if not classes or not all(statistic.per_class for statistic in definition.statistics):
+            if not classes or not definition.per_class:
                 classes = {None: evaluation.whole_of(definition)}
             samples, between = tuple(classes.values()), what_is_compared(definition, attribute)[1]
             for index, name in enumerate(classes):

@@ -9,6 +9,8 @@ import numpy as np
 
 from torchfair._stats.samples import Grouped, Influence, Samples
 
+MISSES, FALSE_ALARMS, SELECTION = "misses", "false alarms", "selection"
+
 
 class Statistic(ABC):
     """A number for each group. Subclass it to give `Disparity` and reports a statistic of your own.
@@ -68,6 +70,9 @@ class Statistic(ABC):
     compares_pairs: bool = False
     per_class: bool = True
     method: str | None = None  # its topic in the methods paragraph
+    rate_of: str | None = None  # what it tells of a classifier's decisions: MISSES, FALSE_ALARMS or SELECTION
+    complement: "Statistic | None" = None  # 1 minus it
+    title_if_negative: str = ""  # with favorable_outcome=0
 
     @abstractmethod
     def value(self, grouped: Grouped) -> np.ndarray:
@@ -92,6 +97,11 @@ class Statistic(ABC):
     @property
     def ideal(self) -> float | None:
         return 0.0 if self.best_at_zero else None
+
+    @property
+    def counted(self) -> list[list[str]] | None:
+        """If it is one count over another: the columns of a report that add up to each."""
+        return None
 
     @property
     def needs_labels(self) -> bool:

@@ -36,7 +36,7 @@ def class_metric_rows(
 ) -> list[Row]:
     """`metric_rows` for each class, of the metrics that have a value for each."""
     classes, rows = evaluation.cohort.classes, []
-    definitions = [each for each in definitions if all(statistic.per_class for statistic in each.statistics)]
+    definitions = [each for each in definitions if each.per_class]
     for attribute in evaluation.cohort.attributes if classes else ():
         intervals = [class_intervals(evaluation, each, attribute, options, with_test) for each in definitions]
         rows += [

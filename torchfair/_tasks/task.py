@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, ClassVar
 
@@ -49,6 +49,14 @@ class Task(ABC):
     needs_probabilities: ClassVar[bool] = True  # scores that are none deserve a warning
     settings: Settings
     _latest: tuple[Any, tuple[str, ...], BatchInfo] = None, (), BatchInfo()
+
+    @classmethod
+    def for_report(
+        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
+    ) -> "Task":
+        """The task of a report with this choice of columns, which some tasks must know to keep what they need."""
+        make: Callable[..., Task] = cls
+        return make(options)
 
     @classmethod
     def positional(cls) -> tuple[str, ...]:

@@ -6,17 +6,19 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
 from torchfair._errors import listed, require_matplotlib
-from torchfair._report import files, formats, text
+from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import ReportBuilder
+from torchfair._report.analysis import Analysis
 from torchfair._report.compare import tables
 from torchfair._report.compare.models import Models
 from torchfair._report.compare.page import page
 from torchfair._report.compare.scatter import scatter
 from torchfair._report.compare.side_by_side import side_by_side
-from torchfair._report.compare.summary import Summary
+from torchfair._report.compare.summary import Explanation
 from torchfair._report.frames import frame
 from torchfair._report.report import FairnessReport
+from torchfair._report.saved import files
+from torchfair._report.values import report_values
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.shared_samples import ALL
 
@@ -65,7 +67,7 @@ def _with_samples(name: str, report: Any) -> Aggregates:
             f"{name!r} must be a report, from evaluate() or a metric's report(), but it is a {type(report).__name__}."
         )
     aggregates = report._at()
-    if aggregates.source is None:
+    if aggregates.analysis is None:
         raise ValueError(
             f"A paired test needs the samples, and {name!r} is a saved report, which holds only aggregates. Evaluate "
             "its predictions again, or use report.compare(other), which sets two reports side by side with no test."
@@ -93,9 +95,9 @@ class Comparison:
     def summary(self) -> pd.DataFrame:
         """Each fairness metric's `value`, `change` and `worst_group`, indexed by (model, attribute, metric)."""
         data = {}
-        for name, source in self._models.sources.items():
-            on_shared = ReportBuilder(self._models.shared[name].evaluation, source.contents, source.task)
-            data[name] = formats.normalised(on_shared.data())
+        for name, analysis in self._models.analyses.items():
+            on_shared = Analysis(self._models.shared[name].evaluation, analysis.contents, analysis.task)
+            data[name] = report_values(on_shared)
         return side_by_side(data)
 
     def explain(self, confidence: float | None = None) -> str:
@@ -103,7 +105,7 @@ class Comparison:
 
         A change is named only where a test of a primary statistic shows it, with one adjustment for all such tests.
         """
-        return str(Summary(self._models, _options(confidence)))
+        return str(Explanation(self._models, _options(confidence)))
 
     def contrasts(self, confidence: float | None = None) -> pd.DataFrame:
         """Each group's own change from the baseline, indexed by (model, attribute, group, statistic).
@@ -141,7 +143,7 @@ class Comparison:
         """
         import pandas as pd
 
-        from torchfair._report.latex import TextTable
+        from torchfair._report.paper.latex import TextTable
 
         options = _options(confidence)
         shown = tables.of_models(self._models, self._models.named(statistics), options)

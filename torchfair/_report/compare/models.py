@@ -8,17 +8,17 @@ import numpy as np
 
 from torchfair._errors import listed
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import ReportBuilder, Row
+from torchfair._report.analysis import Analysis
 from torchfair._report.glossary import Entry
 from torchfair._stats.changes import change_rows
 from torchfair._stats.contrast_table import add_adjusted_p
-from torchfair._stats.group_table import Level, classes_of, group_limits
+from torchfair._stats.group_table import Level, Row, classes_of, group_limits
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.shared_samples import ALL, SharedSamples, shared_samples
 from torchfair._stats.variance import estimated
 
 
-class Point(NamedTuple):
+class GroupValue(NamedTuple):
     """A group's value in one model. NaN where there is none."""
 
     group: str | None
@@ -27,14 +27,14 @@ class Point(NamedTuple):
     high: float
 
 
-_NONE = Point(None, math.nan, math.nan, math.nan)
+_NONE = GroupValue(None, math.nan, math.nan, math.nan)
 
 
 class Standing(NamedTuple):
     """One model in one statistic."""
 
-    overall: Point
-    worst: dict[str, Point]  # by attribute
+    overall: GroupValue
+    worst: dict[str, GroupValue]  # by attribute
     gap: dict[str, float]  # the highest group minus the lowest
 
 
@@ -45,14 +45,14 @@ class Models:
     def __init__(self, reports: Mapping[str, Aggregates]) -> None:
         self.reports = reports
         self.baseline, *self.others = reports
-        self.sources: dict[str, ReportBuilder] = {name: each.source for name, each in reports.items() if each.source}
+        self.analyses: dict[str, Analysis] = {name: each.analysis for name, each in reports.items() if each.analysis}
         self.shared: dict[str, SharedSamples] = shared_samples(
-            {name: source.evaluation for name, source in self.sources.items()}
+            {name: analysis.evaluation for name, analysis in self.analyses.items()}
         )
         first = reports[self.baseline]
         self.attributes, self.glossary, self.classes = first.attributes, first.glossary, first.classes
         common = set.intersection(*(set(report.titles) for report in reports.values()))
-        held = self.sources[self.baseline].contents.statistics
+        held = self.analyses[self.baseline].contents.statistics
         self.statistics = {each.name: each for each in held if each.name in common}
         if not self.statistics:
             raise ValueError(f"{listed(reports)} have no statistic in common. Make them with the same metrics.")
@@ -98,7 +98,7 @@ class Models:
                 question = shared.evaluation, statistic, classes, attribute, options
                 values, limits = estimated(*question).both.value[0], group_limits(*question)
                 figures = np.array([values, *limits])[..., index].T.tolist()
-            each = (Point(group, *of_group) for group, of_group in zip(attribute.groups, figures, strict=True))
+            each = (GroupValue(group, *of_group) for group, of_group in zip(attribute.groups, figures, strict=True))
             points.append([point for point in each if not math.isnan(point.value)])
         overall, *by_attribute = points
         worst, gap = {}, {}

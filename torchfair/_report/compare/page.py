@@ -6,8 +6,8 @@ from torchfair._report import text
 from torchfair._report.compare import tables
 from torchfair._report.compare.models import Models
 from torchfair._report.compare.scatter import Scatter, colour_of, scatter
-from torchfair._report.compare.summary import Summary
-from torchfair._report.html.axis import Axis
+from torchfair._report.compare.summary import Explanation
+from torchfair._report.html.axis import Scale
 from torchfair._report.html.page import environment
 from torchfair._stats.results import IntervalOptions
 
@@ -15,7 +15,7 @@ _MOST_CHARTS, _MOST_OPEN_MODELS = 12, 6
 
 
 def page(models: Models, options: IntervalOptions, title: str, whole_page: bool = True) -> str:
-    summary = Summary(models, options)
+    summary = Explanation(models, options)
     places = [(attribute, statistic) for attribute in models.attributes for statistic in models.primary]
     scatters = [scatter(models, *place, options) for place in places[:_MOST_CHARTS]]
     return (
@@ -37,7 +37,7 @@ def page(models: Models, options: IntervalOptions, title: str, whole_page: bool 
     )
 
 
-def _axes(shown: Scatter) -> tuple[Axis, Axis]:
+def _axes(shown: Scatter) -> tuple[Scale, Scale]:
     x = [number for marker in shown.markers for number in marker.overall[1:]]
     y = [number for marker in shown.markers for number in marker.worst[1:]]
-    return Axis.around(x), Axis.around(y)
+    return Scale.around(x), Scale.around(y)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from torchfair._report.compare.models import Models, Point, has_direction
+from torchfair._report.compare.models import GroupValue, Models, has_direction
 from torchfair._report.compare.tables import heading
 from torchfair._report.plots.panels import COLOURS
 from torchfair._stats.results import IntervalOptions
@@ -11,8 +11,8 @@ from torchfair._stats.results import IntervalOptions
 
 class Marker(NamedTuple):
     number: int  # the model's, from 1
-    overall: Point
-    worst: Point
+    overall: GroupValue
+    worst: GroupValue
 
 
 class Scatter(NamedTuple):

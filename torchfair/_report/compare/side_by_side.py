@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from torchfair._report.build import Row
 from torchfair._report.frames import frame, nan_for_none
+from torchfair._stats.group_table import Row
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple, final
 
 from torchfair._report import text
-from torchfair._report.build import Row
 from torchfair._report.compare.models import Models, has_direction, is_everyone, merit
+from torchfair._stats.group_table import Row
 from torchfair._stats.results import IntervalOptions
 
 _MOST_GAPS, _MOST_PLACES = 3, 3
@@ -41,7 +41,7 @@ class Gap(NamedTuple):
 
 
 @final
-class Summary:
+class Explanation:
     def __init__(self, models: Models, options: IntervalOptions) -> None:
         self._models, self._options, self._glossary = models, options, models.glossary
         self._error = 1 - options.confidence

@@ -2,11 +2,12 @@
 
 import math
 
-from torchfair._report import paper_table, text
-from torchfair._report.build import Row
-from torchfair._report.compare.models import Models, Point, Standing, has_direction, is_everyone
-from torchfair._report.compare.summary import Summary
+from torchfair._report import text
+from torchfair._report.compare.models import GroupValue, Models, Standing, has_direction, is_everyone
+from torchfair._report.compare.summary import Explanation
 from torchfair._report.html.tables import Cell, Table
+from torchfair._report.paper import table as paper_table
+from torchfair._stats.group_table import Row
 from torchfair._stats.results import IntervalOptions
 
 _MOST_GROUPS = 24  # of an attribute
@@ -20,7 +21,7 @@ def _decimals(models: Models, statistic: str) -> int:
     return text.decimals_for(row[statistic] for row in models.reports[models.baseline].data["by_group"])
 
 
-def _estimate(point: Point, decimals: int) -> Cell:
+def _estimate(point: GroupValue, decimals: int) -> Cell:
     if math.isnan(point.low):
         return Cell(text.number(point.value, decimals))
     return Cell(text.number(point.value, decimals), [text.interval(point.low, point.high, decimals)])
@@ -31,7 +32,7 @@ def _signed(change: float, decimals: int) -> str:
 
 
 def _change(row: Row, decimals: int) -> Cell:
-    cell = _estimate(Point(None, row["difference"], row["low"], row["high"]), decimals)
+    cell = _estimate(GroupValue(None, row["difference"], row["low"], row["high"]), decimals)
     return cell._replace(text=_signed(row["difference"], decimals))
 
 
@@ -58,7 +59,7 @@ def of_models(models: Models, statistics: list[str], options: IntervalOptions) -
     return Table(list(map(Cell, headings)), blocks)
 
 
-def of_changes(models: Models, summary: Summary, model: str) -> Table:
+def of_changes(models: Models, summary: Explanation, model: str) -> Table:
     """Each group's change in the primary statistics. A single class is shown only where it has a finding."""
     by_line: dict[tuple[str | None, str, str | None], dict[str, Row]] = {}
     for row in summary.rows[model]:

@@ -11,13 +11,13 @@ _ROOM_FOR_A_LABEL = 4  # characters
 
 @final
 @dataclass(frozen=True)
-class Axis:
+class Scale:
     low: float
     high: float
     is_log: bool = False
 
     @classmethod
-    def around(cls, numbers: Iterable[float | None], is_log: bool = False) -> "Axis":
+    def around(cls, numbers: Iterable[float | None], is_log: bool = False) -> "Scale":
         known = [number for number in numbers if number is not None and math.isfinite(number)] or [1]
         low, high = min(known), max(known)
         if math.isclose(low, high):

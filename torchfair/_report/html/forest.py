@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.html.axis import Axis
+from torchfair._report.html.axis import Scale
 from torchfair._report.html.selection import Selection
-from torchfair._report.paper_table import heading
+from torchfair._report.paper.table import heading
 from torchfair._report.plots.panels import Point, values
 
 _MOST_COLUMNS = 4
@@ -18,7 +18,7 @@ _USUAL_INTERVALS = 2  # how many of them an axis reaches beyond the values
 class Column(NamedTuple):
     title: str
     hint: str  # which way is better
-    axis: Axis
+    axis: Scale
     pooled: float | None
     decimals: int
     digits: int  # of its longest number
@@ -67,12 +67,12 @@ def _column(report: Aggregates, statistic: str, points: Sequence[Point]) -> Colu
     return Column(heading(report, statistic), hint, _axis(points), points[0].value, decimals, digits)
 
 
-def _axis(points: Sequence[Point]) -> Axis:
+def _axis(points: Sequence[Point]) -> Scale:
     """It holds every value. A tiny group's interval may run off it, or the others' would be too short to see."""
     known = [point.value for point in points if point.value is not None]
     limits = [(point.low, point.high) for point in points if point.low is not None and point.high is not None]
     if not known or not limits:
-        return Axis.around(known)
+        return Scale.around(known)
     lows, highs = zip(*limits, strict=True)
     reach = _USUAL_INTERVALS * median(high - low for low, high in limits)
-    return Axis.around([*known, max(min(lows), min(known) - reach), min(max(highs), max(known) + reach)])
+    return Scale.around([*known, max(min(lows), min(known) - reach), min(max(highs), max(known) + reach)])

@@ -7,19 +7,20 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from torchfair._report import summary, text
+from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.checks import Bands, checks, tally
-from torchfair._report.findings import findings
+from torchfair._report.checks import Bands, checks, verdict_counts
 from torchfair._report.html import tables
-from torchfair._report.html.axis import Axis
+from torchfair._report.html.axis import Scale
 from torchfair._report.html.forest import forests
 from torchfair._report.html.selection import Selection
-from torchfair._report.methods import Further, methods
-from torchfair._report.paper_table import usual_statistics
+from torchfair._report.paper.methods import Further, methods
+from torchfair._report.paper.table import usual_statistics
 from torchfair._report.plots import panels
 from torchfair._report.subgroups import Searched
+from torchfair._report.summary.findings import findings
+from torchfair._report.summary.lines import reading, sentence, summary
+from torchfair._stats.group_table import Row
 
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
@@ -55,7 +56,7 @@ def page(
     whole_page: bool = True,
 ) -> str:
     """`adjusted` are the contrasts with the case mix `adjust_for`. Without `whole_page`, it is for a notebook."""
-    opening = summary.summary(report)
+    opening = summary(report)
     attributes = [line.attribute for line in opening.lines]
     plotted = Selection(report, attributes, _MOST_GROUPS_PLOTTED, _MOST_CLASSES_PLOTTED)
     listed = Selection(report, report.attributes, _MOST_GROUPS_LISTED, _MOST_CLASSES_LISTED)
@@ -77,9 +78,9 @@ def page(
             level=text.percent(report.confidence),
             class_nouns=text.class_noun(report.options),
             summary=opening,
-            reading=summary.reading(report),
+            reading=reading(report),
             messages=[message for message in report.messages if message.code != "reading"],
-            findings=[summary.sentence(report, finding) for finding in findings(report)],
+            findings=[sentence(report, finding) for finding in findings(report)],
             plotted=plotted,
             listed=listed,
             forests=forests(report, plotted) if report.attributes else [],
@@ -91,7 +92,7 @@ def page(
             charts=[(chart, *_axes(chart)) for chart in _charts(report, next(iter(plotted.ranked_classes), None))],
             colours=panels.COLOURS,
             checks=tables.of_checks(verdicts),
-            tally=tally(verdicts),
+            verdict_counts=verdict_counts(verdicts),
             metrics=tables.of_metrics(report),
             methods=methods(report, Further({}, adjust_for, False), bool(calibration), bool(subgroups)),
             definitions=_definitions(report, [*plotted.statistics, *usual_statistics(report), *report.other_counts]),
@@ -102,8 +103,8 @@ def page(
 def _calibration(report: Aggregates, classes: list[str]) -> list[Row]:
     """Fitting it for every class would be most of the wait for a page of many."""
     if not classes:
-        return report.table("calibration") or []
-    return [row for name in classes for row in report.table("calibration", name) or []]
+        return report.intervals("calibration") or []
+    return [row for name in classes for row in report.intervals("calibration", name) or []]
 
 
 def listed_classes(report: Aggregates) -> list[str]:
@@ -113,7 +114,7 @@ def listed_classes(report: Aggregates) -> list[str]:
 
 def _charts(report: Aggregates, class_name: str | None) -> list[panels.Chart]:
     """The task's own plots, for each attribute that has few enough groups."""
-    if report.source is None or not report.attributes:
+    if report.analysis is None or not report.attributes:
         return []
     samples = panels.samples_of(report, class_name)
     plots = [plot for plot in panels.task_plots(report).values() if plot.on_page and not plot.why_unavailable(samples)]
@@ -126,11 +127,11 @@ def _charts(report: Aggregates, class_name: str | None) -> list[panels.Chart]:
     return [chart for chart in charts if any(chart.curves)]
 
 
-def _axes(chart: panels.Chart) -> tuple[Axis, Axis]:
+def _axes(chart: panels.Chart) -> tuple[Scale, Scale]:
     curves = [curve for curve in chart.curves if curve is not None]
     x = chart.plot.x_range or [number for curve in curves for number in curve.x]
     y = chart.plot.y_range or [number for curve in curves for number in curve.y]
-    return Axis.around(x, chart.plot.log_x), Axis.around(y)
+    return Scale.around(x, chart.plot.log_x), Scale.around(y)
 
 
 def _definitions(report: Aggregates, columns: Sequence[str]) -> dict[str, str]:

@@ -3,8 +3,8 @@
 from typing import final
 
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.findings import findings
 from torchfair._report.plots.panels import values, widest_first
+from torchfair._report.summary.findings import findings
 
 
 @final

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from torchfair._report import paper_table, text
+from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
 from torchfair._report.checks import Check
 from torchfair._report.html.selection import Selection
+from torchfair._report.paper import table as paper_table
 from torchfair._report.subgroups import Searched
+from torchfair._stats.group_table import Row
 
 _WORSE, _BETTER = "230 120 40", "70 150 215"  # red, green and blue
 _FULL_COLOUR = 0.25  # the least relative difference that may have it

@@ -14,10 +14,10 @@ from torchfair._report.plots.fonts import fitted, width
 from torchfair._report.plots.panels import (
     Panel,
     Point,
+    analysis_of,
     attribute_of,
     measured_points,
     samples_of,
-    source_of,
     statistic_of,
     values,
 )
@@ -37,11 +37,11 @@ def crossed(report: Aggregates, pair: Sequence[str], class_name: str | None, nam
         down, across = ([row["group"] for row in report.rows(attribute)] for attribute in pair)
         turned = {joined([second, first]): joined([first, second]) for first in down for second in across}
         return replace(panel, points=[point._replace(group=turned[point.group]) for point in panel.points])
-    source, statistic = source_of(report), statistic_of(report, name)
+    analysis, statistic = analysis_of(report), statistic_of(report, name)
     # The report's own evaluation would keep the codes of every cross that was ever plotted.
-    evaluation = Evaluation(source.cohort, source.evaluation.settings)
+    evaluation = Evaluation(analysis.cohort, analysis.evaluation.settings)
     cross = intersection([attribute_of(report, attribute) for attribute in pair])
-    samples = samples_of(report, class_name) if statistic.per_class else source.cohort.parts_of(False)[0]
+    samples = samples_of(report, class_name) if statistic.per_class else analysis.cohort.parts_of(False)[0]
     points = measured_points(evaluation, statistic, samples, cross)
     if (sums := report.glossary[name].counted) and not report.design["weighted"]:
         grouped = evaluation.grouped(samples, cross)

@@ -6,12 +6,12 @@ from typing import final
 
 from torchfair._data.groups.grouping import require_integer
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.findings import findings
 from torchfair._report.plots import panels, rows
 from torchfair._report.plots.figures import Plot, Sheet
 from torchfair._report.plots.heatmap import crossed, draw_heatmap
 from torchfair._report.plots.lines import draw_curves
 from torchfair._report.plots.panels import COLOURS, Panel, chosen
+from torchfair._report.summary.findings import findings
 from torchfair._tasks.curves import CurvePlot
 
 _MOST_ROWS, _MOST_CELLS_ON_A_SIDE, _MOST_CLASSES = 40, 15, 12

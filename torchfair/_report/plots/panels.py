@@ -9,10 +9,11 @@ import numpy as np
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import ReportBuilder, Row
-from torchfair._report.findings import is_finding, primary_rows
+from torchfair._report.analysis import Analysis
+from torchfair._report.summary.findings import is_finding, primary_rows
 from torchfair._report.text import capitalised, number, quoted
 from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.group_table import Row
 from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import PLOTS
@@ -129,16 +130,16 @@ def values(report: Aggregates, attribute: str, class_name: str | None, statistic
         )
         for position, row in enumerate(report.rows(attribute, class_name))
     ]
-    pooled = report.pooled(class_name) or report.summary(attribute, class_name)
+    pooled = report.pooled(class_name) or report.metric_values(attribute, class_name)
     return Panel(attribute, class_name, report.titles[statistic], points, pooled.get(statistic))
 
 
 def differences(report: Aggregates, attribute: str, class_name: str | None, statistic: str) -> Panel:
     """Each group's value minus its reference's."""
     tested_as = class_name if len(report.classes) > 1 else None
-    if statistic in report.primary and report.table("primary") is not None:
+    if statistic in report.primary and report.intervals("primary") is not None:
         rows = primary_rows(report, attribute, tested_as)
-    elif (table := report.table("contrasts" if tested_as is None else "class_contrasts")) is not None:
+    elif (table := report.intervals("contrasts" if tested_as is None else "class_contrasts")) is not None:
         rows = [row for row in table if (row["attribute"], row.get("class")) == (attribute, tested_as)]
     else:
         raise ValueError("This report was saved without its contrasts. Evaluate the predictions again.")
@@ -164,33 +165,33 @@ def task_plots(report: Aggregates) -> Mapping[str, CurvePlot]:
     return PLOTS.get(report.data["task"], {})
 
 
-def source_of(report: Aggregates) -> ReportBuilder:
-    if report.source is None:
+def analysis_of(report: Aggregates) -> Analysis:
+    if report.analysis is None:
         raise ValueError(
             "This plot needs the samples, and a saved report holds only aggregates. Plot it before to_json(). "
             "A saved report has 'groups' and 'contrasts', and 'heatmap' if it was made with intersectional=True."
         )
-    return report.source
+    return report.analysis
 
 
 def samples_of(report: Aggregates, class_name: str | None) -> Samples:
-    cohort = source_of(report).cohort
+    cohort = analysis_of(report).cohort
     if class_name is not None:
         return cohort.classes[class_name]
     return cohort.parts[0]
 
 
 def attribute_of(report: Aggregates, name: str) -> Attribute:
-    return source_of(report).cohort.attributes[report.attributes.index(name)]
+    return analysis_of(report).cohort.attributes[report.attributes.index(name)]
 
 
 def statistic_of(report: Aggregates, name: str) -> Statistic:
-    return next(statistic for statistic in source_of(report).contents.statistics if statistic.name == name)
+    return next(statistic for statistic in analysis_of(report).contents.statistics if statistic.name == name)
 
 
 def grouped_of(report: Aggregates, panel: Panel) -> Grouped:
     samples, attribute = samples_of(report, panel.class_name), attribute_of(report, panel.attribute)
-    return source_of(report).evaluation.grouped(samples, attribute)
+    return analysis_of(report).evaluation.grouped(samples, attribute)
 
 
 def measured_points(
@@ -210,7 +211,7 @@ def measured_points(
 def measured(report: Aggregates, attribute: str, class_name: str | None, statistic: Statistic) -> Panel:
     """From the samples, for a statistic that need not be among the report's columns."""
     samples, groups = samples_of(report, class_name), attribute_of(report, attribute)
-    points = measured_points(source_of(report).evaluation, statistic, samples, groups)
+    points = measured_points(analysis_of(report).evaluation, statistic, samples, groups)
     return Panel(attribute, class_name, statistic.title, points)
 
 

@@ -50,6 +50,7 @@ class BrierScore(OfProbabilities):
 class ObservedOverExpected(OfProbabilities):
     name = "observed_expected"
     title = "ratio of observed to expected cases"
+    title_if_negative = "ratio of observed to expected unfavourable outcomes"
     short_title = "observed/expected"
     when_lower = "its risk overestimated"
     when_higher = "its risk underestimated"

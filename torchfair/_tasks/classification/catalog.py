@@ -82,6 +82,7 @@ CLASSIFICATION = Catalog(
     counts=[rates.Positives(), *rates.CONFUSION_COUNTS],
     by_group=[AUC, ACCURACY, BCE, ECE, TPR, FPR, TNR, SELECTION_RATE, F1, PRECISION, NPV, OBSERVED_EXPECTED],
     primary=[TPR, TNR, AUC, OBSERVED_EXPECTED],
+    main=[AUC, TPR, TNR, PRECISION, NPV],
     others=[
         discrimination.AveragePrecision(),
         calibration.BrierScore(),
@@ -123,4 +124,6 @@ MULTICLASS = replace(
     by_group=of_several_classes([AUC, ACCURACY, BALANCED_ACCURACY, *CLASSIFICATION.by_group[2:]]),
     primary=of_several_classes([ACCURACY, TPR, AUC]),
     others=[statistic for statistic in CLASSIFICATION.others if statistic != BALANCED_ACCURACY],
+    main=of_several_classes([*CLASSIFICATION.main, BALANCED_ACCURACY]),
+    adapted=_for_several_classes,
 )

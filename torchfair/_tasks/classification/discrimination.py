@@ -59,6 +59,7 @@ class AUC(OfRanks):
     description = "The chance that a case scores above a non-case. 1 is perfect and 0.5 is guessing."
     discrete = True
     undefined_when = "one label only"
+    method = "auc"
 
     def value(self, grouped: Grouped) -> np.ndarray:
         return grouped.derived(_auc)

@@ -1,13 +1,14 @@
 """The statistics of decisions, which only need the confusion counts."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, final
 
 import numpy as np
 
 from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped, Influence, Samples
-from torchfair._stats.statistic import Statistic
+from torchfair._stats.statistic import FALSE_ALARMS, MISSES, SELECTION, Statistic
 from torchfair._tasks.classification.predictions import BinaryPredictions, positive_share, predictions_of
 
 
@@ -75,8 +76,16 @@ class Rate(OfConfusion):
     undefined_when: str = "no weight"
     biased_below: int = 0
     follows_prevalence: bool = False
+    rate_of: str | None = None
+    complement: Statistic | None = None
     range = (0.0, 1.0)
     discrete = True
+
+    @property
+    def counted(self) -> list[list[str]] | None:
+        if max(self.denominator) > 1:
+            return None
+        return [list(compress(Cells._fields, cells)) for cells in (self.numerator, self.denominator)]
 
     def value(self, grouped: Grouped) -> np.ndarray:
         return _total(grouped, self.numerator) / _total(grouped, self.denominator)
@@ -131,6 +140,7 @@ TPR = Rate(
     numerator=Cells(tp=1),
     denominator=_POSITIVES,
     undefined_when="no positive labels",
+    rate_of=MISSES,
 )
 FNR = Rate(
     name="fnr",
@@ -140,6 +150,17 @@ FNR = Rate(
     denominator=_POSITIVES,
     higher_is_better=False,
     undefined_when="no positive labels",
+    rate_of=MISSES,
+    complement=TPR,
+)
+TNR = Rate(
+    name="tnr",
+    title="specificity",
+    description="The share of non-cases that get a negative decision: 1 minus the false positive rate.",
+    numerator=Cells(tn=1),
+    denominator=_NEGATIVES,
+    undefined_when="no negative labels",
+    rate_of=FALSE_ALARMS,
 )
 FPR = Rate(
     name="fpr",
@@ -149,14 +170,8 @@ FPR = Rate(
     denominator=_NEGATIVES,
     higher_is_better=False,
     undefined_when="no negative labels",
-)
-TNR = Rate(
-    name="tnr",
-    title="specificity",
-    description="The share of non-cases that get a negative decision: 1 minus the false positive rate.",
-    numerator=Cells(tn=1),
-    denominator=_NEGATIVES,
-    undefined_when="no negative labels",
+    rate_of=FALSE_ALARMS,
+    complement=TNR,
 )
 PRECISION = Rate(
     name="precision",
@@ -268,6 +283,8 @@ class TheilIndex(OfConfusion):
 class SelectionRate(Statistic):
     name = "selection_rate"
     title = "rate of positive decisions"
+    title_if_negative = "rate of favourable decisions"
+    rate_of = SELECTION
     description = "The share of samples that get this decision, whatever their label: the selection rate."
     columns = ("decision",)
     higher_is_better = True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import fields
 from typing import Any, final
 
@@ -30,6 +31,7 @@ from torchfair._tasks.classification.frames import implied_options, paired_by_na
 from torchfair._tasks.classification.grids import Counting
 from torchfair._tasks.classification.group_thresholds import decide_by_group
 from torchfair._tasks.classification.inputs import add_scores
+from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.migration import with_its_reading
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions, GroupRules
@@ -37,6 +39,7 @@ from torchfair._tasks.classification.problems import checked, read_problems, rea
 from torchfair._tasks.classification.rates import OfConfusion, SelectionRate
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
 from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
+from torchfair._tasks.contents import Contents
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _MANY_TIES, _FEWEST_TIES = 0.01, 5
@@ -59,6 +62,8 @@ class Classification(Task):
         """The default threshold has the best F1 if a statistic uses labels, or a report has them, and is else 0.5."""
         self.settings = settings = ClassificationSettings.of(options)
         self._statistics, self._for_report = tuple(statistics), for_report
+        self._asks_for_labels = needs_target
+        self._kept: KeptThresholds | None = None
         uses_labels = any(statistic.needs_labels for statistic in self._statistics)
         self._labels_choose_threshold = not settings.has_threshold and (for_report or uses_labels)
         rules_need_target = any(rule.needs_labels for rule in settings.rules) or settings.regression_split == "mean"
@@ -70,14 +75,29 @@ class Classification(Task):
             self._counting = Counting(settings, self._labels_choose_threshold)
         self._by_flags: dict[frozenset[str], Classification] = {}
 
+    @classmethod
+    def for_report(
+        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
+    ) -> Task:
+        contents = Contents.of(CLASSIFICATION, metrics, primary, {})
+        needs_target = any(statistic.needs_labels for statistic in contents.asked_for)
+        return cls(options, contents.statistics, needs_target, for_report=True)
+
+    def with_thresholds(self, kept: KeptThresholds) -> "Classification":
+        """A copy that makes its decisions with thresholds from other data."""
+        task = self._with_options(kept.as_options()) if self.settings.score_bins else copy(self)
+        task._kept = kept
+        return task
+
+    def _with_options(self, changed: Mapping[str, Any]) -> "Classification":
+        options = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
+        return Classification({**options, **changed}, self._statistics, self._asks_for_labels, self._for_report)
+
     def _named(self, flags: frozenset[str]) -> "Classification":
         """This task, with the options that the column names of batches with these flags imply."""
         if flags not in self._by_flags:
-            implied, task = implied_options(flags), self
-            if implied:
-                options = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
-                task = Classification(options | implied, self._statistics, self._needs_target, self._for_report)
-            self._by_flags[flags] = task
+            implied = implied_options(flags)
+            self._by_flags[flags] = self._with_options(implied) if implied else self
         return self._by_flags[flags]
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
@@ -120,7 +140,10 @@ class Classification(Task):
         return shape
 
     def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
-        return Task.evaluate(self._named(batch.info.flags), batch, crossings)
+        evaluation = Task.evaluate(self._named(batch.info.flags), batch, crossings)
+        if self._kept is not None:
+            self._kept.impose(evaluation.cohort)
+        return evaluation
 
     def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
         batch = checked(batch, self.settings, cohort)

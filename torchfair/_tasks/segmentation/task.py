@@ -14,7 +14,8 @@ from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.segmentation.catalog import FAILED, catalog_of
+from torchfair._tasks.contents import Contents
+from torchfair._tasks.segmentation.catalog import FAILED, SEGMENTATION, catalog_of
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import GIVEN, LESIONS, MEASURED, OVERLAP, RANGES, ROLES, VOXELS
 from torchfair._tasks.segmentation.files.cases import paired_by_name
@@ -57,6 +58,14 @@ class Segmentation(Task):
         self._asked = sorted({*asked, *columns})
         if FAILED in columns and settings.failure_below is None:
             raise ValueError("The failure rate needs failure_below: the Dice under which a case fails, such as 0.5.")
+
+    @classmethod
+    def for_report(
+        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
+    ) -> Task:
+        """What the chosen columns need is measured, whether or not `measures` names it."""
+        contents = Contents.of(SEGMENTATION, metrics, primary, SegmentationSettings.of(options).chosen())
+        return cls(options, {column for statistic in contents.asked_for for column in statistic.columns})
 
     @property
     def signature(self) -> dict[str, Any]:

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from torchfair._errors import Message
 from torchfair._report import glossary
-from torchfair._report.build import SCHEMA_VERSION, Row
 from torchfair._report.glossary import Entry
+from torchfair._stats.group_table import Row
 from torchfair._tasks.catalog import COUNTS, DEFINITIONS, STATISTICS
 from torchfair._tasks.classification.readings import NOTES
 
 _RENAMED_TABLES = {"family": "primary", "classes": "class_metrics"}
 _CLASSIFIER_PRIMARY = ("tpr", "tnr", "auc", "observed_expected")
+_CLASSIFIER_MAIN = ("auc", "tpr", "tnr", "precision", "npv")
+_CLASSIFIER_MINOR = ("accuracy", "bce", "ece", "fpr", "selection_rate", "f1", "observed_expected")
 
 
 def from_version_1(old: Row, tables: dict[str, Row]) -> tuple[Row, dict[str, Row]]:
@@ -21,7 +23,7 @@ def from_version_1(old: Row, tables: dict[str, Row]) -> tuple[Row, dict[str, Row
     design |= {"unscored": [], "conventions": [], "primary_is_chosen": False} | old.get("design", {})
     first_note = design.pop("first_note", len(old["warnings"]))
     values: Row = old | {
-        "schema_version": SCHEMA_VERSION,
+        "schema_version": 2,
         "primary": primary,
         "glossary": {name: vars(entry) for name, entry in entries.items()},
         "design": design,
@@ -50,7 +52,10 @@ def _glossary(old: Row) -> dict[str, Entry]:
             entries[name] = Entry(**kept, ideal=0.0 if own.get("best_at_zero") else None)
         else:
             entries[name] = glossary.entry(known, name in COUNTS, old["metadata"])
-    main = glossary.main_names(entries, [], _without_meaning(old))
+    main = [name for name, entry in entries.items() if not entry.is_count]
+    if {*_CLASSIFIER_MAIN} <= {*main}:
+        main = [name for name in main if name not in _CLASSIFIER_MINOR]
+    main = [name for name in main if name not in _without_meaning(old)] or main
     return {name: replace(entry, is_main=name in main) for name, entry in entries.items()}
 
 
@@ -94,7 +99,7 @@ def _metric(old: Row, entries: dict[str, Entry], options: Row) -> Row:
     row = {"description": None, "statistics": [ends["statistic"] for ends in old["extremes"]], "comparison": None}
     if definition is not None and definition.title == old["title"]:
         row = glossary.of_metric(definition, old["signed"], options)
-    row |= {key: value for key, value in old.items() if key != "is_brief"} | {"of_sides": old["signed"]}
+    row |= {key: value for key, value in old.items() if key != "is_brief"} | {"splits_by_privilege": old["signed"]}
     return row | glossary.behind(old["extremes"], entries)
 
 
@@ -120,7 +125,8 @@ def _tables(old: dict[str, Row], metrics: list[Row]) -> dict[str, Row]:
         rows = [{"class": None} | row for row in groups["rows"]]
         if further and further["confidence"] == groups["confidence"]:
             rows += further["rows"]
-        tables["groups"] = groups | {"rows": rows}
+        tables["groups"] = groups | {"rows": [row for row in rows if row["attribute"] is not None]}
+        tables["overall"] = groups | {"rows": [row for row in rows if row["attribute"] is None]}
     if of_metrics := tables.get("metrics"):
         facts = {(row["attribute"], row["metric"]): row for row in metrics}
         rows = [

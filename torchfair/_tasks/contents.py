@@ -6,11 +6,7 @@ from typing import Any, final
 
 from torchfair._errors import listed
 from torchfair._stats.comparison import Catalog, Definition, disparity
-from torchfair._stats.statistic import Mean, Statistic
-from torchfair._tasks.classification.catalog import SELECTION_RATE, under_options
-from torchfair._tasks.classification.rates import FNR, FPR, TNR, TPR
-
-_COMPLEMENTS: dict[Statistic, Statistic] = {TPR: FNR, TNR: FPR}
+from torchfair._stats.statistic import SELECTION, Mean, Statistic
 
 
 @final
@@ -21,6 +17,7 @@ class Contents:
     metrics: list[Definition]  # the fairness metrics among them
     statistics: list[Statistic]  # the columns for each group that are compared
     primary: list[Statistic]  # those of them that findings and default checks rest on
+    main: list[Statistic]  # those of them that a paper's table has
     counts: list[Statistic]  # those that are only shown, and add up over classes
     columns: list[Statistic]  # statistics and counts, in the order that they are shown
     metrics_are_chosen: bool
@@ -53,7 +50,24 @@ class Contents:
             raise ValueError("Two different statistics share a name. Give each Disparity its own name=.")
         of_fairness = [definition for definition in definitions if definition not in catalog.context]
         counts, are_chosen = [*before, *catalog.later_counts], (metrics is not None, primary is not None)
-        return cls(catalog.task, definitions, of_fairness, statistics, tested, counts, columns, *are_chosen)
+        main = main_statistics(catalog, statistics, tested)
+        return cls(catalog.task, definitions, of_fairness, statistics, tested, main, counts, columns, *are_chosen)
+
+    @property
+    def asked_for(self) -> list[Statistic]:
+        """The statistics that the user named."""
+        if self.metrics_are_chosen:
+            return self.statistics
+        if self.primary_is_chosen:
+            return self.primary
+        return []
+
+
+def main_statistics(catalog: Catalog, held: Sequence[Statistic], primary: Sequence[Statistic]) -> list[Statistic]:
+    """The task's own if the report holds them all, with the primary and any that the user added. Otherwise all."""
+    if not catalog.main or not all(each in held for each in catalog.main):
+        return list(held)
+    return [each for each in held if each in (*catalog.main, *primary) or each not in catalog.by_group]
 
 
 def _asks_for_parity(options: Mapping[str, Any]) -> bool:
@@ -64,12 +78,9 @@ def _default_primary(catalog: Catalog, held: Sequence[Statistic], with_parity: b
     """The task's own among those that the report holds, and the user's own. Failing those, all."""
     primary = []
     for statistic in catalog.primary:
-        if statistic in held:
-            primary.append(statistic)
-        elif _COMPLEMENTS.get(statistic) in held:
-            primary.append(_COMPLEMENTS[statistic])
-    if with_parity and SELECTION_RATE in held:
-        primary.append(SELECTION_RATE)
+        primary += [statistic] if statistic in held else [each for each in held if each.complement == statistic]
+    if with_parity:
+        primary += [each for each in held if each.rate_of == SELECTION]
     primary += [each for each in held if each not in (*catalog.by_group, *catalog.others)]
     return list(dict.fromkeys(primary or [each for each in held if not each.no_interval] or held))
 
@@ -125,7 +136,7 @@ def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mappin
             name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()
         ]:
             raise ValueError(f"A report applies its own options to every metric. Pass {listed(own)} to the report.")
-        definition = under_options(definition, options)
+        definition = catalog.adapted(definition)
         if definitions.setdefault(definition.name, definition) != definition or definition.name in ("n", "n_groups"):
             raise ValueError(f"Two columns are called {definition.name!r}. Give each Disparity its own name=.")
     if not definitions:

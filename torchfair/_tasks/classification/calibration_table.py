@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._report.build import ReportBuilder, Row
 from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.group_table import Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
 from torchfair._stats.tables import group_rows
@@ -15,30 +15,30 @@ from torchfair._tasks.classification.predictions import BinaryPredictions
 _COEFFICIENTS = {"intercept": recalibration.intercept, "slope": recalibration.slope}
 
 
-def why_no_calibration(source: ReportBuilder) -> str | None:
-    if not source.cohort.attributes:
+def why_no_calibration(evaluation: Evaluation, task: str) -> str | None:
+    if not evaluation.cohort.attributes:
         return "there are no samples"
-    samples = source.evaluation.parts[0]
+    samples = evaluation.parts[0]
     if not isinstance(samples, BinaryPredictions):
-        return f"this is a {source.contents.task} report"
+        return f"this is a {task} report"
     if samples.count is not None and not samples.settings.score_bins:
         return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"
-    return source.evaluation.unavailable(OBSERVED_EXPECTED, samples)
+    return evaluation.unavailable(OBSERVED_EXPECTED, samples)
 
 
-def calibration_rows(source: ReportBuilder, options: IntervalOptions, only: Sequence[str] = ()) -> list[Row]:
+def calibration_rows(evaluation: Evaluation, options: IntervalOptions, only: Sequence[str] = ()) -> list[Row]:
     """Of all classes, unless `only` names some."""
     classes: list[tuple[str | None, Samples]] = [
-        (name, source.cohort.classes[name]) for name in only or source.cohort.classes
+        (name, evaluation.cohort.classes[name]) for name in only or evaluation.cohort.classes
     ]
-    classes = classes or [(None, source.evaluation.parts[0])]
+    classes = classes or [(None, evaluation.parts[0])]
     fits = {
-        (attribute.name, name): _fits(source.evaluation, samples, attribute, options.confidence)
-        for attribute in source.cohort.attributes
+        (attribute.name, name): _fits(evaluation, samples, attribute, options.confidence)
+        for attribute in evaluation.cohort.attributes
         for name, samples in classes
     }
     rows = []
-    for ratio in group_rows(source.evaluation, [OBSERVED_EXPECTED], options):
+    for ratio in group_rows(evaluation, [OBSERVED_EXPECTED], options, evaluation.cohort.attributes):
         if (ratio["attribute"], ratio["class"]) in fits:
             row = {name: cell for name, cell in ratio.items() if name != "n" and (name != "class" or cell is not None)}
             of_group = fits[ratio["attribute"], ratio["class"]].get(ratio["group"], {})

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.findings import (
+from torchfair._report.summary.findings import (
     LARGE,
     WORTH_TELLING,
     Contrast,
     Finding,
+    counterparts,
     findings_of,
     has_class_mix,
     informative_rows,
@@ -18,7 +18,6 @@ from torchfair._report.findings import (
     may_be_a_harm,
     observed_gap,
     open_contrasts,
-    other_sides,
     possible_gap,
     prevalence_behind,
     rank,
@@ -26,7 +25,8 @@ from torchfair._report.findings import (
     unsigned_error,
     widest_possible,
 )
-from torchfair._report.glossary import FALSE_ALARMS, MISSES
+from torchfair._stats.group_table import Row
+from torchfair._stats.statistic import FALSE_ALARMS, MISSES
 
 FINDING, NOT_SETTLED, NO_LARGE_GAP, NOT_TESTED = STATUSES = "finding", "not settled", "no large gap", "not tested"
 
@@ -93,7 +93,7 @@ def _line(report: Aggregates, attribute: str) -> tuple[tuple[float, ...], Line]:
             sentences.append(_say("class_mix"))
         return (STATUSES.index(status), *order), Line(attribute, status, " ".join(sentences))
 
-    if report.table("primary") is None:
+    if report.intervals("primary") is None:
         return line(NOT_TESTED, (), "not_saved", _furthest_apart(report, attribute))
     if len(report.rows(attribute)) < 2:
         return line(NOT_TESTED, (), "not_tested", [], [])
@@ -144,7 +144,7 @@ def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:
             continue
         chosen.append(claim)
         told += 1
-        for opposite in other_sides(report, claim.finding, found)[:1]:
+        for opposite in counterparts(report, claim.finding, found)[:1]:
             partner = next((each for each in candidates if each.finding == opposite), Claim(opposite, None))
             chosen += [partner] * (partner not in chosen)
     groups = [claim.finding.group for claim in chosen]
@@ -199,9 +199,9 @@ def _unsettled(
         if observed_gap(report, lowest[0]) >= 2 * largest:
             return lowest
     for finding, _ in claims:
-        is_of_errors = report.glossary[finding.statistic].measures in (MISSES, FALSE_ALARMS)
-        if is_of_errors and not other_sides(report, finding, found):
-            opposite = other_sides(report, finding, still_open)
+        is_of_errors = report.glossary[finding.statistic].rate_of in (MISSES, FALSE_ALARMS)
+        if is_of_errors and not counterparts(report, finding, found):
+            opposite = counterparts(report, finding, still_open)
             if finding.reference is None:  # among many groups, some go the other way by chance
                 least = WORTH_TELLING * observed_gap(report, finding)
                 opposite = [each for each in opposite if observed_gap(report, each) >= least]
@@ -262,7 +262,7 @@ def is_about_cases(report: Aggregates) -> bool:
 
 
 def is_error_rate(report: Aggregates, finding: Finding, kind: str) -> bool:
-    return finding.is_worse and is_about_cases(report) and report.glossary[finding.statistic].measures == kind
+    return finding.is_worse and is_about_cases(report) and report.glossary[finding.statistic].rate_of == kind
 
 
 _say = text.Sentences(

@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from torchfair._report.build import SCHEMA_VERSION, Row
-from torchfair._report.migration import from_version_1
+from torchfair._report.saved.migration import from_version_1
+from torchfair._stats.group_table import Row
 
+SCHEMA_VERSION = 2
 _REQUIRED = (
     *("task", "metrics", "statistics", "summary", "by_group", "class_summary", "by_class", "overall"),
     *("findings", "warnings", "caveats", "metadata"),
@@ -14,37 +15,46 @@ _REQUIRED = (
 # JSON has no number for infinity, so these keys may hold "inf". Elsewhere that is a user's text.
 _BY_GROUP = ("threshold_logit", "selection_threshold_logit")  # with threshold_by, they hold dicts
 _UNBOUNDED = frozenset(["low", "high", "size_low", "size_high", "above", "below", *_BY_GROUP])
+_NESTED, _INFINITE = (dict, list), (math.inf, -math.inf)
 
 
-def normalised(value: Any, key: str = "") -> Any:
-    """A copy as a report holds it: None for NaN, and infinity as a number."""
-    if isinstance(value, dict):
-        return {name: normalised(item, key if key in _BY_GROUP else name) for name, item in value.items()}
+def without_nan(value: Any) -> Any:
+    """A copy as a report holds it, with None for NaN."""
     if isinstance(value, list):
-        return [normalised(item, key) for item in value]
-    if value != value:
-        return None
+        return list(map(without_nan, value))
+    if isinstance(value, dict):
+        return {
+            name: without_nan(item) if isinstance(item, _NESTED) or item != item else item
+            for name, item in value.items()
+        }
+    return None if value != value else value
+
+
+def _with_infinity(value: Any, key: str = "") -> Any:
+    """A copy of what a file holds, with infinity as a number."""
+    if isinstance(value, dict):
+        return {name: _with_infinity(item, key if key in _BY_GROUP else name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_infinity(item, key) for item in value]
     if key in _UNBOUNDED and value in ("inf", "-inf"):
         return float(value)
-    return value
+    return None if value != value else value
 
 
-def strict(value: Any) -> Any:
-    """A copy for JSON."""
+def _strict(value: Any) -> Any:
+    """A copy for JSON, with infinity as text."""
     if isinstance(value, dict):
-        return {name: strict(item) for name, item in value.items()}
+        return {name: _strict(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [strict(item) for item in value]
-    if value in (math.inf, -math.inf):
-        return str(value)
-    return value
+        return [_strict(item) if isinstance(item, _NESTED) or item in _INFINITE else item for item in value]
+    return str(value) if value in _INFINITE else value
 
 
 def written(values: Row, tables: Mapping[str, Row]) -> Row:
     """The tables of intervals go by column, which takes a third of the room."""
     if not tables:
-        return strict(values)
-    return strict(values | {"intervals": {name: _by_column(table) for name, table in tables.items()}})
+        return _strict(values)
+    return _strict(values | {"intervals": {name: _by_column(table) for name, table in tables.items()}})
 
 
 def read(data: Any) -> tuple[Row, dict[str, Row]]:
@@ -55,7 +65,7 @@ def read(data: Any) -> tuple[Row, dict[str, Row]]:
         raise ValueError(f"This report has schema_version {data['schema_version']}, which needs a newer torchfair.")
     if lacking := [key for key in _REQUIRED if key not in data]:
         raise ValueError(f"This report is incomplete: it lacks {', '.join(lacking)}.")
-    values = normalised(data)
+    values = _with_infinity(data)
     tables = values.pop("intervals", {})
     if values["schema_version"] == 1:
         return from_version_1(values, tables)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
 from torchfair._report.glossary import CASES
+from torchfair._stats.group_table import Row
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +17,7 @@ ALL, NO_GROUP = "All", "(missing)"
 _SUBJECTS = "n_subjects"
 
 
-class Cells(NamedTuple):
+class Grid(NamedTuple):
     headings: list[str]
     rows: dict[tuple[str | None, str | None, str | None], list[str]]  # by attribute, group and class; None is all
 
@@ -38,11 +38,11 @@ def heading(report: Aggregates, column: str) -> str:
 def classes_with(report: Aggregates, statistics: Sequence[str]) -> list[str | None]:
     """Those that a table has rows for. None is all together, where a statistic such as top-1 accuracy stands."""
     if not all(report.glossary[name].per_class for name in statistics):
-        return list(dict.fromkeys([None, *report.parts]))
-    return report.parts
+        return list(dict.fromkeys([None, *report.table_classes]))
+    return report.table_classes
 
 
-def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str | None]) -> Cells:
+def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str | None]) -> Grid:
     decimals = {name: text.decimals_of(report, name) for name in statistics}
     counts = [_SUBJECTS] * (report.data["overall"].get(_SUBJECTS) is not None)
     headings = ["Cases/n" if report.has_cases else "n", *["Patients"] * len(counts)]
@@ -74,7 +74,7 @@ def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str |
     for name in classes:
         if report.attributes and (pooled := report.pooled(name)):
             rows[None, None, name] = line(pooled)
-    return Cells(headings, rows)
+    return Grid(headings, rows)
 
 
 def _without_group(report: Aggregates, attribute: str, class_name: str | None) -> int:
@@ -93,7 +93,7 @@ def group_name(attribute: str | None, group: str | None) -> str:
 def paper_table(report: Aggregates, statistics: str | Sequence[str] | None) -> pd.DataFrame:
     import pandas as pd
 
-    from torchfair._report.latex import TextTable
+    from torchfair._report.paper.latex import TextTable
 
     if isinstance(statistics, str):
         statistics = [statistics]

@@ -5,11 +5,11 @@ from typing import Any
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.checks import Bands, checks, tally
-from torchfair._report.findings import findings
+from torchfair._report.checks import Bands, checks, verdict_counts
 from torchfair._report.glossary import CASES, CONFUSION
-from torchfair._report.summary import reading, sentence, summary
+from torchfair._report.summary.findings import findings
+from torchfair._report.summary.lines import reading, sentence, summary
+from torchfair._stats.group_table import Row
 
 _MOST_FINDINGS = 6
 _MOST_ROWS = {"by_group": 40, "by_class": 400}
@@ -40,7 +40,7 @@ def explanation(report: Aggregates, bands: Bands | None) -> str:
             reading=reading(report),
             warnings=report.data["warnings"],
             failed=[check for check in checked if check.verdict == "outside"],
-            tally=tally(checked),
+            verdict_counts=verdict_counts(checked),
         )
     )
 

@@ -2,8 +2,10 @@
 
 import re
 
-from torchfair._report import paper_table, summary, text
+from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
+from torchfair._report.paper import table
+from torchfair._report.summary.lines import reading, summary
 
 _MOST_ROWS = 400
 # Every dialect takes a backslash before these. An underscore inside a word is not markup.
@@ -33,23 +35,23 @@ def document(report: Aggregates) -> str:
     template = text.environment().get_template("model_card.md.j2")
     return template.render(
         escaped=escaped,
-        summary=summary.summary(report),
+        summary=summary(report),
         tables=tables,
         most_rows=_MOST_ROWS,
         level=text.percent(report.confidence),
-        reading=summary.reading(report),
+        reading=reading(report),
         warnings=report.data["warnings"],
     )
 
 
 def _by_group(report: Aggregates, attribute: str) -> tuple[str, list[str], list[list[str]]]:
     """A heading, a header and rows."""
-    names = paper_table.usual_statistics(report)
-    classes = paper_table.classes_with(report, names)
-    headings, cells = paper_table.cells(report, names, classes)
+    names = table.usual_statistics(report)
+    classes = table.classes_with(report, names)
+    headings, cells = table.cells(report, names, classes)
     has_classes = classes != [None]
     rows = [
-        [paper_table.group_name(of, group), *[name or paper_table.ALL] * has_classes, *line]
+        [table.group_name(of, group), *[name or table.ALL] * has_classes, *line]
         for (of, group, name), line in cells.items()
         if of in (attribute, None)
     ]

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from torchfair._errors import counted
-from torchfair._report import files
-from torchfair._report.build import Row
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.report import FairnessReport
+from torchfair._report.saved import files
 from torchfair._stats.contrast_table import add_adjusted_p
 from torchfair._stats.contrasts import Tests
+from torchfair._stats.group_table import Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.runs import over_runs
 
@@ -52,7 +52,7 @@ def combine(
     _require_same_question(runs)
     table = "class_contrasts" if by_class else "contrasts"
     if confidence is None:
-        saved = (report._at(None, table).confidence for report in runs.values() if report._source is None)
+        saved = (report._at(None, table).confidence for report in runs.values() if report._analysis is None)
         confidence = next(saved, IntervalOptions.confidence)
     confidence = IntervalOptions(confidence).confidence
 
@@ -116,8 +116,8 @@ def _contrasts(name: str, report: FairnessReport, table: str, confidence: float)
     except ValueError:
         rows = None
     else:
-        rows = held.table(table)
-        if rows is None and (primary := held.table("primary")) is not None:
+        rows = held.intervals(table)
+        if rows is None and (primary := held.intervals("primary")) is not None:
             rows = [row for row in primary if (row["class"] is None) == (table == "contrasts")]
     if rows is None:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""What the contrasts of the primary statistics show, and what they leave open. `summary` puts it into words.
+"""What the contrasts of the primary statistics show, and what they leave open. `lines` puts it into words.
 
 They share one adjustment, so a fair model has a finding anywhere in a report no more often than the confidence allows.
 """
@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from torchfair._report.aggregates import Aggregates
-from torchfair._report.build import Row
-from torchfair._report.glossary import CASES, FALSE_ALARMS, MISSES, SELECTION
+from torchfair._report.glossary import CASES
+from torchfair._stats.group_table import Row
+from torchfair._stats.statistic import FALSE_ALARMS, MISSES, SELECTION
 
 LARGE = 0.1
 """A gap that matters: in points for a statistic in [0, 1], and as a share of the value for any other."""
@@ -112,7 +113,7 @@ def findings_of(report: Aggregates, attribute: str) -> list[Finding]:
 
 def may_be_a_harm(report: Aggregates, statistic: str) -> bool:
     """Whether it is the rate of positive decisions, and nobody has said which decision is favourable."""
-    return report.glossary[statistic].measures == SELECTION and "favorable_outcome" not in report.options
+    return report.glossary[statistic].rate_of == SELECTION and "favorable_outcome" not in report.options
 
 
 def rank(finding: Finding) -> tuple[bool, float]:
@@ -124,7 +125,7 @@ def _contrast(report: Aggregates, row: Row) -> Contrast:
     contrast = Contrast(row["attribute"], row["class"], **{name: row[name] for name in _FROM_ROW})
     shortfall = _shortfall(report, contrast)
     # The privileged are not called worse off for getting fewer positive decisions.
-    is_neutral = entry.measures == SELECTION and "privileged" in report.options
+    is_neutral = entry.rate_of == SELECTION and "privileged" in report.options
     if shortfall < 0 and contrast.reference is not None and not is_neutral:
         contrast, shortfall = contrast.mirrored(), -shortfall
     nearest = max(contrast.low, -contrast.high, 0)
@@ -238,13 +239,13 @@ def is_off_ideal(report: Aggregates, finding: Finding) -> bool:
     return not own["low"] <= ideal <= own["high"]
 
 
-def other_sides(report: Aggregates, finding: Finding, among: list[Contrast]) -> list[Contrast]:
+def counterparts(report: Aggregates, finding: Finding, among: list[Contrast]) -> list[Contrast]:
     """Other groups that go the opposite way: in the other kind of error, in the sign of a bias, or in selection."""
     entry = report.glossary[finding.statistic]
     others = [each for each in among if each.class_name == finding.class_name and each.group != finding.group]
     if _is_shifted(report, finding):
-        (opposite,) = {MISSES, FALSE_ALARMS} - {entry.measures}
-        return [each for each in others if each.is_worse and report.glossary[each.statistic].measures == opposite]
+        (opposite,) = {MISSES, FALSE_ALARMS} - {entry.rate_of}
+        return [each for each in others if each.is_worse and report.glossary[each.statistic].rate_of == opposite]
     others = [each for each in others if each.statistic == finding.statistic]
     others = [each for each in others if each.difference * finding.difference < 0]
     if may_be_a_harm(report, finding.statistic):
@@ -260,17 +261,17 @@ def other_sides(report: Aggregates, finding: Finding, among: list[Contrast]) -> 
 
 def _is_shifted(report: Aggregates, finding: Finding) -> bool:
     """Whether the group has more of one kind of error than its reference, and fewer of the other."""
-    kind = report.glossary[finding.statistic].measures
+    kind = report.glossary[finding.statistic].rate_of
     if not finding.is_worse or kind not in (MISSES, FALSE_ALARMS):
         return False
     return any(
         each.difference != 0 and (each.group == finding.group) != each.is_worse
-        for each in _of_the_same_sides(report, finding)
-        if report.glossary[each.statistic].measures in {MISSES, FALSE_ALARMS} - {kind}
+        for each in _of_the_same_pair(report, finding)
+        if report.glossary[each.statistic].rate_of in {MISSES, FALSE_ALARMS} - {kind}
     )
 
 
-def _of_the_same_sides(report: Aggregates, finding: Finding) -> list[Contrast]:
+def _of_the_same_pair(report: Aggregates, finding: Finding) -> list[Contrast]:
     rows = primary_rows(report, finding.attribute, finding.class_name)
     sides = {finding.group, finding.reference}
     return [
@@ -301,7 +302,7 @@ def prevalence_behind(report: Aggregates, finding: Finding) -> Prevalences | Non
     rows = primary_rows(report, finding.attribute, finding.class_name)
     if any(is_finding(report, row) for row in rows if report.glossary[row["statistic"]].ideal == 1):
         return None
-    calibration = [each for each in _of_the_same_sides(report, finding) if report.glossary[each.statistic].ideal == 1]
+    calibration = [each for each in _of_the_same_pair(report, finding) if report.glossary[each.statistic].ideal == 1]
     groups = [row for row in report.rows(finding.attribute, finding.class_name) if row[CASES] is not None]
     own = [row for row in groups if row["group"] == finding.group]
     others = [row for row in groups if row["group"] != finding.group and finding.reference in (None, row["group"])]
@@ -312,7 +313,7 @@ def prevalence_behind(report: Aggregates, finding: Finding) -> Prevalences | Non
     )
     pooled = (cases + other_cases) / (n + other_n)
     z = (cases / n - other_cases / other_n) / math.sqrt(pooled * (1 - pooled) * (1 / n + 1 / other_n))
-    if report.glossary[finding.statistic].measures == MISSES:
+    if report.glossary[finding.statistic].rate_of == MISSES:
         z = -z
     if z < _CLEAR_Z:
         return None

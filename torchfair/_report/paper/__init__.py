@@ -1,0 +1,1 @@
+"""Text to publish: a table of results, a methods paragraph and a model card."""

@@ -1,0 +1,1 @@
+"""Who is served worse: the findings, the lines that are chosen from them, and what a terminal shows."""
