@@ -11,8 +11,8 @@ import torchfair as tf
 from benchmarks.simulation import populations as of
 from benchmarks.simulation.populations import ECG_LABELS, Population, real
 from benchmarks.simulation.trials import generator
+from torchfair._stats.contrasts.rows import contrast_rows
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.tables import contrast_rows
 
 _SHARES = {"sex": [0.5, 0.5], "race": [0.6, 0.25, 0.12, 0.03], "age": [0.2, 0.5, 0.3]}
 

@@ -14,9 +14,9 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
+from torchfair._stats.contrasts.rows import contrast_rows
 from torchfair._stats.methods import METHODS, REFERENCES
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.tables import contrast_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 

@@ -14,8 +14,8 @@ from support import real_data
 
 import torchfair as tf
 from benchmarks.simulation import references
+from torchfair._stats.intervals.group_rows import group_rows
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.tables import group_rows
 from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")

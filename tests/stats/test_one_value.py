@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import recall_score, roc_auc_score
 
 import torchfair as tf
-from torchfair._stats.limits import normal_quantile, student
+from torchfair._stats.intervals.limits import normal_quantile, student
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 

@@ -22,9 +22,9 @@ from torchfair import (
     SurvivalFairness,
     evaluate_survival,
 )
-from torchfair._stats.influence import Expansion
 from torchfair._stats.samples import Grouped
 from torchfair._stats.statistic import values_of
+from torchfair._stats.variance.influence import Expansion
 from torchfair._tasks.survival.catalog import SURVIVAL
 from torchfair._tasks.survival.pairs import ComparablePairs
 from torchfair._tasks.survival.task import Survival

@@ -14,7 +14,7 @@ from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, measure
-from torchfair._stats.intervals import metric_interval
+from torchfair._stats.intervals.metrics import metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
 from torchfair._tasks.catalog import DEFINITIONS, task_for, task_type, uses_of
 

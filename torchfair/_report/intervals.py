@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from torchfair._report.analysis import Analysis
-from torchfair._stats import tables
-from torchfair._stats.group_table import Level, Row
+from torchfair._stats.contrasts.rows import CONTRAST_COLUMNS, contrast_rows
+from torchfair._stats.intervals.group_rows import Level, Row, group_rows
+from torchfair._stats.intervals.metric_rows import class_metric_rows, metric_rows
+from torchfair._stats.intervals.sample_size import precision_rows
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.sample_size import precision_rows
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.calibration_table import calibration_rows, why_no_calibration
 
@@ -41,15 +42,15 @@ def interval_rows(analysis: Analysis, table: str, only: str | None, options: Int
     metrics = [each for each in analysis.contents.metrics if only in (None, each.name)]
     match table:
         case "primary":
-            return _with(_OF_TESTS, tables.contrast_rows(evaluation, analysis.primary, options))
+            return _with(_OF_TESTS, contrast_rows(evaluation, analysis.primary, options))
         case "groups":
-            return tables.group_rows(evaluation, statistics, options, cohort.attributes)
+            return group_rows(evaluation, statistics, options, cohort.attributes)
         case "overall":
-            return tables.group_rows(evaluation, statistics, options, [None])
+            return group_rows(evaluation, statistics, options, [None])
         case "metrics":
-            return tables.metric_rows(evaluation, metrics, options, analysis.headline_average, with_test=only is None)
+            return metric_rows(evaluation, metrics, options, analysis.headline_average, with_test=only is None)
         case "class_metrics":
-            return tables.class_metric_rows(evaluation, metrics, options)
+            return class_metric_rows(evaluation, metrics, options)
         case "contrasts":
             return contrast_table(analysis, options, "headline")
         case "class_contrasts":
@@ -58,7 +59,7 @@ def interval_rows(analysis: Analysis, table: str, only: str | None, options: Int
             return calibration_rows(evaluation, options, [only] if only else [])
         case "class_checks" | "joint_checks":
             shared = _shared_by(options, len(cohort.classes) if table == "joint_checks" else 1)
-            return _with(_OF_CHECKS, tables.class_metric_rows(evaluation, metrics, shared, with_test=False))
+            return _with(_OF_CHECKS, class_metric_rows(evaluation, metrics, shared, with_test=False))
         case "ranges":
             return _ranges(analysis, statistics, options)
         case "precision":
@@ -78,7 +79,7 @@ def _ranges(analysis: Analysis, statistics: list[Statistic], options: IntervalOp
     found: dict[tuple[str | None, ...], Row] = {}
     for attribute in analysis.cohort.attributes:
         shared = _shared_by(options, len(attribute.groups) * max(len(analysis.cohort.classes), 1))
-        for row in tables.group_rows(analysis.evaluation, statistics, shared, [attribute]):
+        for row in group_rows(analysis.evaluation, statistics, shared, [attribute]):
             if row["low"] <= row["high"]:
                 place = {name: row[name] for name in ("attribute", "class", "statistic")}
                 ends = found.setdefault((*place.values(),), place | {"above": row["low"], "below": row["high"]})
@@ -101,8 +102,8 @@ def contrast_table(
         if not statistics:
             raise ValueError("The baseline has none of this report's statistics. Make both with the same metrics.")
         question["baseline"] = baseline.evaluation
-    rows = tables.contrast_rows(analysis.evaluation, statistics, options, level=level, **question)
-    columns = ["attribute", "group", "statistic", *tables.CONTRAST_COLUMNS]
+    rows = contrast_rows(analysis.evaluation, statistics, options, level=level, **question)
+    columns = ["attribute", "group", "statistic", *CONTRAST_COLUMNS]
     if level == "classes":
         columns = ["class", *(name for name in columns if name != "n_classes")]
     return _with(columns, (row | {"reference": row["reference"] or "all others"} for row in rows))

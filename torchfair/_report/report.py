@@ -21,11 +21,11 @@ from torchfair._report.saved import files, formats
 from torchfair._report.subgroups import RESAMPLES, SUBGROUP_COLUMNS, searched, subgroup_rows
 from torchfair._report.summary import printed
 from torchfair._report.summary.lines import summary
-from torchfair._stats.group_table import Level, Row
+from torchfair._stats.contrasts.rows import contrast_rows
+from torchfair._stats.contrasts.strata import adjusted_for
+from torchfair._stats.intervals.group_rows import Level, Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.strata import adjusted_for
-from torchfair._stats.tables import contrast_rows
 from torchfair._tasks.classification.calibration_table import why_no_calibration
 from torchfair._tasks.segmentation.results import lesion_sizes
 from torchfair._tasks.segmentation.results.cases import case_table

@@ -11,10 +11,10 @@ from torchfair._data.values import plain
 from torchfair._errors import listed
 from torchfair._report.analysis import Analysis
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.group_table import Row
-from torchfair._stats.rules import members
+from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.samples import Cohort, Grouped, Samples
-from torchfair._stats.search import Outcomes, search
+from torchfair._stats.search.permutation import Outcomes, search
+from torchfair._stats.search.rules import members
 from torchfair._stats.statistic import Statistic, values_of
 from torchfair._tasks.contents import by_name
 

@@ -129,6 +129,7 @@ class Definition:
 
     @cached_property
     def per_class(self) -> bool:
+        """False where it judges all of a classifier's classes at once."""
         return all(statistic.per_class for statistic in self.statistics)
 
     @property

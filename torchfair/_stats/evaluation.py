@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, final
+from functools import wraps
+from typing import Any, TypeVar, cast, final
 
 import numpy as np
 
@@ -19,9 +20,10 @@ from torchfair._stats.comparison import (
     signed_ratio,
     skewness,
 )
-from torchfair._stats.samples import Cohort, Derived, Grouped, Samples
+from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._stats.statistic import Statistic, values_of
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _ZERO_DENOMINATOR: dict[Comparison, str] = {
     ratio: "the highest {} is 0, or one is negative",
     signed_ratio: "the privileged group's {} is 0 (epsilon can stand in for it)",
@@ -42,6 +44,19 @@ class _UndefinedError(Exception):
     """Its message is a `Result`'s reason."""
 
 
+def once(function: _Function) -> _Function:
+    """For a function of an `Evaluation` and of hashable arguments: the evaluation keeps each result."""
+
+    @wraps(function)
+    def remembered(evaluation: "Evaluation", *arguments: Hashable) -> Any:
+        key = remembered, *arguments
+        if key not in evaluation._results:
+            evaluation._results[key] = function(evaluation, *arguments)
+        return evaluation._results[key]
+
+    return cast(_Function, remembered)
+
+
 @final
 class Evaluation:
     """Computes each sum and sort once, however many metrics ask for it."""
@@ -49,25 +64,21 @@ class Evaluation:
     def __init__(self, cohort: Cohort, settings: Settings) -> None:
         self.cohort, self.settings = cohort, settings
         self.is_quiet = False  # nobody will read its warnings, as with one batch's value, so none is looked for
-        self._derived: dict[tuple[Hashable, ...], Any] = {}
-
-    def derived(self, function: Callable[..., Derived], *arguments: Hashable) -> Derived:
-        """`function(self, *arguments)`, worked out once."""
-        key = function, *arguments
-        if key not in self._derived:
-            self._derived[key] = function(self, *arguments)
-        return self._derived[key]
+        self._results: dict[tuple[Hashable, ...], Any] = {}
 
     @property
     def parts(self) -> list[Samples]:
         """The samples whose results make the headline: the whole, or each class."""
         return self.cohort.parts
 
-    def grouped(self, samples: Samples, attribute: Attribute | None, pool: bool = False) -> Grouped:
-        """`samples` by `attribute`; with `pool`, all that have the attribute as one group; with None, all as one."""
-        if pool and attribute is not None:
-            attribute = self.derived(as_one_group, attribute)
-        return self.derived(_grouped, samples, attribute)
+    @once
+    def grouped(self, samples: Samples, attribute: Attribute | None) -> Grouped:
+        """Without an attribute, all samples are one group."""
+        if attribute is None:
+            return Grouped(samples, np.zeros(samples.size, np.int64), 1)
+        if samples.rows is None:
+            return Grouped(samples, attribute.codes, len(attribute.groups))
+        return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
 
     def values(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
         """The statistic for each group; NaN where a group cannot give it."""
@@ -97,10 +108,17 @@ class Evaluation:
                 return reason
         return None
 
+    @once
     def compared(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
         """A mask of the groups that take part in comparisons of the statistic."""
-        return self.derived(_compared, statistic, samples, attribute)
+        grouped = self.grouped(samples, attribute)
+        compared = ~np.isnan(self.values(statistic, grouped))
+        if attribute.min_size > 1:
+            compared &= grouped.n >= attribute.min_size
+        compared.flags.writeable = False
+        return compared
 
+    @once
     def left_out(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> dict[int, str]:
         """Why each other group does not, by its position."""
         reasons = {}
@@ -114,9 +132,9 @@ class Evaluation:
                 reasons[index] = self.unavailable(statistic, samples) or statistic.why_undefined(samples)
         return reasons
 
-    def context(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> Context:
+    def _context(self, statistic: Statistic, samples: Samples, attribute: Attribute) -> Context:
         def on_everyone() -> float:
-            return self.values(statistic, self.grouped(samples, attribute, pool=True))[0]
+            return self.values(statistic, self.grouped(samples, as_one_group(self, attribute)))[0]
 
         return Context(on_everyone, statistic.higher_is_better, self.settings)
 
@@ -138,11 +156,9 @@ class Evaluation:
             return self.cohort.whole
         return self.cohort.everyone
 
+    @once
     def compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
         """The metric for one class, or for the whole."""
-        return self.derived(Evaluation._compare, definition, samples, attribute)
-
-    def _compare(self, definition: Definition, samples: Samples, attribute: Attribute) -> Result:
         comparison, between, signed = what_is_compared(definition, attribute)
         result = Result()
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -183,7 +199,7 @@ class Evaluation:
                 raise _UndefinedError(_too_few_groups(statistic, dropped, between, attribute))
             if dropped:
                 messages.append(misleading(f"Left out of the {statistic.title}: {dropped}."))
-        value = comparison(values, self.context(statistic, samples, between))
+        value = comparison(values, self._context(statistic, samples, between))
         if np.isfinite(value):
             return value
         if comparison in _ZERO_DENOMINATOR:
@@ -207,29 +223,13 @@ class Evaluation:
                 result.messages.append(misleading(text))
 
 
-def _grouped(evaluation: Evaluation, samples: Samples, attribute: Attribute | None) -> Grouped:
-    if attribute is None:
-        return Grouped(samples, np.zeros(samples.size, np.int64), 1)
-    if samples.rows is None:
-        return Grouped(samples, attribute.codes, len(attribute.groups))
-    return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
-
-
+@once
 def as_one_group(evaluation: Evaluation, attribute: Attribute) -> Attribute | None:
     """All the samples that have the attribute; None if that is all of them."""
     absent = attribute.codes == len(attribute.groups)
     if not absent.any():
         return None
     return Attribute(attribute.name, ["all"], absent.astype(np.int64))
-
-
-def _compared(evaluation: Evaluation, statistic: Statistic, samples: Samples, attribute: Attribute) -> np.ndarray:
-    grouped = evaluation.grouped(samples, attribute)
-    compared = ~np.isnan(evaluation.values(statistic, grouped))
-    if attribute.min_size > 1:
-        compared &= grouped.n >= attribute.min_size
-    compared.flags.writeable = False
-    return compared
 
 
 def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:

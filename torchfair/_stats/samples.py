@@ -197,6 +197,11 @@ class Cohort:
         self.messages += [Message("warning", code, text) for text in texts]
 
     @property
+    def size(self) -> int:
+        """The number of rows that `Samples.rows` and `Attribute.codes` refer to."""
+        return len(self.attributes[0].codes)
+
+    @property
     def parts(self) -> list[Samples]:
         """The samples whose results make the headline: the whole, or each class."""
         if self.whole is None:
@@ -208,10 +213,3 @@ class Cohort:
         if per_class or self.everyone is None:
             return self.parts
         return [self.everyone]
-
-    @property
-    def sample_ids(self) -> np.ndarray | None:
-        """For each row of the batch: its id, or a hash of an id that is text."""
-        if self.batch is None:
-            return None
-        return self.batch.columns.get("sample_ids")

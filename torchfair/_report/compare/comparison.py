@@ -19,8 +19,8 @@ from torchfair._report.frames import frame
 from torchfair._report.report import FairnessReport
 from torchfair._report.saved import files
 from torchfair._report.values import report_values
+from torchfair._stats.models.shared_samples import ALL
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.shared_samples import ALL
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,12 +10,12 @@ from torchfair._errors import listed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
 from torchfair._report.glossary import Entry
-from torchfair._stats.changes import change_rows
-from torchfair._stats.contrast_table import add_adjusted_p
-from torchfair._stats.group_table import Level, Row, classes_of, group_limits
+from torchfair._stats.contrasts.rows import add_adjusted_p
+from torchfair._stats.intervals.group_rows import Level, Row, classes_of, group_limits
+from torchfair._stats.models.changes import change_rows
+from torchfair._stats.models.shared_samples import ALL, SharedSamples, shared_samples
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.shared_samples import ALL, SharedSamples, shared_samples
-from torchfair._stats.variance import estimated
+from torchfair._stats.variance.estimation import estimated
 
 
 class GroupValue(NamedTuple):

@@ -13,11 +13,11 @@ from torchfair._errors import counted
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.report import FairnessReport
 from torchfair._report.saved import files
-from torchfair._stats.contrast_table import add_adjusted_p
-from torchfair._stats.contrasts import Tests
-from torchfair._stats.group_table import Row
+from torchfair._stats.contrasts.contrast import Tests
+from torchfair._stats.contrasts.rows import add_adjusted_p
+from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.models.runs import over_runs
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.runs import over_runs
 
 if TYPE_CHECKING:
     import pandas as pd

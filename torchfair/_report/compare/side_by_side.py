@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from torchfair._report.frames import frame, nan_for_none
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import NamedTuple, final
 
 from torchfair._report import text
 from torchfair._report.compare.models import Models, has_direction, is_everyone, merit
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.results import IntervalOptions
 
 _MOST_GAPS, _MOST_PLACES = 3, 3

@@ -7,7 +7,7 @@ from torchfair._report.compare.models import GroupValue, Models, Standing, has_d
 from torchfair._report.compare.summary import Explanation
 from torchfair._report.html.tables import Cell, Table
 from torchfair._report.paper import table as paper_table
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.results import IntervalOptions
 
 _MOST_GROUPS = 24  # of an attribute

@@ -20,7 +20,7 @@ from torchfair._report.plots import panels
 from torchfair._report.subgroups import Searched
 from torchfair._report.summary.findings import findings
 from torchfair._report.summary.lines import reading, sentence, summary
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row
 
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6

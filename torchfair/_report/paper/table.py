@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import CASES
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.group_table import Row
+from torchfair._stats.intervals.group_rows import Row, group_rows
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
-from torchfair._stats.tables import group_rows
 from torchfair._tasks.classification import recalibration
 from torchfair._tasks.classification.catalog import OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions

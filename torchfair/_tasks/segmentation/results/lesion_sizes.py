@@ -10,7 +10,7 @@ import numpy as np
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.host import HostBatch
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.group_table import Row, group_limits
+from torchfair._stats.intervals.group_rows import Row, group_limits
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
 from torchfair._stats.statistic import Statistic

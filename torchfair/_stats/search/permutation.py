@@ -10,9 +10,9 @@ from typing import NamedTuple, final
 import numpy as np
 
 from torchfair._data.sums import group_sums
-from torchfair._stats.conditions import columns_of
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.rules import Rule, Rules, count_rules, members
+from torchfair._stats.search.conditions import columns_of
+from torchfair._stats.search.rules import Rule, Rules, count_rules, members
 
 FOLDS = 5
 _BINS = (10, 5, 4)  # of a number: the most that give no more than `_USUAL_RULES`
@@ -67,7 +67,7 @@ def search(
     generator = np.random.default_rng(seed)
     units, unit_of_row = _units(outcomes, rules.cell_of_row, generator)
     fold = (generator.permutation(patients) % FOLDS)[units.subject]
-    fold_of_row = np.full(len(evaluation.cohort.attributes[0].codes), -1)
+    fold_of_row = np.full(evaluation.cohort.size, -1)
     fold_of_row[outcomes.rows] = fold[unit_of_row]
 
     sizes = _sums(rules, [(units.cell, units.samples)])[:, 0]

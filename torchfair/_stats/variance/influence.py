@@ -7,10 +7,10 @@ from typing import NamedTuple, final
 import numpy as np
 
 from torchfair._data.sums import group_sums
-from torchfair._stats.clusters import Clusters, clusters_of, finite
 from torchfair._stats.estimates import Estimates
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Statistic, values_of
+from torchfair._stats.variance.clusters import Clusters, clusters_of, finite
 
 _FEWEST_FOR_A_RANGE = 4
 NO_RANGE = (

@@ -41,10 +41,6 @@ def matched(evaluation: Evaluation, baseline: Evaluation) -> np.ndarray:
     return place
 
 
-def rows_of(cohort: Cohort) -> int:
-    return len(cohort.attributes[0].codes)
-
-
 def _counterparts(ours: Cohort, theirs: Cohort) -> list[tuple[Samples, Samples]]:
     assert ours.everyone is not None and theirs.everyone is not None
     pairs = [(ours.everyone, theirs.everyone), *zip(ours.classes.values(), theirs.classes.values(), strict=True)]
@@ -71,8 +67,8 @@ def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None
 
 
 def _require_same_size(ours: Cohort, theirs: Cohort) -> None:
-    if rows_of(ours) != rows_of(theirs):
-        _refuse(f"it has {counted(rows_of(theirs), 'sample')}, and this report {rows_of(ours):,}")
+    if ours.size != theirs.size:
+        _refuse(f"it has {counted(theirs.size, 'sample')}, and this report {ours.size:,}")
 
 
 def _naming(ours: Cohort, theirs: Cohort) -> str | None:
@@ -91,13 +87,13 @@ def _places(ours: Cohort, theirs: Cohort) -> np.ndarray:
     column = _naming(ours, theirs)
     if column is None:
         _require_same_size(ours, theirs)
-        return np.arange(rows_of(ours))
+        return np.arange(ours.size)
     assert ours.batch is not None and theirs.batch is not None
     names = ours.batch.columns[column], theirs.batch.columns[column]
     _, our_rows, their_rows = np.intersect1d(*names, assume_unique=True, return_indices=True)
     if not len(our_rows):
         _refuse(f"their {_NAMES[column]} differ, and they have none in common")
-    place = np.full(rows_of(theirs), -1)
+    place = np.full(theirs.size, -1)
     place[their_rows] = our_rows
     return place
 
@@ -126,7 +122,7 @@ def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.n
         columns["subject_ids"] = samples.subjects
     facts = {}
     for name, column in columns.items():
-        by_row = np.full(rows_of(cohort), np.nan)
+        by_row = np.full(cohort.size, np.nan)
         by_row[positions(samples.rows)] = column
         facts[name] = by_row[rows]
     return facts

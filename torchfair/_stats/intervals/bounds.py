@@ -11,9 +11,9 @@ import numpy as np
 
 from torchfair._stats import comparison as comparisons
 from torchfair._stats.comparison import Comparison, Context
-from torchfair._stats.groups import Groups
-from torchfair._stats.limits import Pair, Shares, normal_quantile
-from torchfair._stats.multiplicity import error_for_each
+from torchfair._stats.intervals.compared_groups import ComparedGroups
+from torchfair._stats.intervals.limits import Pair, Shares, normal_quantile
+from torchfair._stats.intervals.multiplicity import error_for_each
 from torchfair._stats.results import IntervalOptions
 
 Limits = tuple[np.ndarray, np.ndarray]
@@ -21,8 +21,8 @@ Limits = tuple[np.ndarray, np.ndarray]
 
 def bounds(
     comparison: Comparison,
-    groups: Groups,
-    everyone: Callable[[], Groups],
+    groups: ComparedGroups,
+    everyone: Callable[[], ComparedGroups],
     context: Context,
     options: IntervalOptions,
     error: float,
@@ -62,7 +62,9 @@ def bounds(
     return _equity_scaled(comparison, groups, everyone(), context, options, error)
 
 
-def _at_least(groups: Groups, error: float, lowest: Callable[[Pair, float], np.ndarray], equal: float) -> np.ndarray:
+def _at_least(
+    groups: ComparedGroups, error: float, lowest: Callable[[Pair, float], np.ndarray], equal: float
+) -> np.ndarray:
     """The lower limit of the largest difference or ratio between two groups, which is `equal` for a fair model."""
     tested, z = groups.tested[0], groups.critical_z(error)
     shown = lowest(tested, z).max(0)
@@ -83,7 +85,7 @@ def _lowest_ratio_of_shortfalls(pair: Pair, z: float) -> np.ndarray:
     return Pair(flipped(pair.first), flipped(pair.second), pair.overlap).lowest_ratio(z)
 
 
-def _furthest_from_one(groups: Groups, tail: float) -> Limits:
+def _furthest_from_one(groups: ComparedGroups, tail: float) -> Limits:
     """The joint limits of every group that could be the furthest."""
     low, high = groups.shares.limits(tail / groups.size)
     at_least, at_most = np.maximum(low, 1 / high).max(0), np.maximum(1 / low, high)
@@ -91,7 +93,7 @@ def _furthest_from_one(groups: Groups, tail: float) -> Limits:
     return np.where(candidates, low, np.inf).min(0), np.where(candidates, high, 0).max(0)
 
 
-def _errors(groups: Groups, options: IntervalOptions, tail: float, stream: int) -> list[np.ndarray]:
+def _errors(groups: ComparedGroups, options: IntervalOptions, tail: float, stream: int) -> list[np.ndarray]:
     """For each class, (resamples, groups) errors that pass each of a group's limits with probability `tail`."""
     low, high = groups.shares.limits(tail)
     below, above, errors = (groups.value - low).T, (high - groups.value).T, []
@@ -101,7 +103,7 @@ def _errors(groups: Groups, options: IntervalOptions, tail: float, stream: int) 
     return errors
 
 
-def _deviation(groups: Groups, options: IntervalOptions, error: float) -> Limits:
+def _deviation(groups: ComparedGroups, options: IntervalOptions, error: float) -> Limits:
     """A deviation is a norm, so it errs by at most the deviation of the errors."""
     value = groups.value.std(0)
     margin = np.quantile([each.std(-1) for each in _errors(groups, options, error / 2, 0)], 1 - error, axis=1)
@@ -112,7 +114,12 @@ def _deviation(groups: Groups, options: IntervalOptions, error: float) -> Limits
 
 
 def _equity_scaled(
-    comparison: Comparison, groups: Groups, everyone: Groups, context: Context, options: IntervalOptions, error: float
+    comparison: Comparison,
+    groups: ComparedGroups,
+    everyone: ComparedGroups,
+    context: Context,
+    options: IntervalOptions,
+    error: float,
 ) -> Limits:
     """overall / (1 + spread). Like a deviation, the spread is a norm."""
 

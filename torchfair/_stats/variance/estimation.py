@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._stats.bootstrap import NOT_RESAMPLED, from_resamples
-from torchfair._stats.clusters import Clusters, finite, inner_products, sum_of_others
-from torchfair._stats.design import Design, Model, design_of
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
-from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.influence import NO_RANGE, Expansion, Sizes, Support
+from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.results import IntervalOptions, NoIntervalError
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic, values_of
+from torchfair._stats.variance.bootstrap import NOT_RESAMPLED, from_resamples
+from torchfair._stats.variance.clusters import Clusters, finite, inner_products, sum_of_others
+from torchfair._stats.variance.design import Design, Model, design_of
+from torchfair._stats.variance.influence import NO_RANGE, Expansion, Sizes, Support
 
 
 class Term(NamedTuple):
@@ -64,9 +64,10 @@ def estimated(
     options: IntervalOptions,
 ) -> Estimated:
     """Each group against all the others, worked out once for every table and confidence."""
-    return evaluation.derived(_estimated, statistic, classes, attribute, options.resamples, options.seed)
+    return _estimated(evaluation, statistic, classes, attribute, options.resamples, options.seed)
 
 
+@once
 def _estimated(
     evaluation: Evaluation,
     statistic: Statistic,
@@ -75,7 +76,7 @@ def _estimated(
     resamples: int,
     seed: int,
 ) -> Estimated:
-    design = evaluation.derived(design_of, classes, attribute)
+    design = design_of(evaluation, classes, attribute)
     return estimate(design, statistic, IntervalOptions(resamples=resamples, seed=seed))
 
 

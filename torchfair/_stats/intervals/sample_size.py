@@ -1,25 +1,25 @@
-"""How many times as large a study must be for a fair model to pass a check, by simulating the groups' errors."""
+"""How many times as large a test set must be for a fair model to pass a check, by simulating the groups' errors."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._stats.bootstrap import NOT_RESAMPLED
 from torchfair._stats.comparison import Definition, gap, ratio
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS
 from torchfair._stats.evaluation import Evaluation, what_is_compared
-from torchfair._stats.group_table import Row
-from torchfair._stats.groups import Groups
-from torchfair._stats.limits import Shares, normal_quantile, student
+from torchfair._stats.intervals.compared_groups import ComparedGroups
+from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.intervals.limits import Shares, normal_quantile, student
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.variance import Estimated, estimated
+from torchfair._stats.variance.bootstrap import NOT_RESAMPLED
+from torchfair._stats.variance.estimation import Estimated, estimated
 
 POWER = 0.8
 _FEWEST_EVENTS = 10  # of all groups today. The size is in proportion to the rate, which fewer leave unknown
 _FEWEST_PATIENTS = 20  # of a group at the advised size. With fewer, its interval turns on the shape of the data
 _MOST_CORRELATION = 0.1  # between groups that share patients, which are simulated as independent
-_DRAWS, _FEWEST_STUDIES = 8000, 500
+_DRAWS, _FEWEST_TEST_SETS = 8000, 500
 _ROUNDS, _SETTLED = 8, 1.1
 _MOST_TRIALS = 1e15
 
@@ -67,7 +67,7 @@ def precision_rows(evaluation: Evaluation, definitions: Sequence[Definition], op
 
 
 def _precision(found: Estimated, index: int) -> Precision | None:
-    groups = Groups.of(found, [index]).of_class(0)
+    groups = ComparedGroups.of(found, [index]).of_class(0)
     own = groups.estimates
     if found.reason == NOT_RESAMPLED or groups.size > MAX_PAIRED_GROUPS or not own.has_limits.all():
         return None
@@ -91,30 +91,30 @@ def growth_needed(classes: Sequence[Sequence[Precision]], target: Target, confid
     """The factor on today's size at which all classes pass together with probability `POWER`. Their errors are taken
     to be independent. None where the simulation does not hold."""
     parts = [part for statistics in classes for part in statistics]
-    studies = max(_DRAWS // sum(len(part.trials) for part in parts), _FEWEST_STUDIES)
+    test_sets = max(_DRAWS // sum(len(part.trials) for part in parts), _FEWEST_TEST_SETS)
     generator, z = np.random.default_rng(0), normal_quantile((1 - confidence) / 2)
 
     # Errors and margins both shrink as the root of the size, or nearly so. So one simulation says how far off a size
     # is, and the next corrects for the "nearly". The first is small, at a size where every group has 100 events.
     growth = max(100 / (min(part.trials) * min(part.share, 1 - part.share)) for part in parts)
-    for size in (studies // 10, *[studies] * _ROUNDS):
+    for size in (test_sets // 10, *[test_sets] * _ROUNDS):
         if not 0 < growth * max(max(part.trials) for part in parts) < _MOST_TRIALS:
             return None
         with np.errstate(all="ignore"):
             reach = np.max([_reach(statistics, target, growth, z, size, generator) for statistics in classes], 0)
         factor = float(np.quantile(np.nan_to_num(reach, nan=np.inf), POWER, method="higher")) ** 2
-        if size == studies and 1 / _SETTLED < factor < _SETTLED:
+        if size == test_sets and 1 / _SETTLED < factor < _SETTLED:
             growth *= factor
             return growth if growth >= max(part.least_growth for part in parts) else None
         # Few events make a margin shrink faster than that, so a whole step would overshoot.
-        growth *= factor if size < studies else min(factor, 16) ** 0.7
+        growth *= factor if size < test_sets else min(factor, 16) ** 0.7
     return None
 
 
 def _reach(
     statistics: Sequence[Precision], target: Target, growth: float, z: float, size: int, generator: np.random.Generator
 ) -> np.ndarray:
-    """For each simulated study, how much of the way to the band's edge the interval goes."""
+    """For each simulated test set, how much of the way to the band's edge the interval goes."""
     highest = [_highest_differences(part, target.is_ratio, growth, z, size, generator) for part in statistics]
     if target.is_signed:
         return np.maximum(highest[0][1] / target.above, highest[0][0] / target.below)
@@ -124,7 +124,7 @@ def _reach(
 def _highest_differences(
     part: Precision, of_logarithms: bool, growth: float, z: float, size: int, generator: np.random.Generator
 ) -> np.ndarray:
-    """(groups, studies) the highest upper limit of a group minus another.
+    """(groups, test sets) the highest upper limit of a group minus another.
 
     Two groups' margins are squared and added (Newcombe, Statistics in Medicine 17:873, 1998), which is close to what
     `Pair` gives, at a fraction of its cost.

@@ -8,20 +8,21 @@ from typing import Any, NamedTuple, final
 import numpy as np
 
 from torchfair._errors import counted
-from torchfair._stats import contrasts, multiplicity
-from torchfair._stats.design import Design, design_of, with_baseline
+from torchfair._stats.contrasts import contrast
+from torchfair._stats.contrasts.pairing import Placed, paired
+from torchfair._stats.contrasts.references import Reference, references
+from torchfair._stats.contrasts.strata import adjusted_for, levels_of
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.group_table import Classes, Level, Row, classes_of, why_no_value
-from torchfair._stats.influence import NO_RANGE
-from torchfair._stats.intervals import too_few_for
-from torchfair._stats.pairing import Placed, paired
-from torchfair._stats.references import Reference, references
+from torchfair._stats.intervals import multiplicity
+from torchfair._stats.intervals.group_rows import Classes, Level, Row, classes_of, why_no_value
+from torchfair._stats.intervals.metrics import too_few_for
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.strata import adjusted_for, levels_of
-from torchfair._stats.variance import estimate, estimated
+from torchfair._stats.variance.design import Design, design_of, with_baseline
+from torchfair._stats.variance.estimation import estimate, estimated
+from torchfair._stats.variance.influence import NO_RANGE
 
 CONTRAST_COLUMNS = (
     *("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p"),
@@ -131,15 +132,15 @@ class _Question:
             found = estimated(self.evaluation, statistic, classes, self.reference.attribute, self.options)
         else:
             found = estimate(design, statistic, self.options)
-        return contrasts.crude(design, statistic, found, self._groups(), self.within_groups, self.options)
+        return contrast.crude(design, statistic, found, self._groups(), self.within_groups, self.options)
 
     def _adjusted(
         self, statistic: Statistic, classes: tuple[Samples, ...], crude: Estimates
     ) -> tuple[Estimates, dict[tuple[int, int], str]]:
         design = self._design(classes)
-        levels = [[self.evaluation.derived(levels_of, each, name) for name in self.covariates] for each in classes]
-        both = contrasts.adjusted(design, statistic, crude, levels, self._groups(), self.within_groups, self.options)
-        return _where_they_overlap(both, crude, contrasts.averaged_classes(design, crude) if design.has_mean else None)
+        levels = [[levels_of(self.evaluation, each, name) for name in self.covariates] for each in classes]
+        both = contrast.adjusted(design, statistic, crude, levels, self._groups(), self.within_groups, self.options)
+        return _where_they_overlap(both, crude, contrast.averaged_classes(design, crude) if design.has_mean else None)
 
     def _reasons(
         self, statistic: Statistic, classes: Classes, both: Estimates, crude: Estimates
@@ -157,7 +158,7 @@ class _Question:
 
     def _design(self, classes: tuple[Samples, ...]) -> Design:
         if classes not in self._designs:
-            design = self.evaluation.derived(design_of, classes, self.reference.attribute)
+            design = design_of(self.evaluation, classes, self.reference.attribute)
             if self.reference.named:
                 design = replace(design, pool=self.reference.pool)
             if self.baseline is not None:
@@ -188,12 +189,12 @@ class _Question:
     def _columns(self, classes: Classes, both: Estimates, crude: Estimates) -> dict[str, np.ndarray]:
         own = both.model_value.copy()
         own[1, ~self._design(classes.samples).present] = np.nan
-        columns = {"value": own[0], "reference_value": own[1], "difference": contrasts.difference(*both.value)}
+        columns = {"value": own[0], "reference_value": own[1], "difference": contrast.difference(*both.value)}
         if self.baseline is not None:
-            columns["model_difference"] = contrasts.difference(*own)
-            columns["baseline_difference"] = contrasts.difference(*(own - both.value))
+            columns["model_difference"] = contrast.difference(*own)
+            columns["baseline_difference"] = contrast.difference(*(own - both.value))
         if self.covariates:
-            columns["crude_difference"] = contrasts.difference(*crude.value)
+            columns["crude_difference"] = contrast.difference(*crude.value)
         return columns | self._counts(classes, both, crude)
 
     def _counts(self, classes: Classes, both: Estimates, crude: Estimates) -> dict[str, np.ndarray]:
@@ -202,7 +203,7 @@ class _Question:
         for index, models in enumerate(design.classes):
             n[:, models[0].grouped.n == 0, index] = np.nan
         if design.has_mean:  # a sample is counted once, as in by_group, and not once for each class
-            sizes, averaged = self._sizes(), contrasts.averaged_classes(design, crude)
+            sizes, averaged = self._sizes(), contrast.averaged_classes(design, crude)
             n[..., -1] = np.where(design.present, [sizes, sizes[design.pool].sum() - sizes * design.pool], np.nan)
             n_classes[:, -1] = averaged.sum()
             left_out[:, -1] = left_out[:, :-1][:, averaged].max(1, initial=0)
@@ -260,9 +261,9 @@ def _where_they_overlap(
 def _rows(blocks: list[_Block], confidence: float, is_adjusted: bool) -> Iterator[Row]:
     """All the limits and tests are found in one call."""
     columns = {name: np.concatenate([block.columns[name] for block in blocks]) for name in blocks[0].columns}
-    columns |= contrasts.tests(Estimates(*np.concatenate([block.both for block in blocks], -1)), confidence)._asdict()
+    columns |= contrast.tests(Estimates(*np.concatenate([block.both for block in blocks], -1)), confidence)._asdict()
     if is_adjusted:
-        crude = contrasts.tests(Estimates(*np.concatenate([block.crude for block in blocks], -1)), confidence)
+        crude = contrast.tests(Estimates(*np.concatenate([block.crude for block in blocks], -1)), confidence)
         columns |= {"crude_low": crude.low, "crude_high": crude.high}
     lists = {name: column.tolist() for name, column in columns.items()}
     for name in lists.keys() & _COUNTS:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from torchfair._stats.clusters import clusters_of
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.results import IntervalOptions, NoIntervalError
 from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
+from torchfair._stats.variance.clusters import clusters_of
 
 _MAX_CALLS, _MAX_ROWS = 200_000, 2 * 10**9
 _FEWEST_PATIENTS = 10

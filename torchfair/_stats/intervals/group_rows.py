@@ -7,12 +7,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._stats.estimates import own_limits
-from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.evaluation import Evaluation, once
+from torchfair._stats.intervals.moderation import own_limits
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance import estimated
+from torchfair._stats.variance.estimation import estimated
 
 Row = dict[str, Any]
 Level = Literal["headline", "classes", "all"]
@@ -94,6 +94,7 @@ def _rows(
     return rows
 
 
+@once
 def group_limits(
     evaluation: Evaluation,
     statistic: Statistic,
@@ -101,17 +102,7 @@ def group_limits(
     attribute: Attribute | None,
     options: IntervalOptions,
 ) -> np.ndarray:
-    """(2, groups, classes) as in `Estimated`."""
-    return evaluation.derived(_limits, statistic, classes, attribute, options)
-
-
-def _limits(
-    evaluation: Evaluation,
-    statistic: Statistic,
-    classes: tuple[Samples, ...],
-    attribute: Attribute | None,
-    options: IntervalOptions,
-) -> np.ndarray:
+    """(2, groups, classes): the lower limits, then the upper ones."""
     groups = estimated(evaluation, statistic, classes, attribute, options).both.take(0)
     known = ~np.isnan(groups.value)
     with np.errstate(all="ignore"):
@@ -130,7 +121,7 @@ def why_no_value(
     candidates = classes.samples[index : index + 1] or classes.samples
     if attribute is None:
         return evaluation.unavailable(statistic, candidates[0]) or statistic.why_undefined(candidates[0])
-    lacks = [evaluation.derived(Evaluation.left_out, statistic, samples, attribute) for samples in candidates]
+    lacks = [evaluation.left_out(statistic, samples, attribute) for samples in candidates]
     lacks = [each for each in lacks if len(each) < len(attribute.groups)] or lacks
     reasons = [each[group] for each in lacks if group in each]
     return reasons[0] if reasons.count(reasons[0]) == len(lacks) else f"{reasons[0]} in some class"

@@ -9,8 +9,6 @@ import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
-from torchfair._stats.bootstrap import NOT_RESAMPLED
-from torchfair._stats.bounds import bounds
 from torchfair._stats.comparison import (
     Context,
     Definition,
@@ -21,12 +19,14 @@ from torchfair._stats.comparison import (
     signed_ratio,
     skewness,
 )
-from torchfair._stats.evaluation import Evaluation, Result, as_one_group, what_is_compared
-from torchfair._stats.groups import Groups
+from torchfair._stats.evaluation import Evaluation, Result, as_one_group, once, what_is_compared
+from torchfair._stats.intervals.bounds import bounds
+from torchfair._stats.intervals.compared_groups import ComparedGroups
 from torchfair._stats.results import Interval, IntervalOptions, NoIntervalError
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance import Estimated, estimated
+from torchfair._stats.variance.bootstrap import NOT_RESAMPLED
+from torchfair._stats.variance.estimation import Estimated, estimated
 
 _CHANCE_SAYS_NOTHING = (
     "some groups are so small that a fair model would show a value like this, so the p-value rests on the other "
@@ -47,11 +47,11 @@ def metric_interval(
     if attribute is None:
         return Interval(result.value, reason=result.reason)
     if (whole := evaluation.whole_of(definition)) is not None:
-        metric = evaluation.derived(_Metric, definition, (whole,), attribute, options)
+        metric = _intervals_of(evaluation, definition, (whole,), attribute, options)
         return metric.interval(result, [0], None, with_test)
     if average is None:
         return _stacked(class_intervals(evaluation, definition, attribute, options, with_test))
-    metric = evaluation.derived(_Metric, definition, tuple(evaluation.cohort.classes.values()), attribute, options)
+    metric = _intervals_of(evaluation, definition, tuple(evaluation.cohort.classes.values()), attribute, options)
     return metric.interval(result, metric.defined, average, with_test)
 
 
@@ -60,7 +60,7 @@ def class_intervals(
 ) -> dict[str, Interval]:
     """The interval of `evaluation.compare(definition, samples, attribute).value` for each class."""
     classes = evaluation.cohort.classes
-    metric = evaluation.derived(_Metric, definition, tuple(classes.values()), attribute, options)
+    metric = _intervals_of(evaluation, definition, tuple(classes.values()), attribute, options)
     return {name: metric.interval(metric.results[k], [k], None, with_test) for k, name in enumerate(classes)}
 
 
@@ -72,7 +72,7 @@ def too_few_for(statistic: Statistic) -> str:
 
 
 @final
-class _Metric:
+class _MetricIntervals:
     """A metric on each of some classes. Those that compare the same groups are worked out together."""
 
     def __init__(
@@ -90,7 +90,7 @@ class _Metric:
         self._contexts = [Context(tuple, each.higher_is_better, evaluation.settings) for each in definition.statistics]
         self._limits: dict[float, np.ndarray] = {}
         self._reasons: dict[int, str] = {}
-        self._groups: list[tuple[list[int], list[Groups]]] = []  # classes, and their groups in each statistic
+        self._groups: list[tuple[list[int], list[ComparedGroups]]] = []  # classes, and their groups in each statistic
         self._everyone: list[Estimated] = []
         if not self.defined:
             return
@@ -99,7 +99,7 @@ class _Metric:
             return [estimated(evaluation, each, classes, groups, options) for each in definition.statistics]
 
         if self.comparison in (pooled, equity_scaled, equity_scaled_dice):
-            self._everyone = of_each_statistic(evaluation.derived(as_one_group, between))
+            self._everyone = of_each_statistic(as_one_group(evaluation, between))
         found = self._everyone if self.comparison is pooled else of_each_statistic(between)
         alike: dict[bytes, list[int]] = {}
         compared = np.array([~np.isnan(each.both.value[0]) for each in found])
@@ -112,7 +112,7 @@ class _Metric:
             else:
                 alike.setdefault(compared[..., index].tobytes(), []).append(index)
         for members in alike.values():
-            self._groups.append((members, [evaluation.derived(_groups, each, tuple(members)) for each in found]))
+            self._groups.append((members, [_groups(evaluation, each, tuple(members)) for each in found]))
 
     def interval(self, result: Result, classes: list[int], average: str | None, with_test: bool) -> Interval:
         """Of one class, or with `average`, of the sizes of several."""
@@ -155,8 +155,8 @@ class _Metric:
             self._limits[error] = limits
         return self._limits[error]
 
-    def _all_as_one(self, position: int, classes: list[int]) -> Groups:
-        return Groups.of(self._everyone[position], classes)
+    def _all_as_one(self, position: int, classes: list[int]) -> ComparedGroups:
+        return ComparedGroups.of(self._everyone[position], classes)
 
     def _signed_bounds(self, error: float, index: int) -> np.ndarray:
         limits = self._bounds(error)[..., index]
@@ -185,11 +185,11 @@ class _Metric:
             sizes = np.abs([low, high, np.clip(0.0, low, high)])
         return np.stack([sizes.min(0), sizes.max(0)], 1)
 
-    def _of_class(self, index: int) -> list[Groups]:
+    def _of_class(self, index: int) -> list[ComparedGroups]:
         members, of_statistics = next(each for each in self._groups if index in each[0])
         return [groups.of_class(members.index(index)) for groups in of_statistics]
 
-    def _of_each_class(self, figure: Callable[[Groups], np.ndarray]) -> np.ndarray:
+    def _of_each_class(self, figure: Callable[[ComparedGroups], np.ndarray]) -> np.ndarray:
         """(statistics, classes)."""
         figures = np.full((len(self._contexts), len(self.classes)), np.nan)
         for members, of_statistics in self._groups:
@@ -241,8 +241,20 @@ class _Metric:
         return chance
 
 
-def _groups(evaluation: Evaluation, found: Estimated, classes: tuple[int, ...]) -> Groups:
-    return Groups.of(found, classes)
+@once
+def _groups(evaluation: Evaluation, found: Estimated, classes: tuple[int, ...]) -> ComparedGroups:
+    return ComparedGroups.of(found, classes)
+
+
+@once
+def _intervals_of(
+    evaluation: Evaluation,
+    definition: Definition,
+    classes: tuple[Samples, ...],
+    attribute: Attribute,
+    options: IntervalOptions,
+) -> _MetricIntervals:
+    return _MetricIntervals(evaluation, definition, classes, attribute, options)
 
 
 def _why_no_limits(reason: str, attribute: Attribute, lacking: np.ndarray) -> str:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._stats.design import Design, Model
-from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_pair
-from torchfair._stats.limits import normal_quantile
+from torchfair._stats.contrasts.strata import Levels, standardised, strata_of
+from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
+from torchfair._stats.intervals.limits import normal_quantile
+from torchfair._stats.intervals.moderation import as_pair
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic, values_of
-from torchfair._stats.strata import Levels, standardised, strata_of
-from torchfair._stats.variance import Estimated, FirstOrder, estimate
+from torchfair._stats.variance.design import Design, Model
+from torchfair._stats.variance.estimation import Estimated, FirstOrder, estimate
 
 
 class Tests(NamedTuple):

@@ -8,9 +8,9 @@ from typing import NamedTuple, final
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._stats.clusters import Clusters
-from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.samples import Grouped, Samples, positions
+from torchfair._stats.variance.clusters import Clusters
 
 
 class Model(NamedTuple):
@@ -124,10 +124,11 @@ def _can_count(samples: Samples, columns: Collection[str]) -> bool:
     return not any(samples.lacks(column) or samples[column].dtype != bool for column in columns)
 
 
+@once
 def design_of(evaluation: Evaluation, classes: tuple[Samples, ...], attribute: Attribute | None) -> Design:
     """Each group against all the others. Without an attribute, all samples are one group."""
     models = [[Model(evaluation.grouped(samples, attribute), samples.rows)] for samples in classes]
-    rows = len(evaluation.cohort.attributes[0].codes)
+    rows = evaluation.cohort.size
     codes, size = np.zeros(rows, np.int64), 1
     if attribute is not None:
         codes, size = attribute.codes, len(attribute.groups)

@@ -1,15 +1,12 @@
-"""All that a report asks for: pure functions from an evaluation to rows, with NaN where there is no number."""
+"""The rows of each metric's value, interval and test."""
 
 from collections.abc import Sequence
 
 from torchfair._stats.comparison import Definition
-from torchfair._stats.contrast_table import CONTRAST_COLUMNS, contrast_rows
 from torchfair._stats.evaluation import Evaluation, Result
-from torchfair._stats.group_table import Row, group_rows
-from torchfair._stats.intervals import class_intervals, metric_interval
+from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.intervals.metrics import class_intervals, metric_interval
 from torchfair._stats.results import Interval, IntervalOptions
-
-__all__ = ["CONTRAST_COLUMNS", "class_metric_rows", "contrast_rows", "group_rows", "metric_rows"]
 
 
 def metric_rows(

@@ -6,8 +6,8 @@ test margin is not divided by K, because the runs share their test samples.
 
 import numpy as np
 
-from torchfair._stats.contrasts import Tests
-from torchfair._stats.limits import normal_quantile, student
+from torchfair._stats.contrasts.contrast import Tests
+from torchfair._stats.intervals.limits import normal_quantile, student
 
 _HIGHEST_Z, _HALVINGS = 37.0, 32  # beyond this z, a normal tail is no float
 

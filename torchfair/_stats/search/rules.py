@@ -7,7 +7,7 @@ from typing import final
 
 import numpy as np
 
-from torchfair._stats.conditions import Column
+from torchfair._stats.search.conditions import Column
 
 Rule = list[tuple[Column, int]]  # each column, with the position of its condition
 _LARGEST_TABLE = 4096  # cells, so that it stays in the cache

@@ -1,4 +1,4 @@
-"""Several models' evaluations, cut down to the samples that all of them have."""
+"""Several models' evaluations, restricted to the samples that all of them have."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,10 +9,10 @@ import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
-from torchfair._stats.design import Design, Model, design_of
+from torchfair._stats.contrasts.pairing import matched
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.pairing import matched, rows_of
 from torchfair._stats.samples import Cohort, Samples, positions
+from torchfair._stats.variance.design import Design, Model, design_of
 
 ALL = "All"
 """The attribute and the group that stand for all samples."""
@@ -41,7 +41,7 @@ class SharedSamples:
         return np.append(np.unique(batch.columns["subject_ids"], return_inverse=True)[1], 0)
 
     def design(self, classes: tuple[Samples, ...], attribute: int) -> Design:
-        return self.evaluation.derived(design_of, classes, self.attributes[attribute])
+        return design_of(self.evaluation, classes, self.attributes[attribute])
 
     def paired_design(self, own: Design, model: Design, place: np.ndarray) -> Design:
         """Another model's design against the baseline's `own`. The rows that the baseline lacks go to one more row."""
@@ -56,7 +56,7 @@ class SharedSamples:
 def shared_samples(evaluations: Mapping[str, Evaluation]) -> dict[str, SharedSamples]:
     """The first is the baseline."""
     (first, baseline), *others = evaluations.items()
-    places = {first: np.arange(rows_of(baseline.cohort))}
+    places = {first: np.arange(baseline.cohort.size)}
     for name, evaluation in others:
         try:
             places[name] = _among_the_baseline(evaluation, baseline)
@@ -93,7 +93,7 @@ def _among_the_baseline(evaluation: Evaluation, baseline: Evaluation) -> np.ndar
     if ours != theirs:
         raise ValueError("Their min_group_size differs. Make both reports in the same way.")
     among_ours = matched(evaluation, baseline)
-    place = np.full(rows_of(evaluation.cohort), -1)
+    place = np.full(evaluation.cohort.size, -1)
     place[among_ours[among_ours >= 0]] = np.flatnonzero(among_ours >= 0)
     return place
 
@@ -101,6 +101,6 @@ def _among_the_baseline(evaluation: Evaluation, baseline: Evaluation) -> np.ndar
 def _is_scored(cohort: Cohort) -> np.ndarray:
     """A given score of NaN is a case that the model lacks. Two empty masks are not: another model may err there."""
     assert cohort.everyone is not None
-    is_scored = np.full(rows_of(cohort), "true_volume" in cohort.everyone.columns)
+    is_scored = np.full(cohort.size, "true_volume" in cohort.everyone.columns)
     is_scored[positions(cohort.everyone.rows)] = True
     return is_scored

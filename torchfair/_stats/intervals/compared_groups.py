@@ -6,14 +6,15 @@ from typing import Any, final
 
 import numpy as np
 
-from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates, as_pair, as_shares, overlap
-from torchfair._stats.limits import Pair, Shares, normal_quantile
-from torchfair._stats.multiplicity import error_for_each, smallest_of
-from torchfair._stats.variance import Estimated
+from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
+from torchfair._stats.intervals.limits import Pair, Shares, normal_quantile
+from torchfair._stats.intervals.moderation import as_pair, as_shares, overlap
+from torchfair._stats.intervals.multiplicity import error_for_each, smallest_of
+from torchfair._stats.variance.estimation import Estimated
 
 
 @final
-class Groups:
+class ComparedGroups:
     """Their values of one statistic, as (groups, classes), or (groups,) for one class."""
 
     def __init__(self, both: Estimates, covariance: np.ndarray | None) -> None:
@@ -22,7 +23,7 @@ class Groups:
         self.value, self.size = self.estimates.value, len(self.estimates.value)
 
     @classmethod
-    def of(cls, found: Estimated, classes: Sequence[int]) -> "Groups":
+    def of(cls, found: Estimated, classes: Sequence[int]) -> "ComparedGroups":
         """Those that have a value, which must be the same in all these classes."""
         covariance, columns = found.covariance, np.array(classes)
         groups = ~np.isnan(found.both.value[0, :, classes[0]])
@@ -30,9 +31,9 @@ class Groups:
             covariance = covariance[np.ix_(groups, groups, columns)]
         return cls(found.both.take((slice(None), *np.ix_(groups, columns))), covariance)
 
-    def of_class(self, position: int) -> "Groups":
+    def of_class(self, position: int) -> "ComparedGroups":
         index: Any = ..., position
-        return Groups(self._both.take(index), None if self.covariance is None else self.covariance[index])
+        return ComparedGroups(self._both.take(index), None if self.covariance is None else self.covariance[index])
 
     @cached_property
     def shares(self) -> Shares:

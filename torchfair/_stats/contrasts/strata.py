@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torchfair._errors import listed
-from torchfair._stats.clusters import finite
-from torchfair._stats.design import Design, Model
-from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.influence import Expansion, Sizes, Support
+from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.samples import Cohort, Grouped, Samples, positions
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance import FirstOrder, with_partners
+from torchfair._stats.variance.clusters import finite
+from torchfair._stats.variance.design import Design, Model
+from torchfair._stats.variance.estimation import FirstOrder, with_partners
+from torchfair._stats.variance.influence import Expansion, Sizes, Support
 
 _PATIENTS_IN_A_STRATUM = 4
 _PASS_AS_COVARIATES = "Pass any other column with the samples, in covariates=."
@@ -53,6 +53,7 @@ def adjusted_for(cohort: Cohort, asked: Any) -> list[str]:
     return names
 
 
+@once
 def levels_of(evaluation: Evaluation, samples: Samples, name: str) -> Levels:
     """An attribute, a covariate, or a column of the samples."""
     cohort = evaluation.cohort
@@ -62,7 +63,7 @@ def levels_of(evaluation: Evaluation, samples: Samples, name: str) -> Levels:
     if samples.count is not None:
         raise ValueError(f"adjust_for={name!r} needs each sample, and this report kept only counts. Pass sample_ids.")
     covariate, rows = cohort.covariates.get(name), positions(samples.rows)
-    values = np.full(len(cohort.attributes[0].codes), np.nan)
+    values = np.full(cohort.size, np.nan)
     values[rows] = samples[name] if covariate is None else covariate.values[rows]
     known, codes = ~np.isnan(values), np.full(len(values), -1)
     _, codes[known], counts = np.unique(values[known], return_inverse=True, return_counts=True)

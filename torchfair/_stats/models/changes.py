@@ -10,15 +10,16 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._stats import contrasts, multiplicity
+from torchfair._stats.contrasts import contrast
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
-from torchfair._stats.group_table import Classes, Level, Row, classes_of, why_no_value
-from torchfair._stats.intervals import too_few_for
-from torchfair._stats.limits import normal_quantile, student
+from torchfair._stats.intervals import multiplicity
+from torchfair._stats.intervals.group_rows import Classes, Level, Row, classes_of, why_no_value
+from torchfair._stats.intervals.limits import normal_quantile, student
+from torchfair._stats.intervals.metrics import too_few_for
+from torchfair._stats.models.shared_samples import SharedSamples
 from torchfair._stats.results import IntervalOptions
-from torchfair._stats.shared_samples import SharedSamples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance import Estimated, estimate, estimated
+from torchfair._stats.variance.estimation import Estimated, estimate, estimated
 
 _FEWEST_FOR_NO_SPREAD = 4  # patients whose equal changes are taken for a constant one
 _OUTLIER = 4  # standard deviations
@@ -37,7 +38,7 @@ class Change(NamedTuple):
 
     @property
     def difference(self) -> np.ndarray:
-        return contrasts.difference(self.value, self.baseline_value)
+        return contrast.difference(self.value, self.baseline_value)
 
     def p_value(self) -> np.ndarray:
         return _p_value(self.difference, self.variance, self.freedom)
@@ -50,7 +51,7 @@ class Change(NamedTuple):
         return low, np.maximum(difference + margin, _highest_count(difference, t * t * step))
 
     def midpoint_p(self, ideal: float) -> np.ndarray:
-        """Against the two being equally far from `ideal`, on its two sides. A half is as far from 1 as 2 is."""
+        """Against one being as far above `ideal` as the other is below it. A half is as far from 1 as 2 is."""
         covariance = (self.value_variance + self.baseline_variance - self.variance) / 2
         total = self.value + self.baseline_value - 2 * ideal
         first = second = np.ones_like(total)
@@ -99,7 +100,7 @@ def change_rows(
         for ours, theirs in zip(*classes, strict=True):
             for position, attribute in enumerate(model.attributes):
                 if attribute.groups:
-                    block = _Block(model, ours, baseline, theirs, position, statistic, options)
+                    block = _Changes(model, ours, baseline, theirs, position, statistic, options)
                     rows += block.group_rows()
                     if level == "all":
                         rows += block.gap_rows()
@@ -107,7 +108,7 @@ def change_rows(
 
 
 @final
-class _Block:
+class _Changes:
     """One statistic in one attribute's groups. Arrays are (groups, classes)."""
 
     def __init__(
@@ -120,14 +121,14 @@ class _Block:
         statistic: Statistic,
         options: IntervalOptions,
     ) -> None:
-        self._sides = (model, classes), (baseline, baseline_classes)
+        self._models = (model, classes), (baseline, baseline_classes)
         self._position, self._statistic, self._confidence = position, statistic, options.confidence
         self._attribute, self._shown = model.attributes[position], classes.shown
         designs = baseline.design(baseline_classes.samples, position), model.design(classes.samples, position)
         self._found = [estimate(baseline.paired_design(*designs, model.place), statistic, options)]
-        for side, of_side in self._sides:
-            attribute = side.attributes[position]
-            self._found.append(estimated(side.evaluation, statistic, of_side.samples, attribute, options))
+        for shared, of_model in self._models:
+            attribute = shared.attributes[position]
+            self._found.append(estimated(shared.evaluation, statistic, of_model.samples, attribute, options))
         paired, own, theirs = (found.both.take(0) for found in self._found)
         self._own, self._lacks = own, self._why_untested(paired, own, theirs)
         is_untested = np.logical_or.reduce([np.isnan(own.value + theirs.value), *self._lacks.values()])
@@ -150,10 +151,10 @@ class _Block:
 
     def _reason(self, group: int, index: int) -> str | None:
         values = self._change.value, self._change.baseline_value
-        for (side, classes), value, where in zip(self._sides, values, ("", "in the baseline: "), strict=True):
+        for (shared, classes), value, where in zip(self._models, values, ("", "in the baseline: "), strict=True):
             if math.isnan(value[group, index]):
-                attribute = side.attributes[self._position]
-                return where + why_no_value(side.evaluation, self._statistic, classes, attribute, group, index)
+                attribute = shared.attributes[self._position]
+                return where + why_no_value(shared.evaluation, self._statistic, classes, attribute, group, index)
         return next((reason for reason, holds in self._lacks.items() if holds[group, index]), None)
 
     def _place(self, group: int, index: int) -> Row:
@@ -179,7 +180,7 @@ class _Block:
 
     def _sizes(self) -> np.ndarray:
         """The samples that the model's value uses. In a mean over classes, each counts once."""
-        (model, classes), n = self._sides[0], np.nan_to_num(self._own.n).astype(np.int64)
+        (model, classes), n = self._models[0], np.nan_to_num(self._own.n).astype(np.int64)
         assert model.evaluation.cohort.everyone is not None
         if n.shape[1] > len(classes.samples):
             n[:, -1] = model.evaluation.grouped(model.evaluation.cohort.everyone, self._attribute).n

@@ -1,0 +1,1 @@
+"""Each group against its reference: crude, adjusted for case mix, or as a change from a baseline."""

@@ -1,0 +1,1 @@
+"""From `Estimates` to the intervals and tests of groups and of metrics."""

@@ -1,0 +1,1 @@
+"""Several models on the same samples, and several runs of one model."""

@@ -1,0 +1,1 @@
+"""The search for the subgroups that a model serves worst."""
