@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 IN_CACHE = 2**18
-_FEW_EDGES, _PIECE = 64, 2**15
+_FEW_EDGES, _ROWS_AT_ONCE = 64, 2**15
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -44,10 +44,10 @@ def bucketize(values: Tensor, edges: Tensor) -> Tensor:
     if not values.is_cpu or len(edges) > _FEW_EDGES:
         return torch.bucketize(values, edges)
     slots, numbers, upper_ends = np.empty(len(values), np.int64), values.numpy(), edges.numpy()[:, None]
-    for start in range(0, len(values), _PIECE):  # so that the comparisons stay in the cache
-        piece = slice(start, start + _PIECE)
-        above = (numbers[piece] <= upper_ends).view(np.uint8).sum(0, dtype=np.uint8)
-        slots[piece] = len(edges) - above
+    for start in range(0, len(values), _ROWS_AT_ONCE):  # so that the comparisons stay in the cache
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        above = (numbers[rows] <= upper_ends).view(np.uint8).sum(0, dtype=np.uint8)
+        slots[rows] = len(edges) - above
     return torch.from_numpy(slots)
 
 

@@ -101,7 +101,7 @@ def _discovered(batch: HostBatch, name: str, grouping: Grouping, found: Distinct
     if is_measure or (numbers > 0 and callable(grouping.privileged) and not boolean):
         return _split_by_privilege(name, grouping, found, values, numbers)
 
-    if any(isinstance(value, str) for value in values):
+    if str in map(type, values):
         as_passed, positions = by_spelling(values, found.counts.tolist())
     else:  # numbers have one spelling each, and come in order
         as_passed, positions = values, list(range(len(values)))

@@ -47,7 +47,7 @@ def require_integer(option: str, value: Any, low: int, high: int | None = None) 
 def bin_names(cut_points: list[float]) -> list[str]:
     """`<40`, `40-60`, `>=60`, with as many digits as it takes to tell the cut points apart."""
     for digits in (6, 17):
-        shown = [str(plain(float(f"{cut:.{digits}g}") if cut % 1 else cut)) for cut in cut_points]
+        shown = [str(plain(float(f"{point:.{digits}g}") if point % 1 else point)) for point in cut_points]
         if len(set(shown)) == len(shown):
             break
     return [f"<{shown[0]}", *(f"{low}-{high}" for low, high in pairwise(shown)), f">={shown[-1]}"]
@@ -222,7 +222,7 @@ def _checked_bins(bins: Any) -> list[float] | int | None:
     if isinstance(bins, int):
         return require_integer("bins", bins, 2, MAX_GROUPS)
     if isinstance(bins, list) and 0 < len(bins) < MAX_GROUPS:
-        finite = all(isinstance(cut, int | float) and isfinite(cut) for cut in bins)
+        finite = all(isinstance(point, int | float) and isfinite(point) for point in bins)
         if finite and all(low < high for low, high in pairwise(bins)):
             return bins
     raise ValueError(
