@@ -21,8 +21,7 @@ def add_covariates(builder: BatchBuilder, covariates: Any) -> None:
 
 
 def read_covariates(rows: HostBatch) -> dict[str, Covariate]:
-    columns = [column for column in rows.columns if column.startswith(COVARIATE)]
-    return {column.removeprefix(COVARIATE): _covariate(rows, column) for column in columns}
+    return {name.removeprefix(COVARIATE): _covariate(rows, name) for name in rows.columns if name.startswith(COVARIATE)}
 
 
 def _covariate(rows: HostBatch, column: str) -> Covariate:

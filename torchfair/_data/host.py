@@ -48,7 +48,7 @@ class HostBatch(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch) -> "HostBatch":
-        if batch.device.type == "cpu":
+        if next(iter(batch.columns.values())).is_cpu:
             return cls({name: column.numpy() for name, column in batch.columns.items()}, batch.info)
         return cls(_copied_at_once(batch.columns), batch.info)
 

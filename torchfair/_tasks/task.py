@@ -195,7 +195,8 @@ class Task(ABC):
             grouping = self.settings.grouping(name)
             attributes.append(read_attribute(batch, name, grouping))
             cohort.warn("groups", *warnings_about(attributes[-1], grouping, batch, cohort.ignored))
-        cohort.warn("unscored", *(unscored.sentence(attributes) for unscored in cohort.unscored))
+        for unscored in cohort.unscored:
+            cohort.warn("unscored", unscored.sentence(attributes))
         return attributes
 
 

@@ -61,10 +61,10 @@ def ranking(grouped: Grouped) -> "Ranking":
     assert isinstance(samples, ScoredSamples)
     if grouped.size == 1 and not grouped.codes.any():
         return samples.ranking
-    codes = grouped.codes.astype(np.min_scalar_type(grouped.size)).take(samples.order.rows)
+    codes = grouped.codes.astype(np.min_scalar_type(grouped.size + 1)).take(samples.order.rows)
     by_group = codes.argsort(kind="stable")  # a radix sort, for codes this narrow
-    starts = codes.searchsorted(np.arange(grouped.size + 1, dtype=codes.dtype), sorter=by_group)
-    return Ranking(samples, by_group, np.append(starts, samples.size))
+    starts = codes.searchsorted(np.arange(grouped.size + 2, dtype=codes.dtype), sorter=by_group)
+    return Ranking(samples, by_group, starts)
 
 
 @final
