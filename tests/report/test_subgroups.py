@@ -287,3 +287,41 @@ def test_weights_that_follow_a_group_raise_no_false_alarms():
         report = scored(loss, table[["sex", "site", "race", "scanner"]], sample_weight=1 + 30 * is_heavy)
         p_values.append(report.worst_subgroups("loss", top=1, resamples=99)["adjusted_p"][0])
     assert np.mean(np.array(p_values) <= 0.05) <= 0.07
+
+
+@pytest.mark.parametrize("role", ["groups", "covariates"])
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda age: pd.cut(age, [-np.inf, 54.5, np.inf]),
+        lambda age: pd.cut(age, [0, 55, 100], right=False),
+        lambda age: pd.Series(np.where(age < 55, " young", np.where(age % 2, " old", "old "))),
+    ],
+)
+def test_conditions_match_a_column_of_intervals_or_of_padded_text(spelt, role):
+    table = people()
+    table["band"] = spelt(table["age"])
+    columns = {"groups": ["sex", "site"], "covariates": ["label"]}
+    columns[role].append("band")
+    report = scored(table["wrong"], table[columns["groups"]], covariates=table[columns["covariates"]])
+    found = report.worst_subgroups("loss", top=1, resamples=0).iloc[0]
+    assert (selected(table, found["conditions"]) == table["planted"]).all() and found["n"] == table["planted"].sum()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_later_row_is_better_than_all_other_samples(seed):
+    table = people(seed=seed)
+    wrong = table["noise"] + 2 * (table["age"] >= 70) > 1.2
+    found = scored(wrong, table[["sex", "site"]], covariates=table[["age"]]).worst_subgroups("loss", top=5, resamples=0)
+    assert len(found) and (found["value"] > found["reference_value"]).all()
+
+
+@pytest.mark.filterwarnings("error::torchfair.FairnessWarning")
+def test_a_measure_or_a_date_that_came_as_text_is_named():
+    table = people()
+    age = table["age"]
+    covariates = {"typed": age.astype(object).mask(age == 30, "?"), "day": pd.to_datetime(age, unit="D")}
+    covariates |= {"age": age, "code": age.astype(str).astype("category"), "ward": "ward " + age.astype(str)}
+    report = scored(table["wrong"], table["sex"], covariates=covariates)
+    with pytest.warns(tf.FairnessWarning, match="No range of 'typed', 'day' was searched"):
+        report.worst_subgroups("loss", 1, resamples=0)

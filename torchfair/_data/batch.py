@@ -20,6 +20,8 @@ FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
 CATEGORICAL = "categorical "  # likewise, with a categorical dtype
 TYPED = "text "  # followed by the name of a column that came as text
+INTERVALS = "intervals "  # likewise, as pandas' intervals
+PADDED = "padded "  # followed by a column's name and one of its texts, in `names`
 TWO_READINGS = "two readings"
 PAIRED_BY_LABEL = "paired by label"
 SAME_ON_EVERY_RANK = "same on every rank"
@@ -56,7 +58,7 @@ class BatchInfo(NamedTuple):
     flags: frozenset[str] = frozenset()
     repeats: int = 0  # samples that a sync left out, because a sampler repeated them or another rank held them too
     possible_repeats: int = 0  # samples that it kept, though they may be such
-    names: tuple[Names, ...] = ()  # kept only for masks, whose report lists its cases
+    names: tuple[Names, ...] = ()  # of a mask's case and ids, and of text that had spaces around it
     outputs: frozenset[str] = frozenset()  # the columns that the task declares as such
     details: frozenset[str] = frozenset([SPACING])  # likewise. A batch may lack these; its rows then hold NaN or 0
 

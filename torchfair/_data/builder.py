@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import BOOLEAN, CATEGORICAL, GROUP, TYPED, Batch, BatchInfo
+from torchfair._data.batch import BOOLEAN, CATEGORICAL, GROUP, INTERVALS, PADDED, TYPED, Batch, BatchInfo
 from torchfair._data.device import move
 from torchfair._data.values import MISSING, Value, plain, require_number, text_code, text_hash
 
@@ -214,12 +214,23 @@ class BatchBuilder:
                 self.flags.append(BOOLEAN + name)
             if str in map(type, distinct):
                 self.flags.append(TYPED + name)
+            if keep_text:
+                self._remember_spellings(name, distinct)
             values = torch.from_numpy(np.asarray(self._encode(distinct, translate, keep_text).take(positions)))
         if values.ndim == 1:
             return values
         if values.ndim == 0:  # a last batch of one sample, after `squeeze()`
             return values[None]
         return values[:, 0] if values.shape[1:] == (1,) else values
+
+    def _remember_spellings(self, name: str, distinct: list[Any]) -> None:
+        """A subgroup's conditions must match the user's own column."""
+        for value in distinct:
+            if isinstance(value, str):
+                if value != value.strip():
+                    self.names[f"{PADDED}{name} {value}"] = str(value)
+            elif type(value).__name__ == "Interval":
+                self.flags.append(INTERVALS + name)
 
     def _encode(self, distinct: list[Any], translate: Translate | None, keep_text: bool) -> np.ndarray:
         numbers: list[float] = []
@@ -254,6 +265,7 @@ class BatchBuilder:
         self.columns |= other.columns
         self.texts |= other.texts
         self.flags += other.flags
+        self.names |= other.names
 
     def batch(self, width: int = 0) -> Batch:
         columns = self.columns

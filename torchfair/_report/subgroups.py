@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchfair._data.batch import CATEGORICAL, COVARIATE
 from torchfair._data.groups.grouping import require_integer
 from torchfair._data.sums import group_sums
 from torchfair._data.values import plain
-from torchfair._errors import listed
+from torchfair._errors import Message, issue_warnings, listed
 from torchfair._report.analysis import Analysis
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.intervals.group_rows import Row
@@ -22,6 +23,7 @@ SUBGROUP_COLUMNS: dict[str, Any] = {"rule": object, "conditions": object, "n": i
 SUBGROUP_COLUMNS |= dict.fromkeys(["value", "reference_value", "difference", "adjusted_p"], float)
 RESAMPLES = 199
 _PROBES = 4
+_MOST_CODES = 20  # as for an attribute, more different numbers are a measure
 _INSTEAD = "Search a mean over samples: a rate such as sensitivity, Dice, an error, or a loss such as 'brier'."
 
 
@@ -70,6 +72,7 @@ def subgroup_rows(
     if not classes:
         reason = analysis.evaluation.unavailable(statistic, parts[0]) or statistic.why_undefined(parts[0])
         raise _UnsearchableError(f"The {statistic.name!r} of these samples is undefined: {reason}.")
+    issue_warnings(_about_measures_as_text(analysis.cohort), "nan")
     rows = []
     for found in search(
         analysis.evaluation, _outcomes(analysis.cohort, statistic, classes), depth, top, resamples, seed
@@ -141,6 +144,23 @@ def _require_searchable(statistic: Statistic) -> None:
         )
 
 
+def _about_measures_as_text(cohort: Cohort) -> list[Message]:
+    assert cohort.batch is not None
+    names = [
+        name
+        for name, covariate in cohort.covariates.items()
+        if sum(category[:1].isdecimal() for category in covariate.categories or ()) > _MOST_CODES
+        and CATEGORICAL + COVARIATE + name not in cohort.batch.info.flags
+    ]
+    if not names:
+        return []
+    text = (
+        f"No range of {listed(names)} was searched, because text and dates are categories. Pass a measure or a time as "
+        "numbers, with NaN for a missing one, or declare codes with a categorical dtype."
+    )
+    return [Message("warning", "measure_as_text", text)]
+
+
 def _parts(cohort: Cohort, statistic: Statistic, class_name: Any) -> list[Samples]:
     if class_name is None:
         return cohort.parts_of(statistic.per_class)
@@ -198,10 +218,11 @@ def _outcomes(cohort: Cohort, statistic: Statistic, classes: list[_Terms]) -> Ou
     elif statistic.higher_is_better:
         values = -values
     if classes[0].subjects is None:
-        return Outcomes(rows, values, weights, None, ties[rows], two_sided)
+        return Outcomes(rows, values, weights, weights, None, ties[rows], two_sided)
+    of_patients = weights
     if cohort.metadata.get("weighting") != "subject":
-        weights = weights / np.bincount(subjects)[subjects]
-    return Outcomes(rows, values, weights, subjects, ties[rows], two_sided)
+        of_patients = weights / np.bincount(subjects)[subjects]
+    return Outcomes(rows, values, of_patients, weights, subjects, ties[rows], two_sided)
 
 
 def _inside_and_outside(classes: list[_Terms], inside: np.ndarray) -> list[float]:

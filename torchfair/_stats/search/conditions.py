@@ -2,19 +2,23 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, final
 
 import numpy as np
 
-from torchfair._data.batch import BOOLEAN, COVARIATE, GROUP
+from torchfair._data.batch import BOOLEAN, COVARIATE, GROUP, INTERVALS, PADDED
 from torchfair._data.groups.attributes import PRIVILEGE, Attribute
 from torchfair._data.groups.grouping import Grouping
 from torchfair._data.host import HostBatch
+from torchfair._data.values import as_number
 from torchfair._stats.evaluation import Evaluation
 
 _MOST_DECLARED_BINS = 20  # more give way to quantiles
+_INTERVAL = re.compile(r"([(\[])(-?inf|[-+.e\d]+), (inf|[-+.e\d]+)([)\]])")  # of numbers, as pandas writes it
+_CLOSED: dict[str, Any] = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
 _LEEWAY = 0.3  # of a bin's samples, by which a cut point may move to be a round number
 
 
@@ -139,10 +143,24 @@ def _as_passed(batch: HostBatch, column: str, codes: np.ndarray, labels: list[st
     category_of = np.zeros(len(values), np.int64)
     category_of[found.lookup(list(range(len(values))))] = codes
     spellings: list[list[Any]] = [[] for _ in range(len(labels) + 1)]
+    padded: dict[str, set[str]] = {}
+    for names in batch.info.names:
+        for key, text in names.items():
+            if key == f"{PADDED}{column} {text}":
+                padded.setdefault(str(text).strip(), set()).add(str(text))
     for value, category in zip(values, category_of.tolist(), strict=True):
-        is_boolean = BOOLEAN + column in batch.info.flags and value in (0, 1)
-        spellings[category].append(bool(value) if is_boolean else value)
+        spellings[category] += [_with_its_type(batch, column, value), *sorted(padded.get(value, ()))]
     return spellings[:-1]
+
+
+def _with_its_type(batch: HostBatch, column: str, value: Any) -> Any:
+    if BOOLEAN + column in batch.info.flags and value in (0, 1):
+        return bool(value)
+    if INTERVALS + column in batch.info.flags and (parts := _INTERVAL.fullmatch(str(value))):
+        import pandas as pd
+
+        return pd.Interval(as_number(parts[2]), as_number(parts[3]), _CLOSED[parts[1] + parts[4]])
+    return value
 
 
 def _without_rare(column: Column, counted: np.ndarray, least: int) -> Column:

@@ -30,6 +30,7 @@ class Outcomes(NamedTuple):
     rows: np.ndarray  # positions in the batch
     values: np.ndarray  # higher is worse; or with `two_sided`, further from 0
     weights: np.ndarray  # as in the test, where each patient counts once
+    shown_weights: np.ndarray  # as in the values that a report shows
     subjects: np.ndarray | None
     ties: np.ndarray  # equal for two samples only if nothing else tells them apart
     two_sided: bool
@@ -72,6 +73,7 @@ def search(
 
     sizes = _sums(rules, [(units.cell, units.samples)])[:, 0]
     allowed = np.minimum(sizes, len(outcomes.rows) - sizes) >= fewest_samples
+    is_worse = _worse_than_all_others(rules, outcomes)
     weight_of_patient = np.bincount(units.subject, units.weight)
     is_left = np.ones(len(units.cell), bool)
     subgroups: list[Subgroup] = []
@@ -80,7 +82,7 @@ def search(
         counts = _sums(rules, [(units.cell, is_left)])[:, 0]
         candidates = np.flatnonzero(allowed & (np.minimum(counts, len(left.cell) - counts) >= fewest_units))
         test = _Test(rules, candidates, left, outcomes.two_sided)
-        best = test.best(fold[is_left])
+        best = test.best(fold[is_left], is_worse[candidates])
         if best is None:
             break
         t, number, without_each_fold = best
@@ -115,6 +117,18 @@ def _rules(evaluation: Evaluation, rows: np.ndarray, depth: int, least: int) -> 
     if not columns:
         return None
     return Rules(columns, rows, depth)
+
+
+def _worse_than_all_others(rules: Rules, outcomes: Outcomes) -> np.ndarray:
+    """The worst of the samples that are left may still be better than those that are not."""
+    moments = outcomes.shown_weights * outcomes.values, outcomes.shown_weights
+    by_cell = np.array([group_sums(rules.cell_of_row, rules.cells, moment) for moment in moments]).T
+    inside = rules.sums(by_cell)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        own, others = (total / weight for total, weight in (inside.T, (by_cell.sum(0) - inside).T))
+    if outcomes.two_sided:
+        return np.abs(own) > np.abs(others)
+    return own > others
 
 
 def _too_large(cause: str, limit: int) -> ValueError:
@@ -175,7 +189,7 @@ class _Test:
     def _by_candidate(self, columns: list[np.ndarray]) -> np.ndarray:
         return _sums(self._rules, [(self._units.cell, column) for column in columns]).T[:, self._candidates]
 
-    def best(self, fold: np.ndarray) -> tuple[float, int, list[int]] | None:
+    def best(self, fold: np.ndarray, may_win: np.ndarray) -> tuple[float, int, list[int]] | None:
         """The winner's t, its rule, and the rule that is found without each fold. None if no rule is worse."""
         signed = _t(self._observed, self._totals)
         t = signed
@@ -184,6 +198,7 @@ class _Test:
             with np.errstate(divide="ignore", invalid="ignore"):
                 midway = self._mean + (deviation / weight - deviation / (self._totals[2] - weight)) / 2
             t = np.nan_to_num(signed * np.sign(midway))
+        t = np.where(may_win, t, -np.inf)
         if not t.max(initial=0) > 1e-6:
             return None
         winner = _winner(t, self._observed, self._totals)
@@ -194,7 +209,8 @@ class _Test:
         without_each_fold = []
         for index, in_fold in enumerate(by_cell.sum(1).T):
             inside, totals = self._observed - by_rule[:, index], self._totals - in_fold
-            without_each_fold.append(_winner(np.sign(signed[winner]) * _t(inside, totals), inside, totals))
+            t_without = np.where(may_win, np.sign(signed[winner]) * _t(inside, totals), -np.inf)
+            without_each_fold.append(_winner(t_without, inside, totals))
         return t[winner], self._candidates[winner], self._candidates[without_each_fold].tolist()
 
     def p_value(self, t: float, resamples: int, generator: np.random.Generator) -> float:
