@@ -18,16 +18,14 @@ _UNNUMBERED = (-1, -1)
 
 class Chunk(NamedTuple):
     batch: Batch
-    places: np.ndarray  # of each row, in the pass
-    rows: np.ndarray  # of each row, in the state
+    rows: np.ndarray  # where each is in the state
 
-    @classmethod
-    def copied(cls, batch: Batch, start: int, stop: int, place: int, row: int) -> "Chunk":
-        """Some rows of a batch whose first row is at `place` and `row`. The caller may reuse its buffers."""
-        within = np.arange(start, stop)
-        if stop - start < batch.size:
-            batch = batch.take(slice(start, stop))
-        return cls(batch.clone(), place + within, row + within)
+
+def _copied(batch: Batch, start: int, stop: int, first_row: int) -> Chunk:
+    """Some rows of a batch, whose buffers the caller may reuse."""
+    if stop - start < batch.size:
+        batch = batch.take(slice(start, stop))
+    return Chunk(batch.clone(), np.arange(first_row + start, first_row + stop))
 
 
 class LoaderPass(NamedTuple):
@@ -38,21 +36,23 @@ class LoaderPass(NamedTuple):
     first_batch_size: int = 0
     head: tuple[Chunk, ...] = ()
     tail: tuple[Chunk, ...] = ()
+    rows_in_tail: int = 0
 
     def extended(self, batch: Batch, row: int, sampling: Sampling | None) -> "LoaderPass":
-        size, head, tail = batch.size, self.head, self.tail
+        size, head, tail, held = batch.size, self.head, self.tail, self.rows_in_tail
         for_head = min(max(ROWS_AT_EACH_EDGE - self.size, 0), size)
         if for_head:
-            head += (Chunk.copied(batch, 0, for_head, self.size, row),)
+            head += (_copied(batch, 0, for_head, row),)
         if for_head < size:
-            tail += (Chunk.copied(batch, max(for_head, size - ROWS_AT_EACH_EDGE), size, self.size, row),)
-        while len(tail) > 1 and self.size + size - tail[1].places[0] >= ROWS_AT_EACH_EDGE:
-            tail = tail[1:]
-        return LoaderPass(sampling, self.size + size, self.first_batch_size or size, head, tail)
+            tail += (_copied(batch, max(for_head, size - ROWS_AT_EACH_EDGE), size, row),)
+            held += len(tail[-1].rows)
+        while tail and held - len(tail[0].rows) >= ROWS_AT_EACH_EDGE:
+            held, tail = held - len(tail[0].rows), tail[1:]
+        return LoaderPass(sampling, self.size + size, self.first_batch_size or size, head, tail, held)
 
     def joined(self) -> Chunk:
-        batches, places, rows = zip(*self.head, *self.tail, strict=True)
-        return Chunk(join_batches(batches), np.concatenate(places), np.concatenate(rows))
+        batches, rows = zip(*self.head, *self.tail, strict=True)
+        return Chunk(join_batches(batches), np.concatenate(rows))
 
     def to(self, device: torch.device) -> "LoaderPass":
         return self._replace(head=_moved(self.head, device), tail=_moved(self.tail, device))
