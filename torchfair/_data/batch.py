@@ -60,7 +60,7 @@ class BatchInfo(NamedTuple):
     possible_repeats: int = 0  # samples that it kept, though they may be such
     names: tuple[Names, ...] = ()  # of a mask's case and ids, and of text that had spaces around it
     outputs: frozenset[str] = frozenset()  # the columns that the task declares as such
-    details: frozenset[str] = frozenset([SPACING])  # likewise. A batch may lack these; its rows then hold NaN or 0
+    details: frozenset[str] = frozenset()  # likewise. A batch may lack these; its rows then hold NaN or 0
 
     def flagged(self, flag: str) -> "BatchInfo":
         return self._replace(flags=self.flags | {flag})

@@ -14,7 +14,7 @@ from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import LESIONS, MEASURED, OVERLAP, RANGES, Ranges
+from torchfair._tasks.segmentation.columns import LESIONS, MEASURED, OVERLAP, RANGES, ROLES, Ranges
 from torchfair._tasks.segmentation.files.formats import is_path
 from torchfair._tasks.segmentation.files.loading import file_pairs, is_stored
 from torchfair._tasks.segmentation.masks.checks import require_valid_samples
@@ -95,7 +95,7 @@ def _counted(pair: MaskPair, given: Tensor | None, of_whole_masks: Sequence[str]
         positions = [k for k, label in enumerate(scored_classes(form.width, settings)) if label in labels]
         for name in layer.keys() & {MEASURED, LESIONS}:
             columns[name][:, :, positions] = layer[name][:, :, positions]
-    return Batch(columns, BatchInfo(form.width, flags=flags | pair.flags))
+    return ROLES.declared(Batch(columns, BatchInfo(form.width, flags=flags | pair.flags)))
 
 
 def _is_batch(masks: Any) -> bool:
