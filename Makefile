@@ -27,7 +27,7 @@ test-gpu:
 		f'There is no GPU: torch {torch.__version__} sees no CUDA device. Nothing was tested.')"
 	$(PYTHON) -m pytest -m cuda --numprocesses 4 tests/devices
 	mkdir -p $(dir $(GPU_TABLES))
-	$(PYTHON) -m benchmarks --device cuda > $(GPU_TABLES)
+	$(PYTHON) -m benchmarks --device cuda rates auc streams dice surfaces bandwidth > $(GPU_TABLES)
 	@cat $(GPU_TABLES)
 
 # The tests that depend on torch, torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
