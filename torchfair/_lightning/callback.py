@@ -1,41 +1,29 @@
-"""`FairnessCallback`."""
+"""`FairnessCallback`: which of this folder's parts acts in which of Lightning's hooks."""
 
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from pathlib import PurePath
 from typing import Any
 
 import lightning.pytorch
 import pandas as pd
 import pytorch_lightning
-import torch
-from torch import Tensor
 
-from torchfair._errors import BadValuesError, UnsettledError
+from torchfair._errors import BadValuesError, UnsettledError, undefined
 from torchfair._lightning import history
 from torchfair._lightning.arguments import update_arguments
 from torchfair._lightning.keys import safe
-from torchfair._lightning.publisher import Publisher
-from torchfair._lightning.scalars import ScalarLog, Scalars, scalars_of, thresholds_of
+from torchfair._lightning.publisher import Publisher, name_of_weights
+from torchfair._lightning.scalars import ScalarLog, Scalars, scalars_of, warnings_about_values
 from torchfair._lightning.spawn import ResultsFile
-from torchfair._lightning.thresholds import Validation, Validations
-from torchfair._lightning.trainer import results_by_loader, running_loaders, runs_in_child_processes, takes_turns
-from torchfair._lightning.weights import fingerprint, sample_weights
+from torchfair._lightning.thresholds import ByLoader, Validations, chosen_in_validation, warnings_about_test
+from torchfair._lightning.trainer import running_loaders, runs_in_child_processes, takes_turns
 from torchfair._metrics.reports import ClassificationFairness, ReportMetric
-from torchfair._report import text
 from torchfair._report.report import FairnessReport
-from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import ALIASES
-from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 
 _THRESHOLDS, _HISTORY = "torchfair_thresholds", "torchfair_history"  # in a checkpoint
-_VALIDATE_FIRST = "Run trainer.validate on the tested weights first, with this callback."
-_CHOSEN_ON_TEST = (
-    "The threshold was chosen on the test data, which flatters the model, because this callback knows none from "
-    f"validation for these options. {_VALIDATE_FIRST} Or pass ckpt_path, or give the metric a number as threshold."
-)
 
 
 class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback):  # type: ignore[misc]
@@ -92,11 +80,8 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._history: list[history.Record] = []
         self._scalars = ScalarLog()
         self._publisher = Publisher()
-        self._unreturned: list[tuple[dict[str, Any], dict[str, Tensor]]] = []
         self._results_file = ResultsFile()
         self._validations = Validations()
-        self._weights: list[Tensor] | None = None  # a sample of those that are being validated
-        self._checkpoint_has_thresholds = False
 
     @property
     def reports(self) -> list[FairnessReport]:
@@ -138,13 +123,12 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         else:
             directory = os.fspath(self.dirpath) or "."
         self._publisher.start(directory, trainer.is_global_zero)
-        self._scalars.start(next(iter(_fairness_callbacks(trainer)), self)._scalars.keys)
-        self._checkpoint_has_thresholds = False
+        earlier = takewhile(lambda other: other is not self, _fairness_callbacks(trainer))
+        self._scalars.start(self.name, self.log_all, [other._scalars for other in earlier])
         self._adopt(self._results_file.receive())
         if runs_in_child_processes(trainer):
             self._adopt(self._results_file.sent_earlier())
-        if stage == "fit":  # this may be another model
-            self._validations.latest = None
+        self._validations.start_run(stage == "fit")
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         if trainer.current_epoch == trainer.global_step == 0:
@@ -163,7 +147,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         if results is not None:
             self._reports = list(map(FairnessReport.from_dict, results["reports"]))
             self._history = results["history"]
-            self._validations = Validations.from_dict(results["validations"])
+            self._validations.adopt(results["validations"])
 
     # Checkpoints. With `state_dict`, Lightning would refuse two callbacks that have the same `state_key`.
 
@@ -171,18 +155,15 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._adopt(self._results_file.receive())
         key = self._checkpoint_key(trainer)
         checkpoint.setdefault(_HISTORY, {})[key] = list(self._history)
-        if not self.metric._may_choose_threshold:
-            return
-        if validation := self._validations.of(fingerprint(sample_weights(pl_module))):
-            checkpoint.setdefault(_THRESHOLDS, {})[key] = validation.to_dict()
+        if self.metric._may_choose_threshold and (saved := self._validations.for_checkpoint(pl_module)):
+            checkpoint.setdefault(_THRESHOLDS, {})[key] = saved
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         key = self._checkpoint_key(trainer)
-        if trainer.state.fn == "fit":  # a test of the best epoch must not cut the history short
+        if trainer.state.fn == "fit":  # a test of the best epoch must not shorten the history
             self._history = list(checkpoint.get(_HISTORY, {}).get(key, ()))
         if saved := checkpoint.get(_THRESHOLDS, {}).get(key):
-            self._validations.add(Validation.from_dict(saved))
-            self._checkpoint_has_thresholds = True
+            self._validations.from_checkpoint(saved)
 
     def _checkpoint_key(self, trainer: Any) -> str:
         namesakes = [other for other in _fairness_callbacks(trainer) if other.name == self.name]
@@ -194,30 +175,19 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
 
     def on_validation_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._metrics = [self.metric.fresh().to(pl_module.device) for _ in range(_separate_loaders(trainer))]
-        self._weights = None
+        self._validations.start_epoch()
 
     def on_test_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        thresholds = self._test_thresholds(trainer, pl_module)
+        thresholds: ByLoader = [None] * _separate_loaders(trainer)
+        if self.metric._may_choose_threshold:
+            thresholds = self._validations.for_test(trainer, pl_module, len(thresholds))
         self._metrics = [self.metric._with_thresholds(kept).to(pl_module.device) for kept in thresholds]
-
-    def _test_thresholds(self, trainer: Any, pl_module: Any) -> list[KeptThresholds | None]:
-        loaders = _separate_loaders(trainer)
-        thresholds: list[KeptThresholds | None] = [None] * loaders
-        if not self.metric._may_choose_threshold:
-            return thresholds
-        if trainer.ckpt_path and not self._checkpoint_has_thresholds:  # it may come from any run
-            self._validations.latest = None
-        weights = fingerprint(sample_weights(pl_module))
-        if validation := self._validations.of(weights):
-            thresholds = validation.for_test(weights, loaders)
-        return trainer.strategy.broadcast(thresholds)  # ranks can differ in their buffers and shards
 
     def on_validation_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
-        # Now, because callbacks that average weights swap them in and out at an epoch's start and end.
-        if self._weights is None and trainer.validating and self.metric._may_choose_threshold:
-            self._weights = sample_weights(pl_module)
+        if trainer.validating and self.metric._may_choose_threshold:
+            self._validations.after_batch(pl_module)
         source = "test_step" if trainer.testing else "validation_step"
         if self.extract is not None:
             source, outputs = "extract", self.extract(outputs, batch)
@@ -234,98 +204,47 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._reports, self._publisher.unfinished = [], []
         self._scalars.withdraw_stand_ins(trainer)
         loaders = range(len(metrics)) if len(metrics) > 1 else [None]
-        thresholds = [
-            self._finish_loader(trainer, pl_module.device, metric, loader)
-            for metric, loader in zip(metrics, loaders, strict=False)
-        ]
-        if any(thresholds):
-            self._validations.add(Validation(fingerprint(self._weights or []), thresholds))
+        thresholds: ByLoader = []
+        for metric, loader in zip(metrics, loaders, strict=False):
+            report, blanks = _measure(trainer, metric)
+            self._reports.append(report)
+            self._record(trainer, report, blanks, loader)
+            thresholds.append(chosen_in_validation(trainer, report, loader))
+        self._validations.end_epoch(thresholds)
 
     def _check_values(self, metric: ReportMetric) -> None:
         """A mistake in the data raises here, while no training can be lost."""
         try:
             metric._all_samples()
         except UnsettledError as error:
-            warning = f"if this also holds in validation, every value will be NaN. {error}"
+            warning = undefined(f"if this also holds in validation, every value will be NaN. {error}")
             self._publisher.warn_once("In the sanity check", [warning])
 
-    def _finish_loader(
-        self, trainer: Any, device: torch.device, metric: ReportMetric, loader: int | None
-    ) -> KeptThresholds | None:
-        """Make, log and save one loader's report, and return the thresholds that a test should use."""
-        report, values = _measure(trainer, metric)
-        self._reports.append(report)
-        analysis, data = report._analysis, report.to_dict(intervals=False)
-        assert analysis is not None
-        values |= scalars_of(data, metric._has_class_keys)
+    def _record(self, trainer: Any, report: FairnessReport, blanks: Scalars, loader: int | None) -> None:
+        """Log and save one loader's report."""
+        data = report.to_dict(intervals=False)
+        values = blanks | scalars_of(data, self.metric._has_class_keys)
         if trainer.state.fn == "fit":
             self._history = history.extended(self._history, trainer, loader, report, values)
 
         stage = "test" if trainer.testing else "val"
         place = [] if loader is None else [f"dataloader_{loader}"]
-        prefix = self._free_prefix(trainer, stage, place, values)
-        values |= thresholds_of(data["metadata"], self._threshold_name(trainer, prefix))
-        self._log(trainer, device, loader, prefix, values, self._hidden(data, analysis.primary))
-        if not data["summary"]:
-            self._scalars.offer_stand_ins(trainer, device, prefix)
-        self._publisher.warn_once(prefix, _warnings(data, trainer.testing))
+        prefix, warnings = self._scalars.prefix(stage, place, values)
+        self._publisher.log(trainer, self._scalars.record(trainer, loader or 0, prefix, values, data))
+        if trainer.testing:
+            warnings += warnings_about_test(data["metadata"])
+        self._publisher.warn_once(prefix, warnings + warnings_about_values(data))
         if trainer.is_global_zero and (self.dirpath is not None or not trainer.fast_dev_run):
-            self._publisher.save(report, data, prefix, "_".join([stage, *place, _name_of_weights(trainer)]))
-
-        rule = data["metadata"].get("threshold_rule")
-        if rule is None or trainer.testing:
-            return None
-        return KeptThresholds.of(analysis.cohort, self.metric._task.settings, _origin(trainer, rule, loader))
+            self._publisher.save(report, data, prefix, "_".join([stage, *place, name_of_weights(trainer)]))
 
     def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        # Not earlier, or Lightning would send them to the loggers a second time.
-        while self._unreturned:
-            result, logged = self._unreturned.pop()
-            result.update(logged)
+        self._scalars.add_to_results()
         if trainer.state.fn != "fit":
             self.on_fit_end(trainer, pl_module)
 
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
     on_test_end = on_validation_end
-
-    # Logging
-
-    def _hidden(self, data: Mapping[str, Any], primary: Sequence[Statistic]) -> set[str]:
-        if self.log_all:
-            return set()
-        return set(data["statistics"]) - {statistic.name for statistic in primary}
-
-    def _log(
-        self, trainer: Any, device: torch.device, loader: int | None, prefix: str, values: Scalars, hidden: set[str]
-    ) -> None:
-        logged = self._scalars.record(trainer, device, prefix, values, hidden)
-        if trainer.is_global_zero:
-            self._publisher.log(trainer, logged)
-        results = results_by_loader(trainer)
-        result = results[min(loader or 0, len(results) - 1)]  # an empty loader has none of its own
-        self._unreturned.append((result, {key: trainer.logged_metrics[key] for key in logged}))
-
-    def _earlier_logs(self, trainer: Any) -> list[ScalarLog]:
-        return [other._scalars for other in takewhile(lambda other: other is not self, _fairness_callbacks(trainer))]
-
-    def _threshold_name(self, trainer: Any, prefix: str) -> str:
-        """Callbacks for different attributes can share a prefix, and each has its own threshold."""
-        sharing = sum(prefix in log.seen for log in self._earlier_logs(trainer))
-        if sharing:
-            return f"threshold_{sharing + 1}"
-        return "threshold"
-
-    def _free_prefix(self, trainer: Any, stage: str, place: list[str], values: Scalars) -> str:
-        """Two callbacks that would log the same metric of the same attribute must not overwrite each other."""
-        prefix = "/".join([f"{stage}_{safe(self.name)}", *place])
-        earlier = self._earlier_logs(trainer)
-        metrics = {parts for parts in values if parts[-1] not in ("n", "n_groups")}
-        if not any(metrics & log.seen.get(prefix, {}).keys() for log in earlier):
-            return prefix
-        numbered = "/".join([f"{stage}_{safe(self.name)}_{len(earlier) + 1}", *place])
-        self._publisher.warn_once(numbered, [f"another FairnessCallback logs {prefix}. Give each its own name=."])
-        return numbered
 
 
 def _fairness_callbacks(trainer: Any) -> list[FairnessCallback]:
@@ -346,32 +265,3 @@ def _measure(trainer: Any, metric: ReportMetric) -> tuple[FairnessReport, Scalar
         if trainer.state.fn != "fit":
             raise
         return metric._maker.blank_report(str(error)), dict.fromkeys(metric._summary_cells(), math.nan)
-
-
-def _origin(trainer: Any, rule: Any, loader: int | None) -> dict[str, Any]:
-    origin = {"rule": rule, "loader": loader, "epoch": None, "step": None}
-    if trainer.state.fn == "fit":
-        origin.update(epoch=trainer.current_epoch, step=trainer.global_step)
-    return origin
-
-
-def _warnings(data: dict[str, Any], testing: bool) -> list[str]:
-    """Whatever could make a logged value misleading."""
-    warnings = []
-    undefined = [f"{found['attribute']}/{found['metric']}" for found in data["findings"] if found["reason"]]
-    # There is none for a metric that nobody asked for, and that this kind of output never has.
-    reasons = [message["text"] for message in data["messages"] if message["code"] == "undefined"]
-    if reasons and (undefined or not data["summary"]):
-        warnings.append(f"logged NaN for {', '.join(undefined) or 'everything'}. {reasons[0]}")
-    if testing and data["metadata"].get("threshold_rule"):
-        warnings.append(_CHOSEN_ON_TEST)
-    origin = data["metadata"].get("threshold_origin")
-    if origin and not origin["same_weights"]:
-        warnings.append(f"The threshold was chosen {text.of_input('origin', origin)}. {_VALIDATE_FIRST}")
-    return warnings + data["caveats"]
-
-
-def _name_of_weights(trainer: Any) -> str:
-    if trainer.ckpt_path and trainer.state.fn != "fit":
-        return PurePath(trainer.ckpt_path).stem
-    return f"epoch={trainer.current_epoch}_step={trainer.global_step}"

@@ -10,7 +10,7 @@ import pytorch_lightning.loggers as old
 from torchfair._report.report import FairnessReport
 
 
-def holds_pictures(logger: Any) -> bool:
+def holds_figures(logger: Any) -> bool:
     return _sender(logger) is not None
 
 

@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import PurePath
 from typing import Any, final
 
 import numpy as np
 
-from torchfair._errors import FairnessWarning
+from torchfair._errors import FairnessWarning, Message
 from torchfair._lightning import loggers
 from torchfair._lightning.keys import safe
 from torchfair._lightning.trainer import logging_step
@@ -32,10 +33,10 @@ class Publisher:
     def start(self, directory: str, is_rank_zero: bool) -> None:
         self.directory, self.is_rank_zero, self.unfinished = directory, is_rank_zero, []
 
-    def warn_once(self, subject: str, messages: list[str]) -> None:
-        new = [message for message in messages if (subject, message) not in self._warned]
+    def warn_once(self, subject: str, messages: list[Message]) -> None:
+        new = [message.text for message in messages if (subject, message.text) not in self._warned]
         if new and self.is_rank_zero:
-            self._warned.update((subject, message) for message in new)
+            self._warned.update((subject, each) for each in new)
             warnings.warn(text.printable(f"{subject}: {' '.join(new)}"), FairnessWarning, stacklevel=2)
 
     @contextmanager
@@ -45,7 +46,8 @@ class Publisher:
         except Exception as error:
             if action not in self._failed:
                 self._failed.add(action)
-                self.warn_once(f"Could not {action}, so the run goes on without", [f"{type(error).__name__}: {error}"])
+                cause = Message("warning", "not_published", f"{type(error).__name__}: {error}")
+                self.warn_once(f"Could not {action}, so the run goes on without", [cause])
 
     def save(self, report: FairnessReport, data: dict[str, Any], key: str, name: str) -> None:
         """Write an epoch's JSON beside any earlier report of that name."""
@@ -56,6 +58,8 @@ class Publisher:
         self.unfinished.append((report, key, name))
 
     def log(self, trainer: Any, scalars: dict[str, float]) -> None:
+        if not self.is_rank_zero:
+            return
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 logger.log_metrics(scalars | {"epoch": trainer.current_epoch}, logging_step(trainer))
@@ -91,7 +95,7 @@ class Publisher:
         """The loggers' tables and figures."""
         figures = {}
         with self.guard("plot the fairness report"):
-            if any(map(loggers.holds_pictures, trainer.loggers)) and find_spec("matplotlib"):
+            if any(map(loggers.holds_figures, trainer.loggers)) and find_spec("matplotlib"):
                 attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
                 figures = {
                     f"{safe(attribute)}/groups": _pixels(report.plot(attribute=attribute)[0])
@@ -100,6 +104,13 @@ class Publisher:
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
+
+
+def name_of_weights(trainer: Any) -> str:
+    """As part of a file's name."""
+    if trainer.ckpt_path and trainer.state.fn != "fit":
+        return PurePath(trainer.ckpt_path).stem
+    return f"epoch={trainer.current_epoch}_step={trainer.global_step}"
 
 
 def _print(report: FairnessReport, title: str, path: str | None) -> None:
