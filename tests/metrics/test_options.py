@@ -12,12 +12,14 @@ from torchmetrics import MeanMetric, MetricCollection
 import torchfair
 from torchfair import AUCGap, DiceGap, Disparity, ECEGap, PerGroup
 from torchfair import functional as F
-from torchfair._metrics.named import ClassificationMetric, SegmentationMetric
+from torchfair._metrics.single import SingleMetric
+from torchfair._metrics.updates import TakesMasks, TakesScores
 from torchfair._tasks.classification.task import Classification
 
 DATA = scored(300, 2)
-OF_SCORES = [kind for kind in ClassificationMetric.__subclasses__() if kind.__name__ in torchfair.__all__]
-OF_MASKS = [kind for kind in SegmentationMetric.__subclasses__() if kind.__name__ in torchfair.__all__]
+NAMED = [kind for kind in SingleMetric.__subclasses__() if kind.__name__ in torchfair.__all__]
+OF_SCORES = [kind for kind in NAMED if issubclass(kind, TakesScores)]
+OF_MASKS = [kind for kind in NAMED if issubclass(kind, TakesMasks)]
 SOMETIMES = {
     "threshold": 0.31,
     "threshold_logit": -0.8,

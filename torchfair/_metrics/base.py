@@ -16,7 +16,7 @@ from torchfair._eager import eager
 from torchfair._errors import BadValuesError, FairnessWarning, require_matplotlib
 from torchfair._keywords import METRIC_OPTIONS
 from torchfair._lightning.padding import watch_trainers
-from torchfair._metrics.bootstrapper import Resamplable, require_resampled
+from torchfair._metrics.bootstrapper import require_resampled
 from torchfair._metrics.fixed import is_ours
 from torchfair._metrics.plain_states import histories_kept
 from torchfair._metrics.synced import SyncedMetric
@@ -39,7 +39,7 @@ class _Forwarded:
     joined: Batch | None = None  # from all ranks with `dist_sync_on_step`
 
 
-class SampleMetric(SyncedMetric, Resamplable):
+class SampleMetric(SyncedMetric):
     is_differentiable = False
     full_state_update = False
 

@@ -8,16 +8,14 @@ from torch.nn import Module
 from torch.nn.modules.module import register_module_module_registration_hook
 from torchmetrics.wrappers import BootStrapper
 
-
-class Resamplable:
-    _is_resampled = False
+from torchfair._metrics.stored import StoredMetric
 
 
 def _mark_resampled(parent: Module, name: str, child: Module | None) -> None:
     """A `BootStrapper` tells its copies of a metric nothing, so they are marked as they become its submodules."""
     if isinstance(parent, BootStrapper) and child is not None:
         for module in child.modules():
-            if isinstance(module, Resamplable):
+            if isinstance(module, StoredMetric):
                 module._is_resampled = True
 
 

@@ -1,10 +1,10 @@
 """The named metrics. Each task's catalog.py holds their definitions, and its options.py their keywords."""
 
-from torchfair._metrics.single import ClassificationMetric, SegmentationMetric, SingleMetric
-from torchfair._metrics.updates import TakesTimes
+from torchfair._metrics.single import SingleMetric
+from torchfair._metrics.updates import TakesMasks, TakesScores, TakesTimes
 
 
-class AUCGap(ClassificationMetric, name="auc_gap"):
+class AUCGap(SingleMetric, TakesScores, name="auc_gap"):
     """The largest group ROC AUC minus the smallest. Ties count half.
 
     >>> metric = AUCGap()
@@ -14,27 +14,27 @@ class AUCGap(ClassificationMetric, name="auc_gap"):
     """
 
 
-class WorstGroupAUC(ClassificationMetric, name="worst_group_auc"):
+class WorstGroupAUC(SingleMetric, TakesScores, name="worst_group_auc"):
     """The smallest group ROC AUC."""
 
 
-class EquityScaledAUC(ClassificationMetric, name="equity_scaled_auc"):
+class EquityScaledAUC(SingleMetric, TakesScores, name="equity_scaled_auc"):
     """AUC / (1 + the sum of each group's distance from it)."""
 
 
-class BCEGap(ClassificationMetric, name="bce_gap"):
+class BCEGap(SingleMetric, TakesScores, name="bce_gap"):
     """The gap in mean cross-entropy, with logs clamped at -100."""
 
 
-class ECEGap(ClassificationMetric, name="ece_gap"):
+class ECEGap(SingleMetric, TakesScores, name="ece_gap"):
     """The gap in expected calibration error. See `num_bins`, `binning` and `norm`."""
 
 
-class AccuracyGap(ClassificationMetric, name="accuracy_gap"):
+class AccuracyGap(SingleMetric, TakesScores, name="accuracy_gap"):
     """The gap in accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default."""
 
 
-class WorstGroupAccuracy(ClassificationMetric, name="worst_group_accuracy"):
+class WorstGroupAccuracy(SingleMetric, TakesScores, name="worst_group_accuracy"):
     """The smallest group accuracy: top-1 with `num_classes`, and otherwise at the best-F1 threshold by default.
 
     >>> WorstGroupAccuracy(num_classes=3)([0, 1, 2, 2], [0, 1, 2, 1], ["F", "F", "M", "M"])
@@ -42,37 +42,37 @@ class WorstGroupAccuracy(ClassificationMetric, name="worst_group_accuracy"):
     """
 
 
-class EqualizedOddsScore(ClassificationMetric, name="equalized_odds_score"):
+class EqualizedOddsScore(SingleMetric, TakesScores, name="equalized_odds_score"):
     """1 - (TPR gap + TNR gap) / 2, at the best-F1 threshold by default. 1 is fair.
 
     With `privileged`, both gaps are between them and everyone else.
     """
 
 
-class EqualOpportunityDifference(ClassificationMetric, name="equal_opportunity_difference"):
+class EqualOpportunityDifference(SingleMetric, TakesScores, name="equal_opportunity_difference"):
     """The TPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
 
 
-class FalsePositiveRateDifference(ClassificationMetric, name="false_positive_rate_difference"):
+class FalsePositiveRateDifference(SingleMetric, TakesScores, name="false_positive_rate_difference"):
     """The FPR gap, at the best-F1 threshold by default. With `privileged`, the others minus them."""
 
 
-class EqualizedOddsDifference(ClassificationMetric, name="equalized_odds_difference"):
+class EqualizedOddsDifference(SingleMetric, TakesScores, name="equalized_odds_difference"):
     """The larger of the TPR and FPR gaps, at the best-F1 threshold by default. 0 is fair.
 
     With `privileged`, both gaps are between them and everyone else.
     """
 
 
-class AverageOddsDifference(ClassificationMetric, name="average_odds_difference"):
+class AverageOddsDifference(SingleMetric, TakesScores, name="average_odds_difference"):
     """The mean of the TPR and FPR gaps. With `privileged`, of the signed differences, which can cancel."""
 
 
-class StatisticalParityDifference(ClassificationMetric, name="statistical_parity_difference"):
+class StatisticalParityDifference(SingleMetric, TakesScores, name="statistical_parity_difference"):
     """The gap in the rate of positive decisions, at 0.5 by default. With `privileged`, the others minus them."""
 
 
-class DisparateImpact(ClassificationMetric, name="disparate_impact"):
+class DisparateImpact(SingleMetric, TakesScores, name="disparate_impact"):
     """The lowest rate of positive decisions over the highest. With `privileged`, the others over them.
 
     >>> DisparateImpact(privileged=0)([1, 0, 1, 1, 0], groups=[0, 0, 1, 1, 1])
@@ -80,11 +80,11 @@ class DisparateImpact(ClassificationMetric, name="disparate_impact"):
     """
 
 
-class TheilIndex(ClassificationMetric, name="theil_index"):
+class TheilIndex(SingleMetric, TakesScores, name="theil_index"):
     """The inequality, over individuals, of the benefit decision - label + 1."""
 
 
-class DiceGap(SegmentationMetric, name="dice_gap"):
+class DiceGap(SingleMetric, TakesMasks, name="dice_gap"):
     """The largest group mean Dice minus the smallest.
 
     >>> import torch
@@ -93,33 +93,33 @@ class DiceGap(SegmentationMetric, name="dice_gap"):
     """
 
 
-class WorstGroupDice(SegmentationMetric, name="worst_group_dice"):
+class WorstGroupDice(SingleMetric, TakesMasks, name="worst_group_dice"):
     """The smallest group mean Dice."""
 
 
-class DiceStd(SegmentationMetric, name="dice_std"):
+class DiceStd(SingleMetric, TakesMasks, name="dice_std"):
     """The population standard deviation of the groups' mean Dice."""
 
 
-class DiceSkewness(SegmentationMetric, name="dice_skewness"):
+class DiceSkewness(SingleMetric, TakesMasks, name="dice_skewness"):
     """(1 - the worst group's Dice) / (1 - the best group's). 1 is fair."""
 
 
-class EquityScaledDice(SegmentationMetric, name="equity_scaled_dice"):
+class EquityScaledDice(SingleMetric, TakesMasks, name="equity_scaled_dice"):
     """Mean Dice / (1 + the groups' deviation); with `variant="fairseg"`, their summed distance from it."""
 
 
-class NSDGap(SegmentationMetric, name="nsd_gap"):
+class NSDGap(SingleMetric, TakesMasks, name="nsd_gap"):
     """The gap in mean normalised surface Dice: the share of both boundaries within `nsd_tolerance` of the other.
 
-    A missed structure scores 0. It needs SciPy, and `update` waits for the device.
+    A missed structure scores 0. `update` waits for the device.
     """
 
 
-class HD95Gap(SegmentationMetric, name="hd95_gap"):
+class HD95Gap(SingleMetric, TakesMasks, name="hd95_gap"):
     """The gap in mean 95% Hausdorff distance, in the unit of `spacing`, or in voxels where none is known.
 
-    A missed structure scores the volume's diagonal. It needs SciPy, and `update` waits for the device.
+    A missed structure scores the volume's diagonal. `update` waits for the device.
 
     >>> import torch
     >>> HD95Gap()(torch.tensor([[[0, 1, 0]], [[1, 0, 0]]]), torch.tensor([[[0, 1, 0]]] * 2), ["F", "M"], spacing=0.5)

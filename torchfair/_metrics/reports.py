@@ -25,12 +25,22 @@ from torchfair._tasks.regression import Regression
 from torchfair._tasks.scores import NamedScores
 from torchfair._tasks.segmentation.task import Segmentation
 from torchfair._tasks.survival.task import Survival
+from torchfair._tasks.task import Task
 
 
 class ReportMetric(SampleMetric):
     _finished_scores: tuple[str, ...] = ()  # the arguments that can stand in for the model's outputs
 
-    def __init__(self, maker: ReportMaker, common: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        task: type[Task],
+        options: Mapping[str, Any],
+        metrics: Sequence[Any] | None,
+        intersectional: Intersectional,
+        primary: Sequence[str] | None,
+    ) -> None:
+        own, common = split_options(options)
+        maker = ReportMaker(task, own, metrics, intersectional, primary)
         super().__init__(maker.task, **common)
         self._maker = maker
 
@@ -129,8 +139,7 @@ class ClassificationFairness(ReportMetric, TakesScores):
         primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        own, common = split_options(options)
-        super().__init__(ReportMaker(Classification, own, metrics, intersectional, primary), common)
+        super().__init__(Classification, options, metrics, intersectional, primary)
         self._uses_target = any(statistic.needs_labels for statistic in self._maker.contents(()).statistics)
 
     @property
@@ -159,8 +168,7 @@ class SegmentationFairness(ReportMetric, TakesMasks):
         primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        own, common = split_options(options)
-        super().__init__(ReportMaker(Segmentation, own, metrics, intersectional, primary), common)
+        super().__init__(Segmentation, options, metrics, intersectional, primary)
 
 
 @final
@@ -182,8 +190,7 @@ class RegressionFairness(ReportMetric):
         primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        own, common = split_options(options)
-        super().__init__(ReportMaker(Regression, own, metrics, intersectional, primary), common)
+        super().__init__(Regression, options, metrics, intersectional, primary)
 
     def update(
         self,
@@ -220,8 +227,7 @@ class SurvivalFairness(ReportMetric, TakesTimes):
         primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        own, common = split_options(options)
-        super().__init__(ReportMaker(Survival, own, metrics, intersectional, primary), common)
+        super().__init__(Survival, options, metrics, intersectional, primary)
 
 
 @final
@@ -244,9 +250,8 @@ class ScoreFairness(ReportMetric):
         primary: Sequence[str] | None = None,
         **options: Any,
     ) -> None:
-        own, common = split_options(options)
-        own["higher_is_better"] = higher_is_better
-        super().__init__(ReportMaker(NamedScores, own, metrics, intersectional, primary), common)
+        options["higher_is_better"] = higher_is_better
+        super().__init__(NamedScores, options, metrics, intersectional, primary)
 
     def update(
         self,

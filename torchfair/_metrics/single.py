@@ -10,7 +10,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
 from torchfair._errors import issue_warnings, undefined
 from torchfair._metrics.base import SampleMetric, split_options
-from torchfair._metrics.updates import TakesMasks, TakesScores
+from torchfair._metrics.updates import TakesMasks
 from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, measure
@@ -28,6 +28,8 @@ class SingleMetric(SampleMetric):
             return
         definition = cls.definition = DEFINITIONS[name]
         cls.higher_is_better = definition.higher_is_better
+        if issubclass(cls, TakesMasks):  # none of these has a sign
+            cls.plot_lower_bound = 0.0
 
         # Each named metric has a constructor of its own, to carry its own signature.
         def __init__(self: SingleMetric, **options: Any) -> None:
@@ -109,13 +111,3 @@ class SingleMetric(SampleMetric):
     def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
         """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""
         return self._plot(val, ax)
-
-
-class ClassificationMetric(SingleMetric, TakesScores):
-    """A named metric of a classifier."""
-
-
-class SegmentationMetric(SingleMetric, TakesMasks):
-    """A named metric of masks."""
-
-    plot_lower_bound = 0.0

@@ -8,14 +8,15 @@ import copy
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 from torchmetrics import Metric
 
 from torchfair._data.batch import COUNT, Batch
-from torchfair._metrics.fixed import FixedOptions
+from torchfair._metrics.fixed import is_option, require_unchanged, settings_of
 from torchfair._metrics.plain_states import as_state
 from torchfair._state import run
 from torchfair._state.edge_rows import EdgeRows
@@ -29,14 +30,16 @@ _ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock f
 _SET_AT_EVERY_STEP = frozenset(["_device", "_update_count", "_forward_cache", "_synced_samples", "_forwarded"])
 
 
-class StoredMetric(FixedOptions):
+class StoredMetric(Metric):
     """A metric whose samples are an immutable `State`.
 
     Nothing is changed in place, so a failed call loses nothing, compute groups can share the state, and it does not
     matter whether it was made in inference mode.
     """
 
+    _task: Task
     _state_name = ""
+    _is_resampled = False  # it is one of a BootStrapper's copies
 
     def __init__(self, task: Task, **common: Any) -> None:
         super().__init__(**common)
@@ -46,12 +49,21 @@ class StoredMetric(FixedOptions):
         self._state_name = f"samples_{task.digest}"
         self.add_state(self._state_name, [])
 
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in self.__dict__.get("_modules", ()) or name not in settings_of(self):
+                return super().__getattr__(name)
+            return copy.deepcopy(getattr(self._task.settings, name))
+
     def __setattr__(self, name: str, value: Any) -> None:
         # Module's own search for parameters and buffers would cost as much as a small update.
         if name in _SET_AT_EVERY_STEP:
             object.__setattr__(self, name, value)
         elif name == self._state_name:
             object.__setattr__(self, name, as_state(value, getattr(self, name, [])))
+        elif name[0] != "_" and is_option(self, name) and not isinstance(value, Module):
+            require_unchanged(self, name, value)
         else:
             super().__setattr__(name, value)
         if name == "sync_on_compute":

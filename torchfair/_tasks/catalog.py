@@ -63,7 +63,6 @@ def _by_name(entries: Iterable[_Named]) -> dict[str, _Named]:
 DEFINITIONS = _by_name(each for catalog in _CATALOGS for each in catalog.metrics if each.name not in _ALSO_OF_DISPARITY)
 STATISTICS = _by_name(each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others))
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
-CONTEXT_COLUMNS = _by_name(column for catalog in _CATALOGS for column in catalog.context)
 PLOTS = {entry.catalog.task: entry.plots for entry in _TASKS}
 COUNTS = _by_name(each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts))
 

@@ -17,6 +17,7 @@ from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Samples, positions
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import STATISTICS, split_keywords
+from torchfair._tasks.classification.group_thresholds import problems_of
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import NEEDS_LOGIT, BinaryPredictions
 from torchfair._tasks.classification.rates import CONFUSION_COUNTS
@@ -48,10 +49,6 @@ def _evaluate(
     if not batch.size:
         raise ValueError("There are no samples.")
     return task.evaluate(batch), batch.device
-
-
-def _problems(evaluation: Evaluation) -> list[BinaryPredictions]:
-    return [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
 
 
 def _for_each_class(evaluation: Evaluation, values: list[float]) -> np.ndarray:
@@ -95,7 +92,7 @@ def _thresholds(evaluation: Evaluation) -> Tensor:
         return problem.threshold.value
 
     # float64, and so on the host: rounded to float32, a threshold could land on the other side of a score.
-    return torch.from_numpy(_for_each_class(evaluation, list(map(of, _problems(evaluation)))))
+    return torch.from_numpy(_for_each_class(evaluation, list(map(of, problems_of(evaluation.cohort)))))
 
 
 @_of_classifier
@@ -106,7 +103,7 @@ def best_f1_threshold(preds: Data, target: Data, **options: Any) -> Tensor:
     tensor(0.5000, dtype=torch.float64)
     """
     evaluation, _ = _evaluate("best_f1_threshold", preds, target, options, threshold="best_f1")
-    problems = _problems(evaluation)
+    problems = problems_of(evaluation.cohort)
     reasons = dict.fromkeys(filter(None, map(_why_no_threshold, problems)))
     messages = [undefined(f"best_f1_threshold is undefined: {reason}.") for reason in reasons]
     messages += evaluation.cohort.messages

@@ -28,7 +28,7 @@ BCE = calibration.CrossEntropy()
 ECE = calibration.CalibrationError()
 OBSERVED_EXPECTED = calibration.ObservedOverExpected()
 SELECTION_RATE = rates.SelectionRate()
-THEIL_INDEX = rates.TheilIndex()
+THEIL_INDEX = rates.TheilEntropy()
 
 CLASSIFICATION = Catalog(
     task="classification",

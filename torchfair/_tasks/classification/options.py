@@ -26,7 +26,7 @@ from torchfair._tasks.score_types import PROBABILITY_RANGE
 
 _DECISIONS = Scope("metrics that make decisions", "decision")
 _CALIBRATION = Scope("the calibration error", "ece")
-_ONE_SIDED = Scope(
+_ASYMMETRIC = Scope(
     "rates that tell positive from negative",
     *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index", "net_benefit"),
 )
@@ -91,7 +91,7 @@ class ClassificationSettings(Settings):
     favorable_outcome: int = option(
         1,
         "0 makes the negative class the favourable one. Rates and counts then call it positive.",
-        only_for=_ONE_SIDED,
+        only_for=_ASYMMETRIC,
         in_compute=True,
     )
     ignore_index: Any = option(

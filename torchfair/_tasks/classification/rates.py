@@ -254,7 +254,7 @@ class NetBenefit(OfConfusion):
 
 
 @final
-class TheilIndex(OfConfusion):
+class TheilEntropy(OfConfusion):
     """mean(b ln b) / mean(b) - ln mean(b), where the benefit b is decision - label + 1 (Speicher et al., KDD 2018)."""
 
     name = "theil_index"

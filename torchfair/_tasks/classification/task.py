@@ -29,7 +29,7 @@ from torchfair._tasks.classification.catalog import (
 )
 from torchfair._tasks.classification.frames import implied_options, paired_by_name
 from torchfair._tasks.classification.grids import Counting
-from torchfair._tasks.classification.group_thresholds import decide_by_group
+from torchfair._tasks.classification.group_thresholds import decide_by_group, problems_of
 from torchfair._tasks.classification.inputs import add_scores
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.migration import with_its_reading
@@ -182,7 +182,7 @@ class Classification(Task):
         return CLASSIFICATION
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
-        problems = [part for part in evaluation.parts if isinstance(part, BinaryPredictions)]
+        problems = problems_of(evaluation.cohort)
         columns = {column for statistic in statistics for column in statistic.columns}
         parts = [part for problem in problems for part in problem.groups.values() or [problem]]
         decided = [part for part in parts if "decision" in columns and part.threshold]
