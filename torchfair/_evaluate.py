@@ -3,6 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import torch
+
+from torchfair._data.alignment import holds_row_numbers, index_of_rows
+from torchfair._data.batch import CASE, COUNT, Batch
+from torchfair._data.device import move
 from torchfair._keywords import Data, Intersectional
 from torchfair._report.maker import ReportMaker
 from torchfair._report.report import FairnessReport
@@ -123,4 +129,18 @@ def evaluate_scores(
 
 
 def _report(maker: ReportMaker, data: Mapping[str, Any]) -> FairnessReport:
-    return maker.report(maker.evaluate(maker.task.read_all(data)))
+    batch = maker.task.read_all(data)
+    if not isinstance(maker.task, Segmentation):  # which names its cases itself, by their files too
+        batch = _with_case_names(batch, data)
+    return maker.report(maker.evaluate(batch))
+
+
+def _with_case_names(batch: Batch, data: Mapping[str, Any]) -> Batch:
+    """An index that names the samples pairs them with another model's."""
+    index = index_of_rows(data)
+    if index is None or holds_row_numbers(index) or len(index) != batch.size or COUNT in batch.columns:
+        return batch
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(index, categorize=False).to_numpy().view(np.int64) | 1  # 0 is no name
+    return batch.with_columns(**{CASE: move(torch.from_numpy(hashes), batch.device)})

@@ -372,3 +372,72 @@ def test_bad_input(dice):
             call()
     with pytest.raises(TypeError, match="holds its samples"):
         pickle.dumps(comparison)
+
+
+@pytest.mark.parametrize("index", [[f"case {k}" for k in range(60)], pd.Index(range(60), name="id")])
+@pytest.mark.parametrize(
+    ("statistic", "made"),
+    [
+        ("mean_loss", lambda score, rows: evaluate_scores({"loss": score}, rows["sex"])),
+        ("mae", lambda score, rows: evaluate_regression(score, 0 * score, rows["sex"])),
+        ("brier", lambda score, rows: evaluate(score**0.5, [0] * len(rows), rows["sex"], metrics=["brier_gap"])),
+    ],
+)
+def test_every_task_pairs_the_samples_that_an_index_names(dice, index, statistic, made):
+    table = dice.set_axis(index).sort_values("sex")
+    shuffled = table.sample(frac=1, random_state=0).sort_values("sex")  # the groups agree by position too
+    for rows in (shuffled, shuffled[5:]):
+        comparison = compare({"a": made(table["a"], table), "b": made(rows["b"], rows)})
+        change = comparison.contrasts().loc["b", "All", "All", statistic]
+        assert change[TESTS].tolist() == paired_t(rows["b"], rows["a"])
+        assert comparison.left_out == {"a": 60 - len(rows), "b": 0}
+
+
+def test_a_sample_with_a_threshold_in_only_one_model_is_left_out_of_both():
+    sex, scores = ["F", "M", None] * 40, [0.6, 0.6, 0.2] * 40
+    plain = evaluate(scores, [1] * 120, {"sex": sex}, threshold=0.5)
+    by_sex = evaluate(scores, [1] * 120, {"sex": sex}, threshold={"F": 0.4, "M": 0.5}, threshold_by="sex")
+    for reports in ({"a": plain, "b": by_sex}, {"a": by_sex, "b": plain}):
+        comparison = compare(reports)
+        change = comparison.contrasts().loc["b", "All", "All", "tpr"]
+        assert change[["value", "baseline_value", "n"]].tolist() == [1, 1, 80]
+        assert comparison.left_out == {"a": 40, "b": 40}
+    assert compare({"a": by_sex, "b": by_sex}).left_out == {"a": 0, "b": 0}
+    with pytest.raises(ValueError, match="only one has a threshold for 40 samples"):
+        by_sex.contrasts(baseline=plain)
+
+
+def test_selecting_more_is_no_better_model_but_selecting_fewer_levels_down():
+    def selects(*counts):
+        decisions = np.concatenate([np.arange(400) < each for each in counts])
+        return evaluate(decisions, None, {"sex": np.repeat(["F", "M"], 400)})
+
+    said = compare({"a": selects(100, 200), "more": selects(200, 300), "fewer": selects(100, 104)}).explain()
+    assert '"more" differs, but is shown to be neither better nor worse.' in said
+    assert '"fewer" narrows a gap in rate of positive decisions only by making the better group worse.' in said
+
+
+def test_a_headline_that_names_a_narrowed_gap_names_a_widened_one():
+    def made(*right):
+        is_right, label = np.concatenate([np.arange(400) < each for each in right]), np.repeat([1, 1, 0, 0], 400)
+        return evaluate(is_right == label, label, {"sex": np.repeat(["F", "M", "F", "M"], 400)})
+
+    said = compare({"a": made(280, 360, 360, 360), "b": made(356, 360, 280, 360)}).explain()
+    assert "it is worse in specificity. It also widens a gap in specificity.\n" in said
+
+
+def test_quantiles_of_other_samples_and_part_of_a_patient_are_refused_with_their_cause(dice):
+    def both(**options):
+        table = dice.assign(age=range(60), patient=np.arange(60) // 3)
+        return {
+            name: evaluate_scores({"loss": rows[name]}, rows["age"], subject_ids=rows["patient"], **options)
+            for name, rows in {"a": table, "b": table[10:]}.items()
+        }
+
+    with pytest.raises(ValueError, match=r"each cut 'age' at its own quantiles\. Give both one list of cut points"):
+        compare(both(bins=2))
+    with pytest.raises(ValueError, match="quantile groups of 'age', which a list of cut points"):
+        torchfair.combine(both(bins={"age": 2}))
+    with pytest.raises(ValueError, match="the same samples of each patient"):
+        compare(both(bins=[30], weighting="subject"))
+    assert compare(both(bins=[30])).left_out == {"a": 10, "b": 0} and len(torchfair.combine(both(bins=[30])))

@@ -45,8 +45,24 @@ def aligned(arguments: dict[str, Any]) -> bool:
     return moved
 
 
+def index_of_rows(arguments: Mapping[str, Any]) -> Any:
+    """The labels of the rows, in the order that `aligned` gives them. None where no argument has any."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None:
+        return None
+    for data in arguments.values():
+        for column in data.values() if isinstance(data, Mapping) else [data]:
+            if isinstance(column, pandas.Series | pandas.DataFrame) and not _is_default(column.index):
+                return column.index
+    return None
+
+
+def holds_row_numbers(index: Any) -> bool:
+    return index.dtype.kind in "iu" and index.name is None
+
+
 def _is_default(index: Any) -> bool:
-    return index.dtype.kind in "iu" and index.name is None and np.array_equal(index, np.arange(len(index)))
+    return holds_row_numbers(index) and np.array_equal(index, np.arange(len(index)))
 
 
 def _rows(first: str, wanted: Any, name: str, index: Any) -> np.ndarray | None:

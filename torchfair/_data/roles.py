@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import final
 
-from torchfair._data.batch import COUNT, COVARIATE, GROUP, LANE, Batch
+from torchfair._data.batch import CASE, COUNT, COVARIATE, GROUP, LANE, Batch
 
 
 class Role(Enum):
@@ -23,7 +23,7 @@ class Roles:
     """The role of each of a task's columns. A name that ends in ":" stands for all that begin with it."""
 
     def __init__(self, own: Mapping[str, Role]) -> None:
-        self._roles = dict.fromkeys(_OF_EVERY_TASK, Role.FACT) | dict(own)
+        self._roles = dict.fromkeys(_OF_EVERY_TASK, Role.FACT) | {CASE: Role.DETAIL} | dict(own)
         self._outputs = frozenset(self.select(own, Role.OUTPUT))
         self._details = frozenset(self.select(own, Role.DETAIL))
 

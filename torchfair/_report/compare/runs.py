@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MEANS = ("value", "reference_value", "difference")
 _COLUMNS = (*_MEANS, *Tests._fields, "adjusted_p", "run_std", "n_runs", "reference", "reason")
 _MUST_AGREE = (
-    *("privileged", "favorable_outcome", "pos_label", "weighting", "horizon"),
+    *("privileged", "favorable_outcome", "pos_label", "weighting", "threshold_by", "horizon"),
     *("nsd_tolerance", "failure_below", "lesion_overlap", "min_lesion_size"),
 )
 """The options that change what a contrast means."""
@@ -97,6 +97,11 @@ def _require_same_question(runs: Mapping[str, FairnessReport]) -> None:
         asked = {"task": report.task, "attributes": sorted(held.attributes), "classes": sorted(held.classes)}
         asked["units"] = sorted({entry.unit for entry in held.glossary.values()} - {""})
         asked["mean over classes"] = "of each sample" if held.has_whole else "of each group"
+        bins = held.options.get("bins")
+        for attribute in held.attributes:
+            if isinstance(bins.get(attribute) if isinstance(bins, dict) else bins, int):
+                groups = [row["group"] for row in held.rows(attribute)]
+                asked[f"quantile groups of {attribute!r}, which a list of cut points as bins would fix"] = groups
         return asked | {name: held.options.get(name) for name in _MUST_AGREE}
 
     (first, expected), *others = ((name, question(report)) for name, report in runs.items())

@@ -7,6 +7,7 @@ from torchfair._report import text
 from torchfair._report.compare.models import Models, has_direction, is_everyone, merit
 from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.results import IntervalOptions
+from torchfair._stats.statistic import SELECTION
 
 _MOST_GAPS, _MOST_PLACES = 3, 3
 _OF_A_MODEL = frozenset(["threshold", "threshold_logit", "threshold_by", "score_type", "score_column", "undefined"])
@@ -31,13 +32,13 @@ class Gap(NamedTuple):
 
     @property
     def levels_down(self) -> bool:
-        return self.moved == "narrowed" and self.ahead["verdict"] == "worse"
+        return self.moved == "narrowed" and self.ahead["direction"] == "worse"
 
     @property
     def only_levels_down(self) -> bool:
         """Whether the other group has no gain that is more than chance, and could not have gained as much."""
         gain = self.behind["high"] if self.ahead["difference"] < 0 else -self.behind["low"]
-        return self.levels_down and self.behind["verdict"] != "better" and gain < abs(self.ahead["difference"])
+        return self.levels_down and self.behind["direction"] != "better" and gain < abs(self.ahead["difference"])
 
 
 @final
@@ -52,7 +53,7 @@ class Explanation:
         self._tests = len({row["test"] for row in rows} - {None})
         for row in rows:
             if row["reference"] is None:
-                self.rows[row["model"]].append(row | {"verdict": self._verdict(row)})
+                self.rows[row["model"]].append(row | self._judged(row))
             elif row["adjusted_p"] < self._error:
                 self._gaps[row["model"]].append(row)
         self.opening = _says("opening", models.size, len(models.reports), models.baseline)
@@ -66,7 +67,14 @@ class Explanation:
             blocks.append("\n- ".join([f'"{text.printable(model)}" {headline}', *lines]))
         return "\n\n".join([*blocks, "\n- ".join(["Keep in mind:", *self.notes])])
 
-    def _verdict(self, row: Row) -> str | None:
+    def _judged(self, row: Row) -> Row:
+        """Selecting fewer of the favoured group levels down. But selecting more of everyone makes no model better."""
+        direction = self._direction(row)
+        if direction and self._glossary[row["statistic"]].rate_of == SELECTION:
+            return {"direction": direction, "verdict": "changed"}
+        return {"direction": direction, "verdict": direction}
+
+    def _direction(self, row: Row) -> str | None:
         entry = self._glossary[row["statistic"]]
         if not row["adjusted_p"] < self._error:
             return None

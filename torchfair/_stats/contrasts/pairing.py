@@ -13,6 +13,7 @@ from torchfair._stats.samples import Cohort, Samples, positions
 _NAMES = {"sample_ids": "sample_ids", "volume_ids": "volume_ids", CASE: "case names"}  # the first that both have counts
 _BY_ID = "Evaluate both models on the same samples, in the same order or with the same sample_ids."
 _SAME_WAY = "Make both reports in the same way."
+_SUBJECT_WEIGHT = "the weight from weighting='subject'"
 
 Placed = tuple[Samples, np.ndarray]
 """Samples, and their positions among a report's rows."""
@@ -25,6 +26,8 @@ def paired(evaluation: Evaluation, baseline: Evaluation) -> dict[Samples, Placed
     _require_same_size(ours, theirs)
     if (place < 0).any():
         _refuse(f"their {_NAMES[str(_naming(ours, theirs))]} differ")
+    if differing := int((undecided(ours)[:, place] != undecided(theirs)).any(0).sum()):
+        _refuse(f"only one has a threshold for {counted(differing, 'sample')}", "torchfair.compare leaves those out.")
     return {samples: (others, place[positions(others.rows)]) for samples, others in _counterparts(ours, theirs)}
 
 
@@ -35,10 +38,20 @@ def matched(evaluation: Evaluation, baseline: Evaluation) -> np.ndarray:
     place = _places(ours, theirs)
     their_rows = np.flatnonzero(place >= 0)
     our_rows = place[their_rows]
-    _require_same_groups(ours, our_rows, theirs, their_rows)
+    _require_same_groups(evaluation, our_rows, theirs, their_rows)
     for samples, others in _counterparts(ours, theirs):
         _require_same_samples(_facts(ours, samples, our_rows), _facts(theirs, others, their_rows))
     return place
+
+
+def undecided(cohort: Cohort) -> np.ndarray:
+    """(parts, rows) Marks the samples that the rates leave out, because `threshold_by` gives them no threshold."""
+    marked = np.zeros((len(cohort.parts), cohort.size), bool)
+    for of_part, samples in zip(marked, cohort.parts, strict=True):
+        decided = getattr(samples, "decided", None)
+        if decided is not None and not samples.lacks("decision"):
+            of_part[positions(samples.rows)] = ~decided
+    return marked
 
 
 def _counterparts(ours: Cohort, theirs: Cohort) -> list[tuple[Samples, Samples]]:
@@ -98,7 +111,8 @@ def _places(ours: Cohort, theirs: Cohort) -> np.ndarray:
     return place
 
 
-def _require_same_groups(ours: Cohort, our_rows: np.ndarray, theirs: Cohort, their_rows: np.ndarray) -> None:
+def _require_same_groups(evaluation: Evaluation, our_rows: np.ndarray, theirs: Cohort, their_rows: np.ndarray) -> None:
+    ours = evaluation.cohort
     their_attributes = {attribute.name: attribute for attribute in theirs.attributes}
     if lacking := [attribute.name for attribute in ours.attributes if attribute.name not in their_attributes]:
         _refuse(f"it lacks {listed(lacking)}", "Make both reports with the same attributes.")
@@ -107,6 +121,10 @@ def _require_same_groups(ours: Cohort, our_rows: np.ndarray, theirs: Cohort, the
         position = {identity(group): index for index, group in enumerate(attribute.groups)}
         translated = np.array([*(position.get(identity(group), -1) for group in other.groups), len(position)])
         if wrong := int((translated[other.codes[their_rows]] != attribute.codes[our_rows]).sum()):
+            if attribute.groups != other.groups and isinstance(evaluation.settings.grouping(attribute.name).bins, int):
+                _refuse(
+                    f"each cut {attribute.name!r} at its own quantiles", "Give both one list of cut points as bins."
+                )
             _refuse(f"{attribute.name!r} differs in {counted(wrong, 'sample')}")
 
 
@@ -115,9 +133,7 @@ def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.n
     columns = {f"the {name}": column for name, column in samples.truth.items()}
     if samples.weight is not None:
         by_subject = cohort.metadata.get("weighting") == "subject"
-        columns["the weight from weighting='subject'" if by_subject else "sample_weight"] = (
-            samples.weight * samples.unit
-        )
+        columns[_SUBJECT_WEIGHT if by_subject else "sample_weight"] = samples.weight * samples.unit
     if samples.subjects is not None:
         columns["subject_ids"] = samples.subjects
     facts = {}
@@ -140,4 +156,5 @@ def _require_same_samples(ours: dict[str, np.ndarray], theirs: dict[str, np.ndar
         else:
             differs = np.abs(first - second) > 1e-6 * np.abs(first)
         if differs.any():
-            _refuse(f"{name} differs in {counted(int(differs.sum()), 'sample')}")
+            advice = "Evaluate both on the same samples of each patient." if name == _SUBJECT_WEIGHT else _BY_ID
+            _refuse(f"{name} differs in {counted(int(differs.sum()), 'sample')}", advice)

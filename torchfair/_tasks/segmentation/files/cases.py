@@ -7,12 +7,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from torchfair._data.alignment import holds_row_numbers
 from torchfair._errors import counted, listed
 from torchfair._tasks.segmentation.classes import labels_by_name
 from torchfair._tasks.segmentation.files import templates
 from torchfair._tasks.segmentation.files.class_files import ClassFiles, files_of
 from torchfair._tasks.segmentation.files.formats import is_mask_file, is_path, paths_of, stem
-from torchfair._tasks.segmentation.files.index import cases_of, holds_row_numbers, index_of, is_pandas, with_rows
+from torchfair._tasks.segmentation.files.index import cases_of, index_of, is_pandas, with_rows
 from torchfair._tasks.segmentation.files.templates import CASE, CLASS
 from torchfair._tasks.segmentation.options import SegmentationSettings
 

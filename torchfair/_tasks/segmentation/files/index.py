@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from torchfair._data.alignment import holds_row_numbers
 from torchfair._data.batch import SPACING
 from torchfair._tasks.segmentation.masks.spacing import is_one_for_all
 
@@ -16,10 +17,6 @@ def is_pandas(data: Any) -> bool:
 def index_of(groups: Any) -> Any:
     columns = groups.values() if isinstance(groups, Mapping) else [groups]
     return next((column.index for column in columns if is_pandas(column)), None)
-
-
-def holds_row_numbers(index: Any) -> bool:
-    return index.dtype.kind in "iu" and index.name is None
 
 
 def case_index(data: Any) -> Any:
