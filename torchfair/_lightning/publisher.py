@@ -18,8 +18,6 @@ from torchfair._report import text
 from torchfair._report.report import FairnessReport
 from torchfair._report.saved.files import unused_name, write_atomically
 
-_MOST_CLASSES_SAVED_IN_FULL = 15  # the other ranks wait for this one
-
 
 @final
 class Publisher:
@@ -75,8 +73,7 @@ class Publisher:
         saved = None  # the path of the page, or else of the JSON, if one could be written
         # The epoch's JSON has no intervals, and so would not give the summary.
         with self.guard(f"write the fairness report to {self.directory}"):
-            has_many_classes = len(report.metadata.get("classes", ())) > _MOST_CLASSES_SAVED_IN_FULL
-            report.to_json(f"{self.directory}/{name}.json", intervals="shown" if has_many_classes else True)
+            report.to_json(f"{self.directory}/{name}.json")
             saved = f"{self.directory}/{name}.json"
         if html:
             page = ""

@@ -38,7 +38,7 @@ _OF_METRICS = ("value", "low", "high", "p_value", "chance", "reason")
 _OF_GROUPS = ("value", "low", "high", "reason")
 _OF_CONTRASTS = ("value", "reference_value", "difference", "low", "high", "p_value", "adjusted_p")
 _OF_VERDICTS = ("value", "verdict", "low", "high", "band_low", "band_high", "class", "note", "cases_needed")
-_MOST_SAVED_IN_FULL = 10_000  # combinations of group, class and statistic
+_MOST_SAVED_IN_FULL = 1_000  # combinations of group, class and statistic
 _NOT_SAVED = (
     "These intervals need the samples, and this report was saved without them. Evaluate the predictions again, or "
     "save it with to_json(confidence=..., intervals='all')."
@@ -472,7 +472,7 @@ class FairnessReport:
             path: A file, or any URL that fsspec opens.
             confidence: Of the intervals and tests that are saved; by default 0.95.
             intervals: "all"; or "shown", for those of the summary, default checks, table and page. True is "all",
-                unless the report is very large. With False none is computed, and the reloaded report claims nothing.
+                unless the report is large. With False none is computed, and the reloaded report claims nothing.
         """
         data = self.to_dict(confidence=confidence, intervals=intervals)
         document = json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n"

@@ -122,6 +122,9 @@ class Definition:
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
     splits_by_privilege: bool = False  # it has no sign, but still compares the privileged with everyone else
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @cached_property
     def columns(self) -> set[str]:
         """Those of the samples that it reads."""
@@ -135,6 +138,12 @@ class Definition:
     @property
     def needs_labels(self) -> bool:
         return any(statistic.needs_labels for statistic in self.statistics)
+
+    def to_estimate(self, comparison: Comparison) -> list[Statistic]:
+        """A rate and its complement have the same gap, so one estimate serves both."""
+        if comparison is gap:
+            return [statistic.complement or statistic for statistic in self.statistics]
+        return list(self.statistics)
 
     def size_of(self, signed_parts: np.ndarray) -> np.ndarray:
         """A signed result without its direction, so that opposite differences cannot cancel."""

@@ -80,6 +80,7 @@ class Evaluation:
             return Grouped(samples, attribute.codes, len(attribute.groups))
         return Grouped(samples, attribute.codes[samples.rows], len(attribute.groups))
 
+    @once
     def values(self, statistic: Statistic, grouped: Grouped) -> np.ndarray:
         """The statistic for each group; NaN where a group cannot give it."""
         if self.unavailable(statistic, grouped.samples):

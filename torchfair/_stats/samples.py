@@ -100,6 +100,8 @@ class Grouped:
 
     def count(self, marked: np.ndarray) -> np.ndarray:
         """The number of marked samples in each group, whatever their weights."""
+        if marked.dtype == bool and marked.all():
+            return self.n
         if self.samples.count is None:
             return self._sums(marked)
         return self._sums(marked * self.samples.count)

@@ -32,7 +32,10 @@ def bounds(
     z = normal_quantile(tail)
     match comparison:
         case comparisons.gap:
-            return _at_least(groups, error, Pair.lowest_difference, 0), -groups.pairs.lowest_difference(z).min(0)
+            if error not in groups.gap_limits:
+                lowest = _at_least(groups, error, Pair.lowest_difference, 0)
+                groups.gap_limits[error] = lowest, -groups.pairs.lowest_difference(z).min(0)
+            return groups.gap_limits[error]
         case comparisons.signed_difference:
             lowest = groups.pairs.lowest_difference(z)
             return lowest[1], -lowest[0]

@@ -21,6 +21,8 @@ class ComparedGroups:
         self._both, self.covariance = both, covariance
         self.estimates = both.take(0)
         self.value, self.size = self.estimates.value, len(self.estimates.value)
+        self.gap_limits: dict[float, tuple[np.ndarray, np.ndarray]] = {}  # by error rate; the odds metrics share them
+        self._of_class: dict[int, ComparedGroups] = {}
 
     @classmethod
     def of(cls, found: Estimated, classes: Sequence[int]) -> "ComparedGroups":
@@ -32,8 +34,11 @@ class ComparedGroups:
         return cls(found.both.take((slice(None), *np.ix_(groups, columns))), covariance)
 
     def of_class(self, position: int) -> "ComparedGroups":
-        index: Any = ..., position
-        return ComparedGroups(self._both.take(index), None if self.covariance is None else self.covariance[index])
+        if position not in self._of_class:
+            index: Any = ..., position
+            covariance = None if self.covariance is None else self.covariance[index]
+            self._of_class[position] = ComparedGroups(self._both.take(index), covariance)
+        return self._of_class[position]
 
     @cached_property
     def shares(self) -> Shares:

@@ -26,7 +26,7 @@ class Shares(NamedTuple):
 
     def mirrored(self) -> "Shares":
         """Of minus each value."""
-        return self._replace(value=-self.value, floor=-self.ceiling, ceiling=-self.floor)
+        return Shares(-self.value, self.trials, self.noise, self.own_noise, -self.ceiling, -self.floor)
 
     @property
     def variance(self) -> np.ndarray:
@@ -63,8 +63,8 @@ class Shares(NamedTuple):
 
     def _at(self, odds: np.ndarray) -> np.ndarray:
         # Measured from the nearer end, because the other one can be so far away that it swallows every digit.
-        width = self.ceiling - self.floor
-        limit = np.where(odds < 1, self.floor + width * odds / (1 + odds), self.ceiling - width / (1 + odds))
+        above = (self.ceiling - self.floor) / (1 + odds)
+        limit = np.where(odds < 1, self.floor + above * odds, self.ceiling - above)
         return np.minimum(limit, self.value)
 
 
@@ -161,8 +161,9 @@ def _beta_odds(a: np.ndarray, b: np.ndarray, z: np.ndarray | float) -> np.ndarra
     Stat 13:233, 1942). It errs towards 0 where `a` is small. One test takes some 400 of these, and SciPy's
     exact quantile is many times slower."""
     a = np.maximum(a, 0.1)
-    top, bottom = 1 - 1 / (9 * a), 1 - 1 / (9 * b)
-    top_spread, bottom_spread = np.square(z) / (9 * a), np.square(z) / (9 * b)
-    room = (top * np.abs(top) - top_spread).clip(0)
+    top_variance, bottom_variance, square = 1 / (9 * a), 1 / (9 * b), np.square(z)
+    top, bottom = 1 - top_variance, 1 - bottom_variance
+    top_spread, bottom_spread = square * top_variance, square * bottom_variance
+    room = np.maximum(top * np.abs(top) - top_spread, 0)
     root = room / (np.abs(top) * bottom + np.sqrt(top_spread * bottom**2 + bottom_spread * room))
     return a / b * root * root * root

@@ -95,8 +95,10 @@ class _MetricIntervals:
         if not self.defined:
             return
 
+        statistics = definition.to_estimate(self.comparison)
+
         def of_each_statistic(groups: Attribute | None) -> list[Estimated]:
-            return [estimated(evaluation, each, classes, groups, options) for each in definition.statistics]
+            return [estimated(evaluation, each, classes, groups, options) for each in statistics]
 
         if self.comparison in (pooled, equity_scaled, equity_scaled_dice):
             self._everyone = of_each_statistic(as_one_group(evaluation, between))

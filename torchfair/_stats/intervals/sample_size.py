@@ -54,11 +54,12 @@ def precision_rows(evaluation: Evaluation, definitions: Sequence[Definition], op
             classes: dict[Any, Any] = evaluation.cohort.classes
             if not classes or not definition.per_class:
                 classes = {None: evaluation.whole_of(definition)}
-            samples, between = tuple(classes.values()), what_is_compared(definition, attribute)[1]
+            comparison, between, _ = what_is_compared(definition, attribute)
+            samples, statistics = tuple(classes.values()), definition.to_estimate(comparison)
             for index, name in enumerate(classes):
                 if evaluation.compare(definition, samples[index], attribute).reason:
                     continue
-                found = [estimated(evaluation, each, samples, between, options) for each in definition.statistics]
+                found = [estimated(evaluation, each, samples, between, options) for each in statistics]
                 parts = [_precision(each, index) for each in found]
                 if all(parts):
                     place = {"attribute": attribute.name, "class": name, "metric": definition.name}

@@ -202,6 +202,8 @@ class Expansion:
     @cached_property
     def _is_share(self) -> bool:
         """Whether each sample of the first term counts once, and is either a hit or a miss."""
+        if self.statistic.counted:
+            return True
         deviation, base = self.terms[0]
         if base.dtype != bool:
             return False

@@ -39,7 +39,7 @@ def _confusion(grouped: Grouped) -> np.ndarray:
 
 
 def _total(grouped: Grouped, cells: Cells) -> np.ndarray:
-    return (grouped.derived(_confusion) * np.array(cells)).sum(1)
+    return (grouped.derived(_confusion) * cells).sum(1)
 
 
 def _each(grouped: Grouped, cells: Cells) -> np.ndarray:
@@ -93,8 +93,10 @@ class Rate(OfConfusion):
     def influence(self, grouped: Grouped) -> list[Influence]:
         value = np.append(np.nan_to_num(self.value(grouped)), 0)
         deviation = np.array([*self.numerator, 0]) - np.outer(value, [*self.denominator, 0])
-        cell = grouped.derived(_cell_of_each_sample)
-        return [Influence(deviation.take(grouped.codes * 5 + cell), _each(grouped, self.denominator))]
+        cell, base = grouped.derived(_cell_of_each_sample), np.array([*self.denominator, 0], float)
+        if self.counted:
+            base = base.astype(bool)
+        return [Influence(deviation.take(grouped.codes * 5 + cell), base.take(cell))]
 
 
 @final
