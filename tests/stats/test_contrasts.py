@@ -1,5 +1,6 @@
 """Contrasts against published figures, outside oracles and working by hand."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -15,8 +16,8 @@ from support import real_data
 import torchfair as tf
 from benchmarks.simulation import references
 from torchfair._stats.contrasts.rows import contrast_rows
-from torchfair._stats.methods import METHODS, REFERENCES
 from torchfair._stats.results import IntervalOptions
+from torchfair._tasks.catalog import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 
@@ -402,7 +403,9 @@ def test_thousands_of_groups_stay_within_memory():
 
 
 def test_every_method_has_its_references():
-    assert {key for method in METHODS.values() for key in method.references} == set(REFERENCES)
+    for method in METHODS.values():
+        years = set(re.findall(r"\b(?:19|20)\d\d\b", method.text))
+        assert len(years) == len(method.references) and all(year in "".join(method.references) for year in years)
 
 
 def age_bands(size, seed=0):

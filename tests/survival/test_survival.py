@@ -20,6 +20,8 @@ from torchfair import (
     FairnessReport,
     FairnessWarning,
     SurvivalFairness,
+    combine,
+    compare,
     evaluate_survival,
 )
 from torchfair._stats.samples import Grouped
@@ -165,6 +167,40 @@ def test_the_default_horizon_is_the_end_of_the_shortest_compared_follow_up():
     outcome = Surv.from_arrays(EVENT[::3], TIME[::3])
     expected = concordance_index_ipcw(outcome, outcome, RISK[::3], ends.min())[0]
     assert report.by_group["c_index"].iloc[0] == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_horizon_is_stated_with_the_group_that_set_it_and_the_events_that_it_leaves():
+    data = [3, 2, 1] * 2, [100, 200, 900, 100, 400, 300], [1, 0, 1, 1, 0, 1], {"site": list("AAABBB")}
+    told = (
+        '400, the latest time that every compared group was followed to (set by site "B"). Follow-up lasted up to 900'
+    )
+    assert f"{told}, and 3 of 4 events came by the horizon." in evaluate_survival(*data).explain()
+    in_years = evaluate_survival(*data, horizon=2)
+    assert "The horizon was 2. Follow-up lasted up to 900, and 0 of 4 events" in in_years.explain()
+    assert "Further settings" not in in_years.methods()
+    assert "every compared group" not in evaluate_survival(*data[:2], [0] * 6, data[3]).explain()
+
+
+def test_runs_are_combined_only_at_one_horizon():
+    with pytest.raises(ValueError, match="differ in their horizon"):
+        combine([evaluate_survival(*cohort(seed=seed)) for seed in (0, 1)])
+    default = evaluate_survival(*DATA)
+    stated = evaluate_survival(*DATA, horizon=default.metadata["horizon"], score_type="raw")
+    assert combine([default, stated])["n_runs"].max() == 2
+
+
+@pytest.mark.parametrize("adjust_for", [None, "half"])
+def test_probabilities_against_a_baseline_of_log_hazards(adjust_for):
+    options = {"horizon": 1, "covariates": {"half": list("ab") * 300}}
+    ours, cox = evaluate_survival(*DATA, **options), evaluate_survival(np.log(RISK), *DATA[1:], **options)
+    rows = ours.contrasts(baseline=cox, adjust_for=adjust_for).xs("0", level="group").droplevel(0)
+    assert rows["difference"][FIGURES[:2]].tolist() == [0, 0]
+    assert np.isnan(rows["difference"]["observed_expected"])
+    assert rows["reason"]["observed_expected"].startswith("the baseline has no ratio of observed")
+    assert "C-index" in str(compare({"cox": cox, "ours": ours})) and "C-index" in str(
+        compare({"ours": ours, "cox": cox})
+    )
+    assert "observed by the horizon" in ours.methods() and "observed by the horizon" not in cox.methods()
 
 
 def test_only_probabilities_for_a_stated_horizon_are_calibrated():

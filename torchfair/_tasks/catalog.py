@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from torchfair._errors import listed
 from torchfair._signatures import settings_of
 from torchfair._stats.comparison import Catalog, Definition
+from torchfair._stats.methods import SHARED_METHODS, Method
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification import plots as classification_plots
 from torchfair._tasks.classification.catalog import CLASSIFICATION, under_options
@@ -16,6 +17,7 @@ from torchfair._tasks.scores import OneScore
 from torchfair._tasks.segmentation import plots as segmentation_plots
 from torchfair._tasks.segmentation.catalog import SEGMENTATION
 from torchfair._tasks.segmentation.task import Segmentation
+from torchfair._tasks.survival import methods as survival_methods
 from torchfair._tasks.survival import plots as survival_plots
 from torchfair._tasks.survival.catalog import SURVIVAL
 from torchfair._tasks.survival.task import Survival
@@ -30,6 +32,7 @@ class _Entry(NamedTuple):
     plots: Mapping[str, CurvePlot] = {}  # its own kinds of `report.plot`
     needs: Callable[[Definition], tuple[Any, ...]] = lambda metric: ()  # what the task is told, after its options
     meaning: Callable[[Definition, Mapping[str, Any]], Definition] = lambda metric, options: metric
+    methods: Mapping[str, Method] = {}  # of its own statistics, for `report.methods`
 
 
 _ONE_SCORE = Catalog(task="ScoreGap", columns=frozenset(["values"]), metrics=(), context=(), by_group=(), primary=())
@@ -43,7 +46,7 @@ _TASKS = (
     ),
     _Entry(Segmentation, SEGMENTATION, segmentation_plots.PLOTS, lambda metric: (metric.columns,)),
     _Entry(Regression, REGRESSION),
-    _Entry(Survival, SURVIVAL, survival_plots.PLOTS),
+    _Entry(Survival, SURVIVAL, survival_plots.PLOTS, methods=survival_methods.METHODS),
     _Entry(OneScore, _ONE_SCORE),
 )
 _CATALOGS = [entry.catalog for entry in _TASKS]
@@ -64,6 +67,7 @@ DEFINITIONS = _by_name(each for catalog in _CATALOGS for each in catalog.metrics
 STATISTICS = _by_name(each for catalog in _CATALOGS for each in (*catalog.by_group, *catalog.others))
 ALIASES = {alias: name for catalog in _CATALOGS for alias, name in catalog.aliases.items()}
 PLOTS = {entry.catalog.task: entry.plots for entry in _TASKS}
+METHODS = SHARED_METHODS | {topic: method for entry in _TASKS for topic, method in entry.methods.items()}
 COUNTS = _by_name(each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts))
 
 

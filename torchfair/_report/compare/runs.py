@@ -28,7 +28,7 @@ _MUST_AGREE = (
     *("privileged", "favorable_outcome", "pos_label", "weighting", "threshold_by", "horizon"),
     *("nsd_tolerance", "failure_below", "lesion_overlap", "min_lesion_size"),
 )
-"""The options that change what a contrast means."""
+"""The options that change what a contrast means. Where the data settle one, the metadata have the value used."""
 _ALL_OTHERS = "all others"
 
 Run = FairnessReport | files.Location | dict[str, Any]
@@ -102,7 +102,7 @@ def _require_same_question(runs: Mapping[str, FairnessReport]) -> None:
             if isinstance(bins.get(attribute) if isinstance(bins, dict) else bins, int):
                 groups = [row["group"] for row in held.rows(attribute)]
                 asked[f"quantile groups of {attribute!r}, which a list of cut points as bins would fix"] = groups
-        return asked | {name: held.options.get(name) for name in _MUST_AGREE}
+        return asked | {name: report.metadata.get(name, held.options.get(name)) for name in _MUST_AGREE}
 
     (first, expected), *others = ((name, question(report)) for name, report in runs.items())
     for name, found in others:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._stats.intervals.group_rows import Row
-from torchfair._stats.methods import METHODS, REFERENCES
+from torchfair._tasks.catalog import METHODS
 
 # Options that have a sentence of their own, or that only name things.
 _TOLD = frozenset(
     [
         *("threshold", "threshold_logit", "score_type", "favorable_outcome", "privileged", "min_group_size"),
         *("num_labels", "num_classes", "class_names", "num_groups", "group_names", "bins"),
-        *("average", "measures", "higher_is_better", "weighting", "threshold_by", "horizon"),
+        *("average", "measures", "higher_is_better", "weighting", "threshold_by"),
     ]
 )
 _POOLED = (None, "all others")
@@ -46,7 +46,7 @@ def methods(report: Aggregates, further: Further, calibration: bool, subgroups: 
 
     saved = [Further(**each) for each in report.data.get("further_contrasts", [])]  # by version 0.2
     paragraph = _say("paragraph", report, list(filter(any, [*saved, further])), calibration, subgroups, cite)
-    return Methods(paragraph, [REFERENCES[key] for key in sorted(cited)])
+    return Methods(paragraph, sorted(cited))
 
 
 def named_references(contrasts: Iterable[Row]) -> dict[str, str]:
@@ -67,13 +67,16 @@ def titles(report: Aggregates, statistics: Iterable[str]) -> list[str]:
 
 
 def topics(report: Aggregates) -> list[str]:
-    """The methods that only some statistics need, for those that the report has."""
-    entries = [entry for name, entry in report.glossary.items() if name not in report.inapplicable]
+    """The methods that only some statistics need, for those that have a value somewhere in the report."""
+    rows = [row for name in report.attributes for part in (None, *report.classes) for row in report.rows(name, part)]
+    entries = [entry for name, entry in report.glossary.items() if any(row.get(name) is not None for row in rows)]
     return list(dict.fromkeys(entry.method for entry in entries if entry.method))
 
 
 def further_settings(report: Aggregates) -> list[str]:
-    return [f"{name}={value!r}" for name, value in report.options.items() if name not in _TOLD]
+    """A task states in its own words each option that it settles in the metadata."""
+    told = {*_TOLD, *report.data["metadata"]}
+    return [f"{name}={value!r}" for name, value in report.options.items() if name not in told]
 
 
 def count_tests(contrasts: Iterable[Row]) -> int:

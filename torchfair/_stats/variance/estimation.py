@@ -115,13 +115,15 @@ def estimate(
 
 
 def _of_class(design: Design, statistic: Statistic, index: int, expand: Expand | None) -> FirstOrder:
-    models = design.classes[index]
-    if not all(design.can_give(statistic.columns, model) for model in models):
-        blank = np.full((2, design.size), np.nan)
-        return FirstOrder(Support(*[blank] * len(Support._fields)), blank)
-    if expand is None:
-        return reduce(_change, (_against_the_rest(design, statistic, model) for model in models))
-    return reduce(_change, (expand(index, model) for model in models))
+    def of_model(model: Model) -> FirstOrder:
+        if not design.can_give(statistic.columns, model):
+            blank = np.full((2, design.size), np.nan)
+            return FirstOrder(Support(*[blank] * len(Support._fields)), blank)
+        if expand is None:
+            return _against_the_rest(design, statistic, model)
+        return expand(index, model)
+
+    return reduce(_change, map(of_model, design.classes[index]))
 
 
 def _against_the_rest(design: Design, statistic: Statistic, model: Model) -> FirstOrder:

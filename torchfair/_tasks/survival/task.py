@@ -14,7 +14,7 @@ from torchfair._data.groups.inputs import add_groups
 from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.roles import Role, Roles
-from torchfair._errors import Message, UnsettledError, listed
+from torchfair._errors import Message, UnsettledError, counted, listed
 from torchfair._options import Scope, Settings, is_number, option
 from torchfair._stats.comparison import Catalog
 from torchfair._stats.evaluation import Evaluation
@@ -44,7 +44,7 @@ class SurvivalSettings(Settings):
     score_type: Literal["auto", "probability", "logit", "raw"] = option(
         "auto",
         "Whether `risk` is the 'probability' of an event by the horizon, its 'logit', or a 'raw' score such as a log"
-        " hazard. With 'auto' and a horizon, risks within [0, 1] are probabilities, and any others are raw.",
+        " hazard. With 'auto' and a horizon, risks within [-0.05, 1.05] are probabilities, and any others are raw.",
         only_for=Scope("calibration", "probability"),
         in_compute=True,
     )
@@ -111,13 +111,16 @@ class Survival(Task):
         """The horizon is set last, because by default it depends on the groups."""
         cohort = super().evaluate(batch, crossings).cohort
         if isinstance(samples := cohort.whole, FollowedSamples) and cohort.batch is not None:
+            asked = self.settings.horizon
+            if asked is None:
+                asked, cohort.metadata["horizon_set_by"] = _shared_follow_up(samples, cohort.attributes)
             stored = np.float32 if cohort.batch.columns["time"].dtype == np.float32 else np.float64
-            # A float32 time of 0.3 is at the horizon 0.3, not just past it.
-            horizon = float(stored(self.settings.horizon or _shared_follow_up(samples, cohort.attributes)))
+            horizon = float(stored(asked))  # a float32 time of 0.3 is at the horizon 0.3, not just past it
             columns = {**samples.columns, "event_by_horizon": samples["event"] & (samples["time"] <= horizon)}
             cohort.everyone = cohort.whole = samples = replace(samples, columns=columns, horizon=horizon)
-            cohort.metadata["horizon"] = self.settings.horizon or horizon
-            cohort.note("reading", *self.conventions(cohort), _READINGS[cohort.metadata["score_type"]])
+            cohort.metadata["horizon"] = asked
+            horizon_used, direction = self.conventions(cohort)
+            cohort.note("reading", horizon_used, f"{direction} {_READINGS[cohort.metadata['score_type']]}")
             for attribute in cohort.attributes:
                 cohort.warn("follow_up", *_about_short_follow_up(samples, attribute))
         return Evaluation(cohort, self.settings)
@@ -134,16 +137,25 @@ class Survival(Task):
             horizon = evaluation.cohort.metadata["horizon"]
             notes.append(f"The AUC at {horizon:,g} may rest on a group's last few samples. Pass an earlier horizon.")
         if C_INDEX in statistics and evaluation.values(C_INDEX, evaluation.grouped(samples, None))[0] < 0.5:
-            notes.append("The C-index is below 0.5. If the model predicts times or survival, pass the opposite.")
+            notes.append(
+                "The C-index is below 0.5. If the model predicts times or survival, pass the opposite; and "
+                "check that event is 1 for an event, not for censoring."
+            )
         return {}, [Message("note", "task", text) for text in notes]
 
     def conventions(self, cohort: Cohort) -> list[str]:
-        if cohort.whole is None:
+        """Follow-up and events stand beside the horizon, so that one in the wrong unit shows."""
+        samples = cohort.whole
+        if samples is None:
             return []
         horizon = f"The horizon was {cohort.metadata['horizon']:,g}"
-        if self.settings.horizon is None:
-            horizon += ", the latest time that every compared group was followed to"
-        return [f"{horizon}. A higher risk meant an earlier event."]
+        if shortest := cohort.metadata.get("horizon_set_by"):
+            horizon += f", the latest time that every compared group was followed to (set by {shortest})"
+        events = f"{samples['event_by_horizon'].sum():,} of {counted(int(samples['event'].sum()), 'event')}"
+        return [
+            f"{horizon}. Follow-up lasted up to {samples['time'].max():,g}, and {events} came by the horizon.",
+            "A higher risk meant an earlier event.",
+        ]
 
 
 def _check_outcomes(batch: HostBatch) -> None:
@@ -164,14 +176,17 @@ def _probabilities(risk: np.ndarray, score_type: str) -> np.ndarray:
     return risk.clip(0, 1)
 
 
-def _shared_follow_up(samples: FollowedSamples, attributes: Sequence[Attribute]) -> float:
-    """The earliest end of follow-up among the groups that could have a C-index at all."""
-    ends = [samples["time"].max()]
+def _shared_follow_up(samples: FollowedSamples, attributes: Sequence[Attribute]) -> tuple[float, str | None]:
+    """The earliest end of follow-up among the groups that could have a C-index at all, and whose it is."""
+    ends: list[tuple[float, str]] = []
     for attribute in attributes:
         grouped = Grouped(samples, attribute.codes, len(attribute.groups))
         last = last_times(grouped)
         is_outlasted = samples["event"] & (samples["time"] < grouped.for_each_sample(last)) & (samples.weights > 0)
-        ends += last[(grouped.count(is_outlasted) > 0) & (grouped.n >= attribute.min_size)].tolist()
+        compared = np.flatnonzero((grouped.count(is_outlasted) > 0) & (grouped.n >= attribute.min_size))
+        ends += [(float(last[index]), f'{attribute.name} "{attribute.groups[index]}"') for index in compared]
+    if not ends:
+        return float(samples["time"].max()), None
     return min(ends)
 
 
