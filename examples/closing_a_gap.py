@@ -78,27 +78,32 @@ def recalibrated(logits):
 def main() -> None:
     logits = fit(lambda losses, rows: losses.mean())
     plain = tested(logits, covariates=people.iloc[test][["age", "race", "marital-status", "hours-per-week"]])
+    subgroups = plain.worst_subgroups("sensitivity")
     print(plain.explain().split("\n\n")[0], end="\n\n")
 
     print("The subgroups where the model misses most cases:")
-    for row in plain.worst_subgroups("sensitivity").itertuples():
+    for row in subgroups.itertuples():
         print(
             f"- {row.rule}: {row.n:,} people, sensitivity {row.value:.2f} against {row.reference_value:.2f} "
             f"(adjusted p {row.adjusted_p:.3f})"
         )
 
     balanced = reweighted()
-    comparison = torchfair.compare(
-        {
-            "plain": plain,
-            "reweighted": tested(balanced),
-            "group DRO": tested(group_dro()),
-            "reweighted, then recalibrated": tested(recalibrated(balanced)),
-            "thresholds by sex": tested(logits, {"sensitivity": 0.8}, threshold_by="sex"),
-        }
-    )
+    reports = {
+        "plain": plain,
+        "reweighted": tested(balanced),
+        "group DRO": tested(group_dro()),
+        "reweighted, then recalibrated": tested(recalibrated(balanced)),
+        "thresholds by sex": tested(logits, {"sensitivity": 0.8}, threshold_by="sex"),
+    }
+    comparison = torchfair.compare(reports)
     print(f"\n{comparison.explain()}")
     comparison.to_html("closing_a_gap.html")
+
+    print("\nSensitivity, specificity and observed/expected, each for women and men; and AUC:")
+    for name, report in reports.items():
+        by_sex = report.by_group[["tpr", "tnr", "observed_expected"]].unstack().iloc[0]
+        print(f"{name:<30}", *(f"{value:.2f}" for value in by_sex), f"{report.overall['auc']:.3f}")
     print("\nThe page is closing_a_gap.html.")
 
 

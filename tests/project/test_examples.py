@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, free_port, run_python
 
 EXAMPLES = ROOT / "examples"
+CLOSING_A_GAP = (ROOT / "docs" / "closing-a-gap.md").read_text()
 
 
 @pytest.mark.parametrize("devices", [1, 2])
@@ -32,6 +33,24 @@ def test_closing_a_gap(tmp_path):
         assert ("observed/expected" in headlines[name]) == (name != "thresholds by sex")
     assert "narrows" not in headlines["reweighted, then recalibrated"]
     assert "<svg" in (tmp_path / "closing_a_gap.html").read_text()
+    printed = re.search(r"people, sensitivity (\S+) against (\S+)", output).groups()
+    stated = re.search(r"larger gap: it is (\S+), against (\S+)", CLOSING_A_GAP).groups()
+    assert np.array(printed, float) == pytest.approx(np.array(stated, float), abs=0.07)  # a condition may come or go
+    table = re.findall(r"^\| ([^|]+) \|([\d. |]+)$", CLOSING_A_GAP, re.MULTILINE)
+    assert len(table) == 5
+    for name, cells in table:
+        printed = re.search(rf"^{name} +([\d. ]+)$", output, re.MULTILINE)[1]
+        stated = np.array(cells.replace("|", "").split(), float)
+        assert np.array(printed.split(), float) == pytest.approx(stated, abs=0.03)  # training differs by machine
+
+
+def test_the_code_on_the_page_about_closing_a_gap_is_the_example_s():
+    def unindented(code):
+        return "\n".join(line.strip() for line in code.splitlines())
+
+    blocks = re.findall(r"^```py\n(.*?)^```", CLOSING_A_GAP, re.DOTALL | re.MULTILINE)
+    example = unindented((EXAMPLES / "closing_a_gap.py").read_text())
+    assert blocks and [block for block in blocks if unindented(block) not in example] == []
 
 
 def test_ecg(tmp_path):
