@@ -1,4 +1,4 @@
-"""Prints the tables of docs/simulation.md."""
+"""Prints the figures of docs/simulation.md."""
 
 import argparse
 import time
