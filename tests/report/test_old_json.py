@@ -91,3 +91,21 @@ def test_each_table_keeps_its_own_confidence():
     assert "80%" in report.table().to_string()
     with pytest.raises(ValueError, match="need the samples"):
         report.intervals(confidence=0.95)
+
+
+VERSION_2 = json.loads(gzip.decompress((ROOT / "tests/formats/reports_0.3.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", VERSION_2)
+def test_version_2_opens_whole(name):
+    old = VERSION_2[name]
+    report = FairnessReport.from_json(json.dumps(old))
+    assert report.to_dict() == old
+    for table in ("summary", "by_group", "class_summary", "by_class"):
+        rows = [{key: row[key] for key in row.keys() - {"n_subjects"}} for row in old[table]]  # only table() has it
+        assert_holds(getattr(report, table), rows)
+    for table, member in (("metrics", "intervals"), ("contrasts", "contrasts")):
+        saved = pd.Series(old["intervals"][table]["columns"]["low"]).astype(float)
+        pd.testing.assert_series_equal(getattr(report, member)()["low"], saved, check_index=False, check_names=False)
+    assert '"F" has' in report.explain().splitlines()[1]  # each model is worse for F
+    assert all([report.to_html(), report.methods(), report.to_markdown(), len(report.table())])
