@@ -140,7 +140,6 @@ def _with_case_names(batch: Batch, data: Mapping[str, Any]) -> Batch:
     index = index_of_rows(data)
     if index is None or holds_row_numbers(index) or len(index) != batch.size or COUNT in batch.columns:
         return batch
-    from pandas.util import hash_pandas_object
-
-    hashes = hash_pandas_object(index, categorize=False).to_numpy().view(np.int64) | 1  # 0 is no name
+    # Python's hash will do, as a report's samples never leave the process. 0 would be no name.
+    hashes = np.fromiter(map(hash, map(str, index.tolist())), np.int64, len(index)) | 1
     return batch.with_columns(**{CASE: move(torch.from_numpy(hashes), batch.device)})

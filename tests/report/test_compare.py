@@ -441,3 +441,43 @@ def test_quantiles_of_other_samples_and_part_of_a_patient_are_refused_with_their
     with pytest.raises(ValueError, match="the same samples of each patient"):
         compare(both(bins=[30], weighting="subject"))
     assert compare(both(bins=[30])).left_out == {"a": 10, "b": 0} and len(torchfair.combine(both(bins=[30])))
+
+
+@pytest.mark.parametrize("average", ["samples", "macro"])
+def test_organs_are_paired_by_name_and_compared_where_every_model_has_a_score(dice, average):
+    rng = np.random.default_rng(1)
+    before = pd.DataFrame(rng.uniform(0.5, 0.9, (60, 2)), dice.index, ["liver", "spleen"])
+    after = before + rng.normal(0.01, 0.02, (60, 2))
+    after.loc[before["spleen"].nsmallest(10).index, "spleen"] = np.nan  # its hardest cases
+    tables = {"a": before, "b": after.iloc[::-1, ::-1]}
+    comparison = compare(
+        {name: evaluate_segmentation(dice=each, groups=dice["sex"], average=average) for name, each in tables.items()}
+    )
+    before = before.where(after.notna())
+    for organ in before:
+        change = comparison.class_contrasts().loc["b", "All", "All", organ, "mean_dice"]
+        assert change[TESTS].tolist() == paired_t(after[organ].dropna(), before[organ].dropna())
+    means = [each.mean(axis=int(average == "samples")).mean() for each in (after, before)]
+    change = comparison.contrasts().loc["b", "All", "All", "mean_dice"]
+    assert change[["value", "baseline_value"]].tolist() == pytest.approx(means)
+    assert "10 scores that only some of them have" in comparison.explain()
+
+
+def test_one_of_several_scores_is_compared_where_every_model_has_it(dice):
+    scores = {
+        "a": {"loss": dice["a"], "time": dice["b"]},
+        "b": {"loss": dice["b"].mask(dice["a"] > 0.8), "time": dice["b"]},
+    }
+    changes = compare({name: evaluate_scores(each, dice["sex"]) for name, each in scores.items()}).contrasts()
+    kept = dice[dice["a"] <= 0.8]
+    assert changes.loc["b", "All", "All", "mean_loss"][TESTS].tolist() == paired_t(kept["b"], kept["a"])
+    assert changes.loc["b", "All", "All", "mean_time"]["n"] == 60
+
+
+def test_labels_in_another_order_and_an_index_of_any_values():
+    rng, index = np.random.default_rng(0), pd.Index([(1, 2), "\ud800", None, 2.5, *range(96)], dtype=object)
+    scores = pd.DataFrame(rng.random((100, 2)), index, ["AF", "ST"])
+    target = pd.DataFrame(rng.random((100, 2)) < 0.5, index, ["AF", "ST"])
+    a, b = (evaluate(each, target, [0, 1] * 50, num_labels=2) for each in (scores, scores.iloc[:, ::-1]))
+    for changes in (compare({"a": a, "b": b}).class_contrasts(), b.class_contrasts(baseline=a)):
+        assert changes["difference"].abs().max() == pytest.approx(0, abs=1e-12)

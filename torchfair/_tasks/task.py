@@ -3,8 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, ClassVar
+
+import numpy as np
 
 from torchfair._data.alignment import aligned
 from torchfair._data.batch import BY_SUBJECT, PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Batch, BatchInfo
@@ -187,6 +190,14 @@ class Task(ABC):
             else:
                 cohort.attributes = [intersection(attributes)]
                 cohort.warn("groups", *absent_from_combinations(attributes))
+        return Evaluation(cohort, self.settings)
+
+    def with_outputs(self, evaluation: Evaluation, columns: Mapping[str, np.ndarray]) -> Evaluation:
+        """The same samples and groups, with other values in some of the batch's columns."""
+        assert evaluation.cohort.batch is not None
+        cohort = replace(evaluation.cohort, whole=None, classes={}, unscored=[], messages=[], metadata={})
+        cohort.batch = self._read_samples(evaluation.cohort.batch.with_columns(**columns), cohort)
+        cohort.metadata = evaluation.cohort.metadata
         return Evaluation(cohort, self.settings)
 
     def _read_attributes(self, batch: HostBatch, cohort: Cohort) -> list[Attribute]:

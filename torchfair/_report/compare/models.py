@@ -9,6 +9,7 @@ import numpy as np
 from torchfair._errors import listed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
+from torchfair._report.compare.shared_scores import with_shared_scores
 from torchfair._report.glossary import Entry
 from torchfair._stats.contrasts.rows import add_adjusted_p
 from torchfair._stats.intervals.group_rows import Level, Row, classes_of, group_limits
@@ -49,6 +50,9 @@ class Models:
         self.shared: dict[str, SharedSamples] = shared_samples(
             {name: analysis.evaluation for name, analysis in self.analyses.items()}
         )
+        evaluations, self.scores_left_out = with_shared_scores(self.analyses, self.shared)
+        if self.scores_left_out:
+            self.shared = shared_samples(evaluations)
         first = reports[self.baseline]
         self.attributes, self.glossary, self.classes = first.attributes, first.glossary, first.classes
         common = set.intersection(*(set(report.titles) for report in reports.values()))

@@ -159,6 +159,8 @@ class Explanation:
         models, notes = self._models, []
         if left_out := {name: each.left_out for name, each in models.shared.items() if each.left_out}:
             notes.append(_says("left_out", models.size, left_out))
+        if models.scores_left_out:
+            notes.append(_says("scores_left_out", models.scores_left_out))
         first, *others = (report.options for report in models.reports.values())
         differing = {name for each in others for name in first | each if first.get(name) != each.get(name)}
         if differing := differing - _OF_A_MODEL:

@@ -1,5 +1,6 @@
 """Matching a baseline report's samples with a report's own."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -26,7 +27,7 @@ def paired(evaluation: Evaluation, baseline: Evaluation) -> dict[Samples, Placed
     _require_same_size(ours, theirs)
     if (place < 0).any():
         _refuse(f"their {_NAMES[str(_naming(ours, theirs))]} differ")
-    if differing := int((undecided(ours)[:, place] != undecided(theirs)).any(0).sum()):
+    if differing := int((undecided(with_classes_like(ours, theirs))[:, place] != undecided(theirs)).any(0).sum()):
         _refuse(f"only one has a threshold for {counted(differing, 'sample')}", "torchfair.compare leaves those out.")
     return {samples: (others, place[positions(others.rows)]) for samples, others in _counterparts(ours, theirs)}
 
@@ -44,6 +45,11 @@ def matched(evaluation: Evaluation, baseline: Evaluation) -> np.ndarray:
     return place
 
 
+def with_classes_like(cohort: Cohort, other: Cohort) -> Cohort:
+    """The same classes, in the other's order."""
+    return replace(cohort, classes={name: cohort.classes[name] for name in other.classes})
+
+
 def undecided(cohort: Cohort) -> np.ndarray:
     """(parts, rows) Marks the samples that the rates leave out, because `threshold_by` gives them no threshold."""
     marked = np.zeros((len(cohort.parts), cohort.size), bool)
@@ -56,7 +62,7 @@ def undecided(cohort: Cohort) -> np.ndarray:
 
 def _counterparts(ours: Cohort, theirs: Cohort) -> list[tuple[Samples, Samples]]:
     assert ours.everyone is not None and theirs.everyone is not None
-    pairs = [(ours.everyone, theirs.everyone), *zip(ours.classes.values(), theirs.classes.values(), strict=True)]
+    pairs = [(ours.everyone, theirs.everyone), *((each, theirs.classes[name]) for name, each in ours.classes.items())]
     if ours.whole is not None and theirs.whole is not None:
         pairs.append((ours.whole, theirs.whole))
     return list(dict.fromkeys(pairs))
@@ -69,7 +75,7 @@ def _refuse(difference: str, advice: str = _BY_ID) -> NoReturn:
 def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None:
     if not baseline.cohort.attributes:
         _refuse("it has no samples")
-    if list(evaluation.cohort.classes) != list(baseline.cohort.classes):
+    if evaluation.cohort.classes.keys() != baseline.cohort.classes.keys():
         _refuse("their classes differ", _SAME_WAY)
     if (evaluation.cohort.whole is None) != (baseline.cohort.whole is None):
         _refuse("their average differs", _SAME_WAY)

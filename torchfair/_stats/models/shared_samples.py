@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
-from torchfair._stats.contrasts.pairing import matched, undecided
+from torchfair._stats.contrasts.pairing import matched, undecided, with_classes_like
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples, positions
 from torchfair._stats.variance.design import Design, Model, design_of
@@ -63,12 +63,13 @@ def shared_samples(evaluations: Mapping[str, Evaluation]) -> dict[str, SharedSam
         except ValueError as error:
             raise ValueError(f"{name!r} cannot be compared with {first!r}, the baseline. {error}") from None
 
-    scored = {name: _is_scored(evaluation.cohort) for name, evaluation in evaluations.items()}
+    cohorts = {name: with_classes_like(each.cohort, baseline.cohort) for name, each in evaluations.items()}
+    scored = {name: _is_scored(cohort) for name, cohort in cohorts.items()}
     held = np.concatenate([place[scored[name] & (place >= 0)] for name, place in places.items()])
     is_shared = np.bincount(held, minlength=len(places[first])) == len(places)
     lacking = np.zeros((len(baseline.cohort.parts), len(is_shared) + 1), np.int64)  # the last row takes those with none
-    for name, evaluation in evaluations.items():
-        lacking[:, places[name]] += undecided(evaluation.cohort)
+    for name, cohort in cohorts.items():
+        lacking[:, places[name]] += undecided(cohort)
     is_shared &= np.isin(lacking[:, :-1], (0, len(places))).all(0)  # or the models' rates would be of other samples
     if not is_shared.any():
         raise ValueError(f"No sample is in all of {listed(evaluations)}. Compare fewer models at a time.")
@@ -82,7 +83,7 @@ def shared_samples(evaluations: Mapping[str, Evaluation]) -> dict[str, SharedSam
     everyone, shared = Attribute(ALL, [ALL], np.zeros(len(is_shared), np.int64)), {}
     for name, evaluation in evaluations.items():
         attributes = [on_shared(attribute, places[name]) for attribute in baseline.cohort.attributes]
-        own = Evaluation(replace(evaluation.cohort, attributes=attributes), evaluation.settings)
+        own = Evaluation(replace(cohorts[name], attributes=attributes), evaluation.settings)
         left_out = int(scored[name].sum() - is_shared.sum())
         shared[name] = SharedSamples(own, on_shared(everyone, places[name]), places[name], left_out)
     return shared
