@@ -122,10 +122,10 @@ def _in_proportion(population: Population, patients: int | tuple[int, ...]) -> n
     return (np.array(patients) / table.groupby("group")["patient"].nunique().to_numpy())[group]
 
 
-def _rates_at(population: Population, cut: float) -> pd.DataFrame:
-    """The first group's true values at one cut, and its differences."""
+def _rates_at(population: Population, threshold: float) -> pd.DataFrame:
+    """The first group's true values at one threshold, and its differences."""
     group, target, preds = (population.columns[name] for name in ("group", "target", "preds"))
-    decision = preds > cut
+    decision = preds > threshold
     cells = np.bincount(4 * group + 2 * target + decision).reshape(2, 4).T
     tn, fp, fn, tp = cells
     rates = {"tpr": tp / (tp + fn), "fpr": fp / (fp + tn), "tnr": tn / (fp + tn), "precision": tp / (tp + fp)}
@@ -148,7 +148,7 @@ def outcome(study: Study, runs: int) -> Outcome:
         if study.weighted:
             weight = rng.lognormal(size=len(sample["group"]))
         table, report = _contrasts(study, sample, weight)
-        if report.metadata.get("threshold_rule"):  # the interval is for the cut that these data chose
+        if report.metadata.get("threshold_rule"):  # the interval is for the threshold that these data chose
             truth.update(_rates_at(population, report.metadata["threshold"]))
         own = np.full((len(table), 2), np.nan)
         if not study.adjust_for and not study.paired:

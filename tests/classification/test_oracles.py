@@ -18,8 +18,8 @@ import torchfair
 from torchfair import Disparity
 from torchfair import functional as F
 from torchfair._stats.samples import Grouped
-from torchfair._tasks.classification.discrimination import AUC
 from torchfair._tasks.classification.ranking import ScoredSamples
+from torchfair._tasks.classification.statistics.discrimination import AUC
 
 CASES = [(groups, seed, ties) for seed, groups in enumerate([2, 3, 7, 12]) for ties in (False, True)]
 each_case = pytest.mark.parametrize(("groups", "seed", "ties"), CASES)

@@ -30,10 +30,10 @@ def make(request):
 
 
 def pool(metrics):
-    """The ranks' samples as one table, and whether that comes with a warning."""
+    """The ranks' samples as one batch, and whether that comes with a warning."""
     shares = [Share(metric._state.batch(), metric._state.edges or EdgeRows()) for metric in metrics]
-    table = pooled(shares, metrics[0]._task)
-    return table, bool(warnings_about_ranks(table.info))
+    joined = pooled(shares, metrics[0]._task)
+    return joined, bool(warnings_about_ranks(joined.info))
 
 
 def fed(make, data, batches, noise=0.0):
@@ -45,19 +45,19 @@ def fed(make, data, batches, noise=0.0):
 
 
 def size_and_warning(make, data, ranks, noise=0.0):
-    table, warned = pool([fed(make, data, batches, noise) for batches in ranks])
-    return table.samples(), warned
+    joined, warned = pool([fed(make, data, batches, noise) for batches in ranks])
+    return joined.samples(), warned
 
 
 def size_and_possible(make, data, ranks, noise=0.0):
-    table, warned = pool([fed(make, data, batches, noise) for batches in ranks])
+    joined, warned = pool([fed(make, data, batches, noise) for batches in ranks])
     assert not warned
-    return table.samples(), table.info.possible_repeats
+    return joined.samples(), joined.info.possible_repeats
 
 
-def assert_holds(table, make, data, n):
+def assert_holds(joined, make, data, n):
     expected = fed(make, data, [list(range(n))])._state.batch()
-    assert sorted(zip(*(column.tolist() for column in table.columns.values()), strict=True)) == sorted(
+    assert sorted(zip(*(column.tolist() for column in joined.columns.values()), strict=True)) == sorted(
         zip(*(column.tolist() for column in expected.columns.values()), strict=True)
     )
 
@@ -76,10 +76,10 @@ def accelerated(n, ranks, batch_size, split=False):
 def test_each_sample_counts_once(make, deal):
     for n, ranks, batch_size, other in itertools.product((16, 21), (2, 3, 8, 32), (1, 4, 32), (False, True)):
         dealt = deal(n, ranks, batch_size, other)
-        table, warned = pool([fed(make, DATA, batches) for batches in dealt])
+        joined, warned = pool([fed(make, DATA, batches) for batches in dealt])
         assert not warned
-        assert_holds(table, make, DATA, n)
-        assert table.info.repeats == sum(len(batch) for rank in dealt for batch in rank) - n
+        assert_holds(joined, make, DATA, n)
+        assert joined.info.repeats == sum(len(batch) for rank in dealt for batch in rank) - n
 
 
 @pytest.mark.parametrize("deal", [distributed, accelerated])
@@ -230,8 +230,8 @@ def test_ranks_with_the_same_samples_in_any_order(make, n, noise):
 def test_copies_of_padded_shares(make):
     first, second = distributed(21, 2, 4)
     for ranks in ([first, first, second, second], [first, second, first, second]):
-        table, warned = pool([fed(make, DATA, batches) for batches in ranks])
-        assert (table.samples(), table.info.repeats, warned) == (21, 23, False)
+        joined, warned = pool([fed(make, DATA, batches) for batches in ranks])
+        assert (joined.samples(), joined.info.repeats, warned) == (21, 23, False)
 
 
 @pytest.mark.parametrize("data", [DATA, DECISIONS])
@@ -241,8 +241,8 @@ def test_a_state_that_every_rank_loaded_counts_once_whatever_follows(make, data)
     metrics = [make(), make()]
     for metric in metrics:
         metric.load_state_dict(saved.state_dict())
-    table, warned = pool(metrics)
-    assert (table.samples(), warned) == (7, False)
+    joined, warned = pool(metrics)
+    assert (joined.samples(), warned) == (7, False)
     for metric, rows in zip(metrics, torch.arange(40).split([25, 15]), strict=True):
         feed(metric, *data, rows=rows)
     assert_holds(pool(metrics)[0], make, data, 47)
@@ -267,8 +267,8 @@ def in_a_trainer(make, data, n, ranks, training=False, **loader_options):
 @pytest.mark.parametrize(("data", "training"), [(DATA, False), (DECISIONS, False), (HALF, False), (DATA, True)])
 def test_a_trainer_s_sampler_settles_any_scores(make, data, training):
     for n, ranks, batch_size, drop in itertools.product((1, 3, 16, 21), (2, 8), (1, 2, 4), (False, True)):
-        table, warned, seen = in_a_trainer(make, data, n, ranks, training, batch_size=batch_size, drop_last=drop)
-        assert (table.samples(), warned) == (seen, False)
+        joined, warned, seen = in_a_trainer(make, data, n, ranks, training, batch_size=batch_size, drop_last=drop)
+        assert (joined.samples(), warned) == (seen, False)
 
 
 @pytest.mark.parametrize("data", [DATA, HALF, DECISIONS])
@@ -277,9 +277,9 @@ def test_in_a_trainer_a_sorted_batch_loses_only_a_repeat(make, data):
         return torch.tensor(sorted(rows, key=PREDS.__getitem__))
 
     for n, ranks in itertools.product(range(17, 24), (2, 4)):
-        table, warned, _ = in_a_trainer(make, data, n, ranks, batch_size=4, collate_fn=sorting)
+        joined, warned, _ = in_a_trainer(make, data, n, ranks, batch_size=4, collate_fn=sorting)
         if data is not DATA and warned:
-            assert table.samples() > n
+            assert joined.samples() > n
         else:
             assert not warned
-            assert_holds(table, make, data, n)
+            assert_holds(joined, make, data, n)

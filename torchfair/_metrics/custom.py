@@ -12,7 +12,7 @@ from torchfair._signatures import spelt_out
 from torchfair._stats.comparison import disparity
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import ALIASES, STATISTICS
-from torchfair._tasks.classification.custom import OfEachGroup
+from torchfair._tasks.classification.statistics.custom import OfEachGroup
 from torchfair._tasks.scores import OneScore, mean_score
 
 ComparisonName = Literal["gap", "ratio", "worst", "std"]

@@ -11,7 +11,7 @@ from torchfair._stats.intervals.metric_rows import class_metric_rows, metric_row
 from torchfair._stats.intervals.sample_size import precision_rows
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification.calibration_table import calibration_rows, why_no_calibration
+from torchfair._tasks.classification.statistics.calibration_table import calibration_rows, why_no_calibration
 
 TABLES = (
     "primary",  # the contrasts of the primary statistics under one adjustment, which findings rest on

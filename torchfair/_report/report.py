@@ -26,7 +26,7 @@ from torchfair._stats.contrasts.strata import adjusted_for
 from torchfair._stats.intervals.group_rows import Level, Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification.calibration_table import why_no_calibration
+from torchfair._tasks.classification.statistics.calibration_table import why_no_calibration
 from torchfair._tasks.segmentation.results import lesion_sizes
 from torchfair._tasks.segmentation.results.cases import case_table
 

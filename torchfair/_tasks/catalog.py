@@ -26,7 +26,7 @@ from torchfair._tasks.task import Task
 _Named = TypeVar("_Named", Definition, Statistic)
 
 
-class _Entry(NamedTuple):
+class _TaskEntry(NamedTuple):
     task: type[Task]
     catalog: Catalog
     plots: Mapping[str, CurvePlot] = {}  # its own kinds of `report.plot`
@@ -37,17 +37,17 @@ class _Entry(NamedTuple):
 
 _ONE_SCORE = Catalog(task="ScoreGap", columns=frozenset(["values"]), metrics=(), context=(), by_group=(), primary=())
 _TASKS = (
-    _Entry(
+    _TaskEntry(
         Classification,
         CLASSIFICATION,
         classification_plots.PLOTS,
         lambda metric: (metric.statistics, metric.needs_labels),
         under_options,
     ),
-    _Entry(Segmentation, SEGMENTATION, segmentation_plots.PLOTS, lambda metric: (metric.columns,)),
-    _Entry(Regression, REGRESSION),
-    _Entry(Survival, SURVIVAL, survival_plots.PLOTS, methods=survival_methods.METHODS),
-    _Entry(OneScore, _ONE_SCORE),
+    _TaskEntry(Segmentation, SEGMENTATION, segmentation_plots.PLOTS, lambda metric: (metric.columns,)),
+    _TaskEntry(Regression, REGRESSION),
+    _TaskEntry(Survival, SURVIVAL, survival_plots.PLOTS, methods=survival_methods.METHODS),
+    _TaskEntry(OneScore, _ONE_SCORE),
 )
 _CATALOGS = [entry.catalog for entry in _TASKS]
 _ARGUMENTS = {name for entry in _TASKS for name in entry.task.arguments}
@@ -71,7 +71,7 @@ METHODS = SHARED_METHODS | {topic: method for entry in _TASKS for topic, method 
 COUNTS = _by_name(each for catalog in _CATALOGS for each in (*catalog.counts, *catalog.later_counts))
 
 
-def _entry_for(definition: Definition) -> _Entry:
+def _entry_for(definition: Definition) -> _TaskEntry:
     for entry in _TASKS:
         if definition.columns <= entry.catalog.columns:
             return entry

@@ -112,7 +112,7 @@ class SampleSelector:
             self._optional["subjects"] = id_codes(batch, "subject_ids")[0]
 
     def fields(self, keep: np.ndarray | None, columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """`keep` is a mask over the rows, or None for all; `columns` are cut down to it too."""
+        """`keep` is a mask over the rows, or None for all; `columns` are restricted to it too."""
         fields: dict[str, Any] = {"size": self._size, "columns": columns, **self._optional}
         if keep is not None and not keep.all():
             rows = keep.nonzero()[0]

@@ -20,10 +20,10 @@ from torchfair._tasks.catalog import STATISTICS, split_keywords
 from torchfair._tasks.classification.group_thresholds import problems_of
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import NEEDS_LOGIT, BinaryPredictions
-from torchfair._tasks.classification.rates import CONFUSION_COUNTS
 from torchfair._tasks.classification.readings import NO_SCORES
+from torchfair._tasks.classification.statistics.rates import CONFUSION_COUNTS
+from torchfair._tasks.classification.statistics.top_class import TopAccuracy
 from torchfair._tasks.classification.task import Classification
-from torchfair._tasks.classification.top_class import TopAccuracy
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 

@@ -36,11 +36,11 @@ def two_side_by_side(ours: Data, theirs: Data) -> pd.DataFrame:
     table = side_by_side({"self": ours, "other": theirs})
     halves = {"self": table.iloc[: len(table) // 2], "other": table.iloc[len(table) // 2 :]}
     wide = halves["other"][["change"]].droplevel("model")
-    for position, (side, half) in enumerate(halves.items()):
-        wide.insert(position, side, half["value"].droplevel("model"))
+    for position, (name, half) in enumerate(halves.items()):
+        wide.insert(position, name, half["value"].droplevel("model"))
     for column in table.columns.drop(["value", "change"]):
-        for side, half in halves.items():
-            wide[f"{side}_{column}"] = half[column].droplevel("model")
+        for name, half in halves.items():
+            wide[f"{name}_{column}"] = half[column].droplevel("model")
     return wide
 
 

@@ -17,7 +17,7 @@ ALL, NO_GROUP = "All", "(missing)"
 _SUBJECTS = "n_subjects"
 
 
-class Grid(NamedTuple):
+class PaperTable(NamedTuple):
     headings: list[str]
     rows: dict[tuple[str | None, str | None, str | None], list[str]]  # by attribute, group and class; None is all
 
@@ -42,7 +42,7 @@ def classes_with(report: Aggregates, statistics: Sequence[str]) -> list[str | No
     return report.table_classes
 
 
-def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str | None]) -> Grid:
+def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str | None]) -> PaperTable:
     decimals = {name: text.decimals_of(report, name) for name in statistics}
     counts = [_SUBJECTS] * (report.data["overall"].get(_SUBJECTS) is not None)
     headings = ["Cases/n" if report.has_cases else "n", *["Patients"] * len(counts)]
@@ -74,7 +74,7 @@ def cells(report: Aggregates, statistics: Sequence[str], classes: Sequence[str |
     for name in classes:
         if report.attributes and (pooled := report.pooled(name)):
             rows[None, None, name] = line(pooled)
-    return Grid(headings, rows)
+    return PaperTable(headings, rows)
 
 
 def _without_group(report: Aggregates, attribute: str, class_name: str | None) -> int:

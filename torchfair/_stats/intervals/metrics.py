@@ -135,10 +135,10 @@ class _MetricIntervals:
     def _ends(self, result: Result, classes: list[int], average: str | None) -> dict[str, float]:
         error, higher_is_better = 1 - self.options.confidence, self.definition.higher_is_better
         limits = over_classes(self._size_bounds(error, classes).T, average, higher_is_better)
-        if len(classes) > 1:  # any class could seem unfair, so they share the error rate on that side
-            side = int(bool(higher_is_better))
-            shared = self._size_bounds(error / len(classes), classes)[side]
-            limits[side] = over_classes(shared, average, higher_is_better)
+        if len(classes) > 1:  # any class could seem unfair, so they share the error rate at that end
+            end = int(bool(higher_is_better))
+            shared = self._size_bounds(error / len(classes), classes)[end]
+            limits[end] = over_classes(shared, average, higher_is_better)
         size_low, size_high = _around(result.size, limits)
         if self.signed and average is None:
             limits = self._signed_bounds(error, classes[0])

@@ -15,7 +15,7 @@ _HIGHEST_Z, _HALVINGS = 37.0, 32  # beyond this z, a normal tail is no float
 def over_runs(difference: np.ndarray, runs: Tests, confidence: float) -> Tests:
     """From (runs, contrasts), with NaN where a run lacks a contrast. Each contrast has at least two runs.
 
-    Each limit takes the runs' margins on its own side, as those of a small group are far from symmetric.
+    Each limit takes the runs' margins in its own direction, as those of a small group are far from symmetric.
     """
     from scipy.special import ndtr
 

@@ -54,7 +54,7 @@ class Categories:
 
 
 @final
-class Ranges:
+class NumericRanges:
     """Each condition is a run of neighbouring bins. `edges` has the outer limits too.
 
     A run with two inner ends has both on every `stride`th edge.
@@ -94,7 +94,7 @@ class Ranges:
         return f"{low} <= {self.name} < {high}"
 
 
-Column = Categories | Ranges
+Column = Categories | NumericRanges
 
 
 def columns_of(evaluation: Evaluation, counted: np.ndarray, least: int, bins: int) -> list[Column]:
@@ -132,7 +132,7 @@ def _of_attribute(batch: HostBatch, attribute: Attribute, grouping: Grouping, co
     is_missing = codes == len(groups)
     values, markers = np.where(is_missing, np.nan, numbers), numbers[is_missing]
     if isinstance(grouping.bins, list) and len(groups) <= _MOST_DECLARED_BINS:
-        return Ranges(name, codes, _edges(values, grouping.bins, markers))
+        return NumericRanges(name, codes, _edges(values, grouping.bins, markers))
     return _ranges(name, values, counted, bins, markers)
 
 
@@ -164,7 +164,7 @@ def _with_its_type(batch: HostBatch, column: str, value: Any) -> Any:
 
 
 def _without_rare(column: Column, counted: np.ndarray, least: int) -> Column:
-    if isinstance(column, Ranges):
+    if isinstance(column, NumericRanges):
         return column
     sizes = np.bincount(column.codes[counted], minlength=column.levels + 1)[:-1]
     kept = np.flatnonzero((sizes >= least) & (sizes < len(counted)))
@@ -174,7 +174,7 @@ def _without_rare(column: Column, counted: np.ndarray, least: int) -> Column:
     return Categories(column.name, codes[column.codes], labels, as_passed)
 
 
-def _ranges(name: str, values: np.ndarray, counted: np.ndarray, bins: int, markers: np.ndarray) -> Ranges:
+def _ranges(name: str, values: np.ndarray, counted: np.ndarray, bins: int, markers: np.ndarray) -> NumericRanges:
     ordered = np.sort(values[counted])
     ordered = ordered[np.isfinite(ordered)]
     distinct = np.unique(ordered)
@@ -182,7 +182,7 @@ def _ranges(name: str, values: np.ndarray, counted: np.ndarray, bins: int, marke
     codes = np.searchsorted(cut_points, values, side="right")
     codes[~(values < math.inf)] = len(cut_points) + 1
     is_fine = len(distinct) > bins and len(cut_points) > 5  # narrow ranges are many, and cost the others their power
-    return Ranges(name, codes, _edges(values, cut_points, markers), 2 if is_fine else 1)
+    return NumericRanges(name, codes, _edges(values, cut_points, markers), 2 if is_fine else 1)
 
 
 def _edges(values: np.ndarray, cut_points: list[float], markers: np.ndarray) -> list[float]:

@@ -70,16 +70,16 @@ class Clusters:
     def covariance(self, by_cluster: np.ndarray) -> np.ndarray:
         """(groups, groups) with a zero diagonal."""
         assert self.patient is not None
-        side = self.size + 1
-        products = np.zeros(side**2)
-        for distance in range(1, side):
+        width = self.size + 1
+        products = np.zeros(width**2)
+        for distance in range(1, width):
             first = np.flatnonzero(self.patient[:-distance] == self.patient[distance:])
             if not len(first):
                 break
             second = first + distance
-            cells = self.group[first] * side + self.group[second]
-            products += group_sums(cells, side**2, by_cluster[first] * by_cluster[second])
-        upper = products.reshape(side, side)[:-1, :-1]
+            cells = self.group[first] * width + self.group[second]
+            products += group_sums(cells, width**2, by_cluster[first] * by_cluster[second])
+        upper = products.reshape(width, width)[:-1, :-1]
         return upper + upper.T
 
 

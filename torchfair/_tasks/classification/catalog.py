@@ -18,9 +18,9 @@ from torchfair._stats.comparison import (
     signed_ratio,
 )
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.classification import calibration, discrimination, rates, top_class
 from torchfair._tasks.classification.predictions import COLUMNS
-from torchfair._tasks.classification.rates import ACCURACY, F1, FNR, FPR, NPV, PRECISION, TNR, TPR
+from torchfair._tasks.classification.statistics import calibration, discrimination, rates, top_class
+from torchfair._tasks.classification.statistics.rates import ACCURACY, F1, FNR, FPR, NPV, PRECISION, TNR, TPR
 
 AUC = discrimination.AUC()
 BALANCED_ACCURACY = rates.BalancedAccuracy()

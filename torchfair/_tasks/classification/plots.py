@@ -10,7 +10,7 @@ from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.catalog import AUC, OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions, predictions_of
-from torchfair._tasks.classification.rates import FPR, PRECISION, TPR
+from torchfair._tasks.classification.statistics.rates import FPR, PRECISION, TPR
 from torchfair._tasks.curves import Curve, CurvePlot, Labels, members, merged_bins
 
 _RECALLS = np.linspace(0, 1, 51)[1:]

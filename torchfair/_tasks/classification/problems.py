@@ -9,9 +9,9 @@ from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._tasks.classification.labels import check_target, is_positive, labels_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions
-from torchfair._tasks.classification.readings import NOTES, Reading, check_scores, read_scores
+from torchfair._tasks.classification.readings import NOTES, ScoreReading, check_scores, read_scores
+from torchfair._tasks.classification.statistics.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.classification.thresholds import OperatingPoint
-from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.ids import SampleSelector
 
 _NO_TARGET = "no target was given"
@@ -147,7 +147,7 @@ def _columns_of(
 
 
 def _rule(
-    index: int, settings: ClassificationSettings, reading: Reading, default: Threshold | OperatingPoint
+    index: int, settings: ClassificationSettings, reading: ScoreReading, default: Threshold | OperatingPoint
 ) -> Threshold | OperatingPoint | None:
     if settings.has_threshold:
         return settings.threshold_of(index)

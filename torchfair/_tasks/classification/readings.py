@@ -32,12 +32,12 @@ _UNCLEAR_MATRIX = (
 )
 
 
-class Reading(NamedTuple):
+class ScoreReading(NamedTuple):
     score_type: ScoreType
     lacking: dict[str, str]  # why such scores cannot give a column, by its name
 
 
-def read_scores(batch: HostBatch, settings: ClassificationSettings) -> tuple[HostBatch, Reading]:
+def read_scores(batch: HostBatch, settings: ClassificationSettings) -> tuple[HostBatch, ScoreReading]:
     """The batch with `preds` as scores that each stand alone, and what they are."""
     if not batch.size:
         return batch, _reading(settings.score_type.replace("auto", "probability"))
@@ -50,7 +50,7 @@ def read_scores(batch: HostBatch, settings: ClassificationSettings) -> tuple[Hos
         return batch, _reading(settings.score_type)
     if (classes := predicted_classes(batch, settings)) is not None:
         decisions, reason = classes
-        reading = _decisions(settings) if reason is None else Reading("decision", {"score": reason})
+        reading = _decisions(settings) if reason is None else ScoreReading("decision", {"score": reason})
         return batch.with_columns(preds=decisions), reading
     if {low, high} <= {0, 1} and equal_to_any(batch.columns["preds"], [0, 1]).all():
         return batch, _decisions(settings)
@@ -58,7 +58,7 @@ def read_scores(batch: HostBatch, settings: ClassificationSettings) -> tuple[Hos
     if score_type != "unclear":
         return batch, _reading(score_type)
     _refuse_infinite_probabilities(batch)
-    return batch, Reading("unclear", {"probability": why_unclear(low, high)})
+    return batch, ScoreReading("unclear", {"probability": why_unclear(low, high)})
 
 
 def check_scores(batch: HostBatch, settings: ClassificationSettings) -> tuple[float, float]:
@@ -94,7 +94,7 @@ def _must_be_classes(batch: HostBatch, settings: ClassificationSettings) -> bool
 
 def _read_matrix(
     batch: HostBatch, settings: ClassificationSettings, low: float, high: float
-) -> tuple[HostBatch, Reading]:
+) -> tuple[HostBatch, ScoreReading]:
     """Of a softmax or its logits. A binary problem keeps only its own column."""
     preds, lane, score_type = batch.columns["preds"], batch.columns.get(LANE), settings.score_type
     if lane is None:
@@ -116,7 +116,7 @@ def _read_matrix(
     advice = "Check the logits for overflow."
     batch.refuse(np.isnan(preds), preds, "The softmax of preds is undefined", advice, UnsettledError)
     if score_type == "unclear":
-        return batch, Reading("unclear", {"score": _UNCLEAR_MATRIX})
+        return batch, ScoreReading("unclear", {"score": _UNCLEAR_MATRIX})
     if score_type == "probability" and equal_to_any(preds, [0, 1]).all():
         return batch, _decisions(settings)
     return batch, _reading(score_type)
@@ -128,16 +128,16 @@ def _score_type(batch: HostBatch, low: float, high: float) -> ScoreType:
     return score_type_of(low, high, low < 0 and bool(only_logits(batch.columns["preds"]).any()))
 
 
-def _reading(score_type: str) -> Reading:
+def _reading(score_type: str) -> ScoreReading:
     if score_type == "raw":
-        return Reading("raw", {"probability": "with score_type='raw' the scores are no probabilities"})
-    return Reading(cast(ScoreType, score_type), {})
+        return ScoreReading("raw", {"probability": "with score_type='raw' the scores are no probabilities"})
+    return ScoreReading(cast(ScoreType, score_type), {})
 
 
-def _decisions(settings: ClassificationSettings) -> Reading:
+def _decisions(settings: ClassificationSettings) -> ScoreReading:
     if settings.score_type == "probability":  # as a decision tree's are
-        return Reading("decision", {})
-    return Reading("decision", {"rank": NO_SCORES, "probability": NO_SCORES})
+        return ScoreReading("decision", {})
+    return ScoreReading("decision", {"rank": NO_SCORES, "probability": NO_SCORES})
 
 
 def _refuse_infinite_probabilities(batch: HostBatch) -> None:

@@ -36,9 +36,9 @@ from torchfair._tasks.classification.migration import with_its_reading
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions, GroupRules
 from torchfair._tasks.classification.problems import checked, read_problems, read_top_class
-from torchfair._tasks.classification.rates import OfConfusion, SelectionRate
+from torchfair._tasks.classification.statistics.rates import OfConfusion, SelectionRate
+from torchfair._tasks.classification.statistics.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
-from torchfair._tasks.classification.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.contents import Contents
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 

@@ -31,7 +31,7 @@ _RANGES_2 = (
     *("target_low", "target_high", "target_fraction", "target_labels", "target_fewest", "target_most"),
     *("best_score", "border_rows", "border_columns"),
 )
-_TALLIES_2 = ("from", "top", "sum_to_one", "target_nonzero", "target_visible", "target_top")
+_COUNTS_2 = ("from", "top", "sum_to_one", "target_nonzero", "target_visible", "target_top")
 
 
 def migrated(saved: Saved, settings: SegmentationSettings, measures: list[str]) -> Saved:
@@ -97,7 +97,7 @@ def _of_version_1(columns: dict[str, Tensor]) -> Fields:
 def _of_version_2(columns: dict[str, Tensor], settings: SegmentationSettings) -> tuple[Fields, int | None]:
     """The ranges, and the one reading to keep; None for all."""
     old = dict(zip(_RANGES_2, columns[RANGES].T, strict=False))
-    old |= dict(zip(_TALLIES_2, columns.pop("tallies").T, strict=False))
+    old |= dict(zip(_COUNTS_2, columns.pop("tallies").T, strict=False))
     old |= {"true": columns[OVERLAP][:, 0, :, TRUE].sum(1), VOXELS: columns[VOXELS]}
     is_label_map = old["labels"] > 0
     is_score = ~is_label_map & ((old["low"] != 0) | (old["high"] != 0))

@@ -26,18 +26,23 @@ ByRow = dict[int, Any]
 
 def paired_by_name(arguments: Mapping[str, Any], settings: SegmentationSettings) -> tuple[Mapping[str, Any], bool]:
     """The arguments with a case at the same position in each, and whether rows with no files were left out."""
-    sides, index = {side: arguments.get(side) for side in ("preds", "target")}, index_of(arguments.get("groups"))
-    has_place = any(map(_is_place, sides.values()))
+    given = {argument: arguments.get(argument) for argument in ("preds", "target")}
+    index = index_of(arguments.get("groups"))
+    has_place = any(map(_is_place, given.values()))
     if has_place and index is None:
-        index = _names_in_folder(sides, arguments.get("groups"))
-    found = {} if index is None else {side: _by_row(side, masks, index, settings) for side, masks in sides.items()}
+        index = _names_in_folder(given, arguments.get("groups"))
+    found = (
+        {}
+        if index is None
+        else {argument: _by_row(argument, masks, index, settings) for argument, masks in given.items()}
+    )
     if not any(found.values()):
-        _require_same_order(*sides.values())
+        _require_same_order(*given.values())
         return arguments, False
 
     # Masks with no names follow the table beside a template or a folder, and otherwise the list beside them.
     rows = list(range(len(index)) if has_place else found["preds"] or found["target"])
-    preds, target = (found[side] or _by_position(side, masks, rows) for side, masks in sides.items())
+    preds, target = (found[argument] or _by_position(argument, masks, rows) for argument, masks in given.items())
     if lacking := sorted(preds.keys() - target.keys()):
         raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(index[lacking])}.")
     if lacking := sorted(target.keys() - preds.keys()):  # leaving out a model's failures would flatter it
@@ -56,38 +61,38 @@ def _is_place(masks: Any) -> bool:
     return is_path(masks) and ("{" in Path(masks).as_posix() or not is_mask_file(Path(masks)))
 
 
-def _names_in_folder(sides: Mapping[str, Any], groups: Any) -> Any:
+def _names_in_folder(given: Mapping[str, Any], groups: Any) -> Any:
     """With no groups at all, as in `dice_per_sample`, the predictions name the cases."""
     import pandas as pd
 
-    if not all(map(_is_place, sides.values())) or "{case" in str(sides["preds"]) or hasattr(groups, "__len__"):
+    if not all(map(_is_place, given.values())) or "{case" in str(given["preds"]) or hasattr(groups, "__len__"):
         raise TypeError(
             f"Beside a template or a folder, groups must be {_INDEX_BY_NAME}. Otherwise pass a list of masks or of "
             "paths, in the order of groups."
         )
-    return pd.Index(map(templates.without_extension, _mask_files("preds", sides["preds"]))).unique()
+    return pd.Index(map(templates.without_extension, _mask_files("preds", given["preds"]))).unique()
 
 
-def _by_row(side: str, masks: Any, index: Any, settings: SegmentationSettings) -> ByRow:
+def _by_row(argument: str, masks: Any, index: Any, settings: SegmentationSettings) -> ByRow:
     """The mask of each row that has one; nothing where they pair by position."""
     if not _is_place(masks):
-        return _from_list(side, masks, index)
+        return _from_list(argument, masks, index)
     if not index.is_unique:
         raise ValueError(f"The index of groups repeats {listed(index[index.duplicated()])}. Name each case once.")
     if templates.fields_of(place := os.path.expanduser(masks)):
-        return _from_template(side, place, index, labels_by_name(settings))
-    files = _mask_files(side, place)
+        return _from_template(argument, place, index, labels_by_name(settings))
+    files = _mask_files(argument, place)
     paths = list(files.values())
     if holds_row_numbers(index) and not all(stem(path).isdecimal() for path in paths):
         raise ValueError(
             f"The index of groups may hold mere row numbers. Pass {_INDEX_BY_NAME}. If the numbers are cases, pass a "
-            f"template as {side}, such as {templates.example(paths, cases_of(index))!r}."
+            f"template as {argument}, such as {templates.example(paths, cases_of(index))!r}."
         )
-    rows = _fitted_rows(side, paths, list(files), index, may_have_more=side == "target")
+    rows = _fitted_rows(argument, paths, list(files), index, may_have_more=argument == "target")
     return {row: path for row, path in zip(rows, paths, strict=True) if row is not None}
 
 
-def _from_template(side: str, template: str, index: Any, labels: Mapping[str, int]) -> ByRow:
+def _from_template(argument: str, template: str, index: Any, labels: Mapping[str, int]) -> ByRow:
     fields = templates.fields_of(template)
     if CASE not in fields:
         raise ValueError(f"The template {template!r} needs {CASE}, which the index of groups fills.")
@@ -103,16 +108,17 @@ def _from_template(side: str, template: str, index: Any, labels: Mapping[str, in
     found = {row: mask for row, mask in enumerate(masks) if any(path.exists() for path in files_of(mask))}
     if masks and not found:
         raise FileNotFoundError(
-            f"The template of {side} gives no file that exists, such as {files_of(masks[0])[0].absolute()}. {_FORMAT}"
+            f"The template of {argument} gives no file that exists, such as "
+            f"{files_of(masks[0])[0].absolute()}. {_FORMAT}"
         )
-    if side == "preds" and len(found) < len(index):  # files with no row are then likely to be those cases
+    if argument == "preds" and len(found) < len(index):  # files with no row are then likely to be those cases
         used = {path for mask in found.values() for path in files_of(mask)}
         existing = templates.existing(template.replace(CLASS, next(iter(labels), "")))
-        _refuse_files_without_rows(side, [path for path in existing if path not in used], index, _FORMAT)
+        _refuse_files_without_rows(argument, [path for path in existing if path not in used], index, _FORMAT)
     return found
 
 
-def _mask_files(side: str, place: str) -> dict[str, Path]:
+def _mask_files(argument: str, place: str) -> dict[str, Path]:
     """By their paths in a folder: those in the folder itself, or else in its subfolders. Hidden ones are skipped."""
     folder = Path(place).expanduser()
     for pattern in ("*", "**/*"):
@@ -122,10 +128,10 @@ def _mask_files(side: str, place: str) -> dict[str, Path]:
         if names:
             return {name.replace(os.sep, "/"): folder / name for name in names if name not in beside}
     fault = "holds no mask files" if folder.is_dir() else f"is neither a folder nor a template such as '{CASE}.nii.gz'"
-    raise FileNotFoundError(f"{side} is {folder.absolute()}, which {fault}.")
+    raise FileNotFoundError(f"{argument} is {folder.absolute()}, which {fault}.")
 
 
-def _from_list(side: str, masks: Any, index: Any) -> ByRow:
+def _from_list(argument: str, masks: Any, index: Any) -> ByRow:
     paths = paths_of(masks)
     if paths is None:
         return {}
@@ -138,13 +144,13 @@ def _from_list(side: str, masks: Any, index: Any) -> ByRow:
         return {}
     texts, names = [path.as_posix() for path in paths], index.unique()
     if is_named or (index.is_unique and all(stem(path).isdecimal() and int(stem(path)) in index for path in paths)):
-        return dict(zip(_fitted_rows(side, paths, texts, index, may_have_more=False), masks, strict=True))
+        return dict(zip(_fitted_rows(argument, paths, texts, index, may_have_more=False), masks, strict=True))
     # An index with repeats, or of numbers with no name, cannot put files in order, but can show that they are not.
     pairings = [rows for rows in templates.fitting(texts, cases_of(names)) if None not in rows]
     if pairings and tuple(names.get_indexer(index)) not in pairings:
         raise ValueError(
-            f"The index of groups holds the names of the files in {side}, in another order. To pair by name, give each "
-            f"file a row of its own and name the index: groups.rename_axis('case'). {_AS_COLUMNS}"
+            f"The index of groups holds the names of the files in {argument}, in another order. To pair by name, "
+            f"give each file a row of its own and name the index: groups.rename_axis('case'). {_AS_COLUMNS}"
         )
     return {}
 
@@ -156,24 +162,26 @@ def _is_column(masks: Any, index: Any) -> bool:
 
 
 def _fitted_rows(
-    side: str, paths: Sequence[Path], texts: Sequence[str], index: Any, may_have_more: bool
+    argument: str, paths: Sequence[Path], texts: Sequence[str], index: Any, may_have_more: bool
 ) -> Sequence[Any]:
     """Each file's row, by the one template that fits `texts`. With `may_have_more`, a file's may be None."""
     pairings = templates.fitting(texts, cases_of(index))
     if len(pairings) != 1:
         fault = "Several templates fit" if pairings else "No template fits"
         raise ValueError(
-            f"{fault} the files in {side} ({listed(_short(paths), 3)}) and the index of groups "
-            f"({listed(index.tolist(), 3)}). Pass a template as {side}, such as "
+            f"{fault} the files in {argument} ({listed(_short(paths), 3)}) and the index of groups "
+            f"({listed(index.tolist(), 3)}). Pass a template as {argument}, such as "
             f"{templates.example(paths, cases_of(index))!r}, with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
         )
     rows, first = pairings[0], dict[int, int]()
     for position, row in enumerate(rows):
         if row is not None and first.setdefault(row, position) != position:
-            raise ValueError(f"{side} has several files for one case: {texts[first[row]]!r} and {texts[position]!r}.")
+            raise ValueError(
+                f"{argument} has several files for one case: {texts[first[row]]!r} and {texts[position]!r}."
+            )
     if not may_have_more:
         others = [path for path, row in zip(paths, rows, strict=True) if row is None]
-        _refuse_files_without_rows(side, others, index, f"To score only its rows, pass a template with {CASE}.")
+        _refuse_files_without_rows(argument, others, index, f"To score only its rows, pass a template with {CASE}.")
     return rows
 
 
@@ -184,10 +192,10 @@ def _short(paths: Sequence[Path]) -> list[str]:
     return [f"{path.parent.name}/{path.name}" for path in paths]
 
 
-def _refuse_files_without_rows(side: str, paths: Sequence[Path], index: Any, advice: str) -> None:
+def _refuse_files_without_rows(argument: str, paths: Sequence[Path], index: Any, advice: str) -> None:
     if paths:
         raise ValueError(
-            f"{side} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
+            f"{argument} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
             f"holds {listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case. {advice}"
         )
 
@@ -208,7 +216,9 @@ def _require_same_order(preds: Any, target: Any) -> None:
             )
 
 
-def _by_position(side: str, masks: Any, rows: Sequence[int]) -> ByRow:
+def _by_position(argument: str, masks: Any, rows: Sequence[int]) -> ByRow:
     if is_path(masks) or not hasattr(masks, "__len__") or len(masks) != len(rows):
-        raise ValueError(f"{side} must be a template, a folder, or a list with a mask for each of {len(rows)} cases.")
+        raise ValueError(
+            f"{argument} must be a template, a folder, or a list with a mask for each of {len(rows)} cases."
+        )
     return dict(zip(rows, masks, strict=True))

@@ -33,28 +33,35 @@ def class_layers(
     masks: Mapping[str, ClassFiles | Tensor], read: Callable[[Path, str], Tensor], settings: SegmentationSettings
 ) -> list[Layer]:
     """From `preds` and `target`. Each class goes into the first pair of label maps where it covers no other."""
-    files = {side: mask.paths for side, mask in masks.items() if isinstance(mask, ClassFiles)}
-    whole = {side: mask for side, mask in masks.items() if isinstance(mask, Tensor)}
+    files = {argument: mask.paths for argument, mask in masks.items() if isinstance(mask, ClassFiles)}
+    whole = {argument: mask for argument, mask in masks.items() if isinstance(mask, Tensor)}
     labels = list(next(iter(files.values())))
 
     def layer(labels: list[int], made: Mapping[str, Tensor]) -> Layer:
-        return Layer(labels, *({**whole, **made}[side][None] for side in masks))
+        return Layer(labels, *({**whole, **made}[argument][None] for argument in masks))
 
     if settings.multilabel:
-        return [layer(labels, {side: torch.stack([read(files[side][k], side) for k in labels]) for side in files})]
+        return [
+            layer(
+                labels,
+                {argument: torch.stack([read(files[argument][k], argument) for k in labels]) for argument in files},
+            )
+        ]
     layers: list[tuple[list[int], dict[str, np.ndarray]]] = []
     for label in labels:
-        marks = {side: _marked(read(paths[label], side).numpy(), paths[label]) for side, paths in files.items()}
+        marks = {
+            argument: _marked(read(paths[label], argument).numpy(), paths[label]) for argument, paths in files.items()
+        }
         free = next((each for each in layers if not _covers(marks, each[1], settings.background)), None)
         if free is None:
-            free = [], {side: np.full_like(mask, settings.background, np.int16) for side, mask in marks.items()}
+            free = [], {argument: np.full_like(mask, settings.background, np.int16) for argument, mask in marks.items()}
             layers.append(free)
         free[0].append(label)
-        for side, mask in marks.items():
-            np.copyto(free[1][side], label, where=mask)
+        for argument, mask in marks.items():
+            np.copyto(free[1][argument], label, where=mask)
     if len(layers) > 1 and (settings.merged or settings.include_background):
         raise ValueError("Its classes overlap, so label, regions and include_background have no meaning.")
-    return [layer(held, {side: torch.from_numpy(maps[side]) for side in maps}) for held, maps in layers]
+    return [layer(held, {argument: torch.from_numpy(maps[argument]) for argument in maps}) for held, maps in layers]
 
 
 def _marked(values: np.ndarray, path: Path) -> np.ndarray:
@@ -67,4 +74,4 @@ def _marked(values: np.ndarray, path: Path) -> np.ndarray:
 
 
 def _covers(marks: Mapping[str, np.ndarray], maps: Mapping[str, np.ndarray], background: int) -> bool:
-    return any(((maps[side] != background) & mask).any() for side, mask in marks.items())
+    return any(((maps[argument] != background) & mask).any() for argument, mask in marks.items())

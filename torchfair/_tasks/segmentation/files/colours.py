@@ -10,7 +10,7 @@ from torchfair._tasks.segmentation.files.stored import UnclearMaskError
 from torchfair._tasks.segmentation.options import ANY, SegmentationSettings
 
 _FEW_LEVELS = 8  # more shades than this are a gradient
-_PATCH = 5  # a square with this side is wider than a soft or noisy edge
+_PATCH = 5  # a square this wide is wider than a soft or noisy edge
 _SAVE_NUMBERS = "Save class numbers, with 0 as background, in a greyscale PNG: Image.fromarray(mask.astype('uint8'))."
 
 
@@ -22,7 +22,7 @@ class Pixels(NamedTuple):
     luma: np.ndarray | None = None  # only for a JPEG
 
 
-def pixel_mask(decoded: Pixels, side: str, settings: SegmentationSettings) -> tuple[np.ndarray, dict[int, int]]:
+def pixel_mask(decoded: Pixels, argument: str, settings: SegmentationSettings) -> tuple[np.ndarray, dict[int, int]]:
     """The mask, and the class of each colour where classes come from a palette."""
     inverted, lone_colour, values, rgba, luma = decoded
     if rgba is None:
@@ -40,15 +40,15 @@ def pixel_mask(decoded: Pixels, side: str, settings: SegmentationSettings) -> tu
     is_grey = _is_grey(pixels)
     if is_grey:
         pixels = pixels[..., :1]
-    if luma is not None and not (is_grey and _holds_probabilities(side, settings)):
+    if luma is not None and not (is_grey and _holds_probabilities(argument, settings)):
         return _without_noise(pixels, luma, settings), {}
     if is_grey:
-        return _from_grey(pixels[..., 0], side, settings), {}
-    return _from_colours(pixels, side, settings), {}
+        return _from_grey(pixels[..., 0], argument, settings), {}
+    return _from_colours(pixels, argument, settings), {}
 
 
-def _holds_probabilities(side: str, settings: SegmentationSettings) -> bool:
-    return side == "preds" and settings.score_type == "probability"
+def _holds_probabilities(argument: str, settings: SegmentationSettings) -> bool:
+    return argument == "preds" and settings.score_type == "probability"
 
 
 def _class_count(settings: SegmentationSettings) -> int:
@@ -159,18 +159,18 @@ def _palette(
     )
 
 
-def _from_grey(values: np.ndarray, side: str, settings: SegmentationSettings) -> np.ndarray:
+def _from_grey(values: np.ndarray, argument: str, settings: SegmentationSettings) -> np.ndarray:
     if values.dtype.kind != "u" or _class_count(settings) > 1:
         return values
-    if _holds_probabilities(side, settings) or settings.label == ANY or (side == "target" and settings.merged):
+    if _holds_probabilities(argument, settings) or settings.label == ANY or (argument == "target" and settings.merged):
         return values  # the options say what the shades are
     white = np.iinfo(values.dtype).max
     levels = _levels(values)
-    if side == "target":
+    if argument == "target":
         levels = levels[~np.isin(levels, settings.ignored)]
     if len(levels) <= _FEW_LEVELS or (levels > white // 2).sum() < 3:
         return values
-    if side == "preds":
+    if argument == "preds":
         raise UnclearMaskError(
             f"has {len(levels)} shades, like a probability map or a mask with soft edges. Pass "
             "score_type='probability' to threshold it at mask_threshold, or num_classes if the shades are classes."
@@ -183,7 +183,7 @@ def _from_grey(values: np.ndarray, side: str, settings: SegmentationSettings) ->
     return values > white // 2
 
 
-def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings) -> np.ndarray:
+def _from_colours(pixels: np.ndarray, argument: str, settings: SegmentationSettings) -> np.ndarray:
     colours = np.unique(_packed(pixels))
     names = listed(f"#{colour:06x}" for colour in colours.tolist())
     if _tells_classes_apart(settings) or (_class_count(settings) > 1 and np.count_nonzero(colours) > 1):
@@ -202,7 +202,7 @@ def _from_colours(pixels: np.ndarray, side: str, settings: SegmentationSettings)
             )
         return brightness > 0
     stretched = (brightness * (255 / brightness.max())).round().astype(np.uint8)
-    return _from_grey(stretched, side, settings)
+    return _from_grey(stretched, argument, settings)
 
 
 def _without_noise(pixels: np.ndarray, luma: np.ndarray, settings: SegmentationSettings) -> np.ndarray:

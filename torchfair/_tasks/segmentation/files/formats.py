@@ -79,36 +79,36 @@ def _file_of(item: Any) -> Any:
     return item
 
 
-def read_image(image: Any, index: int, side: str, settings: SegmentationSettings) -> StoredMask:
+def read_image(image: Any, index: int, argument: str, settings: SegmentationSettings) -> StoredMask:
     """An image is read as its file would be."""
     library = library_of(image)
     try:
         if library == "PIL.Image":
-            return from_pillow(image, side, settings)
+            return from_pillow(image, argument, settings)
         if library == "torchio":
             return from_torchio(image)
         if library == "SimpleITK":
             return from_itk(image)
         return from_nibabel(image)
     except UnclearMaskError as error:
-        raise ValueError(f"Image {index} of {side} {error}") from None
+        raise ValueError(f"Image {index} of {argument} {error}") from None
 
 
-def read_mask(path: Path, side: str, settings: SegmentationSettings) -> StoredMask:
-    """`side` is "preds" or "target"."""
+def read_mask(path: Path, argument: str, settings: SegmentationSettings) -> StoredMask:
+    """`argument` is "preds" or "target"."""
     readers = dict.fromkeys(_NUMPY, _read_numpy) | dict.fromkeys(_NIFTI, read_nifti) | dict.fromkeys(_ITK, read_itk)
     reader = readers.get(extension(path))
     try:
-        mask = reader(path) if reader else read_picture(path, side, settings)
+        mask = reader(path) if reader else read_picture(path, argument, settings)
         if mask.values.dtype.kind not in "biuf":
             raise UnclearMaskError(f"holds values of the type {mask.values.dtype}. Save real numbers or booleans.")
     except UnclearMaskError as error:
-        raise ValueError(f"The {side} file {path} {error}") from None
+        raise ValueError(f"The {argument} file {path} {error}") from None
     except (ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # each decoder has errors of its own for a damaged file
         raise ValueError(
-            f"The {side} file {path} cannot be read: it is damaged, or not what its extension says. "
+            f"The {argument} file {path} cannot be read: it is damaged, or not what its extension says. "
             f"Copy or save it again. ({type(error).__name__}: {error})"
         ) from error
     return mask

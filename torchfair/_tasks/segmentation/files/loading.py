@@ -46,13 +46,13 @@ def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettin
             bar.update()
 
 
-def _require_files(masks: list[Any], side: str) -> None:
+def _require_files(masks: list[Any], argument: str) -> None:
     for index, item in enumerate(masks):
         if (isinstance(item, str) or not (is_stored(item) or hasattr(item, "__len__"))) and plain(item) == "":
-            raise ValueError(f"{side} has no path for sample {index}. Fill it in, or drop that sample.")
+            raise ValueError(f"{argument} has no path for sample {index}. Fill it in, or drop that sample.")
     paths = [path for item in masks for path in files_of(item)]
     if absent := [path for path in paths if not path.is_file()]:
-        message = f"{side} names {counted(len(absent), 'file')} that cannot be found: {listed(map(str, absent))}."
+        message = f"{argument} names {counted(len(absent), 'file')} that cannot be found: {listed(map(str, absent))}."
         if not absent[0].is_absolute():
             message += f" Relative paths start at {Path.cwd()}."
         raise FileNotFoundError(message)
@@ -73,26 +73,26 @@ def _read_ahead(preds: list[Any], target: list[Any], settings: SegmentationSetti
             yield pending.popleft().result()
 
 
-def _opened(item: Any, index: int, side: str, settings: SegmentationSettings) -> Source:
+def _opened(item: Any, index: int, argument: str, settings: SegmentationSettings) -> Source:
     if isinstance(item, ClassFiles):
         return item
     if is_path(item):
         return Path(item).expanduser()
     if library_of(item):
-        return read_image(item, index, side, settings)
-    mask, affines = as_mask(item, side), affines_of(item, 1)
+        return read_image(item, index, argument, settings)
+    mask, affines = as_mask(item, argument), affines_of(item, 1)
     if affines is None or is_default(affines[0]) or mask.ndim < 3:
         return StoredMask(mask)
     return StoredMask(mask, geometry=Geometry({"sform": affines[0]}, spacing_of(affines[0])))
 
 
-def _read(source: Source, side: str, settings: SegmentationSettings) -> StoredMask:
+def _read(source: Source, argument: str, settings: SegmentationSettings) -> StoredMask:
     """Of files by class, the first."""
     if isinstance(source, ClassFiles):
-        return _read(files_of(source)[0], side, _for_one_class(settings))
+        return _read(files_of(source)[0], argument, _for_one_class(settings))
     if isinstance(source, Path):
-        source = read_mask(source, side, settings)
-    return source._replace(values=as_mask(source.values, side))
+        source = read_mask(source, argument, settings)
+    return source._replace(values=as_mask(source.values, argument))
 
 
 def _for_one_class(settings: SegmentationSettings) -> SegmentationSettings:
@@ -104,12 +104,12 @@ def _read_pair(index: int, guess: Source, truth: Source, settings: SegmentationS
     place = f"Mask {index} (preds {names[0]}, target {names[1]}): "
     preds, grid = _read(guess, "preds", settings), _read(truth, "target", settings)
 
-    def read_class(path: Path, side: str) -> Tensor:
-        first = first_values[side]
-        if str(path) == names[side == "target"]:
+    def read_class(path: Path, argument: str) -> Tensor:
+        first = first_values[argument]
+        if str(path) == names[argument == "target"]:
             return first
         try:
-            values = paired(_read(path, side, _for_one_class(settings)), grid, settings)[0].values
+            values = paired(_read(path, argument, _for_one_class(settings)), grid, settings)[0].values
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         if values.shape != first.shape:
@@ -122,7 +122,7 @@ def _read_pair(index: int, guess: Source, truth: Source, settings: SegmentationS
         first_values = {"preds": preds.values, "target": target.values}
         layers = [Layer([], preds.values[None], target.values[None])]
         if files := {
-            side: each for side, each in (("preds", guess), ("target", truth)) if isinstance(each, ClassFiles)
+            argument: each for argument, each in (("preds", guess), ("target", truth)) if isinstance(each, ClassFiles)
         }:
             layers = class_layers(first_values | files, read_class, settings)
     except ValueError as error:

@@ -24,7 +24,7 @@ _ORIENTATION, _PHOTOMETRIC, _DESCRIPTION = 274, 262, 270  # TIFF and EXIF tags
 _WHITE_IS_ZERO = 0
 
 
-def read_picture(path: Path, side: str, settings: SegmentationSettings) -> StoredMask:
+def read_picture(path: Path, argument: str, settings: SegmentationSettings) -> StoredMask:
     pillow, stored = from_io_extra("PIL.Image", "Pillow", path), path.stat().st_size
     try:
         # Given a path, Pillow maps a TIFF into memory, and scrambles one that is tagged with a quarter turn.
@@ -33,13 +33,13 @@ def read_picture(path: Path, side: str, settings: SegmentationSettings) -> Store
             if _is_lossy(image):
                 luma = pillow.open(io.BytesIO(path.read_bytes()), formats=_PICTURE_FORMATS)
                 luma.draft("L", None)  # as stored, before a blurred hue is mixed in and clipped
-            return from_pillow(image, side, settings, stored, luma)
+            return from_pillow(image, argument, settings, stored, luma)
     except (pillow.DecompressionBombError, pillow.DecompressionBombWarning) as error:
         raise UnclearMaskError(f"declares a size that is too large to unpack unasked. {error}") from None
 
 
 def from_pillow(
-    image: Any, side: str, settings: SegmentationSettings, stored: float = math.inf, luma: Any = None
+    image: Any, argument: str, settings: SegmentationSettings, stored: float = math.inf, luma: Any = None
 ) -> StoredMask:
     """`stored` is the size of its file, and `luma` the same JPEG opened as grey."""
     _require_readable(image, settings)
@@ -60,7 +60,7 @@ def from_pillow(
     if _is_lossy(image):
         greys = pages if luma is None else _upright_pages(luma, stored)
         pixels = pixels._replace(luma=np.stack([page.convert("L") for page in greys]))
-    values, palette = pixel_mask(pixels, side, settings)
+    values, palette = pixel_mask(pixels, argument, settings)
     if len(pages) == 1:
         values = values[0]
     return StoredMask(values, values.ndim, rows_first=True, exif_orientation=orientation, palette=palette)

@@ -59,36 +59,37 @@ def require_valid_data(ranges: Ranges, overlap: np.ndarray, width: int, settings
         raise BadValuesError(no_label_among_shades("target", settings))
 
 
-def refuse(side: str, wrong: np.ndarray, values: np.ndarray, what: str, advice: str) -> None:
+def refuse(argument: str, wrong: np.ndarray, values: np.ndarray, what: str, advice: str) -> None:
     if wrong.any():
         shown = [_plain(value) for value in np.unique(values[wrong])[:50]]
         samples = counted(int(wrong.sum()), "sample")
-        raise _ERRORS[side](f"{side} {what} for {samples} (found {listed(shown)}). {advice}")
+        raise _ERRORS[argument](f"{argument} {what} for {samples} (found {listed(shown)}). {advice}")
 
 
-def refuse_several_labels(side: str, wrong: np.ndarray, high: np.ndarray, advice: str) -> None:
+def refuse_several_labels(argument: str, wrong: np.ndarray, high: np.ndarray, advice: str) -> None:
     if wrong.any():
-        raise _ERRORS[side](
-            f"{side} holds several labels or shades, up to {_plain(high[wrong].max())}, in "
+        raise _ERRORS[argument](
+            f"{argument} holds several labels or shades, up to {_plain(high[wrong].max())}, in "
             f"{counted(int(wrong.sum()), 'sample')}. As one binary mask they would be merged. {advice}"
         )
 
 
-def require_one_label(side: str, highest: np.ndarray) -> None:
+def require_one_label(argument: str, highest: np.ndarray) -> None:
     """From each sample's one label. Some masks may be 0/1 while others are white on black."""
     labels = set(np.unique(highest.round()).tolist()) - {0, WHITE, WHITE_16}
     if max(labels, default=0) > WHITE // 2:
         labels.discard(1)
     if len(labels) > 1:
-        raise _ERRORS[side](
-            f"{side} holds the labels {listed(sorted(map(int, labels)))}, in different samples, which would be merged. "
-            f"{CHOOSE_CLASSES}"
+        raise _ERRORS[argument](
+            f"{argument} holds the labels {listed(sorted(map(int, labels)))}, in different samples, which would be "
+            f"merged. {CHOOSE_CLASSES}"
         )
 
 
-def no_label_among_shades(side: str, settings: SegmentationSettings) -> str:
+def no_label_among_shades(argument: str, settings: SegmentationSettings) -> str:
     return (
-        f"{side} holds shades such as 0 and 255, so nothing equals label={settings.label or settings.asked_labels}. "
+        f"{argument} holds shades such as 0 and 255, so nothing equals "
+        f"label={settings.label or settings.asked_labels}. "
         "Leave label out for a binary mask, or set it to the shade. For probabilities from 0 to 255, pass "
         "score_type='probability'. If 255 is a void label, pass ignore_index=255."
     )
@@ -123,21 +124,21 @@ def _last_label(width: int, settings: SegmentationSettings) -> float:
     return np.inf
 
 
-def _require_labels(side: str, low: np.ndarray, high: np.ndarray, off: np.ndarray, last: float) -> None:
-    kind, advice = _ANY_LABEL, _LABEL_ADVICE[side]
+def _require_labels(argument: str, low: np.ndarray, high: np.ndarray, off: np.ndarray, last: float) -> None:
+    kind, advice = _ANY_LABEL, _LABEL_ADVICE[argument]
     if last < np.inf:
         kind = f"a class from 0 to {last}"
     for wrong, values in ((~(low >= -NOISE), low), (~(high < last + NOISE), high)):
         if len(wrong) == 1 and wrong[0]:
-            raise _ERRORS[side](f"{side} has the value {_plain(values[0])}, which is not {kind}. {advice}")
-        refuse(side, wrong, values, f"has a value that is not {kind}", advice)
+            raise _ERRORS[argument](f"{argument} has the value {_plain(values[0])}, which is not {kind}. {advice}")
+        refuse(argument, wrong, values, f"has a value that is not {kind}", advice)
     if not_one_hot := int((off >= 1).sum()):
-        raise _ERRORS[side](
-            f"{side} is not one-hot in {counted(not_one_hot, 'sample')}: some voxel is marked in no channel, or in "
+        raise _ERRORS[argument](
+            f"{argument} is not one-hot in {counted(not_one_hot, 'sample')}: some voxel is marked in no channel, or in "
             "several. Pass multilabel=True if regions overlap or lack a background, or spatial_dims=3 if axis 1 is "
             "spatial."
         )
-    refuse(side, off > NOISE, off, f"is off {kind} by a fraction", advice)
+    refuse(argument, off > NOISE, off, f"is off {kind} by a fraction", advice)
 
 
 def _require_named_labels(overlap: np.ndarray, settings: SegmentationSettings) -> None:

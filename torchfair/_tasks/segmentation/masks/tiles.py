@@ -59,8 +59,8 @@ class Tile:
             return predicted, true
         return predicted & self.kept, true & self.kept
 
-    def _note_span(self, side: str, values: Tensor) -> None:
-        self.ranges[f"{side}_low"], self.ranges[f"{side}_high"] = span(values)
+    def _note_span(self, argument: str, values: Tensor) -> None:
+        self.ranges[f"{argument}_low"], self.ranges[f"{argument}_high"] = span(values)
 
     # Binary masks
 
@@ -139,25 +139,25 @@ class Tile:
         background, foreground = scores.chunk(2, 1)
         return self._by_score_type(foreground, foreground - background, reading_count(self._settings, has_classes=True))
 
-    def _label_map(self, side: str, values: Tensor) -> Tensor:
+    def _label_map(self, argument: str, values: Tensor) -> Tensor:
         """A wrong value gives any label. It shows in `ranges`, and `compute` raises."""
         if values.dtype is torch.bool:
             values = values.to(torch.uint8)
-        self._note_span(side, values)
-        labels = self._rounded(side, values)
+        self._note_span(argument, values)
+        labels = self._rounded(argument, values)
         if self._form.scored is Scored.CLASSES or (self._form.labels and self._settings.labels):
             return self._narrowed(labels)
         return labels
 
-    def _rounded(self, side: str, values: Tensor) -> Tensor:
+    def _rounded(self, argument: str, values: Tensor) -> Tensor:
         if not values.is_floating_point():
             return values
         whole = values.round()
         if (off := voxels.distance(values, whole)) is not None:
-            self.ranges[f"{side}_off"] = off
+            self.ranges[f"{argument}_off"] = off
         return whole
 
-    def _one_hot(self, side: str, channels: Tensor) -> Tensor:
+    def _one_hot(self, argument: str, channels: Tensor) -> Tensor:
         """(b, 1, v) the marked channel."""
         dtype = torch.uint8 if channels.shape[1] < 256 else torch.int16
         if channels.dtype is torch.bool:
@@ -166,7 +166,7 @@ class Tile:
         how_many = marks.sum(1, keepdim=True, dtype=dtype)
         if self.kept is not None:
             how_many += ~self.kept
-        self.ranges[f"{side}_off"] = highest(how_many.bitwise_xor_(1))  # 0 only where it is 1 throughout
+        self.ranges[f"{argument}_off"] = highest(how_many.bitwise_xor_(1))  # 0 only where it is 1 throughout
         numbers = torch.arange(channels.shape[1], dtype=dtype, device=channels.device)
         return marks.to(dtype).mul_(numbers[:, None]).sum(1, keepdim=True, dtype=dtype)
 

@@ -29,7 +29,7 @@ class Canvas:
         self._axes = _memory_order(true)
         self._box = tuple(box[axis] for axis in self._axes)
         self._margin = np.asarray(margin)[self._axes]
-        self._shape = np.array([side.stop - side.start for side in self._box]) + 2 * self._margin
+        self._shape = np.array([axis.stop - axis.start for axis in self._box]) + 2 * self._margin
         self.size = int(self._shape.prod())
 
     def steps(self, offsets: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     return volumes >= limit * (1 - _ROUNDING)
 
 
-class _Runs(NamedTuple):
+class _Stretches(NamedTuple):
     """The flat positions at which each unbroken stretch of a row starts and stops, ascending."""
 
     start: np.ndarray
@@ -101,10 +101,10 @@ def _padded(mask: np.ndarray) -> np.ndarray:
     return padded
 
 
-def _runs(padded: np.ndarray) -> _Runs:
+def _runs(padded: np.ndarray) -> _Stretches:
     flat = padded.ravel()
     changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-    return _Runs(changes[::2], changes[1::2])
+    return _Stretches(changes[::2], changes[1::2])
 
 
 def _components(padded: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

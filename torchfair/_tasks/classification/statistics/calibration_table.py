@@ -7,9 +7,9 @@ from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.intervals.group_rows import Row, group_rows
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.samples import Samples
-from torchfair._tasks.classification import recalibration
 from torchfair._tasks.classification.catalog import OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions
+from torchfair._tasks.classification.statistics import recalibration
 
 _COEFFICIENTS = {"intercept": recalibration.intercept, "slope": recalibration.slope}
 
