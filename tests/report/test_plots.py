@@ -279,6 +279,12 @@ class TestSize:
         axes = self.report([4] * 10 + [16] * 10, ["a"] * 20, min_group_size=11).plot("size")[1]
         assert axes.lines[0].get_xydata() == pytest.approx(np.array([[8, (4 / 6 + 28 / 30) / 2]]))
 
+    @pytest.mark.parametrize("sizes", [(12, 15), (4, 32), (3, 40)])
+    def test_a_short_axis_has_two_labels_or_more(self, sizes):
+        axes = self.report(np.repeat(sizes, 10), ["a"] * 20).plot("size")[1]
+        low, high = axes.get_xlim()
+        assert sum(low <= tick <= high for tick in axes.get_xticks()) >= 2
+
     def test_scores_have_no_volumes(self):
         with pytest.raises(ValueError, match="pass masks"):
             evaluate_segmentation(dice=PREDS, groups=SEX).plot("size")

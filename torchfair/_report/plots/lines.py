@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from torchfair._report.plots.figures import FAINT, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import fitted
@@ -27,9 +28,7 @@ def draw_curves(sheet: Sheet, charts: Sequence[Chart], columns: int) -> None:
         if labels.upright is not None:
             axes.axvline(labels.upright, color=INK, linewidth=1)
         if plot.log_x and any(chart.curves):
-            axes.set_xscale("log")
-            axes.xaxis.set_major_formatter("{x:,g}")
-            axes.xaxis.set_minor_formatter("")
+            _make_x_logarithmic(axes)
         for limits, set_limits in ((plot.x_range, axes.set_xlim), (plot.y_range, axes.set_ylim)):
             if limits is not None:
                 margin = 0.02 * (limits[1] - limits[0])
@@ -39,6 +38,18 @@ def draw_curves(sheet: Sheet, charts: Sequence[Chart], columns: int) -> None:
         below = -0.1 - 0.05 * (axes.get_xlabel().count("\n") + 1)
         style: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handlelength": 3}
         axes.legend(handles, entries, loc="upper left", bbox_to_anchor=(-0.12, below), **style)
+
+
+def _make_x_logarithmic(axes: Axes) -> None:
+    """Powers of ten alone would leave a short axis with one label or none."""
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    if high < 10 * low:
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif high < 1000 * low:
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.xaxis.set_minor_formatter("")
 
 
 def _draw(axes: Axes, curve: Curve | None, index: int) -> Line2D:

@@ -20,6 +20,7 @@ from torchfair._stats.quantiles import Median
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Count, Mean, Statistic
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, Measure
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
 
 FAILED = "failed"
 _ALSO_OF_CLASSIFIERS = ("sensitivity", "precision")
@@ -27,7 +28,9 @@ _ALSO_OF_CLASSIFIERS = ("sensitivity", "precision")
 
 def _mean(measure: Measure) -> Mean:
     undefined_when = Statistic.undefined_when
-    if not measure.is_overlap:
+    if measure.name in LESION_MEASURES:
+        undefined_when = "no true lesion of min_lesion_size or more, or no weight"
+    elif not measure.is_overlap:
         undefined_when = "only empty true masks, or no weight"
     return Mean(
         name=f"mean_{measure.name}",

@@ -38,6 +38,9 @@ def conventions(measures: Sequence[str], settings: SegmentationSettings, cohort:
 def note_lesions(batch: HostBatch, measures: Sequence[str], settings: SegmentationSettings, cohort: Cohort) -> None:
     if _has_earlier_rule(batch.columns, measures):
         cohort.warn("lesion_rule", f"{EARLIER_RULE}. Its lesion measures follow that rule, as lesion_overlap=0 does.")
+    if settings.min_lesion_size and set(measures).isdisjoint(LESION_MEASURES):
+        advice = "Add one, such as measures=['dice', 'lesion_recall']."
+        cohort.warn("small_lesions", f"min_lesion_size changed nothing, as it is only for lesion measures. {advice}")
     is_undecided = cohort.everyone is None or cohort.everyone.lacks("lesion_recall")
     if settings.min_lesion_size and LESIONS in batch.columns and not is_undecided:
         voxel_volumes(batch, needs_one_unit=True)
@@ -61,6 +64,7 @@ def _of_lesions(settings: SegmentationSettings, any_touch: bool, unit: str) -> l
         f"A lesion is a set of voxels connected by faces, edges or corners; true and predicted lesions {matching}."
     ]
     if settings.min_lesion_size:
-        size = f"{settings.min_lesion_size:g} {'voxels' if unit == 'voxels' else 'cubic units of the spacing'}"
+        units = "voxels" if unit == "voxels" else "cubic units of the spacing (square units in 2D)"
+        size = f"{settings.min_lesion_size:g} {units}"
         sentences.append(f"Lesions under {size} were left out of both masks for the lesion measures.")
     return sentences
