@@ -1,7 +1,7 @@
 """From a folder of MS lesion masks to a page with Dice, HD95 and lesion recall by sex, crude and by lesion load.
 
 The folder holds a NIfTI mask for each patient (patient01.nii.gz, ...) and patient_info.csv, with the columns
-patient_id and sex: the consensus masks of Lesjak et al., Neuroinformatics 2018;16:51–63, CC-BY.
+patient_id and sex: the consensus masks of Lesjak et al., Neuroinformatics 2018;16:51-63, CC-BY.
 
 No model is involved. Each prediction is the true mask eroded by one voxel, which treats everyone alike and costs small
 lesions the most. It needs the `io` extra.

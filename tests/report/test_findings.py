@@ -223,6 +223,13 @@ class TestWithoutFindings:
         expected = 'not settled. "G" is lowest (mean Dice 0.60 against 0.80), but has only 3 samples.'
         assert line(report, "site") == expected
 
+    def test_a_group_is_not_called_lowest_in_a_distance_that_is_highest(self):
+        lengths = np.r_[np.tile([18, 19, 20, 19], 5), 4, 19, 20]
+        preds = (np.arange(30) < lengths[:, None])[:, None, None].repeat(4, 2)
+        target, sites = np.broadcast_to(np.arange(30) < 20, preds.shape).copy(), ["A"] * 20 + ["G"] * 3
+        report = evaluate_segmentation(preds, target, {"site": sites}, measures=["dice", "hd95"])
+        assert '"G" does worst (mean Dice' in line(report, "site") and "HD95" in line(report, "site")
+
     def test_many_samples_of_few_subjects_are_few(self):
         dice = np.r_[np.tile([0.7, 0.8, 0.9, 0.8], 25), np.repeat([0.3, 0.6, 0.9], 40)]
         groups, ids = {"site": ["A", "B"] * 50 + ["G"] * 120}, np.r_[3:103, np.repeat([0, 1, 2], 40)]

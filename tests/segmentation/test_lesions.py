@@ -122,8 +122,8 @@ def test_the_report_states_its_rule_and_counts_small_lesions():
 
     assert "changed nothing" not in report.explain()
     assert "min_lesion_size changed nothing" in evaluate_segmentation(*data, min_lesion_size=3).explain()
-    none_left = evaluate_segmentation(*data, measures=["lesion_recall"], min_lesion_size=5)
-    assert "no true lesion of min_lesion_size or more" in none_left.by_group["skipped"].iloc[0]
+    none_left = evaluate_segmentation(*data, measures=["lesion_recall"], min_lesion_size=9)
+    assert "no true lesion of min_lesion_size or more" in none_left.explain()
 
     metric = Disparity("lesion_f1", min_lesion_size=3)
     metric.update(*data)

@@ -220,7 +220,9 @@ def test_tiny_or_dense_risks_keep_their_order_and_float32_times_meet_the_horizon
     assert F.concordance_gap(0.5 + RISK * 1e-7, *DATA[1:]) == F.concordance_gap(*DATA)
     tenths = np.ceil(TIME * 10)
     whole = evaluate_survival(RISK, tenths, EVENT, GROUP, horizon=3).by_group
-    assert evaluate_survival(RISK, (tenths / 10).astype("f"), EVENT, GROUP, horizon=0.3).by_group.equals(whole)
+    single = (tenths / 10).astype("f")
+    for time, horizon in ((single, 0.3), (single.tolist(), 0.3), (tenths / 10, torch.tensor(0.3))):
+        assert evaluate_survival(RISK, time, EVENT, GROUP, horizon=horizon).by_group.equals(whole)
 
 
 @pytest.mark.parametrize(

@@ -265,6 +265,17 @@ def is_error_rate(report: Aggregates, finding: Finding, kind: str) -> bool:
     return finding.is_worse and is_about_cases(report) and report.glossary[finding.statistic].rate_of == kind
 
 
+def directions_differ(report: Aggregates, contrasts: list[Contrast]) -> bool:
+    return len({report.glossary[each.statistic].higher_is_better for each in contrasts}) > 1
+
+
 _say = text.Sentences(
-    "summary.j2", overall_statistics, overall_value, by_prevalence, is_about_cases, is_error_rate, is_off_ideal
+    "summary.j2",
+    overall_statistics,
+    overall_value,
+    by_prevalence,
+    is_about_cases,
+    is_error_rate,
+    is_off_ideal,
+    directions_differ,
 )

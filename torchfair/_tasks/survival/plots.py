@@ -20,7 +20,7 @@ class KaplanMeier(CurvePlot):
     x_range = None
 
     def labels(self, grouped: Grouped) -> Labels:
-        note = f"The upright line is the horizon. Curves end where fewer than {FEWEST_IN_A_POINT} are at risk."
+        note = f"The upright line is the horizon. Curves end before fewer than {FEWEST_IN_A_POINT} are at risk."
         return Labels("Kaplan-Meier curves", "Time", "Share without the event", note, upright=followed(grouped).horizon)
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve | None:

@@ -26,6 +26,7 @@ from torchfair._tasks.survival.catalog import AUC, C_INDEX, SURVIVAL
 from torchfair._tasks.survival.samples import FollowedSamples, last_times
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
+_FLOAT32_ROUNDING = 2.0**-24
 _READINGS = {
     "probability": "Risks were read as probabilities of an event by the horizon.",
     "logit": "Risks were read as logits of an event by the horizon.",
@@ -110,15 +111,12 @@ class Survival(Task):
     def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
         """The horizon is set last, because by default it depends on the groups."""
         cohort = super().evaluate(batch, crossings).cohort
-        if isinstance(samples := cohort.whole, FollowedSamples) and cohort.batch is not None:
-            asked = self.settings.horizon
-            if asked is None:
-                asked, cohort.metadata["horizon_set_by"] = _shared_follow_up(samples, cohort.attributes)
-            stored = np.float32 if cohort.batch.columns["time"].dtype == np.float32 else np.float64
-            horizon = float(stored(asked))  # a float32 time of 0.3 is at the horizon 0.3, not just past it
-            columns = {**samples.columns, "event_by_horizon": samples["event"] & (samples["time"] <= horizon)}
-            cohort.everyone = cohort.whole = samples = replace(samples, columns=columns, horizon=horizon)
-            cohort.metadata["horizon"] = asked
+        if isinstance(samples := cohort.whole, FollowedSamples):
+            horizon = self.settings.horizon
+            if horizon is None:
+                horizon, cohort.metadata["horizon_set_by"] = _shared_follow_up(samples, cohort.attributes)
+            cohort.metadata["horizon"] = horizon
+            cohort.everyone = cohort.whole = samples = _with_horizon(samples, float(horizon))
             horizon_used, direction = self.conventions(cohort)
             cohort.note("reading", horizon_used, f"{direction} {_READINGS[cohort.metadata['score_type']]}")
             for attribute in cohort.attributes:
@@ -174,6 +172,14 @@ def _probabilities(risk: np.ndarray, score_type: str) -> np.ndarray:
     if score_type == "logit":
         return np.exp(-np.logaddexp(0, -risk))
     return risk.clip(0, 1)
+
+
+def _with_horizon(samples: FollowedSamples, horizon: float) -> FollowedSamples:
+    """A time of 0.3 is at the horizon 0.3, even if one of the two was once a float32."""
+    is_at_horizon = np.abs(samples["time"] - horizon) <= _FLOAT32_ROUNDING * horizon
+    time = np.where(is_at_horizon, horizon, samples["time"])
+    columns = {**samples.columns, "time": time, "event_by_horizon": samples["event"] & (time <= horizon)}
+    return replace(samples, columns=columns, horizon=horizon)
 
 
 def _shared_follow_up(samples: FollowedSamples, attributes: Sequence[Attribute]) -> tuple[float, str | None]:
