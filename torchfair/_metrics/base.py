@@ -78,6 +78,11 @@ class SampleMetric(SyncedMetric):
     def _evaluate(self, batch: Batch) -> Evaluation:
         return self._task.evaluate(batch)
 
+    def _evaluate_quietly(self, batch: Batch) -> Evaluation:
+        evaluation = self._evaluate(batch)
+        evaluation.is_quiet = True
+        return evaluation
+
     @abstractmethod
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Any:
         """What `forward` returns, with no warning. `evaluation` is None for a batch with bad values."""
@@ -146,9 +151,7 @@ class SampleMetric(SyncedMetric):
     def _forwarded_value(self, forwarded: _Forwarded) -> Any:
         batch = self._forwarded_batch(forwarded)
         try:
-            evaluation = self._evaluate(batch)
-            evaluation.is_quiet = True
-            return self._batch_value(evaluation, batch)
+            return self._batch_value(self._evaluate_quietly(batch), batch)
         except BadValuesError:
             return self._batch_value(None, batch)
 

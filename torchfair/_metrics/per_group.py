@@ -142,11 +142,11 @@ class PerGroup(SampleMetric):
         results |= dict.fromkeys(left_out, _blank(some))
         return apply_to_collection(results, Tensor, Tensor.to, self.device), left_out
 
-    def _value(self, evaluation: Evaluation, quietly: bool) -> Tensor | dict[str, Tensor]:
+    def _value(self, evaluation: Evaluation) -> Tensor | dict[str, Tensor]:
         if self._definition is not None:
-            return as_tensor(measure(self._definition, evaluation, quietly).value, self.device)
+            return as_tensor(measure(self._definition, evaluation).value, self.device)
         results, left_out = self._by_group(evaluation)
-        if not quietly:
+        if not evaluation.is_quiet:
             messages = [] if results else [undefined("PerGroup is undefined: no sample has a group.")]
             if left_out:
                 messages.append(misleading(f"PerGroup gives NaN for {left_out}, which have too few samples."))
@@ -160,11 +160,11 @@ class PerGroup(SampleMetric):
         return flat
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor | dict[str, Tensor]:
-        return self._value(evaluation or self._evaluate(Batch({})), quietly=True)
+        return self._value(evaluation or self._evaluate_quietly(Batch({})))
 
     def compute(self) -> Tensor | dict[str, Tensor]:
         """A dict by group ("<group>/<key>" for a metric that gives a dict), or the one number of `comparison`."""
-        return self._value(self._all_samples(), quietly=False)
+        return self._value(self._all_samples())
 
     def by_group(self) -> dict[str, Any]:
         """Each group's result, as the metric gives it. Like `compute`, every rank must call it."""

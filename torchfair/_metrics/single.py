@@ -62,8 +62,8 @@ class SingleMetric(SampleMetric):
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> Tensor:
         if evaluation is not None:
-            return as_tensor(measure(self.definition, evaluation, quietly=True).value, self.device)
-        value = measure(self.definition, self._evaluate(Batch({})), quietly=True).value
+            return as_tensor(measure(self.definition, evaluation).value, self.device)
+        value = measure(self.definition, self._evaluate_quietly(Batch({}))).value
         if (classes := self._task.classes_of(batch)) and getattr(self._task.settings, "average", "macro") is None:
             value = np.full(len(classes), np.nan)
         return as_tensor(value, self.device)
@@ -84,7 +84,7 @@ class SingleMetric(SampleMetric):
         attribute, statistics = evaluation.cohort.attributes[0], self.definition.statistics
         values = np.array(
             [
-                [evaluation.values(statistic, evaluation.grouped(part, attribute)) for part in evaluation.parts]
+                [evaluation.values(statistic, evaluation.grouped(part, attribute)) for part in evaluation.cohort.parts]
                 for statistic in statistics
             ]
         )
@@ -92,7 +92,9 @@ class SingleMetric(SampleMetric):
             values = values[:, 0]
         if len(statistics) == 1:
             values = values[0]
-        lacks = (evaluation.unavailable(statistic, part) for statistic in statistics for part in evaluation.parts)
+        lacks = (
+            evaluation.unavailable(statistic, part) for statistic in statistics for part in evaluation.cohort.parts
+        )
         messages = [undefined(f"Every group's value is NaN: {each}.") for each in dict.fromkeys(filter(None, lacks))]
         issue_warnings(messages + evaluation.cohort.messages, "nan")
         return dict(zip(attribute.groups, as_tensor(values, self.device).unbind(-1), strict=True))

@@ -165,7 +165,7 @@ def _rows(analysis: Analysis, attribute: Attribute | None, class_name: str | Non
 
 
 def _total_over_classes(evaluation: Evaluation, count: Statistic, attribute: Attribute | None) -> np.ndarray:
-    by_class = [evaluation.values(count, evaluation.grouped(each, attribute)) for each in evaluation.parts]
+    by_class = [evaluation.values(count, evaluation.grouped(each, attribute)) for each in evaluation.cohort.parts]
     return np.sum([each for each in by_class if not np.isnan(each).all()] or by_class, 0)
 
 

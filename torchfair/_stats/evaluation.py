@@ -66,11 +66,6 @@ class Evaluation:
         self.is_quiet = False  # nobody will read its warnings, as with one batch's value, so none is looked for
         self._results: dict[tuple[Hashable, ...], Any] = {}
 
-    @property
-    def parts(self) -> list[Samples]:
-        """The samples whose results make the headline: the whole, or each class."""
-        return self.cohort.parts
-
     @once
     def grouped(self, samples: Samples, attribute: Attribute | None) -> Grouped:
         """Without an attribute, all samples are one group."""
@@ -269,14 +264,14 @@ def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:
     return "; ".join(f"{listed(groups, 20)} ({reason})" for reason, groups in by_reason.items())
 
 
-def measure(definition: Definition, evaluation: Evaluation, quietly: bool = False) -> Result:
+def measure(definition: Definition, evaluation: Evaluation) -> Result:
     """A single metric, which compares the combinations of all the attributes."""
     attribute = next(iter(evaluation.cohort.attributes), None)
     result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
     classes = getattr(evaluation.settings, "separate_classes", None)
     if attribute is None and classes and definition.per_class:
         result.value = np.full(len(classes), np.nan)
-    if not quietly:
+    if not evaluation.is_quiet:
         messages = [undefined(f"{definition.name} is undefined: {result.reason}.")] if result.reason else []
         messages += [message.about(definition.name) for message in result.messages]
         issue_warnings(messages + evaluation.cohort.messages, evaluation.settings.undefined)

@@ -59,7 +59,7 @@ def _for_each_class(evaluation: Evaluation, values: list[float]) -> np.ndarray:
 
 
 def _values(evaluation: Evaluation, statistic: Statistic) -> list[float]:
-    return [evaluation.values(statistic, evaluation.grouped(part, None))[0] for part in evaluation.parts]
+    return [evaluation.values(statistic, evaluation.grouped(part, None))[0] for part in evaluation.cohort.parts]
 
 
 def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> dict[str, Tensor]:
@@ -68,7 +68,7 @@ def _statistics(evaluation: Evaluation, device: torch.device, *names: str) -> di
     for name in names:
         statistic = STATISTICS[name]
         values = _values(evaluation, statistic)
-        for part, value in zip(evaluation.parts, values, strict=True):
+        for part, value in zip(evaluation.cohort.parts, values, strict=True):
             if np.isnan(value) and not (has_rates and evaluation.unavailable(statistic, part) == NO_SCORES):
                 reason = evaluation.unavailable(statistic, part) or statistic.undefined_when
                 messages.append(undefined(f"{name} is undefined: {reason}."))

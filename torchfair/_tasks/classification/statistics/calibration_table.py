@@ -17,7 +17,7 @@ _COEFFICIENTS = {"intercept": recalibration.intercept, "slope": recalibration.sl
 def why_no_calibration(evaluation: Evaluation, task: str) -> str | None:
     if not evaluation.cohort.attributes:
         return "there are no samples"
-    samples = evaluation.parts[0]
+    samples = evaluation.cohort.parts[0]
     if not isinstance(samples, BinaryPredictions):
         return f"this is a {task} report"
     if samples.count is not None and not samples.settings.score_bins:
@@ -30,7 +30,7 @@ def calibration_rows(evaluation: Evaluation, options: IntervalOptions, only: Seq
     classes: list[tuple[str | None, Samples]] = [
         (name, evaluation.cohort.classes[name]) for name in only or evaluation.cohort.classes
     ]
-    classes = classes or [(None, evaluation.parts[0])]
+    classes = classes or [(None, evaluation.cohort.parts[0])]
     fits = {
         (attribute.name, name): _fits(evaluation, samples, attribute, options.confidence)
         for attribute in evaluation.cohort.attributes
