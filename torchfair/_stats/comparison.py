@@ -1,7 +1,7 @@
 """Group values -> one number. Each metric is a `Definition`: statistics, and how their groups are compared."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -176,36 +176,3 @@ def disparity(statistic: Statistic, comparison: str, name: str | None = None, ti
 def pooled_value(statistic: Statistic) -> Definition:
     """The statistic on all groups together."""
     return Definition(statistic.name, statistic.title, (statistic,), pooled, statistic.higher_is_better)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Catalog:
-    """What a task can measure."""
-
-    task: str
-    columns: frozenset[str]  # of its samples
-    metrics: Sequence[Definition]  # a report's summary
-    context: Sequence[Definition]  # further columns of the summary, which set the scene and are no fairness metrics
-    by_group: Sequence[Statistic]  # a report's columns for each group
-    primary: Sequence[Statistic]  # those of them that findings and default checks rest on
-    counts: Sequence[Statistic] = ()  # shown before the columns for each group
-    later_counts: Sequence[Statistic] = ()  # shown after them
-    others: Sequence[Statistic] = ()  # that `Disparity` knows by name
-    aliases: Mapping[str, str] = field(default_factory=dict)  # other names of statistics
-    main: Sequence[Statistic] = ()  # those of `by_group` that a paper's table has; by default all
-    adapted: Callable[[Definition], Definition] = lambda metric: metric  # what a user's metric means here
-
-    def without(self, *columns: str) -> "Catalog":
-        """What is left for samples that lack these columns."""
-
-        def kept(entries: Sequence[Any]) -> list[Any]:
-            return [entry for entry in entries if set(entry.columns).isdisjoint(columns)]
-
-        return replace(
-            self,
-            metrics=kept(self.metrics),
-            context=kept(self.context),
-            by_group=kept(self.by_group),
-            primary=kept(self.primary),
-            counts=kept(self.counts),
-        )

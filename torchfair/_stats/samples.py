@@ -125,8 +125,7 @@ class Grouped:
 
     def for_each_sample(self, by_group: np.ndarray) -> np.ndarray:
         """Each sample's entry of an array over the groups; 0 where it has no group, or the entry is not finite."""
-        known = np.where(np.isfinite(by_group), by_group, 0)
-        return np.append(known, 0).take(self.codes)
+        return np.append(finite(by_group), 0).take(self.codes)
 
     def members(self, order: np.ndarray | None = None) -> list[np.ndarray]:
         """The positions of each group's samples, in the given order of all positions or else in their own."""
@@ -162,6 +161,14 @@ class Grouped:
 
     def _sums(self, values: np.ndarray | None) -> np.ndarray:
         return group_sums(self.codes, self.size + 1, values)[: self.size]
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """With 0 in place of NaN and infinity."""
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    return np.where(known, values, 0)
 
 
 def positions(rows: np.ndarray | None) -> np.ndarray | slice:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from torchfair._errors import listed
 from torchfair._signatures import settings_of
-from torchfair._stats.comparison import Catalog, Definition
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition
 from torchfair._stats.methods import SHARED_METHODS, Method
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification import plots as classification_plots

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, final
 
 from torchfair._errors import listed
-from torchfair._stats.comparison import Catalog, Definition, disparity
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition, disparity
 from torchfair._stats.statistic import SELECTION, Mean, Statistic
 
 

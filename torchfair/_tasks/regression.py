@@ -12,7 +12,8 @@ from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import UnsettledError
 from torchfair._options import Settings
-from torchfair._stats.comparison import Catalog, disparity, pooled_value
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import disparity, pooled_value
 from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
 from torchfair._stats.statistic import Mean, Statistic
 from torchfair._tasks.ids import SampleSelector

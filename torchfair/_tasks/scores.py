@@ -13,7 +13,8 @@ from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import UnsettledError, listed
 from torchfair._options import Settings, option
-from torchfair._stats.comparison import Catalog, disparity, pooled_value
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import disparity, pooled_value
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._stats.statistic import Mean
 from torchfair._tasks.ids import SampleSelector

@@ -22,7 +22,7 @@ from torchfair._errors import Message, listed
 from torchfair._options import Settings
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import FORMAT_VERSION, Saved, require_same_signature, unpack
-from torchfair._stats.comparison import Catalog
+from torchfair._stats.catalog import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic

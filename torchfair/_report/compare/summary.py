@@ -26,7 +26,7 @@ class Gap(NamedTuple):
     """A gap whose change is more than chance, and the rows of its two groups."""
 
     row: Row
-    moved: str  # "narrowed", "widened", or "moved" where it may only have changed sides
+    moved: str  # "narrowed", "widened", or "moved" where it may only have changed sign
     ahead: Row  # the better group where the gap is widest; the higher one, if neither is better
     behind: Row
 

@@ -129,7 +129,7 @@ def _furthest_apart(report: Aggregates, attribute: str) -> tuple[str, Row, Row] 
 
 
 def _claims(report: Aggregates, found: list[Finding]) -> list[Claim]:
-    """The largest findings and the other sides of their shifts, group by group."""
+    """The largest findings and the opposite errors that come with their shifts, group by group."""
     by_subject: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in found:
         by_subject.setdefault((finding.statistic, finding.group, finding.difference > 0), []).append(finding)

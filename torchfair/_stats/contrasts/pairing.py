@@ -129,7 +129,7 @@ def _require_same_groups(evaluation: Evaluation, our_rows: np.ndarray, theirs: C
         if wrong := int((translated[other.codes[their_rows]] != attribute.codes[our_rows]).sum()):
             if attribute.groups != other.groups and isinstance(evaluation.settings.grouping(attribute.name).bins, int):
                 _refuse(
-                    f"each cut {attribute.name!r} at its own quantiles", "Give both one list of cut points as bins."
+                    f"each binned {attribute.name!r} at its own quantiles", "Give both one list of cut points as bins."
                 )
             _refuse(f"{attribute.name!r} differs in {counted(wrong, 'sample')}")
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from torchfair._errors import listed
 from torchfair._stats.evaluation import Evaluation, once
-from torchfair._stats.samples import Cohort, Grouped, Samples, positions
+from torchfair._stats.samples import Cohort, Grouped, Samples, finite, positions
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance.clusters import finite
 from torchfair._stats.variance.design import Design, Model
 from torchfair._stats.variance.estimation import FirstOrder, with_partners
 from torchfair._stats.variance.influence import Expansion, Sizes, Support

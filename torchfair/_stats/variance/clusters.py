@@ -7,7 +7,7 @@ from typing import final
 import numpy as np
 
 from torchfair._data.sums import group_sums
-from torchfair._stats.samples import Grouped
+from torchfair._stats.samples import Grouped, finite
 
 
 @final
@@ -85,13 +85,6 @@ class Clusters:
 
 def clusters_of(grouped: Grouped) -> Clusters:
     return Clusters(grouped.codes, grouped.size, grouped.samples.subjects, grouped.samples.count)
-
-
-def finite(values: np.ndarray) -> np.ndarray:
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    return np.where(known, values, 0)
 
 
 def sum_of_others(values: np.ndarray) -> np.ndarray:

@@ -15,10 +15,10 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.results import IntervalOptions, NoIntervalError
-from torchfair._stats.samples import Samples
+from torchfair._stats.samples import Samples, finite
 from torchfair._stats.statistic import Statistic, values_of
 from torchfair._stats.variance.bootstrap import NOT_RESAMPLED, from_resamples
-from torchfair._stats.variance.clusters import Clusters, finite, inner_products, sum_of_others
+from torchfair._stats.variance.clusters import Clusters, inner_products, sum_of_others
 from torchfair._stats.variance.design import Design, Model, design_of
 from torchfair._stats.variance.influence import NO_RANGE, Expansion, Sizes, Support
 

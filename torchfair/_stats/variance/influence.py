@@ -8,9 +8,9 @@ import numpy as np
 
 from torchfair._data.sums import group_sums
 from torchfair._stats.estimates import Estimates
-from torchfair._stats.samples import Grouped, Influence
+from torchfair._stats.samples import Grouped, Influence, finite
 from torchfair._stats.statistic import Statistic, values_of
-from torchfair._stats.variance.clusters import Clusters, clusters_of, finite
+from torchfair._stats.variance.clusters import Clusters, clusters_of
 
 _FEWEST_FOR_A_RANGE = 4
 NO_RANGE = (

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import (
-    Catalog,
     Definition,
     disparity,
     equity_scaled,

@@ -7,7 +7,7 @@ from typing import NamedTuple, final
 import numpy as np
 import torch
 
-from torchfair._stats.samples import Grouped, Samples
+from torchfair._stats.samples import Grouped, Samples, finite
 
 _TORCH_RADIX = 2**15  # from this length, torch sorts integers by radix, on all threads
 
@@ -115,8 +115,7 @@ class Ranking:
 
     def for_each_tie(self, of_groups: np.ndarray) -> np.ndarray:
         """Its group's entry; 0 where it has no group, or the entry is not finite."""
-        known = np.where(np.isfinite(of_groups), of_groups, 0)
-        return np.append(known, 0).repeat(np.diff(self._bounds))
+        return np.append(finite(of_groups), 0).repeat(np.diff(self._bounds))
 
     def tie_of_each_sample(self) -> np.ndarray:
         ties = np.empty(len(self._order.rows), np.int64)

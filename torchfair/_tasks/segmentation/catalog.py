@@ -6,16 +6,8 @@ from typing import final
 
 import numpy as np
 
-from torchfair._stats.comparison import (
-    Catalog,
-    Definition,
-    best,
-    disparity,
-    equity_scaled_dice,
-    pooled_value,
-    skewness,
-    std,
-)
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition, best, disparity, equity_scaled_dice, pooled_value, skewness, std
 from torchfair._stats.quantiles import Median
 from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Count, Mean, Statistic

@@ -10,7 +10,7 @@ from torchfair._data.host import HostBatch
 from torchfair._errors import Message, listed
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
-from torchfair._stats.comparison import Catalog
+from torchfair._stats.catalog import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic

@@ -4,7 +4,8 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._stats.comparison import Catalog, disparity, pooled_value
+from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import disparity, pooled_value
 from torchfair._stats.samples import Grouped, Influence, Samples
 from torchfair._stats.statistic import Count, Statistic, values_of
 from torchfair._tasks.classification import catalog as classifier

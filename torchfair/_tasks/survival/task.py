@@ -16,7 +16,7 @@ from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import Message, UnsettledError, counted, listed
 from torchfair._options import Scope, Settings, is_number, option
-from torchfair._stats.comparison import Catalog
+from torchfair._stats.catalog import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Grouped
 from torchfair._stats.statistic import Statistic
