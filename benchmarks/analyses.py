@@ -25,11 +25,13 @@ def explained(preds: torch.Tensor, target: torch.Tensor, groups: pd.DataFrame) -
     return lambda: report.by_group["auc"]
 
 
-def bare_aucs(preds: np.ndarray, target: np.ndarray, groups: pd.DataFrame) -> list[float]:
-    """Each group's mean over the labels."""
+def bare_aucs(preds: np.ndarray, target: np.ndarray, groups: pd.DataFrame, by_label: bool) -> list[float]:
+    """Each group's mean over the labels, from a call for each label or from one for all."""
     from sklearn.metrics import roc_auc_score
 
     members = [rows for attribute in groups for rows in groups.groupby(attribute).indices.values()]
+    if by_label:
+        return [np.mean(list(map(roc_auc_score, target[rows].T, preds[rows].T))) for rows in members]
     return [roc_auc_score(target[rows], preds[rows]) for rows in members]
 
 
@@ -37,12 +39,12 @@ def whole_analysis(device: torch.device) -> Iterator[Race]:
     for size, labels in ((2_000, 1), (20_000, 14), (20_000, 100), (800_000, 1), (10_000_000, 1)):
         data, groups = with_labels(scored(size, 8, device)[:2], labels), pd.DataFrame(attributes(size))
         arrays = [column.cpu().numpy() for column in data]
-        yield Race(
-            f"`evaluate` and `explain()`, {size:,} samples, {labels} label{'s' * (labels > 1)}, 3 attributes",
-            lambda: explained(*data, groups),
-            "scikit-learn, the bare AUCs",
-            lambda: bare_aucs(*arrays, groups),
-        )
+        work = f"`evaluate` and `explain()`, {size:,} samples, {labels} label{'s' * (labels > 1)}, 3 attributes"
+        peers = {"scikit-learn's AUC, a call for each group": False}
+        if labels > 1:
+            peers["scikit-learn's AUC, a call for each group and label"] = True
+        for peer, by_label in peers.items():
+            yield Race(work, lambda: explained(*data, groups), peer, lambda: bare_aucs(*arrays, groups, by_label))
 
 
 def calls(size: int, device: torch.device) -> dict[str, Callable[[], Any]]:

@@ -285,7 +285,7 @@ def test_the_work_of_a_step_does_not_grow_with_the_epoch(make):
 
 def test_the_work_of_an_update_does_not_grow_with_groups_or_samples():
     counts = []
-    for groups, n in ((2, 5000), (100, 50_000)):
+    for groups, n in ((2, 10_000), (100, 50_000)):  # both are too large to wait in the buffer
         metric, data = DisparateImpact(num_groups=groups), scored(n, groups)
         metric.update(*data)
         with Operations() as operations:

@@ -13,10 +13,11 @@ import torchfair
 from torchfair import functional as F
 
 PUBLIC = {name: getattr(module, name) for module in (torchfair, F) for name in module.__all__}
+WITHOUT_OPTIONS = ("Disparity", "combine", "compare", "find_proxies")
 WITH_OPTIONS = [
     name
     for name, public in PUBLIC.items()
-    if (inspect.isfunction(public) or hasattr(public, "update")) and name not in ("Disparity", "find_proxies")
+    if (inspect.isfunction(public) or hasattr(public, "update")) and name not in WITHOUT_OPTIONS
 ]
 
 
