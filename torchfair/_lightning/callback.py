@@ -209,7 +209,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
             report, blanks = _measure(trainer, metric)
             self._reports.append(report)
             self._record(trainer, report, blanks, loader)
-            thresholds.append(chosen_in_validation(trainer, report, loader))
+            thresholds.append(chosen_in_validation(trainer, report, self.metric._task.settings, loader))
         self._validations.end_epoch(thresholds)
 
     def _check_values(self, metric: ReportMetric) -> None:

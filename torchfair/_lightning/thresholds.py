@@ -9,6 +9,7 @@ from torch.nn import Module
 
 from torchfair._errors import Message
 from torchfair._lightning.weights import fingerprint, sample_weights
+from torchfair._options import Settings
 from torchfair._report import text
 from torchfair._report.report import FairnessReport
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
@@ -92,7 +93,9 @@ class Validations:
         self._by_weights[saved["weights"]] = [kept and KeptThresholds.from_dict(kept) for kept in saved["cuts"]]
 
 
-def chosen_in_validation(trainer: Any, report: FairnessReport, loader: int | None) -> KeptThresholds | None:
+def chosen_in_validation(
+    trainer: Any, report: FairnessReport, settings: Settings, loader: int | None
+) -> KeptThresholds | None:
     """The thresholds of this report that a test should use."""
     rule = report.metadata.get("threshold_rule")
     if rule is None or trainer.testing:
@@ -101,7 +104,7 @@ def chosen_in_validation(trainer: Any, report: FairnessReport, loader: int | Non
     if trainer.state.fn == "fit":
         origin.update(epoch=trainer.current_epoch, step=trainer.global_step)
     assert report._analysis is not None
-    return KeptThresholds.of(report._analysis.evaluation, origin)
+    return KeptThresholds.of(report._analysis.cohort, settings, origin)
 
 
 def warnings_about_test(metadata: Mapping[str, Any]) -> list[Message]:

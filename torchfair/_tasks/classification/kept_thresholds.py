@@ -5,7 +5,6 @@ from typing import Any, final
 
 from torchfair._data.values import identity
 from torchfair._options import Settings
-from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.group_thresholds import change_problems, problems_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
@@ -28,8 +27,8 @@ class KeptThresholds:
     classes: list[str] | None  # the labels' names, which may come from column names; None in 0.2's checkpoints
 
     @classmethod
-    def of(cls, evaluation: Evaluation, origin: dict[str, Any]) -> "KeptThresholds":
-        cohort, settings = evaluation.cohort, evaluation.settings
+    def of(cls, cohort: Cohort, settings: Settings, origin: dict[str, Any]) -> "KeptThresholds":
+        """`settings` are those that were declared, which a test's are compared with before it has read any data."""
         problems = problems_of(cohort)
         values = list(map(_on_score_scale, problems))
         return cls(values, problems[0].score_type, _meaning(settings), origin, list(cohort.classes))
