@@ -17,6 +17,7 @@ from torchfair._metrics.named import AUCGap as _AUCGap
 from torchfair._metrics.named import AccuracyGap as _AccuracyGap
 from torchfair._metrics.named import AverageOddsDifference as _AverageOddsDifference
 from torchfair._metrics.named import BCEGap as _BCEGap
+from torchfair._metrics.named import ConcordanceGap as _ConcordanceGap
 from torchfair._metrics.named import DiceGap as _DiceGap
 from torchfair._metrics.named import DiceSkewness as _DiceSkewness
 from torchfair._metrics.named import DiceStd as _DiceStd
@@ -40,6 +41,10 @@ from torchfair._metrics.reports import ClassificationFairness as _Classification
 from torchfair._metrics.reports import RegressionFairness as _RegressionFairness
 from torchfair._metrics.reports import ScoreFairness as _ScoreFairness
 from torchfair._metrics.reports import SegmentationFairness as _SegmentationFairness
+from torchfair._metrics.reports import SurvivalFairness as _SurvivalFairness
+from torchfair._report.compare.comparison import Comparison as Comparison
+from torchfair._report.compare.comparison import compare as compare
+from torchfair._report.compare.runs import combine as combine
 from torchfair._report.report import FairnessReport as FairnessReport
 from torchfair._stats.results import Interval as Interval
 from torchfair._stats.samples import Grouped as Grouped
@@ -77,9 +82,9 @@ class AccuracyGap(_AccuracyGap):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None,
-        ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
         average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None,
@@ -98,8 +103,9 @@ class AverageOddsDifference(_AverageOddsDifference):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -139,8 +145,9 @@ class ClassificationFairness(_ClassificationFairness):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None, epsilon: float | None = None,
         num_bins: int = 10, binning: Literal['range', 'unit', 'quantile'] = 'range',
         norm: Literal['abs', 'squared', 'rmse'] = 'abs', regression_split: float | Literal['mean'] | None = None,
@@ -149,6 +156,20 @@ class ClassificationFairness(_ClassificationFairness):
         compute_on_cpu: bool = False, compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
         dist_sync_on_step: bool = False, distributed_available_fn: Callable[[], bool] | None = None,
         process_group: Any = None, sync_on_compute: bool = True
+    ) -> None: ...
+
+class ConcordanceGap(_ConcordanceGap):
+    """The gap in Uno's C-index up to `horizon`, with each group's own censoring. A higher risk means an earlier event."""
+    def __init__(
+        self, *, num_groups: int | dict[str, int] | None = None,
+        group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+        bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+        min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+        weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
+        horizon: float | None = None, compute_on_cpu: bool = False, compute_with_cache: bool = True,
+        dist_sync_fn: Callable[..., Any] | None = None, dist_sync_on_step: bool = False,
+        distributed_available_fn: Callable[[], bool] | None = None, process_group: Any = None,
+        sync_on_compute: bool = True
     ) -> None: ...
 
 class DiceGap(_DiceGap):
@@ -221,8 +242,9 @@ class DisparateImpact(_DisparateImpact):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None, epsilon: float | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -262,8 +284,9 @@ class EqualOpportunityDifference(_EqualOpportunityDifference):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -283,8 +306,9 @@ class EqualizedOddsDifference(_EqualizedOddsDifference):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -304,8 +328,9 @@ class EqualizedOddsScore(_EqualizedOddsScore):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -365,8 +390,9 @@ class FalsePositiveRateDifference(_FalsePositiveRateDifference):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -509,12 +535,28 @@ class StatisticalParityDifference(_StatisticalParityDifference):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
         average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None,
+        compute_on_cpu: bool = False, compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
+        dist_sync_on_step: bool = False, distributed_available_fn: Callable[[], bool] | None = None,
+        process_group: Any = None, sync_on_compute: bool = True
+    ) -> None: ...
+
+class SurvivalFairness(_SurvivalFairness):
+    """Each group's C-index, AUC and observed/expected at a horizon, and their gaps."""
+    def __init__(
+        self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
+        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+        bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+        min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+        weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
+        horizon: float | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
         compute_on_cpu: bool = False, compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
         dist_sync_on_step: bool = False, distributed_available_fn: Callable[[], bool] | None = None,
         process_group: Any = None, sync_on_compute: bool = True
@@ -530,8 +572,9 @@ class TheilIndex(_TheilIndex):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, favorable_outcome: int = 1,
         ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
@@ -570,9 +613,9 @@ class WorstGroupAccuracy(_WorstGroupAccuracy):
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
         pos_label: int | float | str | None = None, score_column: int | None = None,
         score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-        threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-        threshold_logit: float | Sequence[float] | None = None,
-        ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+        threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+        threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+        threshold_by: str | None = None, ignore_index: int | float | str | Sequence[int | float | str] | None = None,
         regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
         num_classes: int | None = None, class_names: Sequence[str] | None = None,
         average: Literal['macro', 'worst'] | None = 'macro', score_bins: int | None = None,
@@ -611,8 +654,9 @@ def evaluate(
     weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
     pos_label: int | float | str | None = None, score_column: int | None = None,
     score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-    threshold: float | Literal['best_f1', 'youden'] | dict[str, float] | Sequence[float | Literal['best_f1', 'youden'] | dict[str, float]] | None = None,
-    threshold_logit: float | Sequence[float] | None = None, favorable_outcome: int = 1,
+    threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+    threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+    threshold_by: str | None = None, favorable_outcome: int = 1,
     ignore_index: int | float | str | Sequence[int | float | str] | None = None, epsilon: float | None = None,
     num_bins: int = 10, binning: Literal['range', 'unit', 'quantile'] = 'range',
     norm: Literal['abs', 'squared', 'rmse'] = 'abs', regression_split: float | Literal['mean'] | None = None,
@@ -669,3 +713,16 @@ def evaluate_segmentation(
     spacing: Any = None, volume_ids: Any = None
 ) -> FairnessReport:
     """The report of `SegmentationFairness`, from masks, lists of mask files, or `dice=` scores."""
+
+def evaluate_survival(
+    risk: Any, time: Any, event: Any, groups: Any, *, intersectional: bool | Sequence[Sequence[str]] = False,
+    metrics: Sequence[Any] | None = None, primary: Sequence[Any] | None = None,
+    num_groups: int | dict[str, int] | None = None,
+    group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
+    bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
+    min_group_size: int | dict[str, int] | None = None, missing: Any = None,
+    weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
+    horizon: float | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> FairnessReport:
+    """The report of `SurvivalFairness`, on all the data at once. A higher risk means an earlier event."""
