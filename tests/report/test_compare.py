@@ -434,7 +434,7 @@ def test_quantiles_of_other_samples_and_part_of_a_patient_are_refused_with_their
             for name, rows in {"a": table, "b": table[10:]}.items()
         }
 
-    with pytest.raises(ValueError, match=r"each cut 'age' at its own quantiles\. Give both one list of cut points"):
+    with pytest.raises(ValueError, match=r"each binned 'age' at its own quantiles\. Give both one list of cut points"):
         compare(both(bins=2))
     with pytest.raises(ValueError, match="quantile groups of 'age', which a list of cut points"):
         torchfair.combine(both(bins={"age": 2}))
