@@ -52,6 +52,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+def with_article(noun: str) -> str:
+    return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
+
+
 def listed(items: Iterable[object], limit: int = 6) -> str:
     """The first few items, for a message."""
     shown = [repr(item) for item in items]

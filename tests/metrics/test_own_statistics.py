@@ -12,6 +12,7 @@ from torchmetrics import MetricCollection
 import torchfair
 from torchfair import Disparity, Grouped, Statistic
 from torchfair._tasks.catalog import STATISTICS
+from torchfair._tasks.segmentation.catalog import SEGMENTATION
 
 
 class ResampledYouden(Statistic):
@@ -58,10 +59,11 @@ def test_its_test_keeps_its_level():
     assert 2 <= alarms <= 18  # the 0.1% and 99.4% points of a binomial(200, 0.05)
 
 
-OF_MASKS = ("mean_", "median_", "failure_rate")  # plain means, as MAE is
+# Plain means, as MAE is, and medians, which have no influence function.
+OF_MASKS = [name for name, statistic in STATISTICS.items() if {*statistic.columns} <= SEGMENTATION.columns]
 
 
-@pytest.mark.parametrize("name", [name for name in STATISTICS if name != "ece" and not name.startswith(OF_MASKS)])
+@pytest.mark.parametrize("name", [name for name in STATISTICS if name != "ece" and name not in OF_MASKS])
 def test_each_influence_function_is_the_slope_of_its_value(name):
     """Giving one sample a little more weight moves the value as its influence says."""
     preds, target, group = scored(60, 2, ties=True)

@@ -17,6 +17,7 @@ from benchmarks.simulation import references
 from torchfair._stats.intervals.group_rows import group_rows
 from torchfair._stats.results import IntervalOptions
 from torchfair._tasks.catalog import DEFINITIONS, STATISTICS
+from torchfair._tasks.segmentation.catalog import SEGMENTATION
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchfair.FairnessWarning", "error::RuntimeWarning")
 
@@ -27,9 +28,8 @@ NAMED = [
     if isinstance(kind, type) and getattr(kind, "definition", None) in DEFINITIONS.values()
 ]
 NAMED = [kind for kind in NAMED if kind not in (tf.NSDGap, tf.HD95Gap)]
-NEED_MASKS = {name for name in STATISTICS if name.startswith(("mean_", "median_")) and name != "mean_dice"} | {
-    "failure_rate"
-}
+OF_MASKS = [name for name, statistic in STATISTICS.items() if {*statistic.columns} <= SEGMENTATION.columns]
+NEED_MASKS = set(OF_MASKS) - {"mean_dice"}
 GroupIntervals = namedtuple("GroupIntervals", "low high reasons")
 
 
@@ -199,7 +199,7 @@ def test_every_metric_has_an_interval_around_its_value_or_a_reason(size, extra):
 def test_every_measure_of_masks_has_an_interval_around_its_value_or_a_reason(size):
     rng = np.random.default_rng(size)
     preds, target = np.arange(12) < rng.integers(8, size=(2, size, 1, 1))  # some are empty
-    measures = [name.removeprefix("mean_") for name in STATISTICS if name.startswith("mean_")]
+    measures = [name.removeprefix("mean_") for name in OF_MASKS if name.startswith("mean_")]
     report = tf.evaluate_segmentation(
         preds, target, np.arange(size) % 2, measures=measures, nsd_tolerance=1, failure_below=0.5
     )

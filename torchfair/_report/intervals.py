@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from torchfair._errors import with_article
 from torchfair._report.analysis import Analysis
 from torchfair._stats.contrasts.rows import CONTRAST_COLUMNS, contrast_rows
 from torchfair._stats.intervals.group_rows import Level, Row, group_rows
@@ -96,7 +97,7 @@ def contrast_table(
     statistics = analysis.contents.statistics
     if baseline is not None:
         if (task := baseline.contents.task) != analysis.contents.task:
-            raise ValueError(f"The baseline cannot be paired with this report: it is a {task} report.")
+            raise ValueError(f"The baseline cannot be paired with this report: it is {with_article(task)} report.")
         shared = {statistic.name for statistic in baseline.contents.statistics}
         statistics = [statistic for statistic in statistics if statistic.name in shared]
         if not statistics:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
 
-from torchfair._errors import require_matplotlib
+from torchfair._errors import require_matplotlib, with_article
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
 from torchfair._report.checks import Bands, cases_needed, checks, objections
@@ -91,7 +91,7 @@ class FairnessReport:
         Like the samples it is never saved, so a reloaded report has none.
         """
         if self.task != "segmentation":
-            raise ValueError(f"Only a segmentation report lists its cases, and this is a {self.task} report.")
+            raise ValueError(f"Only a segmentation report lists its cases, and this is {with_article(self.task)} one.")
         return case_table(self._samples("cases needs").cohort)
 
     def lesions_by_size(self, confidence: float | None = None) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, final
 
-from torchfair._errors import listed
+from torchfair._errors import listed, with_article
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import Definition, disparity
 from torchfair._stats.statistic import SELECTION, Mean, Statistic
@@ -130,8 +130,8 @@ def _chosen_definitions(catalog: Catalog, chosen: Iterable[Any], options: Mappin
         if not isinstance(definition, Definition) or not definition.columns <= catalog.columns:
             known = [each.name for each in (*catalog.metrics, *catalog.context)]
             raise ValueError(
-                f"{metric!r} is not a {catalog.task} metric. Pass a Disparity, one of {listed(known, 30)}, or "
-                f"'<statistic>_gap' or 'worst_group_<statistic>' with one of {listed(by_name(catalog), 40)}."
+                f"{metric!r} is not {with_article(catalog.task)} metric. Pass a Disparity, one of {listed(known, 30)}, "
+                f"or '<statistic>_gap' or 'worst_group_<statistic>' with one of {listed(by_name(catalog), 40)}."
             )
         if own := [
             name for name, value in getattr(metric, "options", {}).items() if (name, value) not in options.items()

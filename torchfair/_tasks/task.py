@@ -81,7 +81,7 @@ class Task(ABC):
     def _read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str]) -> Batch:
         for name, value in arguments.items():
             if value is not None and name not in self.arguments:
-                raise TypeError(f"A {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
+                raise TypeError(f"This {self.name} metric takes {listed(self.arguments, 8)}, but not {name!r}.")
         # The outputs come first, so they choose the rows of a larger table of metadata.
         names = sorted(arguments, key=SHARED_ARGUMENTS.__contains__)
         data = {name: arguments[name] for name in names if arguments[name] is not None}
@@ -114,7 +114,7 @@ class Task(ABC):
 
     def catalog(self, columns: Collection[str]) -> Catalog:
         """What a report can show of a batch with these columns."""
-        raise NotImplementedError(f"A {self.name} metric has no report.")
+        raise NotImplementedError(f"This {self.name} metric has no report.")
 
     def classes_of(self, batch: Batch) -> list[str]:
         """The classes that `compute` could give keys to, which do not depend on the batch's values."""

@@ -31,7 +31,7 @@ def _attributes(groups: Any) -> dict[str, Any]:
     if groups is NO_GROUPS:
         return {}
     if groups is None:
-        raise TypeError("groups is required. Pass (preds, target, groups), or groups=... when there is no target.")
+        raise TypeError("groups is required. Pass it last, or as groups=... if you leave out an argument before it.")
     if isinstance(groups, list | tuple) and groups:
         if isinstance(groups[0], Tensor) and groups[0].numel() > 1:
             raise TypeError("groups is a list of tensors. Pass several attributes as a dict: {'sex': ..., 'age': ...}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
-from torchfair._errors import listed, require_matplotlib
+from torchfair._errors import listed, require_matplotlib, with_article
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
@@ -56,7 +56,7 @@ def compare(reports: Mapping[Any, FairnessReport]) -> Comparison:
     if len(named) < len(reports):
         raise ValueError(f"Two of the models {listed(reports, 20)} have the same name as text. Rename one.")
     if len(tasks := {report.data["task"]: name for name, report in named.items()}) > 1:
-        kinds = (f"{name!r} is a {task} report" for task, name in tasks.items())
+        kinds = (f"{name!r} is {with_article(task)} report" for task, name in tasks.items())
         raise ValueError(f"The models must be of one task, but {text.joined(kinds)}.")
     return Comparison(Models(named))
 

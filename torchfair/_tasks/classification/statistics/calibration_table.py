@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from torchfair._data.groups.attributes import Attribute
+from torchfair._errors import with_article
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.intervals.group_rows import Row, group_rows
 from torchfair._stats.results import IntervalOptions
@@ -19,7 +20,7 @@ def why_no_calibration(evaluation: Evaluation, task: str) -> str | None:
         return "there are no samples"
     samples = evaluation.cohort.parts[0]
     if not isinstance(samples, BinaryPredictions):
-        return f"this is a {task} report"
+        return f"this is {with_article(task)} report"
     if samples.count is not None and not samples.settings.score_bins:
         return "these metrics keep only counts of decisions; add 'auc_gap' to metrics"
     return evaluation.unavailable(OBSERVED_EXPECTED, samples)
