@@ -7,6 +7,7 @@ import numpy as np
 
 from torchfair import __version__
 from torchfair._data.groups.attributes import Attribute
+from torchfair._data.sums import numbered
 from torchfair._data.values import looks_missing
 from torchfair._errors import Message, counted, listed, undefined
 from torchfair._report import glossary
@@ -170,7 +171,7 @@ def _total_over_classes(evaluation: Evaluation, count: Statistic, attribute: Att
 
 
 def _patients(grouped: Grouped, subjects: np.ndarray) -> list[int]:
-    pairs = np.unique(subjects * (grouped.size + 1) + grouped.codes)
+    pairs, _ = numbered(subjects * (grouped.size + 1) + grouped.codes)
     return np.bincount(pairs % (grouped.size + 1), minlength=grouped.size + 1)[:-1].tolist()
 
 

@@ -1,11 +1,12 @@
 """Each group against its reference: which estimates a contrast rests on, and its interval and test."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._stats.contrasts.strata import Levels, standardised, strata_of
+from torchfair._stats.contrasts.strata import Levels, standardised, strata_of, strata_of_a_number
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.intervals.limits import normal_quantile
 from torchfair._stats.intervals.moderation import as_pair
@@ -90,6 +91,11 @@ def adjusted(
     within = design.codes if within_groups and statistic.compares_pairs and design.partner is None else None
     averaged = averaged_classes(design, unadjusted)
     both = np.full_like(np.array(unadjusted), np.nan)
+
+    @lru_cache(len(columns))  # groups of about one size come together, and have the same strata
+    def strata(index: int, each: int) -> np.ndarray:
+        return strata_of(columns[index], each)
+
     for position, group in enumerate(groups):
         if position and design.partner is not None and design.partner[groups[0]] == group:
             both[:, :, group] = both[:, ::-1, groups[0]]
@@ -97,7 +103,8 @@ def adjusted(
         pair, patients = design.only(group), 2 * np.nan_to_num(unadjusted.patients[:, group]).min(0)
 
         def expand(index: int, model: Model, pair: Design = pair, patients: np.ndarray = patients) -> FirstOrder:
-            return standardised(pair, statistic, model, strata_of(columns[index], patients[index]), within)
+            each = strata_of_a_number(columns[index], patients[index])
+            return standardised(pair, statistic, model, strata(index, each), within)
 
         both[:, :, group] = np.array(estimate(pair, statistic, options, expand=expand, averaged=averaged).both)[:, :, 0]
     return Estimates(*both)

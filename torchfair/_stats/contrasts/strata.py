@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchfair._data.sums import numbered
 from torchfair._errors import listed
 from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.samples import Cohort, Grouped, Samples, finite, positions
@@ -71,18 +72,22 @@ def levels_of(evaluation: Evaluation, samples: Samples, name: str) -> Levels:
     return Levels(codes, (counts.cumsum() - counts / 2) / counts.sum())
 
 
-def strata_of(columns: Sequence[Levels], patients: float) -> np.ndarray:
-    """Each row's stratum, from 0; -1 where a value is missing.
+def strata_of_a_number(columns: Sequence[Levels], patients: float) -> int:
+    """Into how many quantile strata each number among the columns is split.
 
-    A number makes about the square root of `patients` quantile strata. The bias that is left within a stratum then
+    One number makes about the square root of `patients`. The bias that is left within a stratum then
     shrinks faster than the standard error. Several numbers make fewer each, so that their combinations hold patients.
     """
     numbers = sum(column.quantiles is not None for column in columns)
     most = (patients / _PATIENTS_IN_A_STRATUM) ** (1 / max(numbers, 1))
-    each = max(2, round(min(math.sqrt(patients), most)))
+    return max(2, round(min(math.sqrt(patients), most)))
+
+
+def strata_of(columns: Sequence[Levels], each: int) -> np.ndarray:
+    """Each row's stratum, from 0; -1 where a value is missing. A number makes `each` strata."""
     strata, *others = (column.coarsened(each) for column in columns)
     for codes in others:
-        crossed = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
+        crossed = numbered(strata * (codes.max() + 1) + codes)[1]
         strata = np.where((strata < 0) | (codes < 0), -1, crossed)
     return strata
 

@@ -6,7 +6,7 @@ from typing import final
 
 import numpy as np
 
-from torchfair._data.sums import group_sums
+from torchfair._data.sums import group_sums, numbered
 from torchfair._stats.samples import Grouped, finite
 
 
@@ -20,7 +20,7 @@ class Clusters:
         self.patient: np.ndarray | None = None  # in increasing order; None unless some patient is in several groups
         if subjects is None:
             return
-        pairs, self._of_row = np.unique(subjects * (size + 1) + codes, return_inverse=True)
+        pairs, self._of_row = numbered(subjects * (size + 1) + codes)
         patient, self.group = np.divmod(pairs, size + 1)
         if (patient[1:] == patient[:-1]).any():
             self.patient = patient

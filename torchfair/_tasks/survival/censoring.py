@@ -4,7 +4,7 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._data.sums import group_sums
+from torchfair._data.sums import group_sums, numbered
 from torchfair._stats.samples import Grouped
 from torchfair._tasks.survival.samples import Runs, followed, placed
 
@@ -88,8 +88,7 @@ def _curve_of_each_sample(grouped: Grouped) -> np.ndarray:
     origin, samples = grouped.origin, followed(grouped)
     if origin is None:
         return grouped.codes
-    crossed = grouped.codes * (origin.size + 1) + origin.codes
-    cells, cell, sizes = np.unique(crossed, return_inverse=True, return_counts=True)
+    cells, cell = numbered(grouped.codes * (origin.size + 1) + origin.codes)
     share = np.append(origin.count(samples["time"] >= samples.horizon) / origin.n.clip(1), 0)
-    is_large = sizes * share[cells % (origin.size + 1)] >= _FOLLOWED_IN_A_STRATUM
+    is_large = np.bincount(cell) * share[cells % (origin.size + 1)] >= _FOLLOWED_IN_A_STRATUM
     return np.where(is_large[cell], origin.size + 1 + cell, origin.codes)
