@@ -18,15 +18,18 @@ class Canvas:
         pred, true: label maps of one shape, in any memory order. A boolean mask has the classes 0 and 1.
         classes: the labels that are wanted.
         margin: how many voxels to leave around the maps on each axis, so that no step wraps around.
+        row_major: whether positions must not depend on the memory order, which is quicker to follow.
     """
 
-    def __init__(self, pred: np.ndarray, true: np.ndarray, classes: Sequence[int], margin: Sequence[int]) -> None:
+    def __init__(
+        self, pred: np.ndarray, true: np.ndarray, classes: Sequence[int], margin: Sequence[int], row_major: bool = False
+    ) -> None:
         self.classes = classes
         if 0 in classes:
             self._blank, box = max(classes) + 1, [slice(0, size) for size in true.shape]
         else:
-            self._blank, box = 0, bounding_box(pred, true)
-        self._axes = _memory_order(true)
+            self._blank, box = 0, _bounding_box(pred, true)
+        self._axes = np.arange(true.ndim) if row_major else _memory_order(true)
         self._box = tuple(box[axis] for axis in self._axes)
         self._margin = np.asarray(margin)[self._axes]
         self._shape = np.array([axis.stop - axis.start for axis in self._box]) + 2 * self._margin
@@ -90,7 +93,7 @@ def _extent(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts, stops
 
 
-def bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
+def _bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
     """Around the positive labels of both."""
     starts, stops = zip(_extent(pred), _extent(true), strict=True)
     return [slice(min(start, stop), stop) for start, stop in zip(np.minimum(*starts), np.maximum(*stops), strict=True)]

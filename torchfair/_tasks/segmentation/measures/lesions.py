@@ -1,6 +1,6 @@
-"""The lesions of one case and class: which of them match, and the measures that follow.
+"""The lesions of one case: which of them match, and the measures that follow.
 
-A lesion is a set of voxels that are connected by faces, edges or corners.
+A lesion is a set of voxels of one class that are connected by faces, edges or corners.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._tasks.segmentation.measures.edges import bounding_box
+from torchfair._tasks.segmentation.measures.edges import Canvas
 
 LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
 N_TRUE, N_FOUND, N_PREDICTED = range(3)
@@ -54,17 +54,23 @@ class Lesions(NamedTuple):
         return np.stack([count(volumes) for volumes in sets], 1)
 
 
-def match_lesions(pred: np.ndarray, true: np.ndarray, voxel: float, overlap: float, min_size: float) -> Lesions:
-    """Match the lesions of two boolean masks one to one, where their IoU is at least `overlap`.
+def match_lesions(
+    pred: np.ndarray, true: np.ndarray, classes: Sequence[int], voxel: float, overlap: float, min_size: float
+) -> list[Lesions]:
+    """Match each class's lesions in two label maps one to one, where their IoU is at least `overlap`.
 
     With an `overlap` of 0, every lesion that shares a voxel with one of the other mask is found, or correct.
     `voxel` is the volume of one voxel. Lesions under `min_size` match nothing.
     """
-    box = tuple(bounding_box(pred, true))
-    pred, true = _padded(pred[box]), _padded(true[box])
-    shared = _runs(pred & true)
-    true_sizes, true_ids = _components(true, shared.start)
-    predicted_sizes, predicted_ids = _components(pred, shared.start)
+    # Row-major, so that ties fall alike for a file and a tensor.
+    canvas = Canvas(pred, true, classes, margin=[1] * true.ndim, row_major=True)
+    rows_around = canvas.steps(np.array([(*offsets, 0) for offsets in product((-1, 0, 1), repeat=true.ndim - 1)]))
+    pred, true = canvas.flatten(pred), canvas.flatten(true)
+    changes = [np.flatnonzero(flat[1:] != flat[:-1]) + 1 for flat in (pred, true)]
+    either = np.sort(np.concatenate(changes), kind="stable")
+    shared = _runs(canvas, true, either, among=(pred[either] == true[either])[:-1])
+    predicted_sizes, predicted_labels, predicted_ids = _components(_runs(canvas, pred, changes[0]), rows_around, shared)
+    true_sizes, true_labels, true_ids = _components(_runs(canvas, true, changes[1]), rows_around, shared)
 
     pairs, pair_of_run = np.unique(true_ids * len(predicted_sizes) + predicted_ids, return_inverse=True)
     both = np.bincount(pair_of_run, shared.stop - shared.start)
@@ -72,15 +78,18 @@ def match_lesions(pred: np.ndarray, true: np.ndarray, voxel: float, overlap: flo
     iou = both / (true_sizes[rows] + predicted_sizes[columns] - both)
     smaller = np.minimum(true_sizes[rows], predicted_sizes[columns])
     allowed = (iou >= overlap) & _at_least(smaller * voxel, min_size)
-    rows, columns, iou = rows[allowed], columns[allowed], iou[allowed]
 
-    matched = _one_to_one(rows, columns, iou)
-    if overlap:
-        rows, columns = rows[matched], columns[matched]
-    found, correct = np.zeros(len(true_sizes), bool), np.zeros(len(predicted_sizes), bool)
-    found[rows], correct[columns] = True, True
-    dice = 2 * iou[matched] / (1 + iou[matched])
-    return Lesions(true_sizes * voxel, predicted_sizes * voxel, found, correct, dice, min_size)
+    def of_class(label: int) -> Lesions:
+        possible = np.flatnonzero(allowed & (true_labels[rows] == label))
+        matched = possible[_one_to_one(rows[possible], columns[possible], iou[possible])]
+        hits = matched if overlap else possible
+        found, correct = np.zeros(len(true_sizes), bool), np.zeros(len(predicted_sizes), bool)
+        found[rows[hits]], correct[columns[hits]] = True, True
+        is_true, is_predicted = true_labels == label, predicted_labels == label
+        volumes = true_sizes[is_true] * voxel, predicted_sizes[is_predicted] * voxel
+        return Lesions(*volumes, found[is_true], correct[is_predicted], 2 * iou[matched] / (1 + iou[matched]), min_size)
+
+    return [of_class(label) for label in classes]
 
 
 def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
@@ -88,47 +97,44 @@ def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
 
 
 class _Stretches(NamedTuple):
-    """The flat positions at which each unbroken stretch of a row starts and stops, ascending."""
+    """Where each unbroken stretch of a row starts and stops, ascending, as if each class had a canvas of its own."""
 
     start: np.ndarray
     stop: np.ndarray
+    label: np.ndarray
 
 
-def _padded(mask: np.ndarray) -> np.ndarray:
-    """With a margin, so that no run wraps around. Always row-major, so that ties fall alike for a file and a tensor."""
-    padded = np.zeros(np.add(mask.shape, 2), bool)
-    padded[(slice(1, -1),) * mask.ndim] = mask
-    return padded
+def _runs(canvas: Canvas, flat: np.ndarray, changes: np.ndarray, among: np.ndarray | bool = True) -> _Stretches:
+    """Of the canvas's classes, from one of `changes` to the next."""
+    labels = flat[changes[:-1]]
+    kept = np.flatnonzero(np.isin(labels, canvas.classes) & among)
+    kept = kept[labels[kept].argsort(kind="stable")]
+    offsets = labels[kept].astype(np.int64) * canvas.size
+    return _Stretches(changes[kept] + offsets, changes[kept + 1] + offsets, labels[kept])
 
 
-def _runs(padded: np.ndarray) -> _Stretches:
-    flat = padded.ravel()
-    changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-    return _Stretches(changes[::2], changes[1::2])
-
-
-def _components(padded: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The number of voxels in each lesion, and the lesion at each of some flat positions.
+def _components(runs: _Stretches, rows_around: np.ndarray, shared: _Stretches) -> tuple[np.ndarray, ...]:
+    """The number of voxels in each lesion, its class, and the lesion that each of the `shared` stretches is in.
 
     Joining runs is several times quicker than `ndimage.label`, which visits every voxel. Of two runs that touch, one is
     the first that the other touches in that row, so one link for each neighbouring row is enough.
     """
-    from scipy.sparse import coo_array
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
-    start, stop = _runs(padded)
+    start, stop, label = runs
     if not len(start):
-        return start, positions
-    links = []
-    for offsets in product((-1, 0, 1), repeat=padded.ndim - 1):
-        step = int(np.dot(offsets, padded.strides[:-1]))
-        first = np.searchsorted(stop, start + step)
-        touching = np.flatnonzero(np.append(start, 2 * padded.size)[first] <= stop + step)
-        links.append((touching, first[touching]))
-    sources, destinations = np.concatenate(links, axis=1)
-    graph = coo_array((np.ones(len(sources), bool), (sources, destinations)), shape=(len(start),) * 2)
-    lesions = connected_components(graph, directed=False)[1].astype(np.int64)
-    return np.bincount(lesions, stop - start), lesions[np.searchsorted(start, positions, side="right") - 1]
+        return start, label, shared.start
+    start_or_end = np.append(start, np.iinfo(np.int64).max)
+    first = np.stack([stop.searchsorted(start + step) for step in rows_around], 1, dtype=np.int32)
+    touches = start_or_end[first] <= stop[:, None] + rows_around
+    links_before = np.append(0, touches.sum(1).cumsum()).astype(np.int32)
+    graph = csr_array((np.ones(links_before[-1]), first[touches], links_before), shape=(len(start),) * 2)
+    number, lesions = connected_components(graph, directed=False)
+    labels = np.empty(number, label.dtype)
+    labels[lesions] = label
+    holders = lesions[np.searchsorted(start, shared.start, side="right") - 1].astype(np.int64)
+    return np.bincount(lesions, stop - start), labels, holders
 
 
 def _one_to_one(rows: np.ndarray, columns: np.ndarray, iou: np.ndarray) -> np.ndarray:

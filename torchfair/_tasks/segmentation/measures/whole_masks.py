@@ -120,19 +120,20 @@ def _of_case(
     pred, true = pred.reshape(-1, *size[kept]), true.reshape(-1, *size[kept])
     along_axes = np.append(spacing, np.ones(len(size)))[: len(size)][kept].tolist()
 
+    # Each pair of label maps, with its classes. A boolean mask has the one class 1.
+    maps = [(pred[0], true[0], tolerances)]
+    if true.dtype == bool:
+        maps = [(pred[k], true[k], {1: each}) for k, each in tolerances.items()]
+
     rows: list[dict[str, float]] = [{} for _ in tolerances]
     surfaces = [name for name in measures if name in SURFACE_MEASURES]
-    if surfaces and true.dtype == bool:
-        rows = [
-            surface_measures(pred[k], true[k], {1: each}, surfaces, along_axes)[0] for k, each in tolerances.items()
-        ]
-    elif surfaces:
-        rows = surface_measures(pred[0], true[0], tolerances, surfaces, along_axes)
+    if surfaces:
+        rows = [row for each in maps for row in surface_measures(*each, surfaces, along_axes)]
     counts = []
     if len(surfaces) < len(measures):
-        for row, label in zip(rows, tolerances, strict=True):
-            guess, truth = (masks[label] if masks.dtype == bool else masks[0] == label for masks in (pred, true))
-            lesions = match_lesions(guess, truth, math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size)
+        rules = math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size
+        by_class = [each for guess, truth, labels in maps for each in match_lesions(guess, truth, [*labels], *rules)]
+        for row, lesions in zip(rows, by_class, strict=True):
             counts.append(lesions.by_size(settings.lesion_sizes))
             row |= lesions.measures()
     return {MEASURED: np.array([[row[name] for name in measures] for row in rows]), LESIONS: np.array(counts)}
