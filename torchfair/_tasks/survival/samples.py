@@ -77,12 +77,13 @@ class Runs:
     """The stretches of neighbours that are equal in all the keys."""
 
     def __init__(self, first: np.ndarray, *others: np.ndarray) -> None:
-        is_edge = np.ones(len(first) + 1, bool)
-        is_edge[1:-1] = first[1:] != first[:-1]
+        is_edge = np.empty(len(first) + 1, bool)
+        is_edge[0] = is_edge[-1] = True
+        np.not_equal(first[1:], first[:-1], out=is_edge[1:-1])
         for key in others:
             is_edge[1:-1] |= key[1:] != key[:-1]
         edges = is_edge.nonzero()[0]
-        self.starts, self.lasts, self._lengths = edges[:-1], edges[1:] - 1, np.diff(edges)
+        self.starts, self.lasts, self._lengths = edges[:-1], edges[1:] - 1, edges[1:] - edges[:-1]
 
     def spread(self, of_runs: np.ndarray) -> np.ndarray:
         return of_runs.repeat(self._lengths)
