@@ -39,7 +39,7 @@ def _confusion(grouped: Grouped) -> np.ndarray:
 
 
 def _total(grouped: Grouped, cells: Cells) -> np.ndarray:
-    return (grouped.derived(_confusion) * cells).sum(1)
+    return grouped.derived(_confusion) @ np.array(cells)
 
 
 def _each(grouped: Grouped, cells: Cells) -> np.ndarray:
