@@ -30,14 +30,15 @@ test-gpu:
 	$(PYTHON) -m benchmarks --device cuda rates auc streams dice surfaces bandwidth > $(GPU_TABLES)
 	@cat $(GPU_TABLES)
 
-# The tests that depend on torch, torchmetrics, Lightning, NumPy and pandas, on the oldest versions that are allowed.
+# The tests that depend on torch, torchmetrics, Lightning, NumPy, pandas and SciPy, on the oldest versions allowed.
 OLDEST_TESTS := project/test_upstream.py metrics classification/test_scores.py classification/test_classes.py \
-	groups/test_groups.py report/test_report.py distributed trainer/test_lightning.py
+	groups/test_groups.py report/test_report.py distributed trainer/test_lightning.py \
+	report/test_subgroups.py segmentation/test_lesions.py stats/test_intervals.py
 test-oldest:
 	# conda-forge has that torch without CUDA, which would be gigabytes.
 	micromamba create --quiet --yes --prefix ./.venv-oldest --channel conda-forge python=3.11 pip "pytorch=2.4.0=cpu*"
 	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable ".[plot]" \
-		accelerate hypothesis "jsonargparse[signatures]<5" polars pytest pytest-timeout pytest-xdist scikit-learn
+		accelerate hypothesis "jsonargparse[signatures]<5" nibabel polars pytest pytest-timeout pytest-xdist scikit-learn
 	.venv-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile $(OLDEST_TESTS:%=tests/%)
 
 # A wheel, and then the last commit, each installed with no extras and used outside the checkout.

@@ -24,6 +24,7 @@ def test_any_strides_reach_the_host(column):
     assert _copied_at_once({"x": column, "y": torch.ones(1, dtype=torch.uint8)})["x"].tolist() == column.tolist()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="DTensor is not public yet")
 def test_a_dtensor_is_read_where_it_is_whole():
     program = """
 import pytest, torch, torch.distributed as dist, torchfair

@@ -134,7 +134,8 @@ def test_a_function_is_one_graph_break_with_no_recompiles(functions):
 
         step.__code__ = step.__code__.replace()
         compiled = torch.compile(step, backend=counter)
-        with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
+        strict = {"fail_on_recompile_limit_hit": True} if torch.__version__ >= "2.7" else {}
+        with torch._dynamo.config.patch(strict):
             for seed in range(20):
                 data = scored(100, 2, seed)
                 assert compiled(*data) == step(*data)

@@ -55,7 +55,7 @@ def run(rank, folder):
     own, padded = range(rank, N, 2), [case % N for case in range(rank, N + 1, 2)]
     seen = results(own, True), results(padded, False)[0], error_of_a_wrong_spacing(rank), survival(padded)
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(seen))
-    dist.destroy_process_group()
+    dist.barrier()  # and no more: torch 2.4 can hang while it destroys a gloo group
 
 
 if __name__ == "__main__":

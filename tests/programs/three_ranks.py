@@ -120,7 +120,7 @@ def run(rank, folder):
     timeout = datetime.timedelta(seconds=90)
     dist.init_process_group("gloo", (folder / "store").as_uri(), timeout, world_size=3, rank=rank)
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(scenarios(rank)))
-    dist.destroy_process_group()
+    dist.barrier()  # and no more: torch 2.4 can hang while it destroys a gloo group
 
 
 if __name__ == "__main__":

@@ -6,11 +6,14 @@ import warnings
 from pathlib import Path
 
 import lightning
+import torch
 from replay import PACKAGES, QUIET, Module, everything, loader, samples
 from support import collectives
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate
 
 from torchfair import ClassificationFairness, FairnessCallback
+
+ANY_ORDER = {"in_order": False} if torch.__version__ >= "2.6" else {}
 
 
 class Backwards(BatchSampler):
@@ -127,7 +130,7 @@ def main(package_name, strategy, devices, folder):
             ("sorted decisions", module(), DataLoader(decisions(), 4, collate_fn=sorting)),
             ("two rows a sample", module(repeat=2), loader()),
             ("backwards", module(), backwards),
-            ("any order", module(), loader(num_workers=1, in_order=False)),
+            ("any order", module(), loader(num_workers=1, **ANY_ORDER)),
             ("opaque sampler", module(), DataLoader(data, 4, sampler=Opaque(data))),
             ("own batches", DrawsItsOwn(), loader()),
             ("backwards with ids", module(with_ids=True), backwards),
