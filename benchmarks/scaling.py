@@ -135,6 +135,11 @@ def memory(device: torch.device) -> Iterator[Reading]:
             feed + "metric.interval()",
         ),
         (
+            "`evaluate` and `explain()`, 10M samples, 3 attributes",
+            "data = *scored(10**7, 8)[:2], attributes(10**7)",
+            "torchfair.evaluate(*data).explain()",
+        ),
+        (
             "Dice of two 512 x 512 x 300 uint8 label maps (157 MB), 105 classes",
             "pair = torch.randint(105, (2, 1, 512, 512, 300), dtype=torch.uint8)",
             "torchfair.functional.dice_per_sample(*pair, num_classes=105)",

@@ -16,6 +16,8 @@ from torchfair._data.sums import group_sums
         (np.float32([-1, 0, 0, 0.5, np.inf]), [-math.inf, -1, -0.0, 0.25, 0.5, 7, math.inf, math.nan]),
         (np.array([-(2**60), -2, -1, -1, 0, 5, 2**62]), [-2, -1, 0, 3, 5, 6]),
         (np.array([-(2**60), -2, -1, -1, 0, 5, 2**62]), [-(2**60), -3, 7]),
+        (np.array([-(2**60), -2, -1, -1, 0, 5, 2**62]), [6, 0, 3, 5, 1023]),
+        (np.array([-(2**60), -2, -1, -1, 0, 5, 2**62]), [0, 1024]),
     ],
 )
 def test_slots(edges, values):

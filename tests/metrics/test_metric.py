@@ -319,6 +319,12 @@ def test_a_compiled_step_is_not_recompiled(kind, method):
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = {"lightning", "pytorch_lightning", "pandas", "torch._dynamo"}
+    heavy = {"jinja2", "lightning", "pytorch_lightning", "pandas", "torch._dynamo"}
     program = f"import sys, torchfair; torchfair.AUCGap(); print({heavy} & set(sys.modules))"
     assert run_python("-c", program).strip() == "set()"
+
+
+def test_importing_loads_no_more_of_scipy_than_torchmetrics_does():
+    program = "import sys, torchmetrics; before = set(sys.modules); import torchfair; torchfair.AUCGap(); "
+    program += "print([name for name in set(sys.modules) - before if name.startswith('scipy')])"
+    assert run_python("-c", program).strip() == "[]"

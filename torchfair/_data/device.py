@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 IN_CACHE = 2**18
-_FEW_EDGES, _ROWS_AT_ONCE = 64, 2**15
+_FEW_EDGES, _FEW_CODES, _ROWS_AT_ONCE = 64, 2**10, 2**15
 
 
 def widest_float(device: torch.device) -> torch.dtype:
@@ -40,10 +40,14 @@ def as_bytes(values: Tensor) -> Tensor:
 
 
 def bucketize(values: Tensor, edges: Tensor) -> Tensor:
-    """`torch.bucketize` of a vector. A binary search mispredicts its branches, so the CPU compares with each edge."""
-    if not values.is_cpu or len(edges) > _FEW_EDGES:
+    """`torch.bucketize` of a vector. A binary search mispredicts its branches, so the CPU looks small codes up, and
+    compares other values with each edge."""
+    if not values.is_cpu or not len(values) or len(edges) > _FEW_EDGES:
         return torch.bucketize(values, edges)
-    slots, numbers, upper_ends = np.empty(len(values), np.int64), values.numpy(), edges.numpy()[:, None]
+    numbers = values.numpy()
+    if numbers.dtype == np.int64 and (highest := numbers.view(np.uint64).max()) < _FEW_CODES:  # and none is negative
+        return torch.from_numpy(edges.numpy().searchsorted(np.arange(int(highest) + 1)).take(numbers))
+    slots, upper_ends = np.empty(len(values), np.int64), edges.numpy()[:, None]
     for start in range(0, len(values), _ROWS_AT_ONCE):  # so that the comparisons stay in the cache
         rows = slice(start, start + _ROWS_AT_ONCE)
         above = (numbers[rows] <= upper_ends).view(np.uint8).sum(0, dtype=np.uint8)

@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
-from typing import Any
-
-import jinja2
+from typing import TYPE_CHECKING, Any
 
 from torchfair._errors import counted, listed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import Entry
 from torchfair._tasks.catalog import ALIASES, STATISTICS
+
+if TYPE_CHECKING:
+    import jinja2
 
 _ROUNDING = 1e-12
 _BREAK = "\r"  # what a line break in a template becomes
@@ -20,8 +21,10 @@ _BREAKS_WITHOUT_SPACE = re.compile(rf"(?<=\(){_BREAKS.pattern}|{_BREAKS.pattern}
 
 
 @cache
-def environment(newline: str = "\n") -> jinja2.Environment:
+def environment(newline: str = "\n") -> "jinja2.Environment":
     """For the templates of plain text."""
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("torchfair._report"), trim_blocks=newline == "\n", lstrip_blocks=True
     )

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
 from markupsafe import Markup
 
 from torchfair._report import text
@@ -22,6 +21,9 @@ from torchfair._report.summary.findings import findings
 from torchfair._report.summary.lines import reading, sentence, summary
 from torchfair._stats.intervals.group_rows import Row
 
+if TYPE_CHECKING:
+    import jinja2
+
 _MOST_GROUPS_PLOTTED, _MOST_GROUPS_LISTED = 12, 100  # of an attribute
 _MOST_CLASSES_PLOTTED, _MOST_CLASSES_LISTED = 30, 6
 
@@ -33,8 +35,10 @@ def _as_text(value: Any) -> Any:
 
 
 @cache
-def environment() -> jinja2.Environment:
+def environment() -> "jinja2.Environment":
     """For any page. Its template extends "base.html.j2", and draws with the macros of "parts.html.j2"."""
+    import jinja2
+
     return jinja2.Environment(
         loader=jinja2.PackageLoader("torchfair._report"),
         autoescape=True,

@@ -44,7 +44,7 @@ def span(values: Tensor) -> tuple[Tensor, Tensor]:
         values = values.reshape(values.shape[0], 1, -1)
     if not values.is_cpu:
         return values.aminmax(dim=2, keepdim=True)
-    if values.shape[0] == 1:
+    if values.shape[0] == 1 and values.itemsize > 1:  # NumPy's one thread is quicker on bytes
         return values.aminmax(keepdim=True)
     array = widened(values).numpy()
     return torch.from_numpy(array.min(2, keepdims=True)), torch.from_numpy(array.max(2, keepdims=True))
