@@ -53,7 +53,7 @@ def test_other_comparisons(name):
 @pytest.mark.parametrize(
     ("name", "runs"),
     [
-        ("scores, Youden's cut", 50),
+        ("scores, Youden's threshold", 50),
         ("case mix only, adjusted", 50),
         ("COMPAS by race, paired", 40),
         ("tight Dice", 60),
