@@ -1,6 +1,6 @@
 """The keywords that are not a task's options: those of the data, of reports, and of every `torchmetrics.Metric`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 Data = Any
@@ -8,6 +8,15 @@ Data = Any
 
 Intersectional = bool | Sequence[Sequence[str]]
 """Whether to combine all attributes, or which to combine."""
+
+
+def one_or_several(given: Any) -> list[Any] | None:
+    """A keyword that takes one item or several, as a list. None stays None, which asks for the default."""
+    if given is None:
+        return None
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    return list(given)
 
 
 class Keyword(NamedTuple):

@@ -15,7 +15,7 @@ def is_ours(definition: Any) -> bool:
     return getattr(definition, "__module__", "").startswith("torchfair.")
 
 
-def settings_of(metric: Metric) -> list[str]:
+def option_names(metric: Metric) -> list[str]:
     """The names of its task's options; none while the metric is being made or unpickled."""
     task = metric.__dict__.get("_task")
     return [] if task is None else [field.name for field in fields(task.settings)]
@@ -24,7 +24,7 @@ def settings_of(metric: Metric) -> list[str]:
 def is_option(metric: Metric, name: str) -> bool:
     if "_task" not in metric.__dict__ or name in metric.__dict__:
         return False
-    return name in settings_of(metric) or name in _own_parameters(type(metric))
+    return name in option_names(metric) or name in _own_parameters(type(metric))
 
 
 def require_unchanged(metric: Metric, name: str, value: Any) -> None:

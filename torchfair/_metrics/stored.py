@@ -16,7 +16,7 @@ from torch.nn import Module
 from torchmetrics import Metric
 
 from torchfair._data.batch import COUNT, Batch
-from torchfair._metrics.fixed import is_option, require_unchanged, settings_of
+from torchfair._metrics.fixed import is_option, option_names, require_unchanged
 from torchfair._metrics.plain_states import as_state
 from torchfair._state import run
 from torchfair._state.edge_rows import EdgeRows
@@ -52,7 +52,7 @@ class StoredMetric(Metric):
     if not TYPE_CHECKING:  # or a type checker would accept any attribute
 
         def __getattr__(self, name: str) -> Any:
-            if name in self.__dict__.get("_modules", ()) or name not in settings_of(self):
+            if name in self.__dict__.get("_modules", ()) or name not in option_names(self):
                 return super().__getattr__(name)
             return copy.deepcopy(getattr(self._task.settings, name))
 

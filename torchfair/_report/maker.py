@@ -6,6 +6,7 @@ from typing import Any, final
 from torchfair._data.batch import Batch
 from torchfair._data.groups.intersections import Crossings, joined
 from torchfair._errors import issue_warnings
+from torchfair._keywords import one_or_several
 from torchfair._report.analysis import Analysis
 from torchfair._report.report import FairnessReport
 from torchfair._report.values import report_values
@@ -23,7 +24,7 @@ class ReportMaker:
     def __init__(
         self, kind: type[Task], options: Mapping[str, Any], metrics: Names, intersectional: Any, primary: Names
     ) -> None:
-        self._metrics, self._primary = _as_list(metrics), _as_list(primary)
+        self._metrics, self._primary = one_or_several(metrics), one_or_several(primary)
         self.task = kind.for_report(options, self._metrics, self._primary)
         self._crossings = Crossings(intersectional)
         if kind.has_fixed_catalog:
@@ -59,11 +60,3 @@ class ReportMaker:
         """A report with no figures, for samples that cannot be read."""
         analysis = self.analysis(self.evaluate(Batch({})))
         return FairnessReport(report_values(analysis, blank_because=reason), analysis)
-
-
-def _as_list(names: Names) -> list[Any] | None:
-    if names is None:
-        return None
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        return [names]
-    return list(names)

@@ -1,10 +1,11 @@
 """`FairnessReport.plot`: from its arguments to panels, and from panels to a figure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
 from torchfair._data.groups.grouping import require_integer
+from torchfair._keywords import one_or_several
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots import panels, rows
 from torchfair._report.plots.figures import Plot, Sheet
@@ -74,12 +75,12 @@ def plot(
     if not report.attributes:
         raise ValueError("There is nothing to plot: the report has no samples.")
     chosen("kind", kind, [*_KINDS, *panels.task_plots(report)])
-    attributes = [chosen("attribute", name, report.attributes) for name in _as_list(attribute) or []]
+    attributes = [chosen("attribute", name, report.attributes) for name in _as_texts(attribute) or []]
     attributes = attributes or report.attributes[: 2 if kind == "heatmap" else None]
-    classes = [chosen("class_name", name, report.classes) for name in _as_list(class_name) or []]
+    classes = [chosen("class_name", name, report.classes) for name in _as_texts(class_name) or []]
     if groups is not None and (len(attributes) > 1 or kind == "heatmap"):
         raise ValueError("groups picks among one attribute's groups. Name the attribute, for any kind but 'heatmap'.")
-    request = _Request(report, Sheet(), kind, attributes, statistic, classes, _as_list(groups), max_groups)
+    request = _Request(report, Sheet(), kind, attributes, statistic, classes, _as_texts(groups), max_groups)
     _KINDS.get(kind, _curves)(request)
     return request.sheet.finish()
 
@@ -150,11 +151,10 @@ _KINDS = {
 }
 
 
-def _as_list(names: object) -> list[str] | None:
+def _as_texts(given: object) -> list[str] | None:
+    names = one_or_several(given)
     if names is None:
         return None
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        return [str(names)]
     return [str(name) for name in names]
 
 
