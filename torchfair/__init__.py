@@ -5,16 +5,45 @@ from typing import Any
 
 __version__ = "0.3.0"
 
+# Each name is loaded on first use: every Lightning Trainer imports this package, and Lightning takes seconds to import.
+_EXPORTS = {
+    "_attributes.proxies": ["find_proxies"],
+    "_attributes.table": ["AttributeTable"],
+    "_errors": ["FairnessWarning"],
+    "_evaluate": ["evaluate", "evaluate_regression", "evaluate_scores", "evaluate_segmentation", "evaluate_survival"],
+    "_lightning.callback": ["FairnessCallback"],
+    "_metrics.custom": ["Disparity", "ScoreGap"],
+    "_metrics.named": [
+        *("AUCGap", "WorstGroupAUC", "EquityScaledAUC", "BCEGap", "ECEGap", "AccuracyGap", "WorstGroupAccuracy"),
+        *("EqualOpportunityDifference", "FalsePositiveRateDifference", "AverageOddsDifference"),
+        *("EqualizedOddsDifference", "EqualizedOddsScore", "StatisticalParityDifference", "DisparateImpact"),
+        *("TheilIndex", "ConcordanceGap"),
+        *("DiceGap", "WorstGroupDice", "DiceStd", "DiceSkewness", "EquityScaledDice", "NSDGap", "HD95Gap"),
+    ],
+    "_metrics.per_group": ["PerGroup"],
+    "_metrics.reports": [
+        *("ClassificationFairness", "SegmentationFairness", "RegressionFairness", "SurvivalFairness", "ScoreFairness")
+    ],
+    "_report.compare.comparison": ["Comparison", "compare"],
+    "_report.compare.runs": ["combine"],
+    "_report.report": ["FairnessReport"],
+    "_stats.results": ["Interval"],
+    "_stats.samples": ["Grouped", "Influence"],
+    "_stats.statistic": ["Statistic"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted([*_MODULE_OF, "functional"])
+
 
 def __getattr__(name: str) -> Any:
-    # Every Lightning Trainer imports this package for its entry point, so the public names load on first use.
-    if name == "__all__" or not name.startswith("_"):
-        api = import_module("torchfair._api")
-        if name == "__all__" or name in api.__all__:
-            globals()[name] = getattr(api, name)
-            return globals()[name]
-    raise AttributeError(f"module 'torchfair' has no attribute {name!r}")
+    if name == "functional":
+        return import_module("torchfair.functional")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'torchfair' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"torchfair.{_MODULE_OF[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__getattr__("__all__")})
+    return sorted({*globals(), *__all__})

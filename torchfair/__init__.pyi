@@ -138,7 +138,7 @@ class ClassificationFairness(_ClassificationFairness):
     """Every classification metric, for each attribute."""
     def __init__(
         self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -461,7 +461,7 @@ class RegressionFairness(_RegressionFairness):
     """Each group's mean absolute error, root mean squared error and bias (preds - target), and their gaps."""
     def __init__(
         self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -474,14 +474,14 @@ class RegressionFairness(_RegressionFairness):
 class ScoreFairness(_ScoreFairness):
     """Each group's mean of any named numbers that you compute for each sample, such as SSIM, and their gaps."""
     def __init__(
-        self, *, higher_is_better: bool | dict[str, bool | None] | None = None,
-        intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
+        primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
         weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
-        compute_on_cpu: bool = False, compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
+        higher_is_better: bool | dict[str, bool | None] | None = None, compute_on_cpu: bool = False,
+        compute_with_cache: bool = True, dist_sync_fn: Callable[..., Any] | None = None,
         dist_sync_on_step: bool = False, distributed_available_fn: Callable[[], bool] | None = None,
         process_group: Any = None, sync_on_compute: bool = True
     ) -> None: ...
@@ -504,7 +504,7 @@ class SegmentationFairness(_SegmentationFairness):
     """Dice, or any of `measures`, compared for each attribute: over all organs, and in each."""
     def __init__(
         self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -551,7 +551,7 @@ class SurvivalFairness(_SurvivalFairness):
     """Each group's C-index, AUC and observed/expected at a horizon, and their gaps."""
     def __init__(
         self, *, intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None, num_groups: int | dict[str, int] | None = None,
+        primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
         group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
         bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
         min_group_size: int | dict[str, int] | None = None, missing: Any = None,
@@ -679,14 +679,15 @@ def evaluate_regression(
     """The report of `RegressionFairness`, on all the data at once."""
 
 def evaluate_scores(
-    scores: Any, groups: Any, *, higher_is_better: bool | Mapping[str, bool | None] | None = None,
-    intersectional: bool | Sequence[Sequence[str]] = False, metrics: Sequence[Any] | None = None,
-    primary: Sequence[Any] | None = None, num_groups: int | dict[str, int] | None = None,
+    scores: Any, groups: Any, *, intersectional: bool | Sequence[Sequence[str]] = False,
+    metrics: Sequence[Any] | None = None, primary: Sequence[Any] | None = None,
+    num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
     bins: int | Sequence[float] | dict[str, int | Sequence[float]] | None = None, privileged: Any = None,
     min_group_size: int | dict[str, int] | None = None, missing: Any = None,
     weighting: Literal['sample', 'subject'] = 'sample', undefined: Literal['nan', 'raise'] = 'nan',
-    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+    higher_is_better: bool | dict[str, bool | None] | None = None, covariates: Any = None, sample_ids: Any = None,
+    subject_ids: Any = None, sample_weight: Any = None
 ) -> FairnessReport:
     """The report of `ScoreFairness`, on all the data at once."""
 

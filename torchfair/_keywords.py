@@ -1,22 +1,10 @@
-"""The keywords that are not a task's options: those of the data, of reports, and of every `torchmetrics.Metric`."""
+"""The keywords that are not a task's options: those of the data, and those of every `torchmetrics.Metric`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 Data = Any
 """A tensor, array, Series or list with one entry for each sample."""
-
-Intersectional = bool | Sequence[Sequence[str]]
-"""Whether to combine all attributes, or which to combine."""
-
-
-def one_or_several(given: Any) -> list[Any] | None:
-    """A keyword that takes one item or several, as a list. None stays None, which asks for the default."""
-    if given is None:
-        return None
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return [given]
-    return list(given)
 
 
 class Keyword(NamedTuple):
@@ -26,6 +14,7 @@ class Keyword(NamedTuple):
 
 
 DATA_KEYWORDS = {
+    "groups": Keyword("One attribute (a tensor, array, Series or list), or several (a dict or a DataFrame)."),
     "sample_ids": Keyword("An id for each sample. One that is seen twice counts once."),
     "subject_ids": Keyword("The patient of each sample, so that intervals treat a patient's samples together."),
     "sample_weight": Keyword("A non-negative weight for each sample."),
@@ -51,11 +40,3 @@ METRIC_OPTIONS = {
     "process_group": Keyword("The ranks to sync with. By default all."),
     "sync_on_compute": Keyword("Let `compute` use the samples of all ranks.", bool, True),
 }
-
-OWN_PARAMETERS = {
-    "groups": Keyword("One attribute (a tensor, array, Series or list), or several (a dict or a DataFrame)."),
-    "intersectional": Keyword("Add a row for the combination of all attributes, or for each of [('sex', 'race')]."),
-    "metrics": Keyword("Limit the report, and its work, to these columns: names such as 'auc_gap', or `Disparity`s."),
-    "primary": Keyword("The statistics that findings and the default checks rest on, in place of the task's own."),
-}
-"""Descriptions of parameters that several signatures write out for themselves."""

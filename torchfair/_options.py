@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
-from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, is_by_attribute, require_integer
+from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, combinations, is_by_attribute, require_integer
 from torchfair._data.values import identity
 from torchfair._errors import listed
 
@@ -75,11 +75,34 @@ def option(
     return field(default=default, metadata=metadata)
 
 
-_Names = Sequence[str] | dict[int, str]
+_GroupNames = Sequence[str] | dict[int, str]
+_ABOUT_THE_ANSWER = ("intersectional", "metrics", "primary", "undefined")  # and not about how samples are read
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of every task."""
+
+    average = cast("str | None", "macro")  # over classes; a task that has some makes it an option
+
+    intersectional: Any = option(
+        False,
+        "Add a row for the combination of all attributes, or for each of [('sex', 'race')].",
+        accepts=bool | Sequence[Sequence[str]],
+        only_for=REPORTS,
+    )
+    metrics: Any = option(
+        None,
+        "Limit the report, and its work, to these columns: names such as 'auc_gap', or `Disparity`s.",
+        accepts=Sequence[Any] | None,
+        only_for=REPORTS,
+    )
+    primary: Any = option(
+        None,
+        "The statistics that findings and the default checks rest on, in place of the task's own.",
+        accepts=Sequence[Any] | None,
+        only_for=REPORTS,
+    )
     num_groups: Any = option(
         None,
         "Declares the codes 0 to num_groups - 1; -1 is missing. This and the next five options stand alone, for all"
@@ -90,7 +113,7 @@ class Settings:
     group_names: Any = option(
         None,
         "Declares the groups by name: a list in the order of their codes, or a dict from code to name.",
-        accepts=_Names | dict[str, _Names] | None,
+        accepts=_GroupNames | dict[str, _GroupNames] | None,
         only_for=GROUPS,
     )
     bins: Any = option(
@@ -163,6 +186,7 @@ class Settings:
     def __post_init__(self) -> None:
         self._require_choice("weighting", ("sample", "subject"))
         self._require_choice("undefined", ("nan", "raise"))
+        combinations(self.intersectional, [])
         for attribute in self.named_attributes or [""]:
             self.grouping(attribute)
 
@@ -197,9 +221,14 @@ class Settings:
 
     def chosen(self) -> dict[str, Any]:
         """The options that differ from their defaults, as JSON values. New options therefore leave it unchanged."""
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "undefined"}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _ABOUT_THE_ANSWER}
         changed = {name: value for name, value in values.items() if value != getattr(type(self), name)}
         return json.loads(json.dumps(changed, default=_describe), parse_constant=str)
+
+    @property
+    def separate_classes(self) -> list[str]:
+        """The classes that each get a value of their own."""
+        return []
 
     def has_predicate(self) -> bool:
         """Whether `privileged` is a function for any attribute."""

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 from torchfair._eager import eager
-from torchfair._keywords import DATA_KEYWORDS, METRIC_OPTIONS, OWN_PARAMETERS, Keyword
+from torchfair._keywords import DATA_KEYWORDS, METRIC_OPTIONS, Keyword
 from torchfair._options import Settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,15 +44,24 @@ def spelt_out(task: Any, uses: Collection[str] | None = None, **defaults: Any) -
         parameters += [
             _parameter(name, defaults.get(name, keyword.default), keyword.accepts)
             for name, keyword in keywords.items()
-            if name not in signature.parameters
+            if name not in signature.parameters and name != "groups"
         ]
         function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        known = OWN_PARAMETERS | keywords
-        entries = [_entry(each.name, known[each.name].description) for each in parameters if each.name in known]
+        entries = [_entry(each.name, keywords[each.name].description) for each in parameters if each.name in keywords]
         function.__doc__ = _with_args(inspect.cleandoc(function.__doc__ or "Every option is a keyword."), entries)
         return function if is_constructor else cast(Function, eager(function))
 
     return decorate
+
+
+def give_constructor(cls: Any, spell_out: Callable[[Any], Any], *arguments: Any) -> None:
+    """An `__init__` that passes `arguments` and its options on. A class needs its own, to carry its own signature."""
+
+    def __init__(self: Any, **options: Any) -> None:
+        super(cls, self).__init__(*arguments, **options)
+
+    __init__.__qualname__ = f"{cls.__qualname__}.__init__"
+    cls.__init__ = spell_out(__init__)
 
 
 def _parameter(name: str, default: Any, accepts: Any) -> inspect.Parameter:

@@ -40,7 +40,7 @@ def results(metric):
 def test_an_option_is_offered_exactly_where_it_changes_the_result(kind, option):
     options, definition = {option: SOMETIMES[option]}, kind.definition
     forced = kind()
-    forced._task = Classification(options, definition.statistics, definition.needs_labels)
+    forced._task = Classification(options, definition)
     changes = results(forced) != results(kind())
     assert (option in inspect.signature(kind).parameters) == changes
     assert (option in inspect.signature(getattr(F, definition.name)).parameters) == changes

@@ -8,7 +8,7 @@ LAYERS = [
     "_errors", "_eager", "_data", "_keywords", "_data.groups.grouping", "_options", "_signatures",
     "_data.groups", "_state", "_stats", "_tasks", "_report", "_lightning.trainer", "_lightning.sampling",
     "_lightning.logged", "_lightning.padding", "_metrics", "functional", "_evaluate", "_attributes",
-    "_lightning", "_api", "__init__",
+    "_lightning", "__init__",
 ]  # fmt: skip
 
 

@@ -44,7 +44,7 @@ class Disparity(SingleMetric):
         name: str | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(disparity(_statistic(statistic, higher_is_better, name), comparison, name), options)
+        super().__init__(disparity(_statistic(statistic, higher_is_better, name), comparison, name), **options)
         self._comparison = comparison
 
     def extra_repr(self) -> str:
@@ -114,7 +114,7 @@ class ScoreGap(SingleMetric):
 
     higher_is_better = False
 
-    @spelt_out(OneScore)
+    @spelt_out(OneScore, ["groups", "subject_ids"])
     def __init__(
         self,
         comparison: ComparisonName = "gap",
@@ -123,7 +123,7 @@ class ScoreGap(SingleMetric):
         **options: Any,
     ) -> None:
         statistic = mean_score("mean", "mean score", "values", higher_is_better)
-        super().__init__(disparity(statistic, comparison, f"score_{comparison}"), options)
+        super().__init__(disparity(statistic, comparison, f"score_{comparison}"), **options)
         self._comparison = comparison
 
     def extra_repr(self) -> str:

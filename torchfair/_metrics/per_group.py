@@ -37,13 +37,14 @@ class _ForeignInputs(Task):
     arguments = ("inputs", "groups", "sample_ids")
     roles = Roles({"argument:": Role.OUTPUT, "state:": Role.OUTPUT})
 
-    def __init__(self, options: Mapping[str, Any], metric: str) -> None:
+    def __init__(self, options: Mapping[str, Any], statistic: "_ForeignStatistic") -> None:
         Settings.require_offered(options, ["groups"], "PerGroup")
-        self.settings, self._metric = Settings.of(options), metric
+        super().__init__(options, disparity(statistic, "gap"))
+        self._description = statistic.wrapped.description
 
     @property
     def signature(self) -> dict[str, Any]:
-        return super().signature | {"metric": self._metric}
+        return super().signature | {"metric": self._description}
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         builder.columns.update(data["inputs"])
@@ -114,7 +115,7 @@ class PerGroup(SampleMetric):
             raise TypeError(f"metric must be a torchmetrics.Metric instance, but it is {metric!r}.")
         own, common = split_options(options)
         statistic = _ForeignStatistic(metric, higher_is_better)
-        super().__init__(_ForeignInputs(own, statistic.wrapped.description), **common)
+        super().__init__(_ForeignInputs(own, statistic), **common)
         self._statistic, self._wrapped = statistic, statistic.wrapped
         self._definition = None if comparison is None else disparity(statistic, comparison)
         self._set_direction((self._definition or statistic).higher_is_better)

@@ -1,22 +1,21 @@
 """The metrics that give a whole report from one state and one sync."""
 
 import math
-from collections.abc import Mapping, Sequence
-from copy import copy
-from typing import Any, Self, final
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, final
 
 from torch import Tensor
 
 from torchfair._data.batch import Batch
 from torchfair._data.host import as_tensor
 from torchfair._errors import issue_warnings
-from torchfair._keywords import Data, Intersectional
+from torchfair._keywords import Data
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks, TakesScores, TakesTimes
-from torchfair._report.analysis import key_places
-from torchfair._report.maker import ReportMaker
-from torchfair._report.report import FairnessReport
-from torchfair._signatures import spelt_out
+from torchfair._report.analysis import Analysis, key_places
+from torchfair._report.report import FairnessReport, report_of
+from torchfair._report.values import report_values
+from torchfair._signatures import give_constructor, spelt_out
 from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.options import ClassificationSettings
@@ -29,20 +28,17 @@ from torchfair._tasks.task import Task
 
 
 class ReportMetric(SampleMetric):
+    _task_type: ClassVar[type[Task]]
     _finished_scores: tuple[str, ...] = ()  # the arguments that can stand in for the model's outputs
 
-    def __init__(
-        self,
-        task: type[Task],
-        options: Mapping[str, Any],
-        metrics: Sequence[Any] | None,
-        intersectional: Intersectional,
-        primary: Sequence[str] | None,
-    ) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_task_type" in vars(cls):
+            give_constructor(cls, spelt_out(cls._task_type))
+
+    def __init__(self, **options: Any) -> None:
         own, common = split_options(options)
-        maker = ReportMaker(task, own, metrics, intersectional, primary)
-        super().__init__(maker.task, **common)
-        self._maker = maker
+        super().__init__(self._task_type(own), **common)
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -54,18 +50,15 @@ class ReportMetric(SampleMetric):
         """Whether any of the report's columns is made from `target`."""
         return "target" in self.arguments
 
-    def _evaluate(self, batch: Batch) -> Evaluation:
-        return self._maker.evaluate(batch)
-
     def _tensors(self, scalars: dict[str, float]) -> dict[str, Tensor]:
         return dict(zip(scalars, as_tensor(list(scalars.values()), self.device), strict=True))
 
     def _batch_value(self, evaluation: Evaluation | None, batch: Batch) -> dict[str, Tensor]:
         if evaluation is not None and evaluation.cohort.attributes:
-            return self._tensors(self._maker.analysis(evaluation).scalars())
+            return self._tensors(Analysis(evaluation, self._task).scalars())
         # The keys must not depend on a batch's values, or ranks that log them would disagree.
-        places = key_places(self._task, self._maker.attribute_names(batch), self._task.classes_of(batch))
-        columns = self._maker.contents(batch.columns).definitions
+        places = key_places(self._task, self._task.attribute_names(batch), self._task.classes_of(batch))
+        columns = self._task.contents(batch.columns).definitions
         return self._tensors({"/".join([*place, column.name]): math.nan for place in places for column in columns})
 
     def compute(self) -> dict[str, Tensor]:
@@ -73,13 +66,22 @@ class ReportMetric(SampleMetric):
 
         With several organs, each also has its own as "<attribute>/<class>/<metric>". `average=None` gives only those.
         """
-        analysis = self._maker.analysis(self._all_samples())
+        analysis = Analysis(self._all_samples(), self._task)
         issue_warnings(analysis.warnings(), self._task.settings.undefined)
         return self._tensors(analysis.scalars())
 
     def report(self) -> FairnessReport:
         """The whole report. Like `compute`, every rank must call it, and each gets the same."""
-        return self._maker.report(self._all_samples())
+        return report_of(Analysis(self._all_samples(), self._task))
+
+    @property
+    def _maker(self) -> Self:
+        return self
+
+    def blank_report(self, reason: str) -> FairnessReport:
+        """A report with no figures, for samples that cannot be read."""
+        analysis = Analysis(self._task.evaluate(Batch({})), self._task)
+        return FairnessReport(report_values(analysis, blank_because=reason), analysis)
 
     @property
     def _may_choose_threshold(self) -> bool:
@@ -90,7 +92,7 @@ class ReportMetric(SampleMetric):
     @property
     def _has_class_keys(self) -> bool:
         """Each organ is a result of its own. A classifier's labels, which may be thousands, are with `average=None`."""
-        return self._task.shows_each_class or getattr(self._task.settings, "average", "macro") is None
+        return self._task.shows_each_class or self._task.settings.average is None
 
     def _with_thresholds(self, kept: KeptThresholds | None) -> Self:
         """A copy with no samples. It decides with thresholds from other data, if they suit its options."""
@@ -98,15 +100,14 @@ class ReportMetric(SampleMetric):
         if kept is None or not kept.suit(self._task.settings):
             return copied
         assert isinstance(self._task, Classification)
-        copied._maker = copy(self._maker)
-        copied._task = copied._maker.task = self._task.with_thresholds(kept)
+        copied._task = self._task.with_thresholds(kept)
         return copied
 
     def _summary_cells(self) -> list[tuple[str, str]]:
         """The summary's (attribute, column) pairs, which do not depend on the values. Every rank must call it."""
         batch = self._batch_of(self._synced())
-        columns = ["n", "n_groups", *(column.name for column in self._maker.contents(batch.columns).definitions)]
-        return [(attribute, column) for attribute in self._maker.attribute_names(batch) for column in columns]
+        columns = ["n", "n_groups", *(column.name for column in self._task.contents(batch.columns).definitions)]
+        return [(attribute, column) for attribute in self._task.attribute_names(batch) for column in columns]
 
     def plot(self, val: dict[str, Tensor] | Sequence[dict[str, Tensor]] | None = None, ax: Any = None) -> Any:
         """Plot results of `compute`, and return the figure and its axes. For the groups, use `report().plot()`."""
@@ -130,21 +131,11 @@ class ClassificationFairness(ReportMetric, TakesScores):
     {'sex/auc_gap': tensor(1.)}
     """
 
-    @spelt_out(Classification)
-    def __init__(
-        self,
-        *,
-        intersectional: Intersectional = False,
-        metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(Classification, options, metrics, intersectional, primary)
-        self._uses_target = any(statistic.needs_labels for statistic in self._maker.contents(()).statistics)
+    _task_type = Classification
 
     @property
     def uses_target(self) -> bool:
-        return self._uses_target
+        return any(statistic.needs_labels for statistic in self._task.contents(()).statistics)
 
 
 @final
@@ -157,18 +148,8 @@ class SegmentationFairness(ReportMetric, TakesMasks):
     {'site/dice_gap': tensor(0.3000)}
     """
 
+    _task_type = Segmentation
     _finished_scores = ("dice", "nsd", "hd95")
-
-    @spelt_out(Segmentation)
-    def __init__(
-        self,
-        *,
-        intersectional: Intersectional = False,
-        metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(Segmentation, options, metrics, intersectional, primary)
 
 
 @final
@@ -181,16 +162,7 @@ class RegressionFairness(ReportMetric):
     {'sex/bias_gap': tensor(3.5000)}
     """
 
-    @spelt_out(Regression)
-    def __init__(
-        self,
-        *,
-        intersectional: Intersectional = False,
-        metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(Regression, options, metrics, intersectional, primary)
+    _task_type = Regression
 
     def update(
         self,
@@ -218,16 +190,7 @@ class SurvivalFairness(ReportMetric, TakesTimes):
     {'sex/worst_group_c_index': tensor(0.6667)}
     """
 
-    @spelt_out(Survival)
-    def __init__(
-        self,
-        *,
-        intersectional: Intersectional = False,
-        metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(Survival, options, metrics, intersectional, primary)
+    _task_type = Survival
 
 
 @final
@@ -240,18 +203,7 @@ class ScoreFairness(ReportMetric):
     {'sex/worst_group_ssim': tensor(0.5000)}
     """
 
-    @spelt_out(NamedScores)
-    def __init__(
-        self,
-        *,
-        higher_is_better: bool | dict[str, bool | None] | None = None,
-        intersectional: Intersectional = False,
-        metrics: Sequence[Any] | None = None,
-        primary: Sequence[str] | None = None,
-        **options: Any,
-    ) -> None:
-        options["higher_is_better"] = higher_is_better
-        super().__init__(NamedScores, options, metrics, intersectional, primary)
+    _task_type = NamedScores
 
     def update(
         self,

@@ -1,6 +1,6 @@
 """What every metric with one value has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from torchfair._data.host import as_tensor
 from torchfair._errors import issue_warnings, undefined
 from torchfair._metrics.base import SampleMetric, split_options
 from torchfair._metrics.updates import TakesMasks
-from torchfair._signatures import spelt_out
+from torchfair._signatures import give_constructor, spelt_out
 from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, measure
 from torchfair._stats.intervals.metrics import metric_interval
@@ -30,19 +30,13 @@ class SingleMetric(SampleMetric):
         cls.higher_is_better = definition.higher_is_better
         if issubclass(cls, TakesMasks):  # none of these has a sign
             cls.plot_lower_bound = 0.0
+        give_constructor(cls, spelt_out(task_type(definition), uses_of(definition)), definition)
 
-        # Each named metric has a constructor of its own, to carry its own signature.
-        def __init__(self: SingleMetric, **options: Any) -> None:
-            SingleMetric.__init__(self, definition, options)
-
-        __init__.__qualname__ = f"{cls.__qualname__}.__init__"
-        cls.__init__ = spelt_out(task_type(definition), uses_of(definition))(__init__)  # type: ignore[assignment, method-assign]
-
-    def __init__(self, definition: Definition, options: Mapping[str, Any]) -> None:
+    def __init__(self, definition: Definition, /, **options: Any) -> None:
         own, common = split_options(options)
-        task, definition = task_for(definition, own)
+        task = task_for(definition, own)
         super().__init__(task, **common)
-        self.definition = definition
+        self.definition = task.metric or definition  # as it is meant with these options
         # A signed value is best in the middle, so neither direction is better.
         is_signed = definition.signed not in (None, definition.comparison) and task.settings.privileged is not None
         self._set_direction(None if is_signed else definition.higher_is_better)
@@ -64,7 +58,7 @@ class SingleMetric(SampleMetric):
         if evaluation is not None:
             return as_tensor(measure(self.definition, evaluation).value, self.device)
         value = measure(self.definition, self._evaluate_quietly(Batch({}))).value
-        if (classes := self._task.classes_of(batch)) and getattr(self._task.settings, "average", "macro") is None:
+        if (classes := self._task.classes_of(batch)) and self._task.settings.average is None:
             value = np.full(len(classes), np.nan)
         return as_tensor(value, self.device)
 
@@ -106,9 +100,8 @@ class SingleMetric(SampleMetric):
         """
         options, evaluation = IntervalOptions(confidence, resamples, seed), self._all_samples()
         attribute = next(iter(evaluation.cohort.attributes), None)
-        average = getattr(evaluation.settings, "average", "macro")
         measure(self.definition, evaluation)  # for the warning or error that `compute` gives
-        return metric_interval(evaluation, self.definition, attribute, average, options)
+        return metric_interval(evaluation, self.definition, attribute, evaluation.settings.average, options)
 
     def plot(self, val: Tensor | Sequence[Tensor] | None = None, ax: Any = None) -> Any:
         """Plot a value, or several over time, and return the figure and its axes. Needs matplotlib."""

@@ -8,7 +8,6 @@ from torchfair._errors import Message, undefined
 from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, Result
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.contents import Contents
 from torchfair._tasks.task import Task
 
 _OPTIONAL_COLUMNS = ("probability", "rank")  # a model that gives only decisions or ranks is judged without them
@@ -18,7 +17,7 @@ def key_places(task: Task, attributes: list[str], classes: list[str]) -> list[tu
     """What the keys of `compute` start with: an attribute, or an attribute and a class."""
     headlines = [(attribute,) for attribute in attributes]
     of_classes = [(attribute, name) for attribute in attributes for name in classes]
-    if classes and getattr(task.settings, "average", "macro") is None:
+    if classes and task.settings.average is None:
         return [*of_classes]
     if len(classes) > 1 and task.shows_each_class:
         return [*headlines, *of_classes]
@@ -29,10 +28,11 @@ def key_places(task: Task, attributes: list[str], classes: list[str]) -> list[tu
 class Analysis:
     """A report that was opened from a file has none."""
 
-    def __init__(self, evaluation: Evaluation, contents: Contents, task: Task) -> None:
-        self.evaluation, self.cohort, self.contents, self.task = evaluation, evaluation.cohort, contents, task
+    def __init__(self, evaluation: Evaluation, task: Task) -> None:
+        self.evaluation, self.cohort, self.task = evaluation, evaluation.cohort, task
+        self.contents = task.contents(() if self.cohort.batch is None else self.cohort.batch.columns)
         # With average=None a verdict still needs one number, which must not hide a class.
-        self.headline_average: str = getattr(evaluation.settings, "average", "macro") or "worst"
+        self.headline_average: str = evaluation.settings.average or "worst"
 
     @cached_property
     def results(self) -> dict[tuple[Attribute, Definition], Result]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, final
 
-from torchfair._errors import require_matplotlib, with_article
+from torchfair._errors import issue_warnings, require_matplotlib, with_article
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
 from torchfair._report.checks import Bands, cases_needed, checks, objections
@@ -21,6 +21,7 @@ from torchfair._report.saved import files, formats
 from torchfair._report.subgroups import RESAMPLES, SUBGROUP_COLUMNS, searched, subgroup_rows
 from torchfair._report.summary import printed
 from torchfair._report.summary.lines import summary
+from torchfair._report.values import report_values
 from torchfair._stats.contrasts.rows import contrast_rows
 from torchfair._stats.contrasts.strata import adjusted_for
 from torchfair._stats.intervals.group_rows import Level, Row
@@ -542,6 +543,12 @@ class FairnessReport:
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled report, like its JSON, must not carry anyone's samples.
         return FairnessReport.from_dict, (self.to_dict(),)
+
+
+def report_of(analysis: Analysis) -> FairnessReport:
+    if analysis.evaluation.settings.undefined == "raise":
+        issue_warnings([each for each in analysis.warnings() if each.code == "undefined"], "raise")
+    return FairnessReport(report_values(analysis), analysis)
 
 
 def _shown(report: Aggregates) -> dict[str, Sequence[str] | None]:

@@ -99,7 +99,7 @@ def _with_samples(analysis: Analysis | None) -> Analysis:
 
 def _statistic(analysis: Analysis, given: Any) -> Statistic:
     assert analysis.cohort.batch is not None
-    catalog = analysis.task.catalog(analysis.cohort.batch.columns)
+    catalog = analysis.task.catalog_for(analysis.cohort.batch.columns)
     known = by_name(catalog, analysis.contents.statistics)
     statistic = known.get(given) if isinstance(given, str) else given
     if not isinstance(statistic, Statistic) or not {*statistic.columns} <= catalog.columns:

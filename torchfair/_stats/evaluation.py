@@ -267,8 +267,8 @@ def _describe(attribute: Attribute, reasons: dict[int, str]) -> str:
 def measure(definition: Definition, evaluation: Evaluation) -> Result:
     """A single metric, which compares the combinations of all the attributes."""
     attribute = next(iter(evaluation.cohort.attributes), None)
-    result = evaluation.measure(definition, attribute, getattr(evaluation.settings, "average", "macro"))
-    classes = getattr(evaluation.settings, "separate_classes", None)
+    result = evaluation.measure(definition, attribute, evaluation.settings.average)
+    classes = evaluation.settings.separate_classes
     if attribute is None and classes and definition.per_class:
         result.value = np.full(len(classes), np.nan)
     if not evaluation.is_quiet:

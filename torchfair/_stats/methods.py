@@ -109,5 +109,5 @@ SHARED_METHODS = {
 }
 """By topic. "variance", "groups", "contrasts" and "multiplicity" hold for every report, and the others where used.
 
-A task adds those of its own statistics, in `_tasks/catalog.py`.
+A task adds those of its own statistics, as its `methods`.
 """

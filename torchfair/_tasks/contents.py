@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, final
 
+from torchfair._data.groups.grouping import as_list
 from torchfair._errors import listed, with_article
+from torchfair._options import Settings
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import Definition, disparity
 from torchfair._stats.statistic import SELECTION, Mean, Statistic
@@ -25,22 +27,16 @@ class Contents:
     primary_is_chosen: bool
 
     @classmethod
-    def of(
-        cls,
-        catalog: Catalog,
-        metrics: Sequence[Any] | None,
-        primary: Sequence[Any] | None,
-        options: Mapping[str, Any],
-    ) -> "Contents":
-        """`metrics`, `primary` and `options` are a report's, as its user gave them."""
+    def of(cls, catalog: Catalog, settings: Settings) -> "Contents":
+        metrics, primary, options = settings.metrics, settings.primary, settings.chosen()
         definitions, needed = [*catalog.metrics, *catalog.context], list(catalog.by_group)
         if metrics is not None:
-            definitions = _chosen_definitions(catalog, metrics, options)
+            definitions = _chosen_definitions(catalog, as_list(metrics), options)
             needed = [statistic for definition in definitions for statistic in definition.statistics]
         if primary is None:
             tested = _default_primary(catalog, needed, metrics is not None or _asks_for_parity(options))
         else:
-            tested = _chosen_primary(catalog, needed, primary)
+            tested = _chosen_primary(catalog, needed, as_list(primary))
         needed = list(dict.fromkeys([*needed, *tested]))
         statistics = [each for each in catalog.by_group if each in needed]
         statistics += [each for each in needed if each not in catalog.by_group]
@@ -51,7 +47,7 @@ class Contents:
             raise ValueError("Two different statistics share a name. Give each Disparity its own name=.")
         of_fairness = [definition for definition in definitions if definition not in catalog.context]
         counts, are_chosen = [*before, *catalog.later_counts], (metrics is not None, primary is not None)
-        main = main_statistics(catalog, statistics, tested)
+        main = _main_statistics(catalog, statistics, tested)
         return cls(catalog.task, definitions, of_fairness, statistics, tested, main, counts, columns, *are_chosen)
 
     @property
@@ -64,7 +60,7 @@ class Contents:
         return []
 
 
-def main_statistics(catalog: Catalog, held: Sequence[Statistic], primary: Sequence[Statistic]) -> list[Statistic]:
+def _main_statistics(catalog: Catalog, held: Sequence[Statistic], primary: Sequence[Statistic]) -> list[Statistic]:
     """The task's own if the report holds them all, with the primary and any that the user added. Otherwise all."""
     if not catalog.main or not all(each in held for each in catalog.main):
         return list(held)

@@ -1,7 +1,7 @@
 """A regression's errors."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, final
 
 import numpy as np
@@ -11,7 +11,6 @@ from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import UnsettledError
-from torchfair._options import Settings
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import disparity, pooled_value
 from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
@@ -81,9 +80,7 @@ class Regression(Task):
     name = "regression"
     arguments = ("preds", "target", *SHARED_ARGUMENTS)
     roles = Roles({"preds": Role.OUTPUT, "target": Role.FACT})
-
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.settings = Settings.of(options)
+    catalog = REGRESSION
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         for name in ("preds", "target"):
@@ -102,6 +99,3 @@ class Regression(Task):
         columns = {"preds": preds, "target": target, "error": preds - target, "absolute_error": np.abs(preds - target)}
         cohort.everyone = cohort.whole = Samples(**SampleSelector(batch).fields(None, columns))
         return batch
-
-    def catalog(self, columns: Collection[str]) -> Catalog:
-        return REGRESSION

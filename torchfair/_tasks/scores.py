@@ -1,7 +1,7 @@
 """Any numbers for each sample, computed elsewhere: one for `ScoreGap`, or several by name for a report."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, final
 
 import numpy as np
@@ -16,7 +16,8 @@ from torchfair._options import Settings, option
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import disparity, pooled_value
 from torchfair._stats.samples import Cohort, Samples
-from torchfair._stats.statistic import Mean
+from torchfair._stats.statistic import Mean, Statistic
+from torchfair._tasks.contents import Contents
 from torchfair._tasks.ids import SampleSelector
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
@@ -54,9 +55,7 @@ class OneScore(Task):
     name = "values"
     arguments = ("values", *SHARED_ARGUMENTS)
     roles = Roles({"values": Role.OUTPUT})
-
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.settings = Settings.of(options)
+    catalog = Catalog(task="ScoreGap", columns=frozenset(["values"]), metrics=(), context=(), by_group=(), primary=())
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         builder.add_numbers("values", data.get("values"))
@@ -106,11 +105,10 @@ class NamedScores(Task):
     name = "scores"
     arguments = ("scores", *SHARED_ARGUMENTS)
     roles = Roles({_SCORE: Role.OUTPUT})
-    has_fixed_catalog = False
     settings: ScoreSettings
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.settings = ScoreSettings.of(options)
+    def _named_statistics(self) -> Sequence[Statistic]:
+        return []  # the names come with the data
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         if "scores" not in data:
@@ -127,7 +125,12 @@ class NamedScores(Task):
         _read_scores(batch, {name: _SCORE + name for name in _names(batch.columns)}, cohort)
         return batch
 
-    def catalog(self, columns: Collection[str]) -> Catalog:
+    def contents(self, columns: Collection[str]) -> Contents:
+        if not columns:  # nothing says yet what `metrics` and `primary` refer to
+            return Contents.of(self.catalog_for(columns), replace(self.settings, metrics=None, primary=None))
+        return super().contents(columns)
+
+    def catalog_for(self, columns: Collection[str]) -> Catalog:
         names = _names(columns) or list(self.settings.directions) or [_UNNAMED]
         means = [mean_score(f"mean_{name}", f"mean {name}", name, self.settings.direction(name)) for name in names]
         metrics = []

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, ClassVar
@@ -14,18 +14,24 @@ from torchfair._data.batch import BY_SUBJECT, PADDING_KEPT, PAIRED_BY_LABEL, SAM
 from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
 from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
-from torchfair._data.groups.intersections import Crossings, intersection
+from torchfair._data.groups.grouping import combinations
+from torchfair._data.groups.intersections import intersection, joined
 from torchfair._data.groups.warnings import absent_from_combinations, warnings_about
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Roles
 from torchfair._errors import Message, listed
 from torchfair._options import Settings
+from torchfair._signatures import settings_of
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import FORMAT_VERSION, Saved, require_same_signature, unpack
 from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation
+from torchfair._stats.methods import Method
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
+from torchfair._tasks.contents import Contents
+from torchfair._tasks.curves import CurvePlot
 from torchfair._tasks.ids import without_repeats
 
 SHARED_ARGUMENTS = ("groups", "covariates", "sample_ids", "subject_ids", "sample_weight")
@@ -44,22 +50,31 @@ _ABOUT_RANKS = {
 
 
 class Task(ABC):
+    """It serves one `metric`, or with None a report."""
+
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]  # the keys that `read` takes
     roles: ClassVar[Roles]  # of the columns that `_read_outputs` adds
-    has_fixed_catalog: ClassVar[bool] = True  # a report's columns are known before any data
+    catalog: ClassVar[Catalog]  # all that it can measure
+    plots: ClassVar[Mapping[str, CurvePlot]] = {}  # its own kinds of `report.plot`
+    methods: ClassVar[Mapping[str, Method]] = {}  # of its own statistics, for `report.methods`
     shows_each_class: ClassVar[bool] = False  # `compute` has keys for each class beside those of the headline
     needs_probabilities: ClassVar[bool] = True  # scores that are none deserve a warning
     settings: Settings
     _latest: tuple[Any, tuple[str, ...], BatchInfo] = None, (), BatchInfo()
 
-    @classmethod
-    def for_report(
-        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
-    ) -> "Task":
-        """The task of a report with this choice of columns, which some tasks must know to keep what they need."""
-        make: Callable[..., Task] = cls
-        return make(options)
+    def __init__(self, options: Mapping[str, Any], metric: Definition | None = None) -> None:
+        self.settings, self.metric = settings_of(type(self)).of(options), metric
+        self._contents: dict[tuple[str, ...], Contents] = {}
+        self.asked_for = self._named_statistics()
+
+    def _named_statistics(self) -> Sequence[Statistic]:
+        """Those that the user asked for by name. A wrong one fails here, before any data."""
+        if self.metric is not None:
+            return self.metric.statistics
+        if self.settings.metrics is None and self.settings.primary is None:
+            return []
+        return Contents.of(self.catalog, self.settings).asked_for
 
     @classmethod
     def positional(cls) -> tuple[str, ...]:
@@ -112,13 +127,26 @@ class Task(ABC):
     def _read_samples(self, batch: HostBatch, cohort: Cohort) -> HostBatch:
         """Check the values and fill in `cohort`. Return the batch whose rows it refers to."""
 
-    def catalog(self, columns: Collection[str]) -> Catalog:
-        """What a report can show of a batch with these columns."""
-        raise NotImplementedError(f"This {self.name} metric has no report.")
+    def catalog_for(self, columns: Collection[str]) -> Catalog:
+        """What can be measured in a batch with these columns, under these options."""
+        return self.catalog
+
+    def contents(self, columns: Collection[str]) -> Contents:
+        """What a report shows of a batch with these columns."""
+        key = tuple(columns)
+        if key not in self._contents:
+            self._contents[key] = Contents.of(self.catalog_for(columns), self.settings)
+        return self._contents[key]
+
+    def attribute_names(self, batch: Batch) -> list[str]:
+        """The rows of a report's summary, which do not depend on the batch's values."""
+        if not batch.attributes:
+            return []
+        return [*batch.attributes, *map(joined, combinations(self.settings.intersectional, batch.attributes))]
 
     def classes_of(self, batch: Batch) -> list[str]:
         """The classes that `compute` could give keys to, which do not depend on the batch's values."""
-        return getattr(self.settings, "separate_classes", [])
+        return self.settings.separate_classes
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
         """This task's own metadata and notes for a report of these statistics."""
@@ -165,11 +193,8 @@ class Task(ABC):
         """Equal for two tasks that store the same state, and so can share it in a `MetricCollection`."""
         return blake2b(json.dumps(self._state_shape(), sort_keys=True).encode(), digest_size=8).hexdigest()
 
-    def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
-        """All the data, on the host from here on.
-
-        With `crossings` it is split by each attribute and by those combinations; otherwise by all attributes at once.
-        """
+    def evaluate(self, batch: Batch) -> Evaluation:
+        """All the data, on the host from here on."""
         cohort = Cohort(repeats=batch.info.repeats, possible_repeats=batch.info.possible_repeats)
         cohort.warn("ranks", *warnings_about_ranks(batch.info))
         if PAIRED_BY_LABEL in batch.info.flags:
@@ -182,14 +207,7 @@ class Task(ABC):
         if batch.size:
             cohort.batch = self._read_samples(without_repeats(HostBatch.of(batch), self.roles, cohort), cohort)
             cohort.covariates = read_covariates(cohort.batch)
-            attributes = self._read_attributes(cohort.batch, cohort)
-            if crossings is not None:
-                cohort.attributes = attributes + crossings.of(attributes)
-            elif len(attributes) < 2:
-                cohort.attributes = attributes
-            else:
-                cohort.attributes = [intersection(attributes)]
-                cohort.warn("groups", *absent_from_combinations(attributes))
+            cohort.attributes = self._compared(self._read_attributes(cohort.batch, cohort), cohort)
         return Evaluation(cohort, self.settings)
 
     def with_outputs(self, evaluation: Evaluation, columns: Mapping[str, np.ndarray]) -> Evaluation:
@@ -209,6 +227,17 @@ class Task(ABC):
         for unscored in cohort.unscored:
             cohort.warn("unscored", unscored.sentence(attributes))
         return attributes
+
+    def _compared(self, attributes: list[Attribute], cohort: Cohort) -> list[Attribute]:
+        """A report compares the groups of each attribute, and a single metric the combinations of them all."""
+        by_name = {attribute.name: attribute for attribute in attributes}
+        if self.metric is None:
+            crossed = combinations(self.settings.intersectional, list(by_name))
+            return attributes + [intersection([by_name[name] for name in names]) for names in crossed]
+        if len(attributes) < 2:
+            return attributes
+        cohort.warn("groups", *absent_from_combinations(attributes))
+        return [intersection(attributes)]
 
 
 def warnings_about_ranks(info: BatchInfo) -> list[str]:

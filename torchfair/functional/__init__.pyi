@@ -6,6 +6,69 @@ from typing import Any, Literal
 from torch import Tensor
 from torchmetrics import Metric
 
+def best_f1_threshold(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The probability above which decisions have the highest F1, to pass back as `threshold`. The lowest on ties."""
+
+def binary_cross_entropy(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The mean cross-entropy, with logs clamped at -100."""
+
+def classification_statistics(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
+    threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
+    favorable_outcome: int = 1, ignore_index: int | float | str | Sequence[int | float | str] | None = None,
+    num_bins: int = 10, binning: Literal['range', 'unit', 'quantile'] = 'range',
+    norm: Literal['abs', 'squared', 'rmse'] = 'abs', regression_split: float | Literal['mean'] | None = None,
+    num_labels: int | None = None, num_classes: int | None = None, class_names: Sequence[str] | None = None,
+    score_bins: int | None = None, covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None,
+    sample_weight: Any = None
+) -> dict[str, Tensor]:
+    """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
+
+def dice_per_sample(
+    preds: Any, target: Any, *, undefined: Literal['nan', 'raise'] = 'nan',
+    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
+    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
+    label: int | Sequence[int] | Literal['any'] | None = None,
+    regions: dict[str, int | Sequence[int]] | None = None,
+    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
+    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
+    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
+    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
+) -> Tensor:
+    """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`."""
+
+def expected_calibration_error(
+    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
+    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
+    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
+    ignore_index: int | float | str | Sequence[int | float | str] | None = None, num_bins: int = 10,
+    binning: Literal['range', 'unit', 'quantile'] = 'range', norm: Literal['abs', 'squared', 'rmse'] = 'abs',
+    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
+    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
+    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
+) -> Tensor:
+    """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
+
 def accuracy_gap(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
     group_names: Sequence[str] | dict[int, str] | dict[str, Sequence[str] | dict[int, str]] | None = None,
@@ -75,43 +138,6 @@ def bce_gap(
 ) -> Tensor:
     """The gap in mean cross-entropy, with logs clamped at -100."""
 
-def best_f1_threshold(
-    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
-    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
-    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
-    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
-    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
-    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
-) -> Tensor:
-    """The probability above which decisions have the highest F1, to pass back as `threshold`. The lowest on ties."""
-
-def binary_cross_entropy(
-    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
-    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
-    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-    ignore_index: int | float | str | Sequence[int | float | str] | None = None,
-    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
-    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
-    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
-) -> Tensor:
-    """The mean cross-entropy, with logs clamped at -100."""
-
-def classification_statistics(
-    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
-    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
-    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-    threshold: float | Literal['best_f1', 'youden'] | dict[Any, Any] | Sequence[float | Literal['best_f1', 'youden'] | dict[Any, Any]] | None = None,
-    threshold_logit: float | dict[Any, Any] | Sequence[float | dict[Any, Any]] | None = None,
-    favorable_outcome: int = 1, ignore_index: int | float | str | Sequence[int | float | str] | None = None,
-    num_bins: int = 10, binning: Literal['range', 'unit', 'quantile'] = 'range',
-    norm: Literal['abs', 'squared', 'rmse'] = 'abs', regression_split: float | Literal['mean'] | None = None,
-    num_labels: int | None = None, num_classes: int | None = None, class_names: Sequence[str] | None = None,
-    score_bins: int | None = None, covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None,
-    sample_weight: Any = None
-) -> dict[str, Tensor]:
-    """`auc`, `accuracy`, `bce`, `ece`, `tpr`, `tnr`, `tp`, `fp`, `fn`, `tn` and `threshold` (default: best F1)."""
-
 def concordance_gap(
     risk: Any = None, time: Any = None, event: Any = None, groups: Any = None, *,
     num_groups: int | dict[str, int] | None = None,
@@ -141,20 +167,6 @@ def dice_gap(
     dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
     """The largest group mean Dice minus the smallest."""
-
-def dice_per_sample(
-    preds: Any, target: Any, *, undefined: Literal['nan', 'raise'] = 'nan',
-    average: Literal['samples', 'macro', 'worst'] | None = 'samples', num_classes: int | None = None,
-    class_names: Sequence[str] | dict[int, str] | dict[str, int] | None = None,
-    label: int | Sequence[int] | Literal['any'] | None = None,
-    regions: dict[str, int | Sequence[int]] | None = None,
-    score_type: Literal['auto', 'probability', 'logit'] = 'auto', mask_threshold: float = 0.5,
-    include_background: bool = False, multilabel: bool = False, spatial_dims: int | None = None,
-    empty_score: float = 1.0, score_empty_classes: bool = False, ignore_index: int | Sequence[int] | None = None,
-    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None,
-    dice: Any = None, nsd: Any = None, hd95: Any = None, spacing: Any = None, volume_ids: Any = None
-) -> Tensor:
-    """(B,) Dice of each image or volume, in their order; NaN for one that is left out. (B, K) with `average=None`."""
 
 def dice_skewness(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,
@@ -319,18 +331,6 @@ def equity_scaled_dice(
     spacing: Any = None, volume_ids: Any = None
 ) -> Tensor:
     """Mean Dice / (1 + the groups' deviation); with `variant="fairseg"`, their summed distance from it."""
-
-def expected_calibration_error(
-    preds: Any, target: Any, *, weighting: Literal['sample', 'subject'] = 'sample',
-    undefined: Literal['nan', 'raise'] = 'raise', pos_label: int | float | str | None = None,
-    score_column: int | None = None, score_type: Literal['auto', 'probability', 'logit', 'raw'] = 'auto',
-    ignore_index: int | float | str | Sequence[int | float | str] | None = None, num_bins: int = 10,
-    binning: Literal['range', 'unit', 'quantile'] = 'range', norm: Literal['abs', 'squared', 'rmse'] = 'abs',
-    regression_split: float | Literal['mean'] | None = None, num_labels: int | None = None,
-    num_classes: int | None = None, class_names: Sequence[str] | None = None, score_bins: int | None = None,
-    covariates: Any = None, sample_ids: Any = None, subject_ids: Any = None, sample_weight: Any = None
-) -> Tensor:
-    """The mean distance between probability and outcome rate over bins. See `num_bins`, `binning` and `norm`."""
 
 def false_positive_rate_difference(
     preds: Any = None, target: Any = None, groups: Any = None, *, num_groups: int | dict[str, int] | None = None,

@@ -16,7 +16,7 @@ from torchfair._signatures import Function, spelt_out
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Samples, positions
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.catalog import STATISTICS, split_keywords
+from torchfair._tasks.catalog import DEFINITIONS, STATISTICS, split_keywords
 from torchfair._tasks.classification.group_thresholds import problems_of
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import NEEDS_LOGIT, BinaryPredictions
@@ -44,7 +44,7 @@ def _evaluate(
 ) -> tuple[Evaluation, torch.device]:
     data, options = split_keywords({"preds": preds, "target": target, "groups": NO_GROUPS}, keywords)
     ClassificationSettings.require_offered(options, _USES[name], name)
-    task = Classification({"undefined": "raise", **options, **fixed}, [STATISTICS["auc"]], needs_target=True)
+    task = Classification({"undefined": "raise", **options, **fixed}, DEFINITIONS["auc_gap"])
     batch = task.read_all(data)
     if not batch.size:
         raise ValueError("There are no samples.")
@@ -153,7 +153,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
             "dice_per_sample gives a value for each mask, in order, so it takes no sample_ids or volume_ids."
         )
     SegmentationSettings.require_offered(settings, ["dice"], "dice_per_sample")
-    task = Segmentation(settings)
+    task = Segmentation(settings, DEFINITIONS["dice_gap"])
     batch = task.read_all(data)
     cohort = task.evaluate(batch).cohort
     reason = cohort.everyone and cohort.everyone.lacks("dice")

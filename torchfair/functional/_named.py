@@ -27,9 +27,9 @@ def _function(metric: type[SingleMetric]) -> Callable[..., Tensor]:
         if len(arguments) > len(names):
             raise TypeError(f"{definition.name} takes {listed(names)} by position, and the rest by keyword.")
         data, options = split_keywords(dict(zip(names, arguments, strict=False)), keywords)
-        task, meant = task_for(definition, defaults | options) if options else with_defaults()
+        task = task_for(definition, defaults | options) if options else with_defaults()
         batch = task.read_all(dict.fromkeys(names) | data)
-        return as_tensor(measure(meant, task.evaluate(batch)).value, batch.device)
+        return as_tensor(measure(task.metric or definition, task.evaluate(batch)).value, batch.device)
 
     signature = inspect.signature(function)
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -38,29 +38,8 @@ def _function(metric: type[SingleMetric]) -> Callable[..., Tensor]:
     meaning = inspect.cleandoc(metric.__doc__ or "").partition("\n\n")[0]
     function.__doc__ = f"{meaning}\n\nThis is `{metric.__name__}` on all the data at once."
     function.__name__ = function.__qualname__ = definition.name
+    function.__module__ = "torchfair.functional"
     return spelt_out(task_type(definition), uses_of(definition), **defaults)(function)
 
 
-auc_gap = _function(named.AUCGap)
-worst_group_auc = _function(named.WorstGroupAUC)
-equity_scaled_auc = _function(named.EquityScaledAUC)
-bce_gap = _function(named.BCEGap)
-ece_gap = _function(named.ECEGap)
-accuracy_gap = _function(named.AccuracyGap)
-worst_group_accuracy = _function(named.WorstGroupAccuracy)
-equalized_odds_score = _function(named.EqualizedOddsScore)
-equal_opportunity_difference = _function(named.EqualOpportunityDifference)
-false_positive_rate_difference = _function(named.FalsePositiveRateDifference)
-equalized_odds_difference = _function(named.EqualizedOddsDifference)
-average_odds_difference = _function(named.AverageOddsDifference)
-statistical_parity_difference = _function(named.StatisticalParityDifference)
-disparate_impact = _function(named.DisparateImpact)
-theil_index = _function(named.TheilIndex)
-dice_gap = _function(named.DiceGap)
-worst_group_dice = _function(named.WorstGroupDice)
-dice_std = _function(named.DiceStd)
-dice_skewness = _function(named.DiceSkewness)
-equity_scaled_dice = _function(named.EquityScaledDice)
-nsd_gap = _function(named.NSDGap)
-hd95_gap = _function(named.HD95Gap)
-concordance_gap = _function(named.ConcordanceGap)
+FUNCTIONS = {each.definition.name: _function(each) for each in vars(named).values() if hasattr(each, "definition")}

@@ -44,6 +44,28 @@ def require_integer(option: str, value: Any, low: int, high: int | None = None) 
     return value
 
 
+def combinations(intersectional: Any, attributes: list[str]) -> list[list[str]]:
+    """The attributes of each combination that the option asks for."""
+    if isinstance(intersectional, int | None):
+        return [attributes] if intersectional and len(attributes) > 1 else []
+    chosen = as_list(intersectional)
+    if chosen and all(isinstance(name, str) for name in chosen):
+        chosen = [chosen]
+    if not all(map(_is_combination, chosen)):
+        raise ValueError(
+            "intersectional must be True, False, or combinations of two or more attributes such as "
+            f"[('sex', 'race')], but it is {intersectional!r}."
+        )
+    if attributes and (unknown := sorted({name for names in chosen for name in names} - set(attributes))):
+        raise ValueError(f"intersectional names {listed(unknown)}, but groups holds {listed(attributes)}.")
+    return [list(names) for names in dict.fromkeys(map(tuple, chosen))]
+
+
+def _is_combination(names: Any) -> bool:
+    are_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return are_names and len(set(names)) == len(names) > 1
+
+
 def bin_names(cut_points: list[float]) -> list[str]:
     """`<40`, `40-60`, `>=60`, with as many digits as it takes to tell the cut points apart."""
     for digits in (6, 17):

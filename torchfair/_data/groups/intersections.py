@@ -1,8 +1,6 @@
 """Several attributes -> their combinations."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any, final
 
 import numpy as np
 
@@ -12,46 +10,6 @@ from torchfair._data.host import HostBatch
 from torchfair._errors import listed
 
 _JOINT = " & "
-
-
-@final
-class Crossings:
-    """The option `intersectional`: which attributes a report also combines."""
-
-    def __init__(self, option: Any) -> None:
-        self._all = False
-        self._chosen: list[list[str]] = []
-        if isinstance(option, bool | int | np.bool_ | None):
-            self._all = bool(option)
-            return
-        if isinstance(option, Iterable) and not isinstance(option, str | Mapping):
-            option = list(option)
-            combinations = [option] if option and all(isinstance(name, str) for name in option) else option
-            if all(map(_is_combination, combinations)):
-                self._chosen = [list(names) for names in dict.fromkeys(map(tuple, combinations))]
-                return
-        raise ValueError(
-            "intersectional must be True, False, or combinations of two or more attributes such as "
-            f"[('sex', 'race')], but it is {option!r}."
-        )
-
-    def names(self, attributes: list[str]) -> list[list[str]]:
-        if unknown := sorted({name for names in self._chosen for name in names} - set(attributes)):
-            raise ValueError(f"intersectional names {listed(unknown)}, but groups holds {listed(attributes)}.")
-        if self._all and len(attributes) > 1:
-            return [attributes]
-        return self._chosen
-
-    def of(self, attributes: list[Attribute]) -> list[Attribute]:
-        by_name = {attribute.name: attribute for attribute in attributes}
-        return [intersection([by_name[name] for name in names]) for names in self.names(list(by_name))]
-
-
-def _is_combination(names: Any) -> bool:
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        return False
-    names = list(names)
-    return all(isinstance(name, str) for name in names) and len(set(names)) == len(names) > 1
 
 
 def intersection(attributes: list[Attribute]) -> Attribute:

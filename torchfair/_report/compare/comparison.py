@@ -96,7 +96,7 @@ class Comparison:
         """Each fairness metric's `value`, `change` and `worst_group`, indexed by (model, attribute, metric)."""
         data = {}
         for name, analysis in self._models.analyses.items():
-            on_shared = Analysis(self._models.shared[name].evaluation, analysis.contents, analysis.task)
+            on_shared = Analysis(self._models.shared[name].evaluation, analysis.task)
             data[name] = report_values(on_shared)
         return side_by_side(data)
 

@@ -1,11 +1,10 @@
 """`FairnessReport.plot`: from its arguments to panels, and from panels to a figure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
 from torchfair._data.groups.grouping import require_integer
-from torchfair._keywords import one_or_several
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots import panels, rows
 from torchfair._report.plots.figures import Plot, Sheet
@@ -152,10 +151,12 @@ _KINDS = {
 
 
 def _as_texts(given: object) -> list[str] | None:
-    names = one_or_several(given)
-    if names is None:
+    """Of an argument that takes one name or several."""
+    if given is None:
         return None
-    return [str(name) for name in names]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [str(given)]
+    return list(map(str, given))
 
 
 def _columns(in_a_row: Sequence[object]) -> int:

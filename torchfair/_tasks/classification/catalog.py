@@ -1,8 +1,7 @@
 """Every statistic and metric of a classifier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import (
@@ -101,29 +100,22 @@ _OF_TOP_CLASS: dict[Statistic, Statistic] = {
 }
 
 
-def of_several_classes(statistics: Iterable[Statistic]) -> tuple[Statistic, ...]:
+def _of_several_classes(statistics: Iterable[Statistic]) -> tuple[Statistic, ...]:
     """Accuracy is then that of the top class, and not of each class against the rest."""
     return tuple(_OF_TOP_CLASS.get(statistic, statistic) for statistic in statistics)
 
 
 def _for_several_classes(definition: Definition) -> Definition:
-    return replace(definition, statistics=of_several_classes(definition.statistics))
-
-
-def under_options(definition: Definition, options: Mapping[str, Any]) -> Definition:
-    """What a metric means with these options."""
-    if options.get("num_classes"):
-        return _for_several_classes(definition)
-    return definition
+    return replace(definition, statistics=_of_several_classes(definition.statistics))
 
 
 MULTICLASS = replace(
     CLASSIFICATION,
     metrics=list(map(_for_several_classes, CLASSIFICATION.metrics)),
     context=list(map(_for_several_classes, CLASSIFICATION.context)),
-    by_group=of_several_classes([AUC, ACCURACY, BALANCED_ACCURACY, *CLASSIFICATION.by_group[2:]]),
-    primary=of_several_classes([ACCURACY, TPR, AUC]),
+    by_group=_of_several_classes([AUC, ACCURACY, BALANCED_ACCURACY, *CLASSIFICATION.by_group[2:]]),
+    primary=_of_several_classes([ACCURACY, TPR, AUC]),
     others=[statistic for statistic in CLASSIFICATION.others if statistic != BALANCED_ACCURACY],
-    main=of_several_classes([*CLASSIFICATION.main, BALANCED_ACCURACY]),
+    main=_of_several_classes([*CLASSIFICATION.main, BALANCED_ACCURACY]),
     adapted=_for_several_classes,
 )

@@ -1,7 +1,7 @@
 """A classifier as a task: what it keeps, how it is read, and what a report says of its thresholds."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import fields
 from typing import Any, final
@@ -10,13 +10,13 @@ from torchfair._data.batch import COUNT, Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.attributes import read_attribute
 from torchfair._data.groups.inputs import add_groups
-from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import Message
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
 from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
@@ -25,7 +25,6 @@ from torchfair._tasks.classification.catalog import (
     MULTICLASS,
     SELECTION_RATE,
     UNLABELLED,
-    of_several_classes,
 )
 from torchfair._tasks.classification.frames import implied_options, paired_by_name
 from torchfair._tasks.classification.grids import Counting
@@ -34,12 +33,12 @@ from torchfair._tasks.classification.inputs import add_scores
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
 from torchfair._tasks.classification.migration import with_its_reading
 from torchfair._tasks.classification.options import ClassificationSettings
+from torchfair._tasks.classification.plots import PLOTS
 from torchfair._tasks.classification.predictions import HALF, NEEDS_LOGIT, BinaryPredictions, GroupRules
 from torchfair._tasks.classification.problems import checked, read_problems, read_top_class
 from torchfair._tasks.classification.statistics.rates import OfConfusion, SelectionRate
 from torchfair._tasks.classification.statistics.top_class import TOP_CLASS_COLUMNS
 from torchfair._tasks.classification.thresholds import BEST_F1, OperatingPoint
-from torchfair._tasks.contents import Contents
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
 _MANY_TIES, _FEWEST_TIES = 0.01, 5
@@ -54,34 +53,25 @@ class Classification(Task):
     name = "classification"
     arguments = ("preds", "target", *SHARED_ARGUMENTS)
     roles = Roles({"preds": Role.OUTPUT, "target": Role.FACT})
+    catalog, plots = CLASSIFICATION, PLOTS
     settings: ClassificationSettings
 
-    def __init__(
-        self, options: Mapping[str, Any], statistics: Iterable[Statistic], needs_target: bool, for_report: bool = False
-    ) -> None:
-        """The default threshold has the best F1 if a statistic uses labels, or a report has them, and is else 0.5."""
-        self.settings = settings = ClassificationSettings.of(options)
-        self._statistics, self._for_report = tuple(statistics), for_report
-        self._asks_for_labels = needs_target
+    def __init__(self, options: Mapping[str, Any], metric: Definition | None = None) -> None:
+        """The default threshold has the best F1 if the metric uses labels, or a report has them, and is else 0.5."""
+        super().__init__(options, metric)
+        settings = self.settings
+        self.metric = metric and self.catalog_for(()).adapted(metric)
+        self._statistics = self.contents(()).statistics if self.metric is None else self.metric.statistics
         self._kept: KeptThresholds | None = None
-        uses_labels = any(statistic.needs_labels for statistic in self._statistics)
-        self._labels_choose_threshold = not settings.has_threshold and (for_report or uses_labels)
+        self._labels_choose_threshold = not settings.has_threshold and (metric is None or metric.needs_labels)
         rules_need_target = any(rule.needs_labels for rule in settings.rules) or settings.regression_split == "mean"
-        self._needs_target = needs_target or rules_need_target
+        self._needs_target = rules_need_target or any(statistic.needs_labels for statistic in self.asked_for)
         # float32 holds 0, 1, a class number and any wrong value in 4 bytes. Other labels may be text, or large.
         self._narrow = "target" if settings.pos_label is None and settings.regression_split is None else None
         self._counting = None
         if settings.score_bins or _counts_suffice(settings, self._statistics):
             self._counting = Counting(settings, self._labels_choose_threshold)
         self._by_flags: dict[frozenset[str], Classification] = {}
-
-    @classmethod
-    def for_report(
-        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
-    ) -> Task:
-        contents = Contents.of(CLASSIFICATION, metrics, primary, {})
-        needs_target = any(statistic.needs_labels for statistic in contents.asked_for)
-        return cls(options, contents.statistics, needs_target, for_report=True)
 
     def with_thresholds(self, kept: KeptThresholds) -> "Classification":
         """A copy that makes its decisions with thresholds from other data."""
@@ -91,7 +81,7 @@ class Classification(Task):
 
     def _with_options(self, changed: Mapping[str, Any]) -> "Classification":
         options = {field.name: getattr(self.settings, field.name) for field in fields(self.settings)}
-        return Classification({**options, **changed}, self._statistics, self._asks_for_labels, self._for_report)
+        return Classification({**options, **changed}, self.metric)
 
     def _named(self, flags: frozenset[str]) -> "Classification":
         """This task, with the options that the column names of batches with these flags imply."""
@@ -139,8 +129,8 @@ class Classification(Task):
             shape["keeps scores"] = self._labels_choose_threshold and not self.settings.score_bins
         return shape
 
-    def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
-        evaluation = Task.evaluate(self._named(batch.info.flags), batch, crossings)
+    def evaluate(self, batch: Batch) -> Evaluation:
+        evaluation = Task.evaluate(self._named(batch.info.flags), batch)
         if self._kept is not None:
             self._kept.impose(evaluation.cohort)
         return evaluation
@@ -165,16 +155,14 @@ class Classification(Task):
     @property
     def _only_top_class(self) -> bool:
         """Whether this is a single metric that judges all classes at once."""
-        if self._for_report or not self.settings.num_classes:
-            return False
-        return not any(statistic.per_class for statistic in of_several_classes(self._statistics))
+        return bool(self.settings.num_classes) and self.metric is not None and not self.metric.per_class
 
     def classes_of(self, batch: Batch) -> list[str]:
         if self._only_top_class:
             return []
         return self._named(batch.info.flags).settings.separate_classes
 
-    def catalog(self, columns: Collection[str]) -> Catalog:
+    def catalog_for(self, columns: Collection[str]) -> Catalog:
         if "preds" in columns and "target" not in columns:
             return UNLABELLED
         if self.settings.num_classes:

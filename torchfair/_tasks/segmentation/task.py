@@ -11,10 +11,10 @@ from torchfair._errors import Message, listed
 from torchfair._state.rows import State, add_rows
 from torchfair._state.storage import Saved
 from torchfair._stats.catalog import Catalog
+from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
-from torchfair._tasks.contents import Contents
 from torchfair._tasks.segmentation.catalog import FAILED, SEGMENTATION, catalog_of
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import GIVEN, LESIONS, MEASURED, OVERLAP, RANGES, ROLES, VOXELS
@@ -26,6 +26,7 @@ from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOL
 from torchfair._tasks.segmentation.migration import STORED_MEASURES, migrated
 from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.plots import PLOTS
 from torchfair._tasks.segmentation.results.class_mix import notes_on_class_mix
 from torchfair._tasks.segmentation.results.cohort import read_masks, read_scores
 from torchfair._tasks.segmentation.results.conventions import EARLIER_RULE, conventions, note_lesions
@@ -42,30 +43,24 @@ _ABOUT_FILES = {
 
 @final
 class Segmentation(Task):
-    """`columns` are those of the samples that the chosen metrics read, beside the ones that the options ask for."""
+    """What the chosen metrics read is measured, whether or not `measures` names it."""
 
     name = "segmentation"
     arguments = ("preds", "target", *SHARED_ARGUMENTS, *GIVEN, "spacing", "volume_ids")
     roles = ROLES
+    catalog, plots = SEGMENTATION, PLOTS
     shows_each_class = True
     settings: SegmentationSettings
 
-    def __init__(self, options: Mapping[str, Any], columns: Collection[str] = ()) -> None:
-        self.settings = settings = SegmentationSettings.of(options)
+    def __init__(self, options: Mapping[str, Any], metric: Definition | None = None) -> None:
+        super().__init__(options, metric)
+        settings, columns = self.settings, {column for statistic in self.asked_for for column in statistic.columns}
         asked = [*settings.asked_measures, *(name for name in MEASURES if name in columns)]
         self.measures = tuple(dict.fromkeys(asked)) or ("dice",)
         self._of_whole_masks = [name for name in OF_WHOLE_MASKS if name in asked]
         self._asked = sorted({*asked, *columns})
         if FAILED in columns and settings.failure_below is None:
             raise ValueError("The failure rate needs failure_below: the Dice under which a case fails, such as 0.5.")
-
-    @classmethod
-    def for_report(
-        cls, options: Mapping[str, Any], metrics: Sequence[Any] | None, primary: Sequence[Any] | None
-    ) -> Task:
-        """What the chosen columns need is measured, whether or not `measures` names it."""
-        contents = Contents.of(SEGMENTATION, metrics, primary, SegmentationSettings.of(options).chosen())
-        return cls(options, {column for statistic in contents.asked_for for column in statistic.columns})
 
     @property
     def signature(self) -> dict[str, Any]:
@@ -147,7 +142,7 @@ class Segmentation(Task):
             return list(scored_classes(batch.info.width, self.settings).values())
         return organs(batch.columns)
 
-    def catalog(self, columns: Collection[str]) -> Catalog:
+    def catalog_for(self, columns: Collection[str]) -> Catalog:
         measures = self.measures
         if not self._asked:
             measures = tuple(given_measures(columns)) or measures

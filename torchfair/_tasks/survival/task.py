@@ -1,7 +1,7 @@
 """Reading risks, times and events, and choosing the horizon."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, final
 
@@ -11,18 +11,18 @@ from torchfair._data.batch import Batch
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.groups.inputs import add_groups
-from torchfair._data.groups.intersections import Crossings
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.roles import Role, Roles
 from torchfair._errors import Message, UnsettledError, counted, listed
 from torchfair._options import Scope, Settings, is_number, option
-from torchfair._stats.catalog import Catalog
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Grouped
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.ids import SampleSelector
 from torchfair._tasks.score_types import PROBABILITY_RANGE
 from torchfair._tasks.survival.catalog import AUC, C_INDEX, SURVIVAL
+from torchfair._tasks.survival.methods import METHODS
+from torchfair._tasks.survival.plots import PLOTS
 from torchfair._tasks.survival.samples import FollowedSamples, last_times
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
 
@@ -64,11 +64,9 @@ class Survival(Task):
     name = "survival"
     arguments = ("risk", "time", "event", *SHARED_ARGUMENTS)
     roles = Roles({"risk": Role.OUTPUT, "time": Role.FACT, "event": Role.FACT})
+    catalog, plots, methods = SURVIVAL, PLOTS, METHODS
     needs_probabilities = False
     settings: SurvivalSettings
-
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.settings = SurvivalSettings.of(options)
 
     def _read_outputs(self, builder: BatchBuilder, data: Mapping[str, Any]) -> int:
         for name in ("risk", "time", "event"):
@@ -108,9 +106,9 @@ class Survival(Task):
             return "raw"
         return "probability"
 
-    def evaluate(self, batch: Batch, crossings: Crossings | None = None) -> Evaluation:
+    def evaluate(self, batch: Batch) -> Evaluation:
         """The horizon is set last, because by default it depends on the groups."""
-        cohort = super().evaluate(batch, crossings).cohort
+        cohort = super().evaluate(batch).cohort
         if isinstance(samples := cohort.whole, FollowedSamples):
             horizon = self.settings.horizon
             if horizon is None:
@@ -122,9 +120,6 @@ class Survival(Task):
             for attribute in cohort.attributes:
                 cohort.warn("follow_up", *_about_short_follow_up(samples, attribute))
         return Evaluation(cohort, self.settings)
-
-    def catalog(self, columns: Collection[str]) -> Catalog:
-        return SURVIVAL
 
     def describe(self, evaluation: Evaluation, statistics: Sequence[Statistic]) -> tuple[dict[str, Any], list[Message]]:
         samples = evaluation.cohort.whole
