@@ -91,6 +91,34 @@ def test_batching_order_and_sharding_do_not_matter(case, order, batch_size, cuts
     assert merged.report().to_json(intervals=False) == expected
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_nor_do_they_matter_to_any_interval_or_test(case):
+    make, data = CASES[case]
+    merged = make()
+    for shard in torch.randperm(N, generator=torch.Generator().manual_seed(0)).tensor_split([5, 21]):
+        merged.merge_state(feed(make(), rows=shard, batch_size=3, **data))
+    assert merged.report().to_json() == feed(make(), batch_size=N, **data).report().to_json()
+
+
+@pytest.mark.parametrize(
+    "evaluate",
+    [
+        lambda values, labels, groups: torchfair.evaluate(values, labels, groups, covariates={"x": values}),
+        lambda values, labels, groups: torchfair.evaluate_regression(values, labels, groups, subject_ids=labels),
+        lambda values, labels, groups: torchfair.evaluate_survival(values, values, labels, groups),
+        lambda values, labels, groups: torchfair.evaluate_segmentation(dice=values, groups=groups),
+        lambda values, labels, groups: torchfair.evaluate_scores(values, groups, sample_weight=values),
+    ],
+)
+def test_a_report_does_not_change_when_the_caller_reuses_its_arrays(evaluate):
+    """As a permutation test does, which shuffles the groups in place."""
+    arrays = [PREDS.double(), TARGET.long().clone(), GROUP.long().clone()]
+    expected, report = evaluate(*arrays).to_json(), evaluate(*arrays)
+    for array in arrays:
+        array.copy_(array.flip(0))
+    assert report.to_json() == expected
+
+
 @given(
     scores=st.lists(st.sampled_from([-2.0, -0.5, 0.0, 1e-30, 0.1, 0.3, 0.5, 0.7, 1.0, 4.0]), min_size=4, max_size=12),
     threshold=st.sampled_from([0.0, 0.3, 0.5, 0.7, 1.0]),
