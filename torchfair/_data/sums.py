@@ -21,12 +21,6 @@ def group_sums(codes: np.ndarray, size: int, values: np.ndarray | None = None) -
     return totals
 
 
-def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct integers, ascending, and each key's position among them. NumPy takes three times as long."""
-    distinct, codes = torch.from_numpy(keys).unique(return_inverse=True)
-    return distinct.numpy(), codes.numpy()
-
-
 def _float_sums(codes: np.ndarray, size: int, values: np.ndarray) -> np.ndarray:
     """Values on a grid so coarse that no partial sum rounds add up exactly. Further passes sum what was cut off."""
     largest = _largest_size(values)

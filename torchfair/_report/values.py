@@ -1,5 +1,6 @@
 """A report's values, without intervals, as the lists and dicts that its JSON holds. NaN is None there."""
 
+from torchfair._stats.variance.clusters import clusters_of
 from dataclasses import replace
 from typing import Any
 
@@ -161,18 +162,13 @@ def _rows(analysis: Analysis, attribute: Attribute | None, class_name: str | Non
     for count in contents.counts:  # weighted ones need not be whole
         columns[count.name] = [int(each) if each.is_integer() else each for each in columns[count.name]]
     if samples.subjects is not None:
-        columns["n_subjects"] = _patients(grouped, samples.subjects)
+        columns["n_subjects"] = grouped.derived(clusters_of).patients.tolist()
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _total_over_classes(evaluation: Evaluation, count: Statistic, attribute: Attribute | None) -> np.ndarray:
     by_class = [evaluation.values(count, evaluation.grouped(each, attribute)) for each in evaluation.cohort.parts]
     return np.sum([each for each in by_class if not np.isnan(each).all()] or by_class, 0)
-
-
-def _patients(grouped: Grouped, subjects: np.ndarray) -> list[int]:
-    pairs, _ = numbered(subjects * (grouped.size + 1) + grouped.codes)
-    return np.bincount(pairs % (grouped.size + 1), minlength=grouped.size + 1)[:-1].tolist()
 
 
 def _skipped(analysis: Analysis, attribute: Attribute, class_name: str | None) -> dict[int, str]:

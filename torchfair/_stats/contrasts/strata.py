@@ -87,7 +87,7 @@ def strata_of(columns: Sequence[Levels], each: int) -> np.ndarray:
     """Each row's stratum, from 0; -1 where a value is missing. A number makes `each` strata."""
     strata, *others = (column.coarsened(each) for column in columns)
     for codes in others:
-        crossed = numbered(strata * (codes.max() + 1) + codes)[1]
+        crossed = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
         strata = np.where((strata < 0) | (codes < 0), -1, crossed)
     return strata
 

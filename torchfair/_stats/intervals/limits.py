@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_SEARCHED, _SEARCH_BITS = 16.0, 24  # a test looks for its t between 0 and sinh(16), to six digits
+_SEARCHED, _HALVINGS = 16.0, 24  # a test looks for its t between 0 and sinh(16), to six digits
 _STEPS = np.linspace(-1, 1, 7)
 
 
@@ -101,13 +101,10 @@ class Pair(NamedTuple):
         higher = Shares(*np.where(below, self.second, self.first))
         lower = Shares(*np.where(below, self.first, self.second))
         ordered = Pair(higher, lower, self.overlap)
-        # A search on one fixed grid. Few pairs try many points in a round, since a round costs more than a point.
-        bits = next(bits for bits in (6, 4, 2, 1) if below.size << bits <= 256 or bits == 1)
-        points = np.arange(1, 2**bits).reshape(-1, *[1] * below.ndim)
-        directions, reached, step = ordered._directions()[:, :, None], np.zeros(below.shape), _SEARCHED
-        for _ in range(_SEARCH_BITS // bits):
-            step /= 2**bits
-            reached += step * (ordered._lowest_difference(np.sinh(reached + step * points), directions) > 0).sum(0)
+        directions, reached, step = ordered._directions(), np.zeros(below.shape), _SEARCHED
+        for _ in range(_HALVINGS):
+            step /= 2
+            reached += step * (ordered._lowest_difference(np.sinh(reached + step), directions) > 0)
         t = np.where(reached > 0, np.sinh(reached) / np.sqrt((1 - self.overlap).clip(0)), 0)
         return 2 * stdtr(_freedom(ordered._noise(ordered._share_of_first(1, 1), self.overlap)), -t)
 

@@ -20,10 +20,15 @@ class Clusters:
         self.patient: np.ndarray | None = None  # in increasing order; None unless some patient is in several groups
         if subjects is None:
             return
-        pairs, self._of_row = numbered(subjects * (size + 1) + codes)
+        pairs, self._of_row = np.unique(subjects * (size + 1) + codes, return_inverse=True)
         patient, self.group = np.divmod(pairs, size + 1)
         if (patient[1:] == patient[:-1]).any():
             self.patient = patient
+
+    @property
+    def patients(self) -> np.ndarray:
+        """How many clusters each group has."""
+        return group_sums(self.group, self.size + 1)[: self.size]
 
     @cached_property
     def _root_of_count(self) -> np.ndarray:

@@ -88,7 +88,7 @@ def _curve_of_each_sample(grouped: Grouped) -> np.ndarray:
     origin, samples = grouped.origin, followed(grouped)
     if origin is None:
         return grouped.codes
-    cells, cell = numbered(grouped.codes * (origin.size + 1) + origin.codes)
+    cells, cell = np.unique(grouped.codes * (origin.size + 1) + origin.codes, return_inverse=True)
     share = np.append(origin.count(samples["time"] >= samples.horizon) / origin.n.clip(1), 0)
     is_large = np.bincount(cell) * share[cells % (origin.size + 1)] >= _FOLLOWED_IN_A_STRATUM
     return np.where(is_large[cell], origin.size + 1 + cell, origin.codes)
