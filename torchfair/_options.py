@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
-from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, combinations, is_by_attribute, require_integer
-from torchfair._data.values import identity
+from torchfair._data.groups.grouping import PER_ATTRIBUTE, Grouping, combinations, is_by_attribute
+from torchfair._data.values import identity, require_integer
 from torchfair._errors import listed
 
 MAX_CLASSES = 10_000

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 
 _IN_CACHE = 2**15  # rows
 

@@ -4,12 +4,13 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from hashlib import blake2b
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -77,6 +78,24 @@ def require_number(value: Value, name: str, advice: str = "Pass numbers.") -> fl
     if number:
         raise TypeError(f"{name} holds the text {number!r}. {advice}")
     return math.nan
+
+
+def require_integer(option: str, value: Any, low: int, high: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < low or (high is not None and value > high):
+        bound = f"from {low} to {high:,}" if high else f"of at least {low}"
+        raise ValueError(f"{option} must be a whole number {bound}, but it is {value!r}.")
+    return value
+
+
+def as_list(given: Any) -> list[Any]:
+    """An argument that is one item, several, or None."""
+    if hasattr(given, "tolist"):
+        given = given.tolist()
+    if given is None:
+        return []
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        return [given]
+    return list(given)
 
 
 def identity(value: Value) -> str:

@@ -56,6 +56,39 @@ class Entry:
     counted: Sequence[Sequence[str]] | None = None
     method: str | None = None  # a topic of the methods paragraph
 
+    @property
+    def label(self) -> str:
+        """Its title beside a number."""
+        return self.short_title or self.title
+
+    @property
+    def direction(self) -> str:
+        """Which values are better, in words; empty where none are."""
+        if self.ideal is not None:
+            return f"{self.ideal:g} is ideal"
+        return {True: "higher is better", False: "lower is better", None: ""}[self.higher_is_better]
+
+    def merit(self, value: float) -> float:
+        """Higher is better. With no `direction`, it is the value."""
+        if self.ideal is not None:
+            return -self.distance(value)
+        if self.higher_is_better is False:
+            return -value
+        return value
+
+    def lead(self, value: float, other: float) -> float:
+        """How much better a value is than another; 0 with no `direction`."""
+        if not self.direction:
+            return 0
+        return self.merit(value) - self.merit(other)
+
+    def size_of(self, difference: float, *values: float) -> float:
+        """In points for a statistic in [0, 1], and as a share of the larger value for any other."""
+        larger = max(map(abs, values))
+        if self.is_share or not larger:
+            return abs(difference)
+        return abs(difference) / larger
+
     def distance(self, value: float) -> float:
         """How far a value is from `ideal`. For a ratio, a half is as far from 1 as 2 is."""
         assert self.ideal is not None
@@ -64,7 +97,7 @@ class Entry:
         return abs(value - self.ideal)
 
 
-def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> Entry:
+def entry(statistic: Statistic, metadata: Mapping[str, Any], is_count: bool, is_main: bool = True) -> Entry:
     title = statistic.title or statistic.name
     if is_count:
         return Entry(title, statistic.description, is_count=True, is_main=False)
@@ -80,6 +113,7 @@ def entry(statistic: Statistic, is_count: bool, metadata: Mapping[str, Any]) -> 
         when_higher=statistic.when_higher,
         unit=_unit(metadata) if statistic.is_distance else "",
         is_share=tuple(statistic.range) == (0, 1),
+        is_main=is_main,
         per_class=statistic.per_class,
         follows_prevalence=statistic.follows_prevalence,
         compares_pairs=statistic.compares_pairs,
@@ -141,8 +175,6 @@ def behind(extremes: Sequence[Mapping[str, Any]], entries: Mapping[str, Entry]) 
     if widest_first and gap(widest_first[0]):
         ends = widest_first[0]
         statistic = entries[ends["statistic"]]
-        if statistic.ideal is not None:
-            group = max(ends["worst"], ends["best"], key=lambda end: statistic.distance(end["value"]))["group"]
-        elif statistic.higher_is_better is not None:
-            group = ends["worst"]["group"]
+        if statistic.direction:
+            group = min(ends["worst"], ends["best"], key=lambda end: statistic.merit(end["value"]))["group"]
     return {"worst_group": group, "extremes": widest_first}

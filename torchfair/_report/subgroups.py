@@ -3,8 +3,7 @@
 from typing import Any, NamedTuple
 
 from torchfair._data.batch import CATEGORICAL, COVARIATE
-from torchfair._data.groups.grouping import require_integer
-from torchfair._data.values import plain
+from torchfair._data.values import as_list, plain, require_integer
 from torchfair._errors import Message, issue_warnings, listed
 from torchfair._report.analysis import Analysis
 from torchfair._stats.intervals.group_rows import Row
@@ -76,7 +75,7 @@ def searched(analysis: Analysis | None, asked: Any) -> list[Searched]:
         return []
     analysis = _with_samples(analysis)
     if asked is not True:
-        statistics = [_statistic(analysis, each) for each in (asked if isinstance(asked, list | tuple) else [asked])]
+        statistics = [_statistic(analysis, each) for each in as_list(asked)]
         return [Searched(each.title or each.name, subgroup_rows(analysis, each)) for each in statistics]
     found, refusals = [], []
     for statistic in analysis.primary:

@@ -1,14 +1,11 @@
 """A report's values, without intervals, as the lists and dicts that its JSON holds. NaN is None there."""
 
-from torchfair._stats.variance.clusters import clusters_of
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from torchfair import __version__
 from torchfair._data.groups.attributes import Attribute
-from torchfair._data.sums import numbered
 from torchfair._data.values import looks_missing
 from torchfair._errors import Message, counted, listed, undefined
 from torchfair._report import glossary
@@ -18,8 +15,9 @@ from torchfair._report.saved.formats import SCHEMA_VERSION, without_nan
 from torchfair._stats.comparison import Definition, over_classes, pooled
 from torchfair._stats.evaluation import Evaluation, what_is_compared
 from torchfair._stats.intervals.group_rows import Row
-from torchfair._stats.samples import Grouped, Samples
+from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
+from torchfair._stats.variance.clusters import clusters_of
 
 
 def report_values(analysis: Analysis, blank_because: str | None = None) -> Row:
@@ -29,14 +27,14 @@ def report_values(analysis: Analysis, blank_because: str | None = None) -> Row:
     names = ["n", *(column.name for column in contents.columns)]
     overall = _rows(analysis, None, None)[0] if attributes else dict.fromkeys(names) | {"n": 0}
     of_task, notes = analysis.task.describe(analysis.evaluation, contents.statistics)
-    metadata = _metadata(analysis) | of_task
+    metadata = without_nan(_metadata(analysis) | of_task)
     warnings = analysis.warnings()
     messages = warnings + _on_missing_values(attributes, metadata["missing"]) + notes
     messages += [each for each in cohort.messages if each.level == "note"]
     if blank_because is not None:
         messages = [undefined(blank_because)]
     entries = _glossary(analysis, metadata)
-    values = {
+    return {
         "schema_version": SCHEMA_VERSION,
         "task": contents.task,
         "metrics": [definition.name for definition in contents.definitions],
@@ -60,7 +58,6 @@ def report_values(analysis: Analysis, blank_because: str | None = None) -> Row:
         "caveats": [message.text for message in warnings if message.code != "undefined"],
         "metadata": metadata,
     }
-    return without_nan(values)
 
 
 def _metadata(analysis: Analysis) -> Row:
@@ -79,8 +76,7 @@ def _glossary(analysis: Analysis, metadata: Row) -> dict[str, Entry]:
     contents = analysis.contents
     main = [each for each in contents.main if each not in analysis.lacking] or contents.main
     return {
-        each.name: replace(glossary.entry(each, each in contents.counts, metadata), is_main=each in main)
-        for each in contents.columns
+        each.name: glossary.entry(each, metadata, each in contents.counts, each in main) for each in contents.columns
     }
 
 
@@ -126,7 +122,7 @@ def _metric_values(analysis: Analysis, attribute: Attribute, class_name: str | N
     n = analysis.evaluation.grouped(samples, attribute).n
     sizes = {"n": int(n.sum()), "n_groups": int((n >= max(attribute.min_size, 1)).sum())}
     values = {each.name: analysis.result(attribute, each, class_name).value for each in analysis.contents.definitions}
-    return {"attribute": attribute.name} | _labels(class_name) | sizes | values
+    return {"attribute": attribute.name} | _labels(class_name) | sizes | without_nan(values)
 
 
 def _by_class(analysis: Analysis, attribute: Attribute) -> list[Row]:
@@ -163,7 +159,7 @@ def _rows(analysis: Analysis, attribute: Attribute | None, class_name: str | Non
         columns[count.name] = [int(each) if each.is_integer() else each for each in columns[count.name]]
     if samples.subjects is not None:
         columns["n_subjects"] = grouped.derived(clusters_of).patients.tolist()
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return without_nan([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
 
 
 def _total_over_classes(evaluation: Evaluation, count: Statistic, attribute: Attribute | None) -> np.ndarray:
@@ -209,8 +205,7 @@ def _metric(
         "metric": definition.name,
         "title": definition.title,
         **glossary.of_metric(definition, signed, options),
-        "value": result.value,
-        "size": result.size,
+        **without_nan({"value": result.value, "size": result.size}),
         "higher_is_better": definition.higher_is_better,
         "signed": signed,
         "splits_by_privilege": between is not attribute,

@@ -18,7 +18,7 @@ class Context(NamedTuple):
     settings: Any
 
 
-Comparison = Callable[[np.ndarray, Context], np.ndarray]
+Reduction = Callable[[np.ndarray, Context], np.ndarray]
 """Reduces the last axis, which runs over groups. NaN or infinity where a denominator is zero."""
 
 
@@ -116,9 +116,9 @@ class Definition:
     name: str
     title: str
     statistics: tuple[Statistic, ...]
-    comparison: Comparison
+    comparison: Reduction
     higher_is_better: bool | None
-    signed: Comparison | None = None  # takes over with `privileged`
+    signed: Reduction | None = None  # takes over with `privileged`
     combine: Callable[[np.ndarray], np.ndarray] = mean_of  # reduces the first axis, which runs over `statistics`
     splits_by_privilege: bool = False  # it has no sign, but still compares the privileged with everyone else
 
@@ -139,7 +139,7 @@ class Definition:
     def needs_labels(self) -> bool:
         return any(statistic.needs_labels for statistic in self.statistics)
 
-    def to_estimate(self, comparison: Comparison) -> list[Statistic]:
+    def to_estimate(self, comparison: Reduction) -> list[Statistic]:
         """A rate and its complement have the same gap, so one estimate serves both."""
         if comparison is gap:
             return [statistic.complement or statistic for statistic in self.statistics]

@@ -11,9 +11,9 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import Message, issue_warnings, listed, misleading, undefined
 from torchfair._options import Settings
 from torchfair._stats.comparison import (
-    Comparison,
     Context,
     Definition,
+    Reduction,
     over_classes,
     pooled,
     ratio,
@@ -23,8 +23,8 @@ from torchfair._stats.comparison import (
 from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._stats.statistic import Statistic, values_of
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_ZERO_DENOMINATOR: dict[Comparison, str] = {
+_Cached = TypeVar("_Cached", bound=Callable[..., Any])
+_ZERO_DENOMINATOR: dict[Reduction, str] = {
     ratio: "the highest {} is 0, or one is negative",
     signed_ratio: "the privileged group's {} is 0 (epsilon can stand in for it)",
     skewness: "the best group's {} is 1",
@@ -44,7 +44,7 @@ class _UndefinedError(Exception):
     """Its message is a `Result`'s reason."""
 
 
-def once(function: _Function) -> _Function:
+def once(function: _Cached) -> _Cached:
     """For a function of an `Evaluation` and of hashable arguments: the evaluation keeps each result."""
 
     @wraps(function)
@@ -54,7 +54,7 @@ def once(function: _Function) -> _Function:
             evaluation._results[key] = function(evaluation, *arguments)
         return evaluation._results[key]
 
-    return cast(_Function, remembered)
+    return cast(_Cached, remembered)
 
 
 @final
@@ -93,6 +93,8 @@ class Evaluation:
             if attribute is not None:
                 values = np.where(self.compared(statistic, samples, attribute), values, np.nan)
             by_class.append(values)
+        if len(by_class) == 1:
+            return by_class[0]
         return np.mean([values for values in by_class if not np.isnan(values).all()] or by_class, 0)
 
     def unavailable(self, statistic: Statistic, samples: Samples) -> str | None:
@@ -177,7 +179,7 @@ class Evaluation:
     def _compare_one(
         self,
         statistic: Statistic,
-        comparison: Comparison,
+        comparison: Reduction,
         samples: Samples,
         between: Attribute,
         attribute: Attribute,
@@ -228,7 +230,7 @@ def as_one_group(evaluation: Evaluation, attribute: Attribute) -> Attribute | No
     return Attribute(attribute.name, ["all"], absent.astype(np.int64))
 
 
-def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Comparison, Attribute, bool]:
+def what_is_compared(definition: Definition, attribute: Attribute) -> tuple[Reduction, Attribute, bool]:
     """The comparison, the groups that it is between, and whether it is the signed one against the privileged."""
     if definition.signed is not None and attribute.privilege is not None:
         return definition.signed, attribute.privilege, True

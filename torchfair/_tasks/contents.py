@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, final
 
-from torchfair._data.groups.grouping import as_list
+from torchfair._data.values import as_list
 from torchfair._errors import listed, with_article
 from torchfair._options import Settings
 from torchfair._stats.catalog import Catalog

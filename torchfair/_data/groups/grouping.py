@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import inf, isfinite, nextafter
 from typing import Any, NamedTuple
 
-from torchfair._data.values import Value, as_number, identity, plain
+from torchfair._data.values import Value, as_list, as_number, identity, plain, require_integer
 from torchfair._errors import listed
 
 MAX_GROUPS = 10_000
@@ -26,22 +26,6 @@ def is_by_attribute(option: str, value: Any) -> bool:
     if not isinstance(value, Mapping):
         return False
     return option != "group_names" or all(isinstance(names, list | Mapping) for names in value.values())
-
-
-def as_list(option: Any) -> list[Any]:
-    """An option that is one value, several, or None."""
-    if option is None:
-        return []
-    if isinstance(option, list):
-        return option
-    return [option]
-
-
-def require_integer(option: str, value: Any, low: int, high: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or value < low or (high is not None and value > high):
-        bound = f"from {low} to {high:,}" if high else f"of at least {low}"
-        raise ValueError(f"{option} must be a whole number {bound}, but it is {value!r}.")
-    return value
 
 
 def combinations(intersectional: Any, attributes: list[str]) -> list[list[str]]:

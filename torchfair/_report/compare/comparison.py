@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
+from torchfair._data.values import as_list
 from torchfair._errors import listed, require_matplotlib, with_article
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
@@ -177,7 +178,7 @@ class Comparison:
         from torchfair._report.compare.plot import plot
 
         models, options = self._models, _options(confidence)
-        attributes = [attribute] if isinstance(attribute, str) else list(attribute or models.attributes)
+        attributes = as_list(attribute) or models.attributes
         if unknown := [name for name in attributes if name not in models.attributes]:
             raise ValueError(f"attribute must be among {listed(models.attributes, 30)}, but it is {listed(unknown)}.")
         statistics = models.named(statistic or models.primary[0])

@@ -6,11 +6,11 @@ from typing import NamedTuple, final
 
 import numpy as np
 
+from torchfair._data.values import as_list
 from torchfair._errors import listed
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
 from torchfair._report.compare.shared_scores import with_shared_scores
-from torchfair._report.glossary import Entry
 from torchfair._stats.contrasts.rows import add_adjusted_p
 from torchfair._stats.intervals.group_rows import Level, Row, classes_of, group_limits
 from torchfair._stats.models.changes import change_rows
@@ -72,7 +72,7 @@ class Models:
         if statistics is None:
             return self.primary
         known = self.reports[self.baseline].statistic_names
-        asked = [statistics] if isinstance(statistics, str) else list(statistics)
+        asked = as_list(statistics)
         if unknown := [name for name in asked if known.get(name) not in self.statistics]:
             raise ValueError(f"{listed(unknown)} is not among the models' statistics: {listed(self.statistics, 30)}.")
         return list(dict.fromkeys(known[name] for name in asked))
@@ -107,22 +107,9 @@ class Models:
         overall, *by_attribute = points
         worst, gap = {}, {}
         for attribute_name, groups in zip(self.attributes, by_attribute, strict=True):
-            worst[attribute_name] = min(groups, key=lambda each: merit(self.glossary[name], each.value), default=_NONE)
+            worst[attribute_name] = min(groups, key=lambda each: self.glossary[name].merit(each.value), default=_NONE)
             gap[attribute_name] = float(np.ptp([each.value for each in groups])) if len(groups) > 1 else math.nan
         return Standing(next(iter(overall), _NONE), worst, gap)
-
-
-def merit(entry: Entry, value: float) -> float:
-    """Higher is better. Where neither direction is, it is the value."""
-    if entry.ideal is not None:
-        return -entry.distance(value)
-    if entry.higher_is_better is False:
-        return -value
-    return value
-
-
-def has_direction(entry: Entry) -> bool:
-    return entry.ideal is not None or entry.higher_is_better is not None
 
 
 def is_everyone(row: Row) -> bool:

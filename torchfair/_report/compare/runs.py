@@ -31,11 +31,14 @@ _MUST_AGREE = (
 """The options that change what a contrast means. Where the data settle one, the metadata have the value used."""
 _ALL_OTHERS = "all others"
 
-Run = FairnessReport | files.Location | dict[str, Any]
+Source = FairnessReport | files.Location | dict[str, Any]  # of one run
 
 
 def combine(
-    reports: Iterable[Run] | Mapping[Any, Run], confidence: float | None = None, *, by_class: bool = False
+    reports: Iterable[Source] | Mapping[Any, Source],
+    confidence: float | None = None,
+    *,
+    by_class: bool = False,
 ) -> pd.DataFrame:
     """`contrasts()` over several seeds, or splits that overlap, indexed by (attribute, group, statistic).
 

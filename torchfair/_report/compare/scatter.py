@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from torchfair._report.compare.models import GroupValue, Models, has_direction
+from torchfair._report.compare.models import GroupValue, Models
 from torchfair._report.compare.tables import heading
 from torchfair._report.plots.panels import COLOURS
 from torchfair._stats.results import IntervalOptions
@@ -36,8 +36,5 @@ def scatter(models: Models, attribute: str, statistic: str, options: IntervalOpt
         standing = models.standing(model, statistic, options)
         if not math.isnan(standing.overall.value + standing.worst[attribute].value):
             markers.append(Marker(number, standing.overall, standing.worst[attribute]))
-    hint = {True: "higher is better", False: "lower is better", None: ""}[entry.higher_is_better]
-    if entry.ideal is not None:
-        hint = f"{entry.ideal:g} is best"
-    y_label = "Worst group" if has_direction(entry) else "Lowest group"
-    return Scatter(f"{heading(models, statistic)}, by {attribute}", "All samples", y_label, hint, markers)
+    y_label = "Worst group" if entry.direction else "Lowest group"
+    return Scatter(f"{heading(models, statistic)}, by {attribute}", "All samples", y_label, entry.direction, markers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._stats.intervals.group_rows import Row
@@ -11,11 +11,10 @@ from torchfair._stats.intervals.group_rows import Row
 if TYPE_CHECKING:
     import pandas as pd
 
-Data = Mapping[str, Any]
 _INDEX = ["model", "attribute", "metric"]
 
 
-def side_by_side(reports: Mapping[str, Data]) -> pd.DataFrame:
+def side_by_side(reports: Mapping[str, Row]) -> pd.DataFrame:
     """By model, attribute and metric. `change` is from the first model."""
     cells = {name: _cells(data) for name, data in reports.items()}
     keys = dict.fromkeys(key for of_model in cells.values() for key in of_model)
@@ -31,7 +30,7 @@ def side_by_side(reports: Mapping[str, Data]) -> pd.DataFrame:
     return frame(rows, _INDEX, columns)
 
 
-def two_side_by_side(ours: Data, theirs: Data) -> pd.DataFrame:
+def two_side_by_side(ours: Row, theirs: Row) -> pd.DataFrame:
     """The same, with columns for each of the two."""
     table = side_by_side({"self": ours, "other": theirs})
     halves = {"self": table.iloc[: len(table) // 2], "other": table.iloc[len(table) // 2 :]}
@@ -44,7 +43,7 @@ def two_side_by_side(ours: Data, theirs: Data) -> pd.DataFrame:
     return wide
 
 
-def _cells(data: Data) -> dict[tuple[str, str], Row]:
+def _cells(data: Row) -> dict[tuple[str, str], Row]:
     cells: dict[tuple[str, str], Row] = {
         (row["attribute"], metric): {"value": row[metric]}
         for row in data["summary"]

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, final
 
 from torchfair._report import text
-from torchfair._report.compare.models import Models, has_direction, is_everyone, merit
+from torchfair._report.compare.models import Models, is_everyone
 from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import SELECTION
@@ -78,9 +78,9 @@ class Explanation:
         entry = self._glossary[row["statistic"]]
         if not row["adjusted_p"] < self._error:
             return None
-        if not has_direction(entry) or (entry.ideal is not None and not row["midpoint_p"] < self._error):
+        if not entry.direction or (entry.ideal is not None and not row["midpoint_p"] < self._error):
             return "changed"
-        if merit(entry, row["value"]) > merit(entry, row["baseline_value"]):
+        if entry.lead(row["value"], row["baseline_value"]) > 0:
             return "better"
         return "worse"
 
@@ -149,8 +149,8 @@ class Explanation:
             if not math.isnan(standing.overall.value):
                 overall.append(f"{title} {text.amounts(entry, standing.overall.value)[0]}")
             known = {attribute: point for attribute, point in standing.worst.items() if point.group is not None}
-            if known and has_direction(entry):
-                attribute = min(known, key=lambda each: merit(entry, known[each].value))
+            if known and entry.direction:
+                attribute = min(known, key=lambda each: entry.merit(known[each].value))
                 value = text.amounts(entry, known[attribute].value)[0]
                 worst.append(_says("worst", title, value, attribute, known[attribute].group))
         return [_says(macro, each) for macro, each in (("overall", overall), ("worst_groups", worst)) if each]
@@ -177,8 +177,7 @@ class Explanation:
         return notes
 
     def _title(self, statistic: str) -> str:
-        entry = self._glossary[statistic]
-        return entry.short_title or entry.title
+        return self._glossary[statistic].label
 
     def _amounts(self, row: Row, *columns: str) -> list[str]:
         return text.amounts(self._glossary[row["statistic"]], *(row[column] for column in columns))
@@ -187,11 +186,7 @@ class Explanation:
         return self._relative(row, max(row["low"], -row["high"]))
 
     def _relative(self, row: Row, change: float) -> float:
-        """In points for a statistic in [0, 1], and as a share of the larger value for any other."""
-        larger = max(abs(row["value"]), abs(row["baseline_value"]))
-        if self._glossary[row["statistic"]].is_share or not larger:
-            return abs(change)
-        return abs(change) / larger
+        return self._glossary[row["statistic"]].size_of(change, row["value"], row["baseline_value"])
 
 
 def _key(row: Row, side: str) -> tuple[str | None, ...]:

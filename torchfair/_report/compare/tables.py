@@ -3,7 +3,7 @@
 import math
 
 from torchfair._report import text
-from torchfair._report.compare.models import GroupValue, Models, Standing, has_direction, is_everyone
+from torchfair._report.compare.models import GroupValue, Models, Standing, is_everyone
 from torchfair._report.compare.summary import Explanation
 from torchfair._report.html.tables import Cell, Table
 from torchfair._report.paper import table as paper_table
@@ -40,7 +40,7 @@ def of_models(models: Models, statistics: list[str], options: IntervalOptions) -
     """A block for each statistic, and a line for each model: all samples, their change, and each worst group."""
     rows = models.changes(statistics, "headline", options)
     changes = {(row["model"], row["statistic"]): row for row in rows if is_everyone(row)}
-    worst = "worst" if any(has_direction(models.glossary[name]) for name in statistics) else "lowest"
+    worst = "worst" if any(models.glossary[name].direction for name in statistics) else "lowest"
     headings = ["", "All samples", "Change"]
     for attribute in models.attributes:
         headings += [f"{attribute}: {worst} group", f"{attribute}: its value"]

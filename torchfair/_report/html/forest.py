@@ -15,7 +15,7 @@ _MOST_COLUMNS = 4
 _USUAL_INTERVALS = 2  # how many of them an axis reaches beyond the values
 
 
-class Column(NamedTuple):
+class ForestColumn(NamedTuple):
     title: str
     hint: str  # which way is better
     axis: Scale
@@ -31,7 +31,7 @@ class Column(NamedTuple):
 
 
 class Forest(NamedTuple):
-    columns: list[Column]
+    columns: list[ForestColumn]
     blocks: list[tuple[str | None, list[tuple[Point, ...]]]]  # a heading and its rows
 
 
@@ -57,14 +57,11 @@ def _points(report: Aggregates, shown: Selection, attribute: str, statistic: str
     return [point._replace(is_found=(attribute, point.group, None, statistic) in shown.worse) for point in points]
 
 
-def _column(report: Aggregates, statistic: str, points: Sequence[Point]) -> Column:
-    entry = report.glossary[statistic]
-    hint = {True: "higher is better", False: "lower is better", None: ""}[entry.higher_is_better]
-    if entry.ideal is not None:
-        hint = f"{entry.ideal:g} is ideal"
+def _column(report: Aggregates, statistic: str, points: Sequence[Point]) -> ForestColumn:
     decimals = text.decimals_of(report, statistic)
     digits = max(len(text.number(point.value, decimals)) for point in points)
-    return Column(heading(report, statistic), hint, _axis(points), points[0].value, decimals, digits)
+    hint = report.glossary[statistic].direction
+    return ForestColumn(heading(report, statistic), hint, _axis(points), points[0].value, decimals, digits)
 
 
 def _axis(points: Sequence[Point]) -> Scale:

@@ -175,7 +175,6 @@ def _lead(report: Aggregates, statistic: str, value: float | None, pooled: float
     entry = report.glossary[statistic]
     if value is None or pooled is None or value == pooled:
         return 0
-    scale = max(abs(value), abs(pooled))
-    if entry.ideal is not None:
-        return (entry.distance(pooled) - entry.distance(value)) / (entry.ideal or scale)
-    return {True: 1, False: -1, None: 0}[entry.higher_is_better] * (value - pooled) / scale
+    if entry.ideal == 1:  # its distances are shares already
+        return entry.lead(value, pooled)
+    return entry.lead(value, pooled) / max(abs(value), abs(pooled))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from torchfair._data.values import as_list
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import CASES
@@ -31,7 +32,7 @@ def usual_statistics(report: Aggregates) -> list[str]:
 
 def heading(report: Aggregates, column: str) -> str:
     entry = report.glossary[column]
-    title = text.capitalised(entry.short_title or entry.title)
+    title = text.capitalised(entry.label)
     return f"{title} ({entry.unit})" if entry.unit else title
 
 
@@ -95,11 +96,9 @@ def paper_table(report: Aggregates, statistics: str | Sequence[str] | None) -> p
 
     from torchfair._report.paper.latex import TextTable
 
-    if isinstance(statistics, str):
-        statistics = [statistics]
     names = usual_statistics(report)
     if statistics is not None:
-        names = list(dict.fromkeys(map(report.statistic_named, statistics)))
+        names = list(dict.fromkeys(map(report.statistic_named, as_list(statistics))))
     classes = classes_with(report, names)
     headings, rows = cells(report, names, classes)
     levels = {

@@ -1,10 +1,10 @@
 """`FairnessReport.plot`: from its arguments to panels, and from panels to a figure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
-from torchfair._data.groups.grouping import require_integer
+from torchfair._data.values import as_list, require_integer
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots import panels, rows
 from torchfair._report.plots.figures import Plot, Sheet
@@ -15,8 +15,6 @@ from torchfair._report.summary.findings import findings
 from torchfair._tasks.curves import CurvePlot
 
 _MOST_ROWS, _MOST_CELLS_ON_A_SIDE, _MOST_CLASSES = 40, 15, 12
-
-Names = str | Sequence[str] | None
 
 
 @final
@@ -30,7 +28,7 @@ class _Request:
     attributes: list[str]
     statistic: str | None
     classes: list[str]
-    groups: list[str] | None
+    groups: list[str]
     max_groups: int | None
 
     def statistic_or(self, default: str) -> str:
@@ -55,17 +53,17 @@ class _Request:
     ) -> list[Panel]:
         """One for each attribute and class, with the groups that were asked for."""
         made = [make(attribute, name) for attribute in self.attributes for name in classes]
-        if self.groups is not None:
+        if self.groups:
             made = [panel.only(self.groups) for panel in made]
-        return [panel.at_most(self.max_groups or len(self.groups or []) or most_groups) for panel in made]
+        return [panel.at_most(self.max_groups or len(self.groups) or most_groups) for panel in made]
 
 
 def plot(
     report: Aggregates,
     kind: str,
-    attribute: Names,
+    attribute: str | Sequence[str] | None,
     statistic: str | None,
-    class_name: Names,
+    class_name: str | Sequence[str] | None,
     groups: Sequence[str] | None,
     max_groups: int | None,
 ) -> Plot:
@@ -74,12 +72,13 @@ def plot(
     if not report.attributes:
         raise ValueError("There is nothing to plot: the report has no samples.")
     chosen("kind", kind, [*_KINDS, *panels.task_plots(report)])
-    attributes = [chosen("attribute", name, report.attributes) for name in _as_texts(attribute) or []]
+    attributes = [chosen("attribute", str(name), report.attributes) for name in as_list(attribute)]
     attributes = attributes or report.attributes[: 2 if kind == "heatmap" else None]
-    classes = [chosen("class_name", name, report.classes) for name in _as_texts(class_name) or []]
+    classes = [chosen("class_name", str(name), report.classes) for name in as_list(class_name)]
     if groups is not None and (len(attributes) > 1 or kind == "heatmap"):
         raise ValueError("groups picks among one attribute's groups. Name the attribute, for any kind but 'heatmap'.")
-    request = _Request(report, Sheet(), kind, attributes, statistic, classes, _as_texts(groups), max_groups)
+    shown = [str(group) for group in as_list(groups)]
+    request = _Request(report, Sheet(), kind, attributes, statistic, classes, shown, max_groups)
     _KINDS.get(kind, _curves)(request)
     return request.sheet.finish()
 
@@ -148,15 +147,6 @@ _KINDS = {
     "dice": _distribution,
     "heatmap": _heatmap,
 }
-
-
-def _as_texts(given: object) -> list[str] | None:
-    """Of an argument that takes one name or several."""
-    if given is None:
-        return None
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return [str(given)]
-    return list(map(str, given))
 
 
 def _columns(in_a_row: Sequence[object]) -> int:

@@ -51,7 +51,7 @@ def _glossary(old: Row) -> dict[str, Entry]:
             kept = {key: value for key, value in own.items() if key not in ("best_at_zero", "reads_labels")}
             entries[name] = Entry(**kept, ideal=0.0 if own.get("best_at_zero") else None)
         else:
-            entries[name] = glossary.entry(known, name in COUNTS, old["metadata"])
+            entries[name] = glossary.entry(known, old["metadata"], name in COUNTS)
     main = [name for name, entry in entries.items() if not entry.is_count]
     if {*_CLASSIFIER_MAIN} <= {*main}:
         main = [name for name in main if name not in _CLASSIFIER_MINOR]

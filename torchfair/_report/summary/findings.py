@@ -123,27 +123,15 @@ def rank(finding: Finding) -> tuple[bool, float]:
 def _contrast(report: Aggregates, row: Row) -> Contrast:
     entry = report.glossary[row["statistic"]]
     contrast = Contrast(row["attribute"], row["class"], **{name: row[name] for name in _FROM_ROW})
-    shortfall = _shortfall(report, contrast)
+    shortfall = 0.0
+    if contrast.difference:
+        shortfall = entry.lead(contrast.reference_value, contrast.value)
     # The privileged are not called worse off for getting fewer positive decisions.
     is_neutral = entry.rate_of == SELECTION and "privileged" in report.options
     if shortfall < 0 and contrast.reference is not None and not is_neutral:
         contrast, shortfall = contrast.mirrored(), -shortfall
-    nearest = max(contrast.low, -contrast.high, 0)
-    if nearest and not entry.is_share:
-        nearest /= max(abs(contrast.value), abs(contrast.reference_value))
-    return replace(contrast, is_worse=shortfall > 0, size=nearest)
-
-
-def _shortfall(report: Aggregates, contrast: Contrast) -> float:
-    """Above 0 if the group is worse off than its reference, and 0 if the statistic cannot say."""
-    entry = report.glossary[contrast.statistic]
-    if entry.ideal is not None:
-        return entry.distance(contrast.value) - entry.distance(contrast.reference_value)
-    if entry.higher_is_better is None:
-        return 0
-    if entry.higher_is_better:
-        return -contrast.difference
-    return contrast.difference
+    size = entry.size_of(max(contrast.low, -contrast.high, 0), contrast.value, contrast.reference_value)
+    return replace(contrast, is_worse=shortfall > 0, size=size)
 
 
 def informative_rows(report: Aggregates, attribute: str) -> list[Row]:

@@ -223,7 +223,7 @@ def _lowest(report: Aggregates, still_open: list[Contrast]) -> list[Contrast]:
     entry = report.glossary[first.statistic]
     if entry.higher_is_better is not None:
         alike = [each for each in worse if (each.statistic, each.class_name) == (first.statistic, first.class_name)]
-        first = min(alike, key=lambda each: each.value if entry.higher_is_better else -each.value)
+        first = min(alike, key=lambda each: entry.merit(each.value))
     with_unit = [
         each
         for each in wide

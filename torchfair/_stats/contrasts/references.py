@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._data.values import as_number, identity, plain
+from torchfair._data.values import as_list, as_number, identity, plain
 from torchfair._errors import listed
 from torchfair._stats.evaluation import Evaluation
 
@@ -54,16 +54,12 @@ def _default_reference(attribute: Attribute) -> Reference:
 
 def _named(attribute: Attribute, asked: Any, codes: Mapping[int, str]) -> np.ndarray:
     """A group goes by its name, by its code in `group_names`, and by 0 or 1 if it is a boolean."""
-    if hasattr(asked, "tolist"):
-        asked = asked.tolist()
-    if not isinstance(asked, list | tuple | set | frozenset):
-        asked = [asked]
     pool = np.zeros(len(attribute.groups), bool)
     positions_of = {group: index for index, group in enumerate(attribute.groups)}
     known = {identity(code): positions_of[name] for code, name in codes.items() if name in positions_of}
     known |= {identity(as_number(group)): index for group, index in positions_of.items()}
     known |= {identity(group): index for group, index in positions_of.items()}
-    for group in asked:
+    for group in as_list(asked):
         index = known.get(identity(str(group)), known.get(identity(plain(group))))
         if index is None:
             raise ValueError(

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchfair._data.sums import numbered
 from torchfair._errors import listed
 from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.samples import Cohort, Grouped, Samples, finite, positions

@@ -10,23 +10,23 @@ from collections.abc import Callable
 import numpy as np
 
 from torchfair._stats import comparison as comparisons
-from torchfair._stats.comparison import Comparison, Context
+from torchfair._stats.comparison import Context, Reduction
 from torchfair._stats.intervals.compared_groups import ComparedGroups
 from torchfair._stats.intervals.limits import Pair, Shares, normal_quantile
 from torchfair._stats.intervals.multiplicity import error_for_each
 from torchfair._stats.results import IntervalOptions
 
-Limits = tuple[np.ndarray, np.ndarray]
+Bounds = tuple[np.ndarray, np.ndarray]
 
 
 def bounds(
-    comparison: Comparison,
+    comparison: Reduction,
     groups: ComparedGroups,
     everyone: Callable[[], ComparedGroups],
     context: Context,
     options: IntervalOptions,
     error: float,
-) -> Limits:
+) -> Bounds:
     """For each class, limits that miss the comparison's true value with probability `error`."""
     tail = error / 2
     z = normal_quantile(tail)
@@ -88,7 +88,7 @@ def _lowest_ratio_of_shortfalls(pair: Pair, z: float) -> np.ndarray:
     return Pair(flipped(pair.first), flipped(pair.second), pair.overlap).lowest_ratio(z)
 
 
-def _furthest_from_one(groups: ComparedGroups, tail: float) -> Limits:
+def _furthest_from_one(groups: ComparedGroups, tail: float) -> Bounds:
     """The joint limits of every group that could be the furthest."""
     low, high = groups.shares.limits(tail / groups.size)
     at_least, at_most = np.maximum(low, 1 / high).max(0), np.maximum(1 / low, high)
@@ -106,7 +106,7 @@ def _errors(groups: ComparedGroups, options: IntervalOptions, tail: float, strea
     return errors
 
 
-def _deviation(groups: ComparedGroups, options: IntervalOptions, error: float) -> Limits:
+def _deviation(groups: ComparedGroups, options: IntervalOptions, error: float) -> Bounds:
     """A deviation is a norm, so it errs by at most the deviation of the errors."""
     value = groups.value.std(0)
     margin = np.quantile([each.std(-1) for each in _errors(groups, options, error / 2, 0)], 1 - error, axis=1)
@@ -117,13 +117,13 @@ def _deviation(groups: ComparedGroups, options: IntervalOptions, error: float) -
 
 
 def _equity_scaled(
-    comparison: Comparison,
+    comparison: Reduction,
     groups: ComparedGroups,
     everyone: ComparedGroups,
     context: Context,
     options: IntervalOptions,
     error: float,
-) -> Limits:
+) -> Bounds:
     """overall / (1 + spread). Like a deviation, the spread is a norm."""
 
     def spread(values: np.ndarray, overall: np.ndarray) -> np.ndarray:

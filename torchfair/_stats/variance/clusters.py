@@ -6,7 +6,7 @@ from typing import final
 
 import numpy as np
 
-from torchfair._data.sums import group_sums, numbered
+from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped, finite
 
 

@@ -16,7 +16,7 @@ from torchfair._tasks.classification.options import ClassificationSettings
 _FLAG = "frames "  # it goes on with JSON: each frame's "columns" as they are stored, and the "options" that they imply
 _WORD_BREAK = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z\d])")
 
-Names = list[str]  # of one frame's columns
+ColumnNames = list[str]  # of one frame's columns
 
 
 def paired_by_name(
@@ -69,23 +69,23 @@ def _identities(names: Iterable[object]) -> frozenset[str]:
     return frozenset(map(_identity, names))
 
 
-def _position(name: object, names: Names) -> int:
+def _position(name: object, names: ColumnNames) -> int:
     return list(map(_identity, names)).index(_identity(name))
 
 
-def _are_numbers(names: Names) -> bool:
+def _are_numbers(names: ColumnNames) -> bool:
     """Whether they are 0, 1, ... in any order."""
     return _identities(names) == _identities(range(len(names)))
 
 
-def _class_names(frames: Mapping[str, Any], settings: ClassificationSettings) -> dict[str, Names]:
+def _class_names(frames: Mapping[str, Any], settings: ClassificationSettings) -> dict[str, ColumnNames]:
     """The columns' names; without a part that a whole frame shares, as "prob_", where only that makes them fit."""
     given = {key: list(map(str, frame.columns)) for key, frame in frames.items()}
     for key, names in given.items():
         if len(_identities(names)) < len(names):
             raise ValueError(f"Each column of {key} needs its own name, but they are {listed(names, 20)}.")
 
-    def fit(choice: tuple[Names, ...]) -> tuple[bool, bool]:
+    def fit(choice: tuple[ColumnNames, ...]) -> tuple[bool, bool]:
         numbers_classes = len(choice) == 1 and not settings.num_labels and _are_numbers(choice[0])
         return _are_declared(choice[0], settings), numbers_classes
 
@@ -102,7 +102,7 @@ def _class_names(frames: Mapping[str, Any], settings: ClassificationSettings) ->
     return given
 
 
-def _without_shared_part(names: Names) -> Names:
+def _without_shared_part(names: ColumnNames) -> ColumnNames:
     """Without the words that all of them begin or end with."""
     words = [[word for word in _WORD_BREAK.split(name) if word] for name in names]
     start = len(commonprefix(words))  # noqa: RUF071 (these are no paths)
@@ -110,7 +110,7 @@ def _without_shared_part(names: Names) -> Names:
     return ["".join(each[start : len(each) - end]) for each in words]
 
 
-def _are_declared(names: Names, settings: ClassificationSettings) -> bool:
+def _are_declared(names: ColumnNames, settings: ClassificationSettings) -> bool:
     if settings.class_names is not None:
         return _identities(names) == _identities(settings.class_names)
     return (
@@ -118,7 +118,7 @@ def _are_declared(names: Names, settings: ClassificationSettings) -> bool:
     )
 
 
-def _order(names: Mapping[str, Names], target_name: str | None, settings: ClassificationSettings) -> Names:
+def _order(names: Mapping[str, ColumnNames], target_name: str | None, settings: ClassificationSettings) -> ColumnNames:
     """That of class_names, or else of `preds`. Where a label picks a column they are sorted, as unnamed ones are."""
     first = next(iter(names.values()))
     if settings.class_names is not None and any(_are_declared(each, settings) for each in names.values()):
@@ -147,7 +147,7 @@ def _name_of(column: Any) -> str | None:
     return _identity(names[0])
 
 
-def _implied_by(order: Names, paired: Collection[str], settings: ClassificationSettings) -> dict[str, Any]:
+def _implied_by(order: ColumnNames, paired: Collection[str], settings: ClassificationSettings) -> dict[str, Any]:
     if settings.class_names is not None or order == list(map(str, range(len(order)))):  # pandas' names for no names
         return {}
     if settings.classes:

@@ -6,13 +6,13 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import UnsettledError, counted, listed
 from torchfair._stats.samples import Cohort, positions
 from torchfair._tasks.classification.options import ClassificationSettings
-from torchfair._tasks.classification.predictions import BinaryPredictions, GroupRules, Rule
+from torchfair._tasks.classification.predictions import BinaryPredictions, DecisionRule, GroupRules
 from torchfair._tasks.classification.thresholds import OperatingPoint
 
 _CODE = "no_threshold"
 
 
-def decide_by_group(cohort: Cohort, attribute: Attribute, default: Rule, needs_every_decision: bool) -> None:
+def decide_by_group(cohort: Cohort, attribute: Attribute, default: DecisionRule, needs_every_decision: bool) -> None:
     """Give each of the cohort's problems a rule for each group. `default` stands in for `threshold`."""
     problems = []
     for index, problem in enumerate(problems_of(cohort)):

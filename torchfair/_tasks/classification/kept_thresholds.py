@@ -8,7 +8,7 @@ from torchfair._options import Settings
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.classification.group_thresholds import change_problems, problems_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
-from torchfair._tasks.classification.predictions import BinaryPredictions, GroupRules, Rule
+from torchfair._tasks.classification.predictions import BinaryPredictions, DecisionRule, GroupRules
 from torchfair._tasks.classification.readings import NOTES
 
 _MEANING_OF_SCORES = ("pos_label", "score_column", "num_labels", "num_classes", "class_names", "threshold_by")
@@ -113,7 +113,7 @@ def _with_threshold(problem: BinaryPredictions, value: _Kept, scale: str) -> Bin
         return replace(problem, rule=Threshold.on_scale(value, scale))
     assert isinstance(problem.rule, GroupRules)
     kept = {identity(name): Threshold.on_scale(each, scale) for name, each in value.items() if each is not None}
-    rules: list[Rule] = [
+    rules: list[DecisionRule] = [
         kept.get(identity(name), own if isinstance(own, Threshold) else "the validation data gave none")
         for name, own in zip(problem.rule.attribute.groups, problem.rule.rules, strict=True)
     ]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
-from torchfair._data.groups.grouping import as_list
-from torchfair._data.values import Value, as_number, identity, plain
+from torchfair._data.values import Value, as_list, as_number, identity, plain
 from torchfair._options import (
     GROUPS,
     MAX_CLASSES,
@@ -31,7 +30,7 @@ _ASYMMETRIC = Scope(
     *("tpr", "tnr", "fpr", "fnr", "precision", "npv", "f1", "selection_rate", "theil_index", "net_benefit"),
 )
 _ANSWERS = {"no": 0, "yes": 1}
-_Threshold = float | Literal["best_f1", "youden"] | dict[Any, Any]
+_GivenThreshold = float | Literal["best_f1", "youden"] | dict[Any, Any]
 
 
 class Threshold(NamedTuple):
@@ -70,7 +69,7 @@ class ClassificationSettings(Settings):
         "A score above it is positive. A probability (or a raw score), 'best_f1', 'youden', {'sensitivity': 0.9}, "
         "{'specificity': 0.95} or {'selection_rate': 0.1}; or a list with one for each label. By default 'best_f1' "
         "where labels are used, and otherwise 0.5.",
-        accepts=_Threshold | Sequence[_Threshold] | None,
+        accepts=_GivenThreshold | Sequence[_GivenThreshold] | None,
         only_for=_DECISIONS,
         in_compute=True,
     )

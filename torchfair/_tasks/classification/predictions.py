@@ -24,7 +24,7 @@ NEEDS_LOGIT = (
     "Pass a report's metadata['threshold_logit'] as threshold_logit instead."
 )
 
-Rule = Threshold | OperatingPoint | str | None
+DecisionRule = Threshold | OperatingPoint | str | None
 """Text says why there is no threshold. None is where a number was needed and none was given."""
 
 
@@ -32,7 +32,7 @@ class GroupRules(NamedTuple):
     """With `threshold_by`. A sample with no threshold has no decision, and is left out of rates and counts."""
 
     attribute: Attribute  # over the problem's own rows
-    rules: Sequence[Rule]  # of each group
+    rules: Sequence[DecisionRule]  # of each group
     needs_every_decision: bool  # a statistic is the user's own, which would take no decision for a negative one
 
 
@@ -43,7 +43,7 @@ class BinaryPredictions(ScoredSamples):
 
     settings: ClassificationSettings
     score_type: ScoreType
-    rule: Rule | GroupRules
+    rule: DecisionRule | GroupRules
 
     def __getitem__(self, column: str) -> np.ndarray:
         if column in self.columns:

@@ -4,7 +4,7 @@ from typing import NamedTuple, final
 
 import numpy as np
 
-from torchfair._data.sums import group_sums, numbered
+from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped
 from torchfair._tasks.survival.samples import Runs, followed, placed
 
