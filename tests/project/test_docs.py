@@ -1,4 +1,4 @@
-"""The code in the README and the docs runs, and their links lead somewhere."""
+"""The code in the README and the docs runs, their links lead somewhere, and no public name is left out."""
 
 import re
 
@@ -6,7 +6,11 @@ import pytest
 import torch
 from support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+import torchfair
+
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -27,3 +31,14 @@ def test_links(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", README.read_text()))
+    assert linked == {page.name for page in MANUAL}
+
+
+def test_the_manual_has_every_public_name():
+    words = set(re.findall(r"\w+", " ".join(page.read_text() for page in MANUAL)))
+    members = [name for name in vars(torchfair.FairnessReport) if not name.startswith("_")]
+    assert {*torchfair.__all__, *members} - words == set()
