@@ -1,6 +1,7 @@
 """What the sync does with the ranks' rows, over many real samplers. `test_loops.py` runs it in real processes."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,9 +11,8 @@ from support import feed, label_maps, real_data, scored
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 
 from torchfair import AUCGap, DiceGap, DisparateImpact
-from torchfair._lightning.sampling import Epoch, sampling_of
-from torchfair._state import run
-from torchfair._state.edge_rows import EdgeRows, Share
+from torchfair._lightning.sampling import sampling_of
+from torchfair._state import job
 from torchfair._state.pooling import pooled
 from torchfair._tasks.task import warnings_about_ranks
 
@@ -31,8 +31,7 @@ def make(request):
 
 def pool(metrics):
     """The ranks' samples as one batch, and whether that comes with a warning."""
-    shares = [Share(metric._state.batch(), metric._state.edges or EdgeRows()) for metric in metrics]
-    joined = pooled(shares, metrics[0]._task)
+    joined = pooled([metric._state for metric in metrics], metrics[0]._task)
     return joined, bool(warnings_about_ranks(joined.info))
 
 
@@ -253,14 +252,14 @@ def in_a_trainer(make, data, n, ranks, training=False, **loader_options):
     metrics, seen = [], set()
     for rank in range(ranks):
         loader = DataLoader(range(n), sampler=DistributedSampler(range(n), ranks, rank), **loader_options)
-        epoch, metric = Epoch([sampling_of(loader, (0, 0), len(loader), not training)], None), make()
+        sampling, metric = sampling_of(loader, (0, 0), len(loader), not training), make()
         for index, rows in enumerate(loader):
-            run.current.sampling = lambda index=index, epoch=epoch: epoch.at_batch(0, index)
+            job.current = job.Job(ranks, partial(sampling.at_batch, index))
             preds, *rest = (column[rows] for column in data)
             metric.update(torch.rand(len(rows)) if training else preds, *rest)
             seen.update(rows.tolist())
         metrics.append(metric)
-    run.current.clear()
+    job.current = job.Job()
     return *pool(metrics), len(seen)
 
 

@@ -17,25 +17,23 @@ def _ours_logged(trainer: Any) -> list[tuple[Any, Any]]:
     return [(module, result) for module, result in inside if isinstance(module, base.SampleMetric)]
 
 
-class LoaderWatch:
-    """Refuses a metric that is logged as each loader's value while it holds an earlier loader's samples."""
+def require_one_loader(trainer: Any, loader: int, latest: dict[int, tuple[int, int]]) -> None:
+    """Refuse a metric that is logged as this loader's value while it holds an earlier loader's samples.
 
-    def __init__(self) -> None:
-        self._latest: dict[int, tuple[int, int]] = {}  # by a metric's id: its loader, and its updates so far
-
-    def check(self, trainer: Any, loader: int) -> None:
-        for metric, result in _ours_logged(trainer):
-            if result.has_reset or result.meta.dataloader_idx != loader:
-                continue
-            earlier, updates = self._latest.get(id(metric), (loader, 0))
-            if earlier != loader and 0 < updates < metric.update_count:
-                raise RuntimeError(
-                    f"{result.meta.name!r} is logged from one {type(metric).__name__} for several loaders. Lightning "
-                    f"does not reset it between them, so loader {loader}'s value would include loader {earlier}'s "
-                    "samples. Use a metric for each loader: self.metrics[dataloader_idx], in a ModuleList. To pool the "
-                    "loaders on purpose, update it in the step and log it in the epoch-end hook."
-                )
-            self._latest[id(metric)] = loader, metric.update_count
+    `latest` keeps, by each metric's id, its loader and its updates so far in the epoch.
+    """
+    for metric, result in _ours_logged(trainer):
+        if result.has_reset or result.meta.dataloader_idx != loader:
+            continue
+        earlier, updates = latest.get(id(metric), (loader, 0))
+        if earlier != loader and 0 < updates < metric.update_count:
+            raise RuntimeError(
+                f"{result.meta.name!r} is logged from one {type(metric).__name__} for several loaders. Lightning "
+                f"does not reset it between them, so loader {loader}'s value would include loader {earlier}'s "
+                "samples. Use a metric for each loader: self.metrics[dataloader_idx], in a ModuleList. To pool the "
+                "loaders on purpose, update it in the step and log it in the epoch-end hook."
+            )
+        latest[id(metric)] = loader, metric.update_count
 
 
 def let_logged_members_lead(trainer: Any, module: Any) -> None:

@@ -1,44 +1,62 @@
 """What a Trainer's loaders say about the samples that their samplers repeat."""
 
-from typing import Any, NamedTuple
+import itertools
+from functools import cached_property
+from typing import Any, final
 
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate, default_convert
 
-from torchfair._lightning.trainer import batch_limit, draws_own_batches, ordered_samplers, running_loaders, takes_turns
-from torchfair._state.run import PassNumber, Sampling
+from torchfair._lightning.trainer import (
+    batch_limit,
+    draws_own_batches,
+    ordered_samplers,
+    running_hook,
+    running_loaders,
+    takes_turns,
+)
+from torchfair._state.job import PassNumber, Sampling
 
 _SEVERAL_LOADERS = -1
+_EPOCH_NUMBERS = itertools.count()
+_BATCH_HOOKS = {
+    *("training_step", "validation_step", "test_step"),
+    *("on_train_batch_end", "on_validation_batch_end", "on_test_batch_end"),
+}
 
 
-class Epoch(NamedTuple):
+@final
+class Epoch:
     """A training, validation or test epoch on this rank."""
 
-    loaders: list[Sampling | None]  # for each `dataloader_idx`, as it is at the loader's end
-    outside_steps: Sampling | None  # for rows that some other hook passes on, which may be any loader's
+    def __init__(self, trainer: Any) -> None:
+        self._trainer, self._number = trainer, next(_EPOCH_NUMBERS)
+        self.loader, self.batch = 0, 0  # the latest that was started
 
-    def at_batch(self, loader: int, batch: int) -> Sampling | None:
-        sampling = self.loaders[min(loader, len(self.loaders) - 1)]
-        if sampling is None or not sampling.batches_in_order:
-            return sampling
-        is_last = (batch + 1) * sampling.batch_size * sampling.shares >= sampling.samples
-        return sampling._replace(padded=sampling.padded and is_last)
+    def sampling(self) -> Sampling | None:
+        """Of the rows that a metric is given now. Away from a step, they may be any loader's."""
+        try:
+            samplings = self._of_each_loader
+        except Exception:  # an odd loader must not end the run; the rows themselves can still show a repeat
+            return None
+        if self._counts_each_loader and running_hook(self._trainer) in _BATCH_HOOKS:
+            sampling = samplings[self.loader]
+            return sampling and sampling.at_batch(self.batch)
+        return _together(samplings, (self._number, _SEVERAL_LOADERS))
 
+    @cached_property
+    def _counts_each_loader(self) -> bool:
+        """Whether the hooks' numbers say which batch of which loader a step has. Training counts across its loaders."""
+        if self._trainer.training and len(running_loaders(self._trainer)) > 1:
+            return False
+        return takes_turns(self._trainer) and not draws_own_batches(self._trainer)
 
-def read_epoch(trainer: Any, number: int, from_start: bool) -> Epoch:
-    """`from_start` is False for a resumed epoch, which restarts its loader but not the count of batches."""
-    loaders = running_loaders(trainer)
-    # Training counts batches across all its loaders.
-    apart = takes_turns(trainer) and not draws_own_batches(trainer) and not (trainer.training and len(loaders) > 1)
-    samplings = []
-    for index, loader in enumerate(loaders):
-        batches = None
-        if apart and from_start:
-            batches = batch_limit(trainer, index)
-        samplings.append(sampling_of(loader, (number, index), batches, repeatable=not trainer.training))
-    together = _together(samplings, (number, _SEVERAL_LOADERS))
-    if apart:
-        return Epoch(samplings, together)
-    return Epoch([together], together)
+    @cached_property
+    def _of_each_loader(self) -> list[Sampling | None]:
+        samplings = []
+        for index, loader in enumerate(running_loaders(self._trainer)):
+            batches = batch_limit(self._trainer, index) if self._counts_each_loader else None
+            samplings.append(sampling_of(loader, (self._number, index), batches, not self._trainer.training))
+        return samplings
 
 
 def _together(samplings: list[Sampling | None], pass_number: PassNumber) -> Sampling | None:

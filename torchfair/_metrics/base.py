@@ -1,13 +1,14 @@
-"""`update`, `forward` and `compute` of every metric. `stored.py` keeps the samples, and `synced.py` gathers them."""
+"""`update`, `forward` and `compute` of every metric. `stored.py` keeps the samples, and gathers them."""
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, wraps
 from typing import Any
 
 import torch
+from torchmetrics import Metric
 from torchmetrics.utilities import rank_zero_warn
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
@@ -18,9 +19,10 @@ from torchfair._keywords import METRIC_OPTIONS
 from torchfair._lightning.padding import watch_trainers
 from torchfair._metrics.bootstrapper import require_resampled
 from torchfair._metrics.fixed import is_ours
-from torchfair._metrics.plain_states import histories_kept
-from torchfair._metrics.synced import SyncedMetric
-from torchfair._state import run
+from torchfair._metrics.stored import StoredMetric, copied_to
+from torchfair._state import job
+from torchfair._state.rows import Rows
+from torchfair._state.sync import gather
 from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.task import Task
 
@@ -31,15 +33,7 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
     return {name: value for name, value in options.items() if name not in common}, common
 
 
-@dataclass
-class _Forwarded:
-    """The samples of the `forward` that is running."""
-
-    batches: list[Batch] = field(default_factory=list)  # a subclass's `update` may add several
-    joined: Batch | None = None  # from all ranks with `dist_sync_on_step`
-
-
-class SampleMetric(SyncedMetric):
+class SampleMetric(StoredMetric):
     is_differentiable = False
     full_state_update = False
 
@@ -53,7 +47,7 @@ class SampleMetric(SyncedMetric):
 
     def __init__(self, task: Task, **common: Any) -> None:
         super().__init__(task, **common)
-        self._forwarded: _Forwarded | None = None
+        self._forwarded: list[Batch] | None = None  # by the `forward` that is running: a subclass may add several
         watch_trainers()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -99,9 +93,7 @@ class SampleMetric(SyncedMetric):
                 if self._is_synced:
                     raise TorchMetricsUserError("The metric is synced, so this batch would be lost. Call unsync().")
                 if self._forwarded is not None:  # with `full_state_update`, torchmetrics passes the batch twice
-                    self._forwarded.batches.clear()
-                if self._synced_samples is not None:
-                    self._synced_samples = None
+                    self._forwarded.clear()
                 count = self._update_count
                 update(*args, **kwargs)
                 self._update_count = count + 1
@@ -114,7 +106,7 @@ class SampleMetric(SyncedMetric):
         batch = self._task.read(arguments, self._state.info.flags)
         self._append(batch)
         if self._forwarded is not None:
-            self._forwarded.batches.append(batch)
+            self._forwarded.append(batch)
 
     # forward
 
@@ -123,33 +115,32 @@ class SampleMetric(SyncedMetric):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Add the batch, and return the value on that batch alone: NaN, with no warning, where it has none."""
         with self._undone_on_error():
-            self._forwarded = forwarded = _Forwarded()
+            self._forwarded = batches = []
             if len(self._defaults) == 1 and is_ours(type(self).compute):
                 self.update(*args, **kwargs)
-                self._forward_cache = self._forwarded_value(forwarded)
+                self._forward_cache = self._forwarded_value(batches)
             else:
-                self._forward_cache = self._forward_of_subclass(forwarded, args, kwargs)
+                self._forward_cache = self._forward_of_subclass(batches, args, kwargs)
             self._forwarded = None
             return self._forward_cache
 
-    def _forward_of_subclass(self, forwarded: _Forwarded, args: Any, kwargs: Any) -> Any:
+    def _forward_of_subclass(self, batches: list[Batch], args: Any, kwargs: Any) -> Any:
         """torchmetrics' own `forward`, run on copies of the states so that an error loses nothing."""
-        with self._samples_set_aside(), histories_kept(self):
+        with self._samples_set_aside(), _histories_kept(self):
             self._set_states(self._copy_state_dict())
             value = super().forward(*args, **kwargs)
-        for batch in forwarded.batches:
+        for batch in batches:
             self._append(batch)
         return value
 
-    def _forwarded_batch(self, forwarded: _Forwarded) -> Batch:
-        if forwarded.joined is None:
-            forwarded.joined = join_batches(forwarded.batches)
-            if self.dist_sync_on_step and self.distributed_available_fn():
-                forwarded.joined = self._gather(forwarded.joined, None, self.dist_sync_fn, self.process_group)
-        return forwarded.joined
+    def _forwarded_batch(self, batches: list[Batch]) -> Batch:
+        batch = join_batches(batches)
+        if self.dist_sync_on_step and self.distributed_available_fn():
+            return gather(Rows.of(batch), self._task, self._device, self.process_group, self.dist_sync_fn)
+        return batch
 
-    def _forwarded_value(self, forwarded: _Forwarded) -> Any:
-        batch = self._forwarded_batch(forwarded)
+    def _forwarded_value(self, batches: list[Batch]) -> Any:
+        batch = self._forwarded_batch(batches)
         try:
             return self._batch_value(self._evaluate_quietly(batch), batch)
         except BadValuesError:
@@ -166,7 +157,7 @@ class SampleMetric(SyncedMetric):
                 is_local = self._forwarded is not None and not self.dist_sync_on_step
                 if len(self._defaults) == 1 or self._is_synced or is_local:
                     return compute(*args, **kwargs)
-                with self._added_states_of_all_ranks():
+                with self._replaced(copied_to(self._synced().added_states, self.device)):
                     return compute(*args, **kwargs)
 
         return eager(wrapped)
@@ -189,6 +180,28 @@ class SampleMetric(SyncedMetric):
         return super()._plot(val, ax)
 
 
+@contextmanager
+def _histories_kept(parent: Metric) -> Iterator[None]:
+    """Let the metrics inside `parent` see one batch alone. Its `reset`, which `forward` calls, would empty them."""
+    inner = [module for module in parent.modules() if isinstance(module, Metric) and module is not parent]
+    histories = [(metric, metric._copy_state_dict(), metric.update_count) for metric in inner]
+    for metric in inner:
+        metric.reset()
+        metric._to_sync = parent.dist_sync_on_step
+    try:
+        yield
+    except BaseException:
+        for metric in inner:
+            metric.reset()
+        raise
+    finally:
+        for metric, states, updates in histories:
+            metric._update_count += updates
+            if updates:
+                metric._reduce_states(states)
+            metric._to_sync, metric._computed = metric.sync_on_compute, None
+
+
 def _in_context(compute: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """One of torchfair's own `compute` methods, which a subclass reaches by `super()`.
 
@@ -203,7 +216,7 @@ def _in_context(compute: Callable[[Any], Any]) -> Callable[[Any], Any]:
             try:
                 return compute(metric)
             except BadValuesError as error:
-                if not isinstance(error, run.current.forgiven):
+                if not isinstance(error, job.current.forgiven):
                     raise
                 rank_zero_warn(f"{type(metric).__name__} is NaN, so that training can go on. {error}", FairnessWarning)
                 return metric._batch_value(None, metric._state.batch())

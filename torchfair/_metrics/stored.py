@@ -1,4 +1,4 @@
-"""Keeping a metric's samples: adding, resetting, merging, moving and saving them.
+"""A metric's samples as a torchmetrics state: adding, resetting, merging, syncing, moving and saving them.
 
 torchmetrics takes a list state for plain tensors, which it clones, casts and empties in place. So each method here
 handles the samples itself, and leaves whatever a subclass adds to `super()`, with the samples set aside meanwhile.
@@ -7,27 +7,41 @@ handles the samples itself, and leaves whatever a subclass adds to `super()`, wi
 import copy
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torch.nn import Module
 from torchmetrics import Metric
+from torchmetrics.metric import jit_distributed_available
+from torchmetrics.utilities.distributed import gather_all_tensors
+from torchmetrics.utilities.exceptions import TorchMetricsUserError
 
 from torchfair._data.batch import COUNT, Batch
 from torchfair._metrics.fixed import is_option, option_names, require_unchanged
-from torchfair._metrics.plain_states import as_state
-from torchfair._state import run
-from torchfair._state.edge_rows import EdgeRows
+from torchfair._state import job
+from torchfair._state.edge_rows import EdgeRows, Loaded
 from torchfair._state.rows import State, moved
 from torchfair._state.storage import is_packed_key, pack, require_same_signature
-from torchfair._state.sync import own_rank
+from torchfair._state.sync import gather, own_rank, require_one_rank
+from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.task import Task
 
 CPU = torch.device("cpu")
-_ADDING = threading.Lock()  # the clones of a metric share a buffer, so a lock for each metric is not enough
 _SET_AT_EVERY_STEP = frozenset(["_device", "_update_count", "_forward_cache", "_synced_samples", "_forwarded"])
+
+
+@dataclass
+class SyncedSamples:
+    """What has been gathered and computed since the last update. All of it is on the host."""
+
+    key: tuple[bytes, int]  # the state's stamp, and the number of updates
+    gathered: Batch | None = None  # None with only this rank's samples, which the state holds
+    added_states: Mapping[str, Any] = field(default_factory=dict)  # those of a subclass
+    evaluation: Evaluation | None = None
 
 
 class StoredMetric(Metric):
@@ -39,6 +53,7 @@ class StoredMetric(Metric):
 
     _task: Task
     _state_name = ""
+    _synced_samples: SyncedSamples | None = None
     _is_resampled = False  # it is one of a BootStrapper's copies
 
     def __init__(self, task: Task, **common: Any) -> None:
@@ -61,7 +76,7 @@ class StoredMetric(Metric):
         if name in _SET_AT_EVERY_STEP:
             object.__setattr__(self, name, value)
         elif name == self._state_name:
-            object.__setattr__(self, name, as_state(value, getattr(self, name, [])))
+            object.__setattr__(self, name, _as_state(value, getattr(self, name, [])))
         elif name[0] != "_" and is_option(self, name) and not isinstance(value, Module):
             require_unchanged(self, name, value)
         else:
@@ -85,14 +100,18 @@ class StoredMetric(Metric):
         return {name: getattr(self, name) for name in self._defaults if name != self._state_name}
 
     @contextmanager
-    def _samples_set_aside(self) -> Iterator[None]:
+    def _replaced(self, states: Mapping[str, Any]) -> Iterator[None]:
+        """Let `states` stand in for the metric's own of the same names."""
         with self._lock:
-            state = self._state
-            self._set_state(State())
+            own = {name: getattr(self, name) for name in states}
+            self._set_states(states)
             try:
                 yield
             finally:
-                self._set_state(state)
+                self._set_states(own)
+
+    def _samples_set_aside(self) -> AbstractContextManager[None]:
+        return self._replaced({self._state_name: State()})
 
     @contextmanager
     def _undone_on_error(self) -> Iterator[None]:
@@ -107,6 +126,8 @@ class StoredMetric(Metric):
 
     def _append(self, batch: Batch) -> None:
         """Add samples. The state follows them to their device."""
+        if self._synced_samples is not None:  # also with no samples, since other ranks may have got some
+            self._synced_samples = None
         first = next(iter(batch.columns.values()), None)
         if first is None or not first.shape[0]:
             return
@@ -116,10 +137,9 @@ class StoredMetric(Metric):
             batch, state = batch.to(CPU), moved(state, CPU)
         elif has_moved:
             state = moved(state, device)
-        with _ADDING:
-            grown = self._task.add(state, batch)
-        if state.edges is not None or (not state and self.distributed_available_fn()):
-            grown.edges = self._edges_after(state.edges or EdgeRows(), batch)
+        grown = self._task.add(state, batch)
+        if state.edges.rows or (not state and self.distributed_available_fn()):
+            grown.edges = self._edges_after(state.edges, batch)
         self._set_state(grown)
         if has_moved:
             self._device = device
@@ -127,7 +147,7 @@ class StoredMetric(Metric):
     def _edges_after(self, edges: EdgeRows, batch: Batch) -> EdgeRows:
         if COUNT in batch.columns or "sample_ids" in batch.columns or not self.distributed_available_fn():
             return edges._replace(rows=edges.rows + batch.size)
-        return edges.extended(batch, run.current.sampling())
+        return edges.extended(batch, job.current.sampling())
 
     # Resetting, copying and merging
 
@@ -135,6 +155,7 @@ class StoredMetric(Metric):
         """Forget all samples."""
         with self._lock:
             self._set_state(State())
+            self._synced_samples = None
             super().reset()
 
     def fresh(self) -> Self:
@@ -158,7 +179,7 @@ class StoredMetric(Metric):
             self._update_count += updates
 
     def _reduce_states(self, incoming_state: dict[str, Any]) -> None:
-        batch = as_state(incoming_state[self._state_name], []).batch()
+        batch = _as_state(incoming_state[self._state_name], []).batch()
         with self._undone_on_error():
             with self._samples_set_aside():
                 super()._reduce_states(incoming_state | {self._state_name: []})
@@ -168,6 +189,49 @@ class StoredMetric(Metric):
         with self._samples_set_aside():
             copied = super()._copy_state_dict()
         return copied | {self._state_name: self._state}
+
+    # Syncing
+
+    def _synced(self) -> SyncedSamples:
+        """Sync, unless that was done since the last update: then one rank alone may look again."""
+        synced = SyncedSamples((self._state.stamped(), self._update_count))
+        cached = self._synced_samples
+        if cached is not None and cached.key == synced.key and self._covers_the_right_ranks(cached):
+            return cached
+        if self._is_synced or (self._to_sync and self.distributed_available_fn()):
+            with self._replaced(self.metric_state):  # so that they come back
+                if not self._is_synced:
+                    self._sync_dist()
+                synced.gathered = self._state.batch().to(CPU)
+                synced.added_states = copied_to(self._added_states(), CPU)
+        elif self._to_sync and self.distributed_available_fn is jit_distributed_available:
+            require_one_rank(self._state, self.device)
+        if self.compute_with_cache:
+            self._synced_samples = synced
+        return synced
+
+    def _covers_the_right_ranks(self, cached: SyncedSamples) -> bool:
+        if cached.gathered is not None:
+            return self._is_synced or self._to_sync
+        return not (self._is_synced or (self._to_sync and self.distributed_available_fn()))
+
+    def _batch_of(self, synced: SyncedSamples) -> Batch:
+        if synced.gathered is None:
+            return self._state.batch()
+        return synced.gathered
+
+    def _sync_dist(self, dist_sync_fn: Callable[..., Any] = gather_all_tensors, process_group: Any = None) -> None:
+        """What torchmetrics' `sync` calls."""
+        own, group = self._state, process_group or self.process_group
+        if dist_sync_fn is gather_all_tensors:
+            dist_sync_fn = self.dist_sync_fn or dist_sync_fn
+        batch = gather(own, self._task, self._device, group, dist_sync_fn)
+        with self._samples_set_aside(), torch.inference_mode(False):
+            super()._sync_dist(dist_sync_fn, group)
+        everyone = self._task.add(State(), batch) if batch.size else State()
+        if group is self.process_group:  # what is computed now is still good after `unsync`
+            everyone.stamp = own.stamped()
+        self._set_state(everyone)
 
     # Moving
 
@@ -183,7 +247,7 @@ class StoredMetric(Metric):
             with self._lock:
                 self._set_state(moved(self._state, self._device))
                 if self._cache is not None:  # this rank's own samples, while it is synced
-                    self._cache[self._state_name] = moved(as_state(self._cache[self._state_name], []), self._device)
+                    self._cache[self._state_name] = moved(_as_state(self._cache[self._state_name], []), self._device)
         return self
 
     # Saving
@@ -211,17 +275,21 @@ class StoredMetric(Metric):
             source = f"the checkpoint's {prefix[:-1] or 'metric'!r}"
             self._load_samples(*self._task.load(packed, source, self._refused_options()))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+        self._synced_samples = None
 
     def _load_samples(self, batch: Batch, origin: str | None) -> None:
         self._set_state(State())
         self._cache, self._is_synced = None, False
         self._append(batch.to(self._device))
         self._update_count = int(batch.size > 0)
-        if batch.size:
-            self._state.edges = EdgeRows.of_checkpoint(batch, origin)
+        loaded = None
+        if origin is not None and batch.size:
+            loaded = Loaded(origin, batch.size, batch.to(CPU).clone() if COUNT in batch.columns else None)
+        self._state.edges = EdgeRows(batch.size, loaded=loaded)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_lock": None}
+        cached = self._synced_samples and replace(self._synced_samples, evaluation=None)
+        return super().__getstate__() | {"_lock": None, "_synced_samples": cached}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -229,3 +297,21 @@ class StoredMetric(Metric):
 
     def __hash__(self) -> int:
         return id(self)
+
+
+def copied_to(states: Mapping[str, Any], device: torch.device) -> dict[str, Any]:
+    return apply_to_collection(states, Tensor, lambda tensor: tensor.to(device, copy=True))
+
+
+def _as_state(value: Any, current: list[Tensor]) -> State:
+    """What torchmetrics assigns to the state, which is a plain list if it has been through a wrapper's `.to()`."""
+    if isinstance(value, State):
+        return value
+    if not value:
+        return State()
+    if isinstance(current, State) and [tensor.shape for tensor in value] == [tensor.shape for tensor in current]:
+        return current  # ClasswiseWrapper moves the state a second time
+    raise TorchMetricsUserError(
+        "A torchfair metric's state cannot be rebuilt from plain tensors, which is what Running makes of it when "
+        "it is moved or logged. Log the result of its compute(), and move it only while it is empty."
+    )

@@ -1,7 +1,8 @@
 """A buffer of fixed size that makes a small update one copy for each column."""
 
+import threading
 from collections.abc import Mapping
-from typing import final
+from typing import Any, final
 
 import torch
 from torch import Tensor
@@ -11,29 +12,37 @@ from torch import Tensor
 class Buffer:
     """Rows are only ever appended, so states that share a buffer each keep seeing their own first rows."""
 
-    __slots__ = ("_capacity", "_filled", "columns")
+    __slots__ = ("_capacity", "_filled", "_lock", "_views", "columns")
 
     def __init__(self, like: Mapping[str, Tensor], capacity: int) -> None:
         with torch.inference_mode(False):  # or it could not be written outside inference mode
             self.columns = {name: column.new_zeros((capacity, *column.shape[1:])) for name, column in like.items()}
+        self._views = [(name, column.dtype, _quick_view(column)) for name, column in self.columns.items()]
         self._capacity, self._filled = capacity, 0
+        self._lock = threading.Lock()  # the clones of a metric share its buffer, and may be on other threads
 
     def append(self, after: int, columns: Mapping[str, Tensor]) -> int:
         """Write a batch after the first `after` rows, and return where it ends.
 
         0 if it does not fit, has other dtypes, or another state has written there already.
         """
-        if after != self._filled or len(columns) != len(self.columns):
-            return 0
-        end = 0
-        for name, rows in self.columns.items():
-            column = columns[name]
-            end = end or after + column.shape[0]
-            if end > self._capacity or column.dtype is not rows.dtype:
+        with self._lock:
+            if after != self._filled or len(columns) != len(self._views):
                 return 0
-            rows[after:end] = column
-        self._filled = end
-        return end
+            end = 0
+            for name, dtype, rows in self._views:
+                column = columns[name]
+                end = end or after + column.shape[0]
+                if end > self._capacity or column.dtype is not dtype:
+                    return 0
+                rows[after:end] = _quick_view(column)
+            self._filled = end
+            return end
 
     def first(self, rows: int) -> dict[str, Tensor]:
         return {name: column[:rows] for name, column in self.columns.items()}
+
+
+def _quick_view(column: Tensor) -> Any:
+    """On the CPU, NumPy copies a few rows in a fraction of torch's time."""
+    return column.numpy() if column.is_cpu else column

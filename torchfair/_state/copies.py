@@ -2,74 +2,76 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from torchfair._data.batch import COUNT, LANE, Batch, join_batches
+from torchfair._data.batch import COUNT, LANE, SAME_ON_EVERY_RANK, Batch, BatchInfo, join_batches
 from torchfair._data.roles import Roles
-from torchfair._state.edge_rows import Share
+from torchfair._state.edge_rows import EdgeRows
 from torchfair._state.fingerprints import PAIRS, PROOF, ROUNDING, Fingerprints, hashed_facts
-from torchfair._state.run import PassNumber
+from torchfair._state.job import PassNumber
+from torchfair._state.rows import State
 
 _SAME_LARGEST_SCORE = 1e-6  # closer than the largest scores of different samples come
 
 
-class Copies(NamedTuple):
-    ranks: list[int]  # whose samples an earlier rank holds too
-    possible: int = 0  # samples of other ranks that equal an earlier rank's, as coarse outputs can by chance
-    likely: bool = False  # their counts would hardly be equal by chance
-
-
-def find_copies(shares: Sequence[Share], roles: Roles) -> Copies:
-    ranks = [rank for rank, share in enumerate(shares) if share.batch.size]
-    if len(ranks) < 2 or "sample_ids" in shares[ranks[0]].batch.columns:
-        return Copies([])
-    totals = {rank: (shares[rank].batch.size, int(hashed_facts(shares[rank].batch, roles).sum())) for rank in ranks}
-    equal: dict[int, list[int]] = {}  # the later ranks that equal each first one
-    for rank in ranks:
-        candidates = (first for first in equal if totals[first] == totals[rank])
-        first = next((first for first in candidates if _are_equal(shares[first], shares[rank], roles)), None)
-        if first is None:
-            equal[rank] = []
+def find_copies(states: Sequence[State], roles: Roles) -> tuple[list[int], BatchInfo]:
+    """The ranks whose samples an earlier rank holds too, and what to say of those that only may be such."""
+    if len(states) < 2 or "sample_ids" in states[0].names:
+        return [], BatchInfo()
+    batches = _as_rows(states)
+    shares = [_shares(state.edges) for state in states]
+    copies, unproven = [], []
+    for rank, first in _equal_ranks(batches, shares, roles).items():
+        is_known = bool(shares[rank] and shares[first])
+        if is_known or _is_proof(batches[first], batches[rank], states[first].edges, roles):
+            copies.append(rank)
         else:
-            equal[first].append(rank)
-    # Every way of copying gives each share to equally many ranks. Among many ranks, some two are equal by chance.
-    if len(set(map(len, equal.values()))) > 1:
-        return Copies([])
-    copies = [rank for first in equal for rank in equal[first] if _is_copy(shares[first], shares[rank], roles)]
-    unproven = [shares[rank].batch for later in equal.values() for rank in later if rank not in copies]
-    chance = math.prod(_chance_of_equal_counts(batch, roles) for batch in unproven)
-    return Copies(copies, sum(batch.samples() for batch in unproven), chance < PROOF / 10)
+            unproven.append(batches[rank])
+    doubts = BatchInfo(possible_repeats=sum(batch.samples() for batch in unproven))
+    if math.prod(_chance_of_equal_counts(batch, roles) for batch in unproven) < PROOF / 10:
+        doubts = doubts.flagged(SAME_ON_EVERY_RANK)
+    return copies, doubts
 
 
-def _own_share(share: Share) -> dict[PassNumber, int]:
+def _as_rows(states: Sequence[State]) -> list[Batch]:
+    """Counts keep only the largest score of each slot, so their edge rows say more where they are all the rows."""
+    batches = [state.batch() for state in states]
+    if COUNT in batches[0].columns:
+        edges = [state.edges.batch() for state in states]
+        if [batch.size for batch in edges] == [batch.samples() for batch in batches]:
+            return edges
+    return batches
+
+
+def _shares(edges: EdgeRows) -> dict[PassNumber, int]:
     """Which share of each pass a Trainer's sampler gave this rank; nothing unless it holds no more than those."""
-    given = {}
-    for number, each in share.edges.passes.items():
+    shares = {}
+    for number, each in edges.passes.items():
         if each.sampling is None or each.sampling.shares < 2 or each.size > each.sampling.share_size:
             return {}
-        given[number] = each.sampling.share
-    return given
+        shares[number] = each.sampling.share
+    return shares
 
 
-def _edge_rows(share: Share) -> Batch:
-    return join_batches([each.joined().batch for each in share.edges.passes.values()])
+def _equal_ranks(batches: Sequence[Batch], shares: Sequence[dict[PassNumber, int]], roles: Roles) -> dict[int, int]:
+    """Each rank whose rows equal an earlier rank's, and the first such."""
+    totals = [(batch.size, int(hashed_facts(batch, roles).sum())) for batch in batches]
 
+    def are_equal(one: int, other: int) -> bool:
+        if totals[one] != totals[other] or (shares[one] and shares[other] and shares[one] != shares[other]):
+            return False
+        return _gap_in_any_order(batches[one], batches[other], roles) <= ROUNDING
 
-def _as_rows(one: Share, other: Share) -> tuple[Batch, Batch]:
-    """Counts keep only the largest score of each slot, so their edge rows say more where they are all the rows."""
-    if COUNT in one.batch.columns:
-        ours, theirs = _edge_rows(one), _edge_rows(other)
-        if ours.size == theirs.size == one.batch.samples():
-            return ours, theirs
-    return one.batch, other.batch
-
-
-def _are_equal(one: Share, other: Share, roles: Roles) -> bool:
-    if _own_share(one) and _own_share(other) and _own_share(one) != _own_share(other):
-        return False
-    return _gap_in_any_order(*_as_rows(one, other), roles) <= ROUNDING
+    equal: dict[int, list[int]] = {}
+    for rank in range(len(batches)):
+        first = next((first for first in equal if are_equal(first, rank)), rank)
+        equal.setdefault(first, []).append(rank)
+    # Every way of copying gives each share to equally many ranks. Among many ranks, some two are equal by chance.
+    if len(set(map(len, equal.values()))) > 1:
+        return {}
+    return {rank: first for first, ranks in equal.items() for rank in ranks[1:]}
 
 
 def _gap_in_any_order(one: Batch, other: Batch, roles: Roles) -> float:
@@ -83,16 +85,13 @@ def _gap_in_any_order(one: Batch, other: Batch, roles: Roles) -> float:
     return float(both.between(ours, theirs).max())
 
 
-def _is_copy(one: Share, other: Share, roles: Roles) -> bool:
-    """Whether two equal shares cannot be so by chance."""
-    if _own_share(one) and _own_share(other):
-        return True
-    ours, theirs = _as_rows(one, other)
+def _is_proof(ours: Batch, theirs: Batch, our_edges: EdgeRows, roles: Roles) -> bool:
+    """Whether two equal batches cannot be so by chance."""
     if COUNT in ours.columns:
-        edges = _edge_rows(one)
-        if one.edges.loaded is not None or not edges.size:  # the largest scores may be a checkpoint's
+        if our_edges.loaded is not None or not our_edges.passes:  # the largest scores may be a checkpoint's
             return False
-        is_continuous = len(np.unique(Fingerprints(edges, roles).outputs, axis=0)) > edges.size / 2
+        outputs = Fingerprints(our_edges.batch(), roles).outputs
+        is_continuous = len(np.unique(outputs, axis=0)) > len(outputs) / 2
         return is_continuous and _gap_in_any_order(ours, theirs, roles) <= _SAME_LARGEST_SCORE
     both = Fingerprints(join_batches([ours, theirs]), roles)
     twins, candidates = np.arange(min(ours.size, PAIRS)), ours.size + np.arange(theirs.size)
@@ -108,9 +107,7 @@ def _chance_of_equal_counts(batch: Batch, roles: Roles) -> float:
     if LANE in batch.columns:
         batch = batch.take(batch.columns[LANE] == 0)
     if COUNT in batch.columns:
-        cells = batch.columns[COUNT].numpy()
+        cells = batch.columns[COUNT].double()
     else:
-        cells = np.unique(Fingerprints(batch, roles).decisions(), return_counts=True)[1]
-    total = int(cells.sum())
-    logs = [size * math.log(size / total) - math.lgamma(size + 1) for size in cells.tolist()]
-    return math.exp(math.lgamma(total + 1) + sum(logs))
+        cells = torch.tensor(np.unique(Fingerprints(batch, roles).decisions(), return_counts=True)[1]).double()
+    return float(torch.distributions.Multinomial(int(cells.sum()), cells).log_prob(cells).exp())

@@ -3,14 +3,14 @@
 A state of counts forgets its rows, so on several ranks these few are kept beside it, and beside rows in the same way.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from torchfair._data.batch import COUNT, Batch, join_batches
-from torchfair._state.run import PassNumber, Sampling
+from torchfair._data.batch import Batch, join_batches
+from torchfair._state.job import PassNumber, Sampling
 
 ROWS_AT_EACH_EDGE = 1024  # repeats fill at most one batch
 _UNNUMBERED = (-1, -1)
@@ -19,6 +19,16 @@ _UNNUMBERED = (-1, -1)
 class Chunk(NamedTuple):
     batch: Batch
     rows: np.ndarray  # where each is in the state
+
+    def take(self, positions: np.ndarray) -> "Chunk":
+        return Chunk(self.batch.take(torch.from_numpy(positions)), self.rows[positions])
+
+    def to(self, device: torch.device) -> "Chunk":
+        return Chunk(self.batch.to(device), self.rows)
+
+
+def join_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    return Chunk(join_batches([chunk.batch for chunk in chunks]), np.concatenate([chunk.rows for chunk in chunks]))
 
 
 def _copied(batch: Batch, start: int, stop: int, first_row: int) -> Chunk:
@@ -51,11 +61,11 @@ class LoaderPass(NamedTuple):
         return LoaderPass(sampling, self.size + size, self.first_batch_size or size, head, tail, held)
 
     def joined(self) -> Chunk:
-        batches, rows = zip(*self.head, *self.tail, strict=True)
-        return Chunk(join_batches(batches), np.concatenate(rows))
+        return join_chunks(self.head + self.tail)
 
     def to(self, device: torch.device) -> "LoaderPass":
-        return self._replace(head=_moved(self.head, device), tail=_moved(self.tail, device))
+        head, tail = (tuple(chunk.to(device) for chunk in chunks) for chunks in (self.head, self.tail))
+        return self._replace(head=head, tail=tail)
 
 
 class Loaded(NamedTuple):
@@ -67,25 +77,17 @@ class Loaded(NamedTuple):
 
 
 class EdgeRows(NamedTuple):
-    rows: int = 0  # how many the state has been given
+    rows: int = 0  # how many the state has been given; it stays 0 where no edge rows are kept
     passes: Mapping[PassNumber, LoaderPass] = {}
     loaded: Loaded | None = None
 
-    @classmethod
-    def of_checkpoint(cls, batch: Batch, origin: str | None) -> "EdgeRows":
-        if origin is None:
-            return cls(batch.size)
-        counts = None
-        if COUNT in batch.columns:
-            counts = batch.to(torch.device("cpu")).clone()
-        return cls(batch.size, {}, Loaded(origin, batch.size, counts))
-
     def extended(self, batch: Batch, sampling: Sampling | None) -> "EdgeRows":
-        number = _UNNUMBERED
-        if sampling is not None:
-            number = sampling.pass_number
+        number = _UNNUMBERED if sampling is None else sampling.pass_number
         longer = self.passes.get(number, LoaderPass()).extended(batch, self.rows, sampling)
         return EdgeRows(self.rows + batch.size, {**self.passes, number: longer}, self.loaded)
+
+    def batch(self) -> Batch:
+        return join_batches([each.joined().batch for each in self.passes.values()])
 
     def compacted(self) -> "EdgeRows":
         """With one chunk for each pass, which is quick to send."""
@@ -94,14 +96,3 @@ class EdgeRows(NamedTuple):
 
     def to(self, device: torch.device) -> "EdgeRows":
         return self._replace(passes={number: each.to(device) for number, each in self.passes.items()})
-
-
-class Share(NamedTuple):
-    """What one rank sends to the others."""
-
-    batch: Batch
-    edges: EdgeRows
-
-
-def _moved(chunks: tuple[Chunk, ...], device: torch.device) -> tuple[Chunk, ...]:
-    return tuple(chunk._replace(batch=chunk.batch.to(device)) for chunk in chunks)

@@ -5,43 +5,51 @@ Batches are dealt to the ranks in turn. When the samples run out, the last round
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from torchfair._data.batch import join_batches
+from torchfair._data.batch import PADDING_KEPT, BatchInfo, join_batches
 from torchfair._data.roles import Roles
-from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, LoaderPass
+from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Chunk, EdgeRows, LoaderPass
 from torchfair._state.fingerprints import ROUNDING, Fingerprints
-from torchfair._state.run import Sampling
+from torchfair._state.job import Sampling
 
 _HALF_PRECISION = 0.03  # how far such an output may move
 _SMALLEST_DATA_SET = 16  # fewer rows that go round and round on every rank are more likely a pattern in the data
 
 
-class Repeats(NamedTuple):
-    rows: list[np.ndarray]  # for each rank, which of its edge rows are repeats
-    possible: int = 0  # how many others may be
-    unfound: bool = False  # a Trainer's sampler says that there are others
+def find_repeats(ranks: Sequence[EdgeRows], roles: Roles) -> tuple[list[list[Chunk]], BatchInfo]:
+    """Each rank's repeats, and what to say of the rows that only may be such."""
+    repeats: list[list[Chunk]] = [[] for _ in ranks]
+    doubts = BatchInfo()
+    for number in sorted({number for edges in ranks for number in edges.passes}):
+        passes = {rank: edges.passes[number] for rank, edges in enumerate(ranks) if number in edges.passes}
+        if all(each.sampling is not None and not _may_hold_a_repeat(each) for each in passes.values()):
+            continue
+        found, more_doubts = _in_one_pass(list(passes.values()), roles)
+        doubts = doubts.joined(more_doubts)
+        for rank, chunk in zip(passes, found, strict=True):
+            if len(chunk.rows):
+                repeats[rank].append(chunk)
+    return repeats, doubts
 
 
-def find_repeats(ranks: Sequence[LoaderPass], roles: Roles) -> Repeats:
-    """The repeats in one pass over a loader, given in the order of the ranks."""
-    samplings = [rank.sampling for rank in ranks if rank.sampling is not None]
-    padded = sum(map(_may_hold_a_repeat, ranks))
-    if len(samplings) == len(ranks) and not padded:
-        return Repeats([np.zeros(0, np.int64)] * len(ranks))
-    batches = [rank.joined().batch for rank in ranks]
-    prints = Fingerprints(join_batches(batches), roles)
+def _in_one_pass(ranks: Sequence[LoaderPass], roles: Roles) -> tuple[list[Chunk], BatchInfo]:
+    chunks = [rank.joined() for rank in ranks]
+    prints = Fingerprints(join_batches([chunk.batch for chunk in chunks]), roles)
     # From here on, an array of integers holds positions among all ranks' edge rows.
-    edges = np.split(np.arange(len(prints.facts)), np.cumsum([batch.size for batch in batches])[:-1])
-    if len({sampling.share for sampling in samplings if sampling.samples}) == len(ranks) > 1:
-        found, possible = _told_by_sampler(prints, edges, ranks, samplings)
-        unfound = possible
+    edges = np.split(np.arange(len(prints.facts)), np.cumsum([len(chunk.rows) for chunk in chunks])[:-1])
+    samplings = [rank.sampling for rank in ranks if rank.sampling is not None and rank.sampling.samples]
+    if len({sampling.share for sampling in samplings}) == len(ranks) > 1:
+        found, unfound = _told_by_sampler(prints, edges, ranks, samplings)
+        possible = 0
     else:
         found, possible = _told_by_rows(prints, edges, ranks)
-        unfound = 0 if found else padded
-    return Repeats([np.flatnonzero(np.isin(rows, found)) for rows in edges], max(possible, unfound), unfound > 0)
+        unfound = 0 if found else sum(map(_may_hold_a_repeat, ranks))
+    doubts = BatchInfo(possible_repeats=max(possible, unfound))
+    if unfound:
+        doubts = doubts.flagged(PADDING_KEPT)
+    return [chunk.take(np.flatnonzero(np.isin(rows, found))) for chunk, rows in zip(chunks, edges, strict=True)], doubts
 
 
 def _may_hold_a_repeat(rank: LoaderPass) -> bool:
@@ -109,33 +117,41 @@ def _repeat_among(
     prints: Fingerprints, own: np.ndarray, other: np.ndarray, sampling: Sampling, is_whole: bool
 ) -> int | None:
     """Which of `own` repeats the sample that `other` began with. If `is_whole`, it is in the last batch."""
-    gap_in_place = prints.gaps(own[-1], other[0])
-    is_plain = is_whole and sampling.rows_in_order
-    if is_plain and gap_in_place == 0:
+    if is_whole and sampling.rows_in_order and prints.gaps(own[-1], other[0]) == 0:
         return int(own[-1])
-
     # A collate function or the step may have sorted a batch, and a batch sampler may have moved it.
     last_batch = own[-1 - (sampling.share_size - 1) % sampling.batch_size :]
     first_batch = other[: sampling.batch_size]
     for rows, twins in ((own[-1:], other[:1]), (last_batch, first_batch), (own, other)):
-        gaps = np.array([prints.gaps(row, twins) for row in rows])
-        row, twin = np.nonzero(gaps == gaps.min())
-        rest = np.delete(np.arange(len(prints.facts)), rows[row])
-        if len(row) == 1 and gaps.min() <= ROUNDING and prints.is_proof(rows[row], twins[twin], rest, gaps.size):
-            return int(rows[row[0]])
-    if not is_whole:
-        return None
+        if (row := _by_proof(prints, rows, twins)) is not None:
+            return row
+    if is_whole:
+        return _by_elimination(prints, last_batch, first_batch, sampling)
+    return None
 
-    gaps = np.array([prints.gaps(row, first_batch).min() for row in last_batch])
+
+def _by_proof(prints: Fingerprints, rows: np.ndarray, twins: np.ndarray) -> int | None:
+    """The row of the nearest pair, if the two are equal and that cannot be chance."""
+    gaps = np.array([prints.gaps(row, twins) for row in rows])
+    row, twin = np.nonzero(gaps == gaps.min())
+    rest = np.delete(np.arange(len(prints.facts)), rows[row])
+    if len(row) == 1 and gaps.min() <= ROUNDING and prints.is_proof(rows[row], twins[twin], rest, gaps.size):
+        return int(rows[row[0]])
+    return None
+
+
+def _by_elimination(prints: Fingerprints, rows: np.ndarray, twins: np.ndarray, sampling: Sampling) -> int | None:
+    """One of `rows` is the repeat: the last, unless it cannot be, or else the only kind of row that can."""
+    gaps = np.array([prints.gaps(row, twins).min() for row in rows])
+    gap_in_place = prints.gaps(rows[-1], twins[0])
     is_random = not sampling.repeatable or gaps.min() > ROUNDING  # dropout or augmentation changed the output
-    if is_plain and gap_in_place < np.inf and (is_random or gap_in_place <= _HALF_PRECISION):
-        return int(own[-1])
-    # One of the last batch is the repeat, so it is enough that the others cannot be.
-    candidates = last_batch[gaps < np.inf]
+    if sampling.rows_in_order and gap_in_place < np.inf and (is_random or gap_in_place <= _HALF_PRECISION):
+        return int(rows[-1])
+    candidates = rows[gaps < np.inf]
     if sampling.repeatable and gaps.min() == 0:
-        candidates = last_batch[gaps == 0]
+        candidates = rows[gaps == 0]
     elif sampling.repeatable and gaps.min() <= _HALF_PRECISION:
-        candidates = last_batch[gaps <= _HALF_PRECISION]
+        candidates = rows[gaps <= _HALF_PRECISION]
     if len(candidates) and not prints.gaps(candidates, candidates[0]).any():
         return int(candidates[-1])
     return None

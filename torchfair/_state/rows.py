@@ -1,5 +1,6 @@
 """A metric's state, and its plain form: a row for each sample. `counts.py` has the other form."""
 
+import os
 from collections.abc import Collection, Iterable
 from typing import Any, ClassVar, Protocol, Self, final
 
@@ -11,7 +12,7 @@ from torchfair._data.device import move
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import EdgeRows
 
-_NO_INFO = BatchInfo()
+_NO_INFO, _NO_EDGES = BatchInfo(), EdgeRows()
 _FAN_IN = 32
 
 
@@ -28,8 +29,13 @@ class State(list[Tensor]):
         self += tensors
         self.names = names
         self.info = info
-        self.stamp: bytes | None = None  # names these samples in a cache, on whichever device they are
-        self.edges: EdgeRows | None = None  # how the samples arrived, which matters on several ranks
+        self.stamp: bytes | None = None
+        self.edges = _NO_EDGES  # how the samples arrived, which matters on several ranks
+
+    def stamped(self) -> bytes:
+        """Names these samples in a cache, on whichever device they are."""
+        self.stamp = self.stamp or os.urandom(8)
+        return self.stamp
 
     def batch(self) -> Batch:
         """All the samples."""
@@ -59,9 +65,7 @@ def moved(state: State, device: torch.device) -> State:
     if not state or state[0].device == device:
         return state
     result = state.to(device)
-    result.stamp = state.stamp
-    if state.edges is not None:
-        result.edges = state.edges.to(device)
+    result.stamp, result.edges = state.stamp, state.edges.to(device)
     return result
 
 
@@ -71,6 +75,13 @@ class Rows(State):
 
     __slots__ = ("batches",)
     batches: int
+
+    @classmethod
+    def of(cls, batch: Batch, edges: EdgeRows = _NO_EDGES) -> "Rows":
+        """The batch's own tensors, not copies."""
+        rows = cls(batch.columns.values(), tuple(batch.columns), batch.info)
+        rows.batches, rows.edges = 1, edges
+        return rows
 
     def batch(self) -> Batch:
         step = len(self.names)

@@ -10,45 +10,40 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torchmetrics.utilities.distributed import gather_all_tensors
 
 from torchfair._data.batch import Batch
-from torchfair._state import run
-from torchfair._state.edge_rows import EdgeRows, Share
+from torchfair._state import job
 from torchfair._state.pooling import pooled
-from torchfair._state.rows import Storing
+from torchfair._state.rows import Rows, State, Storing
 from torchfair._state.storage import require_same_signature
+
+_had_group = False  # a metric of this process has synced through a process group
 
 
 def gather(
-    batch: Batch,
-    edges: EdgeRows | None,
-    task: Storing,
-    device: torch.device,
-    group: Any = None,
-    gather_tensors: Callable[..., list[Tensor]] | None = None,
+    state: State, task: Storing, device: torch.device, group: Any, gather_tensors: Callable[..., Any] | None
 ) -> Batch:
     """All ranks' samples, each once, on the host. Any error comes after the collectives, so no rank is left waiting.
 
-    `gather_tensors` is a user's `dist_sync_fn`, which is
-    handed one tensor of bytes on `device`.
+    `gather_tensors` is a user's `dist_sync_fn`, which is handed one tensor of bytes on `device`.
     """
-    signature = task.signature
-    message = _dumps((signature, Share(batch, (edges or EdgeRows()).compacted())))
+    global _had_group
+    ours = task.signature
+    message = _dumps((ours, Rows.of(state.batch(), state.edges.compacted())))
     # gloo writes its output from another thread, which may not touch inference tensors.
     with torch.inference_mode(False), torch.cuda.device(_cuda_index(device)):
-        if gather_tensors is None:
+        if gather_tensors is None or gather_tensors is gather_all_tensors:  # which takes a collective more
             messages: list[Any] = [None] * dist.get_world_size(group)
             dist.all_gather_object(messages, message, group=group)
-            run.current.had_group = True
+            _had_group = True
         else:
             sent = torch.frombuffer(bytearray(message), dtype=torch.uint8).to(device)
             messages = [part.cpu().numpy().tobytes() for part in gather_tensors(sent, group=group)]
-    shares: list[Share] = []
-    for rank, received in enumerate(messages):
-        theirs, share = pickle.loads(received)
-        require_same_signature(theirs, signature, f"rank {rank}")
-        shares.append(share)
-    return pooled(shares, task)
+    signatures, states = zip(*map(pickle.loads, messages), strict=True)
+    for rank, signature in enumerate(signatures):
+        require_same_signature(signature, ours, f"rank {rank}")
+    return pooled(states, task)
 
 
 def _cuda_index(device: torch.device) -> torch.device | int:
@@ -78,9 +73,9 @@ def own_rank() -> int:
     return 0
 
 
-def require_one_rank(device: torch.device, edges: EdgeRows | None) -> None:
+def require_one_rank(state: State, device: torch.device) -> None:
     """Refuse to pass one rank's samples off as all of them, where there is no process group to sync through."""
-    if run.current.had_group and (edges is None or not edges.passes):
+    if _had_group and not state.edges.passes:
         return  # the group was closed before these samples came, so one process carries on alone
     ranks = _launched_ranks(device)
     if ranks > 1:
@@ -92,8 +87,8 @@ def require_one_rank(device: torch.device, edges: EdgeRows | None) -> None:
 
 
 def _launched_ranks(device: torch.device) -> int:
-    if run.current.world_size is not None:
-        return run.current.world_size
+    if job.current.world_size is not None:
+        return job.current.world_size
     if device.type == "xla":
         return sys.modules["torch_xla"].runtime.world_size()
     return int(os.environ.get("WORLD_SIZE") or 1)

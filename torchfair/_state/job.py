@@ -1,8 +1,7 @@
-"""What the metrics in a process know about its job. A running Lightning Trainer tells them most of it."""
+"""What the metrics in a process know about its job. A running Lightning Trainer tells them."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,30 +27,18 @@ class Sampling(NamedTuple):
         """With the repeat."""
         return math.ceil(self.samples / self.shares)
 
-
-def _unknown() -> None:
-    return None
+    def at_batch(self, batch: int) -> "Sampling":
+        """Batches that come in order have no repeat before the last."""
+        if self.padded and self.batches_in_order and (batch + 1) * self.batch_size < self.share_size:
+            return self._replace(padded=False)
+        return self
 
 
 @dataclass
-class Run:
+class Job:
     world_size: int | None = None
+    sampling: Callable[[], Sampling | None] = lambda: None
     forgiven: tuple[type[Exception], ...] = ()  # the errors that give NaN and a warning, so that `fit` goes on
-    sampling: Callable[[], Sampling | None] = _unknown
-    had_group: bool = False  # a metric of this process has synced through a process group
-
-    @contextmanager
-    def in_trainer(self, world_size: int) -> Iterator[None]:
-        """A hook of one Trainer may run another, so what was known before comes back afterwards."""
-        before = self.world_size, self.forgiven, self.sampling
-        self.world_size, self.forgiven, self.sampling = world_size, (), _unknown
-        try:
-            yield
-        finally:
-            self.world_size, self.forgiven, self.sampling = before
-
-    def clear(self) -> None:
-        self.world_size, self.forgiven, self.sampling = None, (), _unknown
 
 
-current = Run()
+current = Job()
