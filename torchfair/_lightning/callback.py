@@ -86,7 +86,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
     @property
     def reports(self) -> list[FairnessReport]:
         """The latest report of each loader."""
-        self._adopt(self._results_file.receive())
+        self._hear_from_children()
         return self._reports
 
     @property
@@ -100,7 +100,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
 
         It leaves out the sanity check, and carries on from a checkpoint. With several loaders it has `loader` too.
         """
-        self._adopt(self._results_file.receive())
+        self._hear_from_children()
         return history.as_frame(self._history)
 
     def plot_history(self, statistic: str | Sequence[str] | None = None, loader: int = 0) -> Any:
@@ -110,7 +110,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
             statistic: One or several of the primary statistics. By default all of them.
             loader: Which validation loader, if there are several.
         """
-        self._adopt(self._results_file.receive())
+        self._hear_from_children()
         names = [statistic] if isinstance(statistic, str) else statistic or ()
         return history.plot(self._history, [ALIASES.get(name, name) for name in names], loader)
 
@@ -125,7 +125,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._publisher.start(directory, trainer.is_global_zero)
         earlier = takewhile(lambda other: other is not self, _fairness_callbacks(trainer))
         self._scalars.start(self.name, self.log_all, [other._scalars for other in earlier])
-        self._adopt(self._results_file.receive())
+        self._hear_from_children()
         if runs_in_child_processes(trainer):
             self._adopt(self._results_file.sent_earlier())
         self._validations.start_run(stage == "fit")
@@ -138,21 +138,21 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
         self._publisher.finish(trainer, self.html, self.verbose)
         if trainer.local_rank == 0 and runs_in_child_processes(trainer):
             with self._publisher.guard("hand the fairness report to the main process"):
-                reports = [report.to_dict() for report in self._reports]
-                results = {"reports": reports, "history": self._history, "validations": self._validations.to_dict()}
-                self._results_file.send(results)
+                reports, validations = [report.to_dict() for report in self._reports], self._validations
+                self._results_file.send([reports, self._history, validations.by_weights, validations.latest])
 
-    def _adopt(self, results: dict[str, Any] | None) -> None:
-        """Take over what a child process has sent."""
+    def _hear_from_children(self) -> None:
+        self._adopt(self._results_file.receive())
+
+    def _adopt(self, results: list[Any] | None) -> None:
         if results is not None:
-            self._reports = list(map(FairnessReport.from_dict, results["reports"]))
-            self._history = results["history"]
-            self._validations.adopt(results["validations"])
+            reports, self._history, self._validations.by_weights, self._validations.latest = results
+            self._reports = list(map(FairnessReport.from_dict, reports))
 
     # Checkpoints. With `state_dict`, Lightning would refuse two callbacks that have the same `state_key`.
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
-        self._adopt(self._results_file.receive())
+        self._hear_from_children()
         key = self._checkpoint_key(trainer)
         checkpoint.setdefault(_HISTORY, {})[key] = list(self._history)
         if self.metric._may_choose_threshold and (saved := self._validations.for_checkpoint(pl_module)):
@@ -175,7 +175,6 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
 
     def on_validation_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._metrics = [self.metric.fresh().to(pl_module.device) for _ in range(_separate_loaders(trainer))]
-        self._validations.start_epoch()
 
     def on_test_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         thresholds: ByLoader = [None] * _separate_loaders(trainer)

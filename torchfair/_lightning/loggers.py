@@ -1,59 +1,52 @@
 """A report's table and figures, for the loggers that can hold them."""
 
-from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 import lightning.pytorch.loggers as new
 import numpy as np
 import pytorch_lightning.loggers as old
 
+from torchfair._lightning.keys import safe
 from torchfair._report.report import FairnessReport
 
-
-def holds_figures(logger: Any) -> bool:
-    return _sender(logger) is not None
-
-
-def send(
-    logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: Mapping[str, np.ndarray]
-) -> None:
-    """`figures` are RGB images, by a name that is safe in a key."""
-    if sender := _sender(logger):
-        sender(logger, key, step, report, page, figures)
+_TENSORBOARD = new.TensorBoardLogger | old.TensorBoardLogger
+_MLFLOW = new.MLFlowLogger | old.MLFlowLogger
+_WANDB = new.WandbLogger | old.WandbLogger
 
 
-def _sender(logger: Any) -> Callable[..., None] | None:
-    senders = {"TensorBoardLogger": _to_tensorboard, "MLFlowLogger": _to_mlflow, "WandbLogger": _to_wandb}
-    return next(
-        (sender for name, sender in senders.items() if isinstance(logger, (getattr(new, name), getattr(old, name)))),
-        None,
-    )
+def figures_for(loggers: list[Any], key: str, report: FairnessReport) -> dict[str, np.ndarray]:
+    """RGB images by their keys; none unless a logger can hold them, and matplotlib can draw them."""
+    if not any(isinstance(logger, _TENSORBOARD | _MLFLOW | _WANDB) for logger in loggers) or not find_spec(
+        "matplotlib"
+    ):
+        return {}
+    attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
+    return {f"{key}/{safe(name)}/groups": _pixels(report.plot(attribute=name)[0]) for name in attributes}
 
 
-def _to_tensorboard(
-    logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: Mapping[str, np.ndarray]
-) -> None:
-    logger.experiment.add_text(f"{key}/report", report.to_markdown(), step)
-    for name, figure in figures.items():
-        logger.experiment.add_image(f"{key}/{name}", figure, step, dataformats="HWC")
+def _pixels(figure: Any) -> np.ndarray:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
 
 
-def _to_mlflow(
-    logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: Mapping[str, np.ndarray]
-) -> None:
-    client, run = logger.experiment, logger.run_id
-    client.log_text(run, report.to_json(), f"{key}/report.json")
-    client.log_text(run, page, f"{key}/report.html")
-    for name, figure in figures.items():
-        client.log_image(run, figure, f"{key}/{name}.png")
-
-
-def _to_wandb(
-    logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: Mapping[str, np.ndarray]
-) -> None:
-    data = report.to_dict(intervals=False)
-    for table in ("summary", "by_group"):
-        if rows := data[table]:
-            logger.log_table(f"{key}/{table}", list(rows[0]), [list(row.values()) for row in rows], step=step)
-    for name, figure in figures.items():
-        logger.log_image(f"{key}/{name}", [figure], step=step)
+def send(logger: Any, key: str, step: int, report: FairnessReport, page: str, figures: dict[str, np.ndarray]) -> None:
+    if isinstance(logger, _TENSORBOARD):
+        logger.experiment.add_text(f"{key}/report", report.to_markdown(), step)
+        for name, figure in figures.items():
+            logger.experiment.add_image(name, figure, step, dataformats="HWC")
+    elif isinstance(logger, _MLFLOW):
+        logger.experiment.log_text(logger.run_id, report.to_json(), f"{key}/report.json")
+        logger.experiment.log_text(logger.run_id, page, f"{key}/report.html")
+        for name, figure in figures.items():
+            logger.experiment.log_image(logger.run_id, figure, f"{name}.png")
+    elif isinstance(logger, _WANDB):
+        data = report.to_dict(intervals=False)
+        for table in ("summary", "by_group"):
+            if rows := data[table]:
+                logger.log_table(f"{key}/{table}", list(rows[0]), [list(row.values()) for row in rows], step=step)
+        for name, figure in figures.items():
+            logger.log_image(name, [figure], step=step)

@@ -4,15 +4,11 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import PurePath
 from typing import Any, final
 
-import numpy as np
-
 from torchfair._errors import FairnessWarning, Message
 from torchfair._lightning import loggers
-from torchfair._lightning.keys import safe
 from torchfair._lightning.trainer import logging_step
 from torchfair._report import text
 from torchfair._report.report import FairnessReport
@@ -92,12 +88,7 @@ class Publisher:
         """The loggers' tables and figures."""
         figures = {}
         with self.guard("plot the fairness report"):
-            if any(map(loggers.holds_figures, trainer.loggers)) and find_spec("matplotlib"):
-                attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
-                figures = {
-                    f"{safe(attribute)}/groups": _pixels(report.plot(attribute=attribute)[0])
-                    for attribute in attributes
-                }
+            figures = loggers.figures_for(trainer.loggers, key, report)
         for logger in trainer.loggers:
             with self.guard(f"log to {type(logger).__name__}"):
                 loggers.send(logger, key, logging_step(trainer), report, page, figures)
@@ -115,11 +106,3 @@ def _print(report: FairnessReport, title: str, path: str | None) -> None:
     if path is not None:
         lines.append(f"Full report: {path}")
     print(*lines, sep="\n")
-
-
-def _pixels(figure: Any) -> np.ndarray:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.array(canvas.buffer_rgba())[..., :3]

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shutil
 import tempfile
 import uuid
 import weakref
@@ -20,17 +21,17 @@ class ResultsFile:
         self._token = token or uuid.uuid4().hex
         weakref.finalize(self, _remove, self._token)
 
-    def send(self, results: dict[str, Any]) -> None:
+    def send(self, results: list[Any]) -> None:
         path = self._path_to_parent()
         path.parent.mkdir(mode=0o700, exist_ok=True)
         write_atomically(path, json.dumps(results))
 
-    def receive(self) -> dict[str, Any] | None:
+    def receive(self) -> list[Any] | None:
         results = _read(_path(self._token, os.getpid()))
         _remove(self._token)
         return results
 
-    def sent_earlier(self) -> dict[str, Any] | None:
+    def sent_earlier(self) -> list[Any] | None:
         """In a child: what the child of an earlier run sent, if the parent has not read it."""
         return _read(self._path_to_parent())
 
@@ -50,14 +51,11 @@ def _path(token: str, reader: int | None) -> Path:
     return Path(tempfile.gettempdir(), f"torchfair-{token}-{reader}", "results.json")
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read(path: Path) -> list[Any] | None:
     if not path.exists():
         return None
     return json.loads(path.read_text())
 
 
 def _remove(token: str) -> None:
-    path = _path(token, os.getpid())
-    if path.exists():
-        path.unlink()
-        path.parent.rmdir()
+    shutil.rmtree(_path(token, os.getpid()).parent, ignore_errors=True)

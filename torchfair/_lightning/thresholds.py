@@ -28,69 +28,58 @@ class Validations:
     """The thresholds of each validated set of weights, since an earlier one can come back with no checkpoint."""
 
     def __init__(self) -> None:
-        self._by_weights: dict[str, ByLoader] = {}  # by the weights' fingerprint
-        self._latest: str | None = None  # the model as it is, or as it was before further training
-        self._sample: list[Tensor] | None = None  # of the weights that are being validated
+        # By the weights' fingerprint, for each loader. They are plain values, as a checkpoint or JSON holds them.
+        self.by_weights: dict[str, list[dict[str, Any] | None]] = {}
+        self.latest: str | None = None  # the model as it is, or as it was before further training
+        self._sample: list[Tensor] = []  # of the weights that are being validated
         self._checkpoint_has_them = False
 
     def start_run(self, is_fit: bool) -> None:
-        self._checkpoint_has_them = False
+        self._sample, self._checkpoint_has_them = [], False
         if is_fit:  # this may be another model
-            self._latest = None
-
-    def start_epoch(self) -> None:
-        self._sample = None
+            self.latest = None
 
     def after_batch(self, model: Module) -> None:
         """Now, because callbacks that average weights swap them in and out at an epoch's start and end."""
-        if self._sample is None:
-            self._sample = sample_weights(model)
+        self._sample = self._sample or sample_weights(model)
 
     def end_epoch(self, thresholds: ByLoader) -> None:
+        sample, self._sample = self._sample, []
         if any(thresholds):
-            self._latest = fingerprint(self._sample or [])
-            self._by_weights[self._latest] = thresholds
+            self.latest = fingerprint(sample)
+            self.by_weights[self.latest] = [kept and asdict(kept) for kept in thresholds]
 
     def _validated(self, weights: str) -> str | None:
         """These weights if they were validated, or else the latest that were."""
-        return weights if weights in self._by_weights else self._latest
+        return weights if weights in self.by_weights else self.latest
 
     def for_test(self, trainer: Any, model: Module, loaders: int) -> ByLoader:
         """With as many loaders as validation had, each takes its counterpart's. Otherwise all take the first's."""
         if trainer.ckpt_path and not self._checkpoint_has_them:  # it may come from any run
-            self._latest = None
+            self.latest = None
         weights = fingerprint(sample_weights(model))
         thresholds: ByLoader = [None]
         if validated := self._validated(weights):
-            same = {"same_weights": weights == validated}
-            thresholds = [kept and replace(kept, origin=kept.origin | same) for kept in self._by_weights[validated]]
+            thresholds = [_restored(saved, weights == validated) for saved in self.by_weights[validated]]
         if len(thresholds) != loaders:
             thresholds = thresholds[:1] * loaders
         return trainer.strategy.broadcast(thresholds)  # ranks can differ in their buffers and shards
 
     def for_checkpoint(self, model: Module) -> dict[str, Any] | None:
+        """The keys are those that released checkpoints have."""
         validated = self._validated(fingerprint(sample_weights(model)))
-        return None if validated is None else self._saved(validated)
+        return None if validated is None else {"weights": validated, "cuts": self.by_weights[validated]}
 
     def from_checkpoint(self, saved: Mapping[str, Any]) -> None:
-        self._load(saved)
-        self._latest, self._checkpoint_has_them = saved["weights"], True
+        self.by_weights[saved["weights"]] = saved["cuts"]
+        self.latest, self._checkpoint_has_them = saved["weights"], True
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"all": list(map(self._saved, self._by_weights)), "latest": self._latest}
 
-    def adopt(self, data: Mapping[str, Any]) -> None:
-        """Take over another process's `to_dict`."""
-        self._by_weights, self._latest = {}, data["latest"]
-        for saved in data["all"]:
-            self._load(saved)
-
-    def _saved(self, weights: str) -> dict[str, Any]:
-        """The keys are those that released checkpoints have."""
-        return {"weights": weights, "cuts": [kept and asdict(kept) for kept in self._by_weights[weights]]}
-
-    def _load(self, saved: Mapping[str, Any]) -> None:
-        self._by_weights[saved["weights"]] = [kept and KeptThresholds.from_dict(kept) for kept in saved["cuts"]]
+def _restored(saved: dict[str, Any] | None, same_weights: bool) -> KeptThresholds | None:
+    if saved is None:
+        return None
+    kept = KeptThresholds.from_dict(saved)
+    return replace(kept, origin=kept.origin | {"same_weights": same_weights})
 
 
 def chosen_in_validation(
