@@ -96,7 +96,7 @@ class SampleMetric(StoredMetric):
                     self._forwarded.clear()
                 count = self._update_count
                 update(*args, **kwargs)
-                self._update_count = count + 1
+                object.__setattr__(self, "_update_count", count + 1)  # quicker than our own `__setattr__`
 
         return eager(wrapped)
 
@@ -115,7 +115,8 @@ class SampleMetric(StoredMetric):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Add the batch, and return the value on that batch alone: NaN, with no warning, where it has none."""
         with self._undone_on_error():
-            self._forwarded = batches = []
+            batches: list[Batch] = []
+            self._forwarded = batches
             if len(self._defaults) == 1 and is_ours(type(self).compute):
                 self.update(*args, **kwargs)
                 self._forward_cache = self._forwarded_value(batches)

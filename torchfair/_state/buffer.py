@@ -12,12 +12,15 @@ from torch import Tensor
 class Buffer:
     """Rows are only ever appended, so states that share a buffer each keep seeing their own first rows."""
 
-    __slots__ = ("_capacity", "_filled", "_lock", "_views", "columns")
+    __slots__ = ("_capacity", "_filled", "_is_cpu", "_lock", "_views", "columns")
 
     def __init__(self, like: Mapping[str, Tensor], capacity: int) -> None:
         with torch.inference_mode(False):  # or it could not be written outside inference mode
             self.columns = {name: column.new_zeros((capacity, *column.shape[1:])) for name, column in like.items()}
-        self._views = [(name, column.dtype, _quick_view(column)) for name, column in self.columns.items()]
+        self._is_cpu = all(column.is_cpu for column in like.values())  # there NumPy copies a few rows much faster
+        self._views: list[tuple[str, torch.dtype, Any]] = [
+            (name, column.dtype, column.numpy() if self._is_cpu else column) for name, column in self.columns.items()
+        ]
         self._capacity, self._filled = capacity, 0
         self._lock = threading.Lock()  # the clones of a metric share its buffer, and may be on other threads
 
@@ -35,14 +38,9 @@ class Buffer:
                 end = end or after + column.shape[0]
                 if end > self._capacity or column.dtype is not dtype:
                     return 0
-                rows[after:end] = _quick_view(column)
+                rows[after:end] = column.numpy() if self._is_cpu else column
             self._filled = end
             return end
 
     def first(self, rows: int) -> dict[str, Tensor]:
         return {name: column[:rows] for name, column in self.columns.items()}
-
-
-def _quick_view(column: Tensor) -> Any:
-    """On the CPU, NumPy copies a few rows in a fraction of torch's time."""
-    return column.numpy() if column.is_cpu else column
