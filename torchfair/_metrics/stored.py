@@ -23,8 +23,8 @@ from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from torchfair._data.batch import COUNT, Batch
 from torchfair._metrics.fixed import is_option, option_names, require_unchanged
 from torchfair._state import job
-from torchfair._state.edge_rows import EdgeRows, Loaded
-from torchfair._state.rows import State, moved
+from torchfair._state.edge_rows import Checkpoint, EdgeRows
+from torchfair._state.rows import Rows, State, moved
 from torchfair._state.storage import is_packed_key, pack, require_same_signature
 from torchfair._state.sync import gather, own_rank, require_one_rank
 from torchfair._stats.evaluation import Evaluation
@@ -228,7 +228,11 @@ class StoredMetric(Metric):
         batch = gather(own, self._task, self._device, group, dist_sync_fn)
         with self._samples_set_aside(), torch.inference_mode(False):
             super()._sync_dist(dist_sync_fn, group)
-        everyone = self._task.add(State(), batch) if batch.size else State()
+        everyone = State()
+        if COUNT in batch.columns:
+            everyone = self._task.add(everyone, batch)
+        elif batch.size:
+            everyone = Rows.of(batch)
         if group is self.process_group:  # what is computed now is still good after `unsync`
             everyone.stamp = own.stamped()
         self._set_state(everyone)
@@ -284,7 +288,7 @@ class StoredMetric(Metric):
         self._update_count = int(batch.size > 0)
         loaded = None
         if origin is not None and batch.size:
-            loaded = Loaded(origin, batch.size, batch.to(CPU).clone() if COUNT in batch.columns else None)
+            loaded = Checkpoint(origin, batch.size, batch.to(CPU).clone() if COUNT in batch.columns else None)
         self._state.edges = EdgeRows(batch.size, loaded=loaded)
 
     def __getstate__(self) -> dict[str, Any]:

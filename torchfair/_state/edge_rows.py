@@ -68,8 +68,8 @@ class LoaderPass(NamedTuple):
         return self._replace(head=head, tail=tail)
 
 
-class Loaded(NamedTuple):
-    """Samples from a checkpoint, which every rank may have loaded."""
+class Checkpoint(NamedTuple):
+    """Saved samples, which every rank may have loaded."""
 
     origin: str  # equal only for the same saved state
     rows: int  # they are the state's first
@@ -79,7 +79,7 @@ class Loaded(NamedTuple):
 class EdgeRows(NamedTuple):
     rows: int = 0  # how many the state has been given; it stays 0 where no edge rows are kept
     passes: Mapping[PassNumber, LoaderPass] = {}
-    loaded: Loaded | None = None
+    loaded: Checkpoint | None = None
 
     def extended(self, batch: Batch, sampling: Sampling | None) -> "EdgeRows":
         number = _UNNUMBERED if sampling is None else sampling.pass_number
