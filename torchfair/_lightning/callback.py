@@ -10,6 +10,7 @@ import lightning.pytorch
 import pandas as pd
 import pytorch_lightning
 
+from torchfair._data.values import as_list
 from torchfair._errors import BadValuesError, UnsettledError, undefined
 from torchfair._lightning import history
 from torchfair._lightning.arguments import update_arguments
@@ -111,8 +112,7 @@ class FairnessCallback(lightning.pytorch.Callback, pytorch_lightning.Callback): 
             loader: Which validation loader, if there are several.
         """
         self._hear_from_children()
-        names = [statistic] if isinstance(statistic, str) else statistic or ()
-        return history.plot(self._history, [ALIASES.get(name, name) for name in names], loader)
+        return history.plot(self._history, [ALIASES.get(name, name) for name in as_list(statistic)], loader)
 
     # A run
 
@@ -263,4 +263,4 @@ def _measure(trainer: Any, metric: ReportMetric) -> tuple[FairnessReport, Scalar
     except BadValuesError as error:
         if trainer.state.fn != "fit":
             raise
-        return metric._maker.blank_report(str(error)), dict.fromkeys(metric._summary_cells(), math.nan)
+        return metric._blank_report(str(error)), dict.fromkeys(metric._summary_cells(), math.nan)

@@ -69,11 +69,8 @@ class SampleMetric(StoredMetric):
         """torchmetrics lets only a class set it."""
         object.__setattr__(self, "higher_is_better", higher_is_better)
 
-    def _evaluate(self, batch: Batch) -> Evaluation:
-        return self._task.evaluate(batch)
-
     def _evaluate_quietly(self, batch: Batch) -> Evaluation:
-        evaluation = self._evaluate(batch)
+        evaluation = self._task.evaluate(batch)
         evaluation.is_quiet = True
         return evaluation
 
@@ -168,12 +165,12 @@ class SampleMetric(StoredMetric):
         with self._lock:
             if self._forwarded is not None:
                 try:
-                    return self._evaluate(self._forwarded_batch(self._forwarded))
+                    return self._task.evaluate(self._forwarded_batch(self._forwarded))
                 except BadValuesError:
-                    return self._evaluate(Batch({}))
+                    return self._task.evaluate(Batch({}))
             synced = self._synced()
             if synced.evaluation is None:
-                synced.evaluation = self._evaluate(self._batch_of(synced))
+                synced.evaluation = self._task.evaluate(self._batch_of(synced))
             return synced.evaluation
 
     def _plot(self, val: Any = None, ax: Any = None) -> Any:

@@ -18,7 +18,6 @@ from torchfair._report.values import report_values
 from torchfair._signatures import give_constructor, spelt_out
 from torchfair._stats.evaluation import Evaluation
 from torchfair._tasks.classification.kept_thresholds import KeptThresholds
-from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.regression import Regression
 from torchfair._tasks.scores import NamedScores
@@ -74,11 +73,7 @@ class ReportMetric(SampleMetric):
         """The whole report. Like `compute`, every rank must call it, and each gets the same."""
         return report_of(Analysis(self._all_samples(), self._task))
 
-    @property
-    def _maker(self) -> Self:
-        return self
-
-    def blank_report(self, reason: str) -> FairnessReport:
+    def _blank_report(self, reason: str) -> FairnessReport:
         """A report with no figures, for samples that cannot be read."""
         analysis = Analysis(self._task.evaluate(Batch({})), self._task)
         return FairnessReport(report_values(analysis, blank_because=reason), analysis)
@@ -86,8 +81,7 @@ class ReportMetric(SampleMetric):
     @property
     def _may_choose_threshold(self) -> bool:
         """Whether the threshold can depend on the samples."""
-        settings = self._task.settings
-        return isinstance(settings, ClassificationSettings) and (bool(settings.rules) or not settings.has_threshold)
+        return False
 
     @property
     def _has_class_keys(self) -> bool:
@@ -96,12 +90,7 @@ class ReportMetric(SampleMetric):
 
     def _with_thresholds(self, kept: KeptThresholds | None) -> Self:
         """A copy with no samples. It decides with thresholds from other data, if they suit its options."""
-        copied = self.fresh()
-        if kept is None or not kept.suit(self._task.settings):
-            return copied
-        assert isinstance(self._task, Classification)
-        copied._task = self._task.with_thresholds(kept)
-        return copied
+        return self.fresh()
 
     def _summary_cells(self) -> list[tuple[str, str]]:
         """The summary's (attribute, column) pairs, which do not depend on the values. Every rank must call it."""
@@ -132,10 +121,21 @@ class ClassificationFairness(ReportMetric, TakesScores):
     """
 
     _task_type = Classification
+    _task: Classification
 
     @property
     def uses_target(self) -> bool:
         return any(statistic.needs_labels for statistic in self._task.contents(()).statistics)
+
+    @property
+    def _may_choose_threshold(self) -> bool:
+        return bool(self._task.settings.rules) or not self._task.settings.has_threshold
+
+    def _with_thresholds(self, kept: KeptThresholds | None) -> Self:
+        copied = self.fresh()
+        if kept is not None and kept.suit(self._task.settings):
+            copied._task = self._task.with_thresholds(kept)
+        return copied
 
 
 @final

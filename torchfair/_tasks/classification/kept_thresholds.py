@@ -38,9 +38,9 @@ class KeptThresholds:
         """0.2's checkpoints hold more."""
         return cls(data["values"], data["reading"], data["options"], data["origin"], data.get("classes"))
 
-    def suit(self, settings: Settings) -> bool:
+    def suit(self, settings: ClassificationSettings) -> bool:
         """Whether they are for the same labels, and the settings ask for no other threshold."""
-        if not isinstance(settings, ClassificationSettings) or _meaning(settings) != self.options:
+        if _meaning(settings) != self.options:
             return False
         return not settings.has_threshold or settings.chosen().get("threshold") == self.origin["rule"]
 
