@@ -34,7 +34,7 @@ def test_histograms(rows, length, size, run):
 def test_overlaps_of_masks(length, true):
     marks = torch.rand(3, 2, 2, length) < torch.tensor([0, 0.5, 1]).view(3, 1, 1, 1)
     stored = (marks.to(torch.uint8) * true).view(torch.bool)
-    assert torch.equal(voxels.count_marks(stored), marks.sum(3))
+    assert torch.equal(voxels.count_marks(stored)[0], marks.sum(3))
     truth = marks[1].flip(0).expand_as(marks)
     expected = torch.stack([marks & truth, marks, truth]).sum(4)
     assert torch.equal(voxels.mask_overlaps(stored, truth[0]), expected)

@@ -4,7 +4,7 @@ overlap (B, readings, K, 3): for each way to read `preds`, and each class, the v
 ranges (B, fields) float32: see `Ranges`.
 voxels (B,): how many are not ignored. It is kept only with `ignore_index`.
 measured (B, readings, scored classes, measures): the surface and lesion measures.
-lesions (B, readings, scored classes, sizes, 3): the counts of `Lesions.by_size`.
+lesions (B, readings, scored classes, sizes, 3): the lesions by size, as `lesion_measures` counts them.
 dice, nsd, hd95 (B,): scores from elsewhere. The liver's column of a table is "dice:liver".
 """
 

@@ -24,7 +24,7 @@ _FORMAT = "The index of groups fills {case}, and a format such as {case:03d} pad
 ByRow = dict[int, Any]
 
 
-def paired_by_name(arguments: Mapping[str, Any], settings: SegmentationSettings) -> tuple[Mapping[str, Any], bool]:
+def paired_with_files(arguments: Mapping[str, Any], settings: SegmentationSettings) -> tuple[Mapping[str, Any], bool]:
     """The arguments with a case at the same position in each, and whether rows with no files were left out."""
     given = {argument: arguments.get(argument) for argument in ("preds", "target")}
     index = index_of(arguments.get("groups"))
@@ -222,3 +222,6 @@ def _by_position(argument: str, masks: Any, rows: Sequence[int]) -> ByRow:
             f"{argument} must be a template, a folder, or a list with a mask for each of {len(rows)} cases."
         )
     return dict(zip(rows, masks, strict=True))
+
+
+paired_by_name = paired_with_files  # the name that task.py imports

@@ -1,67 +1,66 @@
 """A file for each class, painted into label maps. They take far less memory than a channel for each."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from torchfair._tasks.segmentation.files.formats import is_path
-from torchfair._tasks.segmentation.masks.pairs import Layer
+from torchfair._tasks.segmentation.files.formats import is_path, read_mask
+from torchfair._tasks.segmentation.files.pairing import on_grid_of
+from torchfair._tasks.segmentation.files.stored import StoredMask
+from torchfair._tasks.segmentation.masks.pairs import errors_from
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 
-@dataclass(frozen=True)
-class ClassFiles:
-    """One case's masks."""
-
-    paths: Mapping[int, Path]  # by label
+class ClassFiles(dict[int, Path]):
+    """One case's masks, by label."""
 
 
 def files_of(item: Any) -> list[Path]:
     if isinstance(item, ClassFiles):
-        return list(item.paths.values())
+        return list(item.values())
     if is_path(item):
         return [Path(item).expanduser()]
     return []
 
 
-def class_layers(
-    masks: Mapping[str, ClassFiles | Tensor], read: Callable[[Path, str], Tensor], settings: SegmentationSettings
-) -> list[Layer]:
-    """From `preds` and `target`. Each class goes into the first pair of label maps where it covers no other."""
-    files = {argument: mask.paths for argument, mask in masks.items() if isinstance(mask, ClassFiles)}
-    whole = {argument: mask for argument, mask in masks.items() if isinstance(mask, Tensor)}
-    labels = list(next(iter(files.values())))
+def read_classes(files: ClassFiles, argument: str, settings: SegmentationSettings) -> StoredMask:
+    """On the grid of the first. With `multilabel` each is a channel."""
+    for_one_class = SegmentationSettings(score_type=settings.score_type, spatial_dims=settings.spatial_dims)
+    paths = list(files.values())
+    first = read_mask(paths[0], argument, for_one_class)._replace(segments={})
 
-    def layer(labels: list[int], made: Mapping[str, Tensor]) -> Layer:
-        return Layer(labels, *({**whole, **made}[argument][None] for argument in masks))
+    def read(path: Path) -> np.ndarray:
+        mask = first if path == paths[0] else read_mask(path, argument, for_one_class)
+        with errors_from(f"{path}, beside {paths[0]}: "):
+            values = on_grid_of(first, mask).values.numpy()
+        if values.shape != first.values.shape:
+            raise ValueError(f"{path} has another shape than the first class's file.")
+        return values
 
     if settings.multilabel:
-        return [
-            layer(
-                labels,
-                {argument: torch.stack([read(files[argument][k], argument) for k in labels]) for argument in files},
-            )
-        ]
-    layers: list[tuple[list[int], dict[str, np.ndarray]]] = []
-    for label in labels:
-        marks = {
-            argument: _marked(read(paths[label], argument).numpy(), paths[label]) for argument, paths in files.items()
-        }
-        free = next((each for each in layers if not _covers(marks, each[1], settings.background)), None)
-        if free is None:
-            free = [], {argument: np.full_like(mask, settings.background, np.int16) for argument, mask in marks.items()}
-            layers.append(free)
-        free[0].append(label)
-        for argument, mask in marks.items():
-            np.copyto(free[1][argument], label, where=mask)
-    if len(layers) > 1 and (settings.merged or settings.include_background):
-        raise ValueError("Its classes overlap, so label, regions and include_background have no meaning.")
-    return [layer(held, {argument: torch.from_numpy(maps[argument]) for argument in maps}) for held, maps in layers]
+        return first._replace(values=torch.from_numpy(np.stack([read(path) for path in paths])))
+    maps, layers = _painted(((label, _marked(read(path), path)) for label, path in files.items()), settings.background)
+    if len(maps) > 1 and (settings.merged or settings.include_background):
+        raise ValueError(
+            f"The classes beside {paths[0]} overlap, so label, regions and include_background have no meaning."
+        )
+    return first._replace(values=torch.from_numpy(maps), layers=layers)
+
+
+def _painted(masks: Iterable[tuple[int, np.ndarray]], background: int) -> tuple[np.ndarray, dict[int, int]]:
+    """Label maps, and which of them holds each label: the first where it covers no other."""
+    maps: list[np.ndarray] = []
+    layers = {}
+    for label, mask in masks:
+        free = (layer for layer, labels in enumerate(maps) if not ((labels != background) & mask).any())
+        layers[label] = layer = next(free, len(maps))
+        if layer == len(maps):
+            maps.append(np.full_like(mask, background, np.int16))
+        np.copyto(maps[layer], label, where=mask)
+    return np.stack(maps), layers
 
 
 def _marked(values: np.ndarray, path: Path) -> np.ndarray:
@@ -71,7 +70,3 @@ def _marked(values: np.ndarray, path: Path) -> np.ndarray:
             f"{path} holds more than 0 and one whole number. If each class's file holds scores, pass multilabel=True."
         )
     return marked
-
-
-def _covers(marks: Mapping[str, np.ndarray], maps: Mapping[str, np.ndarray], background: int) -> bool:
-    return any(((maps[argument] != background) & mask).any() for argument, mask in marks.items())

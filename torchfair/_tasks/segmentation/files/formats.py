@@ -14,10 +14,13 @@ from torchfair._tasks.segmentation.files.pictures import from_pillow, read_pictu
 from torchfair._tasks.segmentation.files.scans import from_itk, from_nibabel, from_torchio, read_itk, read_nifti
 from torchfair._tasks.segmentation.files.stored import (
     DEFLATE_LIMIT,
+    Geometry,
     StoredMask,
     UnclearMaskError,
     require_plausible_size,
 )
+from torchfair._tasks.segmentation.masks.grids import affines_of, is_default, spacing_of
+from torchfair._tasks.segmentation.masks.pairs import as_mask
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _NUMPY, _NIFTI, _ITK = (".npy", ".npz"), (".nii", ".nii.gz"), (".nrrd", ".mha")
@@ -79,38 +82,50 @@ def _file_of(item: Any) -> Any:
     return item
 
 
-def read_image(image: Any, index: int, argument: str, settings: SegmentationSettings) -> StoredMask:
-    """An image is read as its file would be."""
-    library = library_of(image)
+def read_mask(item: Any, argument: str, settings: SegmentationSettings, index: int = 0) -> StoredMask:
+    """A file, an image or an array, with its values as a tensor. `argument` is "preds" or "target"."""
     try:
-        if library == "PIL.Image":
-            return from_pillow(image, argument, settings)
-        if library == "torchio":
-            return from_torchio(image)
-        if library == "SimpleITK":
-            return from_itk(image)
-        return from_nibabel(image)
+        if is_path(item):
+            mask = _read_file(Path(item).expanduser(), argument, settings)
+        else:
+            mask = _in_memory(item, argument, settings)
     except UnclearMaskError as error:
-        raise ValueError(f"Image {index} of {argument} {error}") from None
+        subject = f"The {argument} file {item}" if is_path(item) else f"Image {index} of {argument}"
+        raise ValueError(f"{subject} {error}") from None
+    return mask._replace(values=as_mask(mask.values, argument))
 
 
-def read_mask(path: Path, argument: str, settings: SegmentationSettings) -> StoredMask:
-    """`argument` is "preds" or "target"."""
+def _in_memory(item: Any, argument: str, settings: SegmentationSettings) -> StoredMask:
+    """An image is read as its file would be."""
+    library = library_of(item)
+    if library == "PIL.Image":
+        return from_pillow(item, argument, settings)
+    if library == "torchio":
+        return from_torchio(item)
+    if library == "SimpleITK":
+        return from_itk(item)
+    if library == "nibabel.spatialimages":
+        return from_nibabel(item)
+    affines = affines_of(item, 1)
+    if affines is None or is_default(affines[0]) or item.ndim < 3:
+        return StoredMask(item)
+    return StoredMask(item, geometry=Geometry({"sform": affines[0]}, spacing_of(affines[0])))
+
+
+def _read_file(path: Path, argument: str, settings: SegmentationSettings) -> StoredMask:
     readers = dict.fromkeys(_NUMPY, _read_numpy) | dict.fromkeys(_NIFTI, read_nifti) | dict.fromkeys(_ITK, read_itk)
     reader = readers.get(extension(path))
     try:
         mask = reader(path) if reader else read_picture(path, argument, settings)
-        if mask.values.dtype.kind not in "biuf":
-            raise UnclearMaskError(f"holds values of the type {mask.values.dtype}. Save real numbers or booleans.")
-    except UnclearMaskError as error:
-        raise ValueError(f"The {argument} file {path} {error}") from None
-    except (ImportError, MemoryError, PermissionError):
+    except (UnclearMaskError, ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # each decoder has errors of its own for a damaged file
         raise ValueError(
             f"The {argument} file {path} cannot be read: it is damaged, or not what its extension says. "
             f"Copy or save it again. ({type(error).__name__}: {error})"
         ) from error
+    if mask.values.dtype.kind not in "biuf":
+        raise UnclearMaskError(f"holds values of the type {mask.values.dtype}. Save real numbers or booleans.")
     return mask
 
 

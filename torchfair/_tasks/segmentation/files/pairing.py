@@ -11,10 +11,7 @@ AXES_ASSUMED = "axes_assumed"
 
 
 def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings) -> tuple[StoredMask, StoredMask]:
-    """Both hold tensors."""
-    if preds.geometry and target.geometry and preds.geometry.affines and target.geometry.affines:
-        preds = preds._replace(values=_on_grid(preds.values, preds.geometry, target.values, target.geometry))
-    _require_same_conventions(preds, target)
+    preds = on_grid_of(target, preds)
     preds, target = (_without_trailing_axis(mask, settings) for mask in (preds, target))
     sizes_are_known = preds.spatial_dims and target.spatial_dims and not settings.spatial_dims
     if sizes_are_known and _size(preds) != _size(target):
@@ -23,6 +20,14 @@ def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings
             "resize preds with nearest-neighbour interpolation. If a TIFF's pages are channels, pass spatial_dims=2."
         )
     return preds, target
+
+
+def on_grid_of(target: StoredMask, preds: StoredMask) -> StoredMask:
+    """`preds`, flipped and transposed as the two headers say. Nothing is resampled."""
+    _require_same_conventions(preds, target)
+    if preds.geometry and target.geometry and preds.geometry.affines and target.geometry.affines:
+        return preds._replace(values=_turned(preds.values, preds.geometry, target.values, target.geometry))
+    return preds
 
 
 def order_of_axes(scan: StoredMask, other: StoredMask) -> frozenset[str]:
@@ -58,8 +63,7 @@ def _size(mask: StoredMask) -> tuple[int, ...]:
     return tuple(mask.values.shape[-(mask.spatial_dims or 0) :])
 
 
-def _on_grid(preds: Tensor, own: Geometry, target: Tensor, grid: Geometry) -> Tensor:
-    """`preds`, flipped and transposed onto the target's grid. Nothing is resampled."""
+def _turned(preds: Tensor, own: Geometry, target: Tensor, grid: Geometry) -> Tensor:
     affines = [(own.affines[form], grid.affines[form]) for form in own.affines if form in grid.affines]
     affines = affines or list(zip(own.affines.values(), grid.affines.values(), strict=True))
     scales = {(own.millimetres or 1) / (grid.millimetres or 1)}
@@ -112,6 +116,7 @@ def _fits_either_way(mask: StoredMask) -> bool:
 
 
 def _without_trailing_axis(mask: StoredMask, settings: SegmentationSettings) -> StoredMask:
-    if mask.values.ndim <= max(2, settings.spatial_dims or 0) or mask.values.shape[-1] != 1 or mask.rows_first:
+    axes = mask.spatial_dims or mask.values.ndim - bool(mask.layers)
+    if axes <= max(2, settings.spatial_dims or 0) or mask.values.shape[-1] != 1 or mask.rows_first:
         return mask
     return mask._replace(values=mask.values[..., 0], spatial_dims=mask.spatial_dims and mask.spatial_dims - 1)

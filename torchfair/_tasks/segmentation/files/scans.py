@@ -1,6 +1,5 @@
 """NIfTI, NRRD and MetaImage files, and the images of their libraries. Voxels come as ([C,] X, Y, Z)."""
 
-import io
 import re
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from torchfair._tasks.segmentation.masks.grids import is_default, spacing_of
 
 _NIFTI_HEADER = 540  # bytes, of NIfTI-2
 _LONGEST_TEXT_HEADER = 2**20
-_CHUNK = 2**18  # bytes
 _LARGEST_ROUNDING = 0.25
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _NIFTI_UNITS = {1: 1e3, 2: 1.0, 3: 1e-3}  # millimetres, by code
@@ -35,22 +33,14 @@ _SPELLINGS = {
 _NO_UNITS = {"", "px", "pixel", "pixels", "voxel", "voxels"}
 
 
-class _ChunkedReader(io.BufferedReader):
-    """gzip unpacks into a buffer of its own. One that stays in the cache makes it three times quicker."""
-
-    def readinto(self, buffer: Any) -> int:
-        view, read = memoryview(buffer), super().readinto
-        return sum(read(view[start : start + _CHUNK]) for start in range(0, len(view), _CHUNK))
-
-
 def read_nifti(path: Path) -> StoredMask:
     nibabel = from_io_extra("nibabel", "nibabel", path)
-    opener: Any = io.FileIO
+    opener: Any = open
     compression = 1
     if path.suffix.lower() == ".gz":
         opener = from_io_extra("zlib_ng.gzip_ng", "zlib-ng", path).open  # three times quicker than gzip
         compression = DEFLATE_LIMIT
-    with _ChunkedReader(opener(path, "rb")) as file:
+    with opener(path, "rb") as file:
         kind = nibabel.Nifti1Image
         if nibabel.Nifti2Header.may_contain_header(file.read(_NIFTI_HEADER)):
             kind = nibabel.Nifti2Image
@@ -88,7 +78,7 @@ def _nibabel_geometry(image: Any) -> Geometry:
     if image.affine is None:
         return Geometry({}, None)
     if not hasattr(header, "get_sform"):  # such as FreeSurfer's
-        return _of_one_affine(image.affine)
+        return Geometry.of(image.affine)
     forms = {"sform": header.get_sform, "qform": header.get_qform}
     affines = {name: read() for name, read in forms.items() if header[f"{name}_code"]}
     spacing = _agreed_spacing(spacing_of(image.affine), header.get_zooms()[:3])
@@ -105,15 +95,11 @@ def _agreed_spacing(of_affine: np.ndarray, pixdim: tuple[float, ...]) -> np.ndar
     return None
 
 
-def _of_one_affine(affine: np.ndarray) -> Geometry:
-    return Geometry({"sform": affine, "qform": affine}, spacing_of(affine))
-
-
 def from_torchio(image: Any) -> StoredMask:
     values = image.data.squeeze(0)
     if is_default(image.affine) and image.path is None:
         return StoredMask(values, 3, Geometry({}, None))
-    return StoredMask(values, 3, _of_one_affine(image.affine))
+    return StoredMask(values, 3, Geometry.of(image.affine))
 
 
 def read_itk(path: Path) -> StoredMask:
@@ -151,7 +137,7 @@ def from_itk(image: Any) -> StoredMask:
     values = GetArrayFromImage(image).T  # SimpleITK's arrays are (Z, Y, X, C)
     if axes == 2:
         values = values[..., None]
-    return StoredMask(values, 3, _of_one_affine(_LPS_TO_RAS @ affine), from_itk=True)
+    return StoredMask(values, 3, Geometry.of(_LPS_TO_RAS @ affine), from_itk=True)
 
 
 def _text_header(path: Path) -> dict[str, str]:

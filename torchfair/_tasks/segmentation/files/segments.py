@@ -42,15 +42,13 @@ def _renumbered(mask: StoredMask, labels: Mapping[str, int], background: int) ->
     return mask._replace(values=values, segments=wanted)
 
 
-def require_same_numbers(
-    place: str, segments: Mapping[str, int], seen: dict[str, int], settings: SegmentationSettings
-) -> None:
+def require_same_numbers(segments: Mapping[str, int], seen: dict[str, int], settings: SegmentationSettings) -> None:
     """Of one target and those before it, whose labels `seen` collects."""
     if not settings.labels and not settings.asked_labels:
         return
     for name, label in segments.items():
         if seen.setdefault(name, label) != label:
             raise ValueError(
-                f"{place}The segment {name!r} has the label {label} here and {seen[name]} in an earlier target. "
+                f"The segment {name!r} has the label {label} here and {seen[name]} in an earlier target. "
                 "Pass the segments' names as class_names."
             )

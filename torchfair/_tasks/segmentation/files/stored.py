@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchfair._tasks.segmentation.masks.grids import spacing_of
+
 DEFLATE_LIMIT = 1032  # gzip, zip and PNG cannot compress by more than this
 _HARMLESS_SIZE = 2**24  # bytes
 _LARGEST_PACKED = 2**30  # voxels, or four times as many bytes, in a file of under a hundredth of its size
@@ -24,6 +26,10 @@ class Geometry(NamedTuple):
     spacing: np.ndarray | None  # along three axes
     millimetres: float | None = None  # in that unit; None where it names none
 
+    @classmethod
+    def of(cls, affine: np.ndarray) -> "Geometry":
+        return cls({"sform": affine, "qform": affine}, spacing_of(affine))
+
 
 class StoredMask(NamedTuple):
     values: Any  # (*spatial) or (C, *spatial): an array or a tensor
@@ -34,6 +40,13 @@ class StoredMask(NamedTuple):
     from_itk: bool = False  # a scan whose own library gives arrays in reverse
     exif_orientation: int = 1
     palette: Mapping[int, int] = {}  # the class that each colour stands for
+    layers: Mapping[int, int] = {}  # where `values` is a stack of label maps, the one that holds each label
+
+    def layer_of(self, label: int) -> Any:
+        """The values that hold a class, with a batch axis."""
+        if not self.layers:
+            return self.values[None]
+        return self.values[self.layers[label]][None]
 
 
 def require_plausible_size(shape: tuple[int, ...], itemsize: float, stored: float, compression: float) -> None:

@@ -14,8 +14,6 @@ CASE, CLASS = "{case}", "{class}"
 _FIELD = re.compile(r"\{(case|class)(?::([^{}]*))?\}")
 _NUMBER = re.compile(r"\d+")
 
-Rows = Mapping[str | int, int]
-
 
 def fields_of(template: str) -> set[str]:
     return {"{" + field[1] + "}" for field in _FIELD.finditer(template)}
@@ -72,14 +70,14 @@ def example(paths: Sequence[Path], cases: Sequence[Any]) -> str:
     return template + extension(path)
 
 
-def _rows(cases: Sequence[Any]) -> Rows:
+def _rows(cases: Sequence[Any]) -> dict[str | int, int]:
     """The row of each case, by its number or its name."""
     if all(isinstance(case, int) for case in cases):
         return {case: row for row, case in enumerate(cases)}
     return {without_extension(str(case)): row for row, case in enumerate(cases)}
 
 
-def _templates(paths: Sequence[str], rows: Rows) -> Iterator[tuple[int, str, str, int]]:
+def _templates(paths: Sequence[str], rows: Mapping[str | int, int]) -> Iterator[tuple[int, str, str, int]]:
     """Each way to read a path as a prefix, a case and a suffix: its position, the template, the case's text and row.
 
     The case may occur again in the suffix. It never begins or ends inside a number. It is the whole path, or begins
@@ -96,7 +94,9 @@ def _templates(paths: Sequence[str], rows: Rows) -> Iterator[tuple[int, str, str
                 yield position, "".join([text[:start], CASE, before, *repeats]), name, row
 
 
-def _cases_in(text: str, first: int, lengths: set[int], rows: Rows) -> Iterator[tuple[int, str, int]]:
+def _cases_in(
+    text: str, first: int, lengths: set[int], rows: Mapping[str | int, int]
+) -> Iterator[tuple[int, str, int]]:
     """Where each case begins, its text and its row. `lengths` are those of the names, and none for numbers."""
     for number in () if lengths else _NUMBER.finditer(text, first):
         if int(number[0]) in rows:

@@ -1,61 +1,80 @@
-"""Masks -> voxel counts for each sample and class, a tile at a time and with no one-hot copy."""
+"""Masks -> voxel counts for each sample and class, a slab at a time and with no one-hot copy."""
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor
 
-from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS, Fields, ranges_column, reading_count
+from torchfair._tasks.segmentation.columns import OVERLAP, RANGES, VOXELS, Fields, ranges_column
+from torchfair._tasks.segmentation.masks.hard_masks import HardMasks, spans_of
 from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
-from torchfair._tasks.segmentation.masks.tiles import Tile
 from torchfair._tasks.segmentation.masks.voxels import count_marks, label_overlaps, mask_overlaps, voxels_per_pass
-from torchfair._tasks.segmentation.options import SegmentationSettings
+from torchfair._tasks.segmentation.measures.whole_masks import measure_whole_masks
 
 _FEW_CHANNELS = 4
 _SMALLEST_PICTURE = 8  # a smaller one is mostly border
 
 
-def count_overlaps(form: MaskForm, settings: SegmentationSettings) -> Fields:
-    """The columns OVERLAP, RANGES and VOXELS of a batch that is not empty."""
-    samples, shape = form.target.shape[0], form.target.shape[1:]
+def mask_columns(
+    preds: Tensor, target: Tensor, form: MaskForm, measures: Sequence[str], spacing: Tensor | None
+) -> Fields:
+    """What is kept of a batch that is not empty. `measures` are those of whole masks, and need the `spacing`."""
+    samples, fitting = len(target), _samples_per_pass(target, form)
+    step = max(1, int(fitting))
+    if measures and not target.is_cpu:  # each part would wait for the device
+        step = samples
+    if samples > step:
+        parts = [
+            mask_columns(preds[rows], target[rows], form, measures, None if spacing is None else spacing[rows])
+            for rows in (slice(start, start + step) for start in range(0, samples, step))
+        ]
+        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    if fitting < 1 and not measures:
+        return _columns(_count_slabs(preds, target, form, fitting), target, form)
+    masks = HardMasks(preds, target, form)
+    return _columns(_count(masks), target, form) | measure_whole_masks(masks, measures, spacing)
+
+
+def _samples_per_pass(target: Tensor, form: MaskForm) -> float:
     channels = max(form.width, 1)
     if form.scored is Scored.CLASSES:  # a few channels take no more room than a label map
-        channels = math.ceil(shape[0] / _FEW_CHANNELS)
-    fitting = voxels_per_pass(form.preds) / (channels * shape[1:].numel())  # samples in one tile
-    if samples <= fitting:
-        tile = Tile(form, settings)
-        return _columns(_count(tile, tile.spans(), form), form, settings)
-    if samples > 1:
-        parts = [count_overlaps(part, settings) for part in _split(form, fitting, axis=0)]
-        return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    slabs = _split(form, fitting * shape[1], axis=2)
-    spans = reduce(_joined, (Tile(slab, settings).spans() for slab in slabs))
-    return _columns(reduce(_joined, (_count(Tile(slab, settings), spans, form) for slab in slabs)), form, settings)
+        channels = math.ceil(target.shape[1] / _FEW_CHANNELS)
+    return voxels_per_pass(target) / (channels * target.shape[2:].numel())
 
 
-def _split(form: MaskForm, length: float, axis: int) -> list[MaskForm]:
-    parts = (masks.split(max(1, int(length)), axis) for masks in (form.preds, form.target))
-    return [form._replace(preds=preds, target=target) for preds, target in zip(*parts, strict=True)]
+def _count_slabs(preds: Tensor, target: Tensor, form: MaskForm, share: float) -> Fields:
+    """Of one sample, of which a pass takes this share."""
+    axis = max(range(2, preds.ndim), key=preds.stride)
+    thickness = max(1, int(share * preds.shape[axis]))
+    slabs = list(zip(preds.split(thickness, axis), target.split(thickness, axis), strict=True))
+    spans = reduce(_joined, (spans_of(*slab, form) for slab in slabs))
+    return reduce(_joined, (_count(HardMasks(*slab, form, spans)) for slab in slabs))
 
 
-def _count(tile: Tile, spans: Fields, form: MaskForm) -> Fields:
-    """The tile's ranges, and its overlaps as (3, readings, B, K)."""
-    predicted, true = tile.masks(spans)
-    if form.scored is not Scored.CLASSES:
-        overlap = mask_overlaps(predicted, true)
-    else:
-        classes = form.width + (tile.kept is not None)
-        counts = label_overlaps(predicted.flatten(0, 2), true.expand_as(predicted).flatten(0, 2), classes)
-        overlap = counts.view(3, predicted.shape[0], -1, classes)[..., : form.width]
-    fields = tile.ranges | {OVERLAP: overlap}
-    if tile.kept is not None:
-        fields[VOXELS] = count_marks(tile.kept).sum(1)
+def _count(masks: HardMasks) -> Fields:
+    """Their ranges, and their overlaps as (3, readings, B, K)."""
+    fields = masks.ranges | {OVERLAP: _overlaps(masks.predicted, masks.true, masks.form)}
+    if masks.kept is not None:
+        fields[VOXELS] = count_marks(masks.kept)[0].sum(1)
     return fields
 
 
+def _overlaps(predicted: Tensor, true: Tensor, form: MaskForm) -> Tensor:
+    step = voxels_per_pass(true)
+    if true.shape[-1] > step:  # whole masks
+        parts = zip(predicted.split(step, -1), true.split(step, -1), strict=True)
+        return reduce(torch.add, (_overlaps(*part, form) for part in parts))
+    if form.scored is not Scored.CLASSES:
+        return mask_overlaps(predicted, true)
+    classes = form.width + bool(form.settings.ignored)
+    counts = label_overlaps(predicted.flatten(0, 2), true.expand_as(predicted).flatten(0, 2), classes)
+    return counts.view(3, len(predicted), -1, classes)[..., : form.width]
+
+
 def _joined(first: Fields, second: Fields) -> Fields:
-    """The fields of two tiles of one sample."""
+    """The fields of two slabs of one sample."""
     joined = first | second
     for name in first.keys() & second.keys():
         if name in (OVERLAP, VOXELS):
@@ -67,11 +86,10 @@ def _joined(first: Fields, second: Fields) -> Fields:
     return joined
 
 
-def _columns(fields: Fields, form: MaskForm, settings: SegmentationSettings) -> Fields:
+def _columns(fields: Fields, target: Tensor, form: MaskForm) -> Fields:
     if form.scored is Scored.CHANNELS and not form.width:
-        fields |= _border(form.as_given(form.target))
-    overlap = fields[OVERLAP].permute(2, 1, 3, 0)
-    readings = reading_count(settings, form.scored is Scored.CLASSES)
+        fields |= _border(target)
+    overlap, readings = fields[OVERLAP].permute(2, 1, 3, 0), form.readings
     if overlap.shape[1] == 1 < readings:
         overlap = overlap.expand(-1, readings, -1, -1)
     elif overlap.shape[1] < readings:  # two channels are no label map

@@ -1,6 +1,7 @@
 """Masks in memory, as pairs of tensors that can each be counted in one go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, groupby
 from typing import Any, NamedTuple
 
@@ -11,30 +12,34 @@ from torch import Tensor
 from torchfair._data.builder import as_array
 from torchfair._tasks.segmentation.masks.grids import affines_of, is_default, oriented, spacing_of
 from torchfair._tasks.segmentation.masks.voxels import voxels_per_pass
-from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _SIGNED = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.uint64: torch.int64}
-
-
-class Layer(NamedTuple):
-    """Label maps of some classes. Classes that overlap cannot all be in one."""
-
-    labels: list[int]
-    preds: Tensor
-    target: Tensor
 
 
 class MaskPair(NamedTuple):
     """Masks with a batch axis, on one grid."""
 
-    place: str  # where they came from, to begin an error with
     preds: Tensor
     target: Tensor
-    settings: SegmentationSettings
+    start: int = 0  # the position of its first sample
+    place: str = ""  # where they came from, to begin an error with
     spacing: np.ndarray | None = None  # (B, 3) the size of a voxel along the first spatial axes, or NaN
+    spatial_dims: int | None = None  # where a format says so
     from_files: bool = False
-    layers: Sequence[Layer] = ()  # of the classes that `preds` and `target` have no room for
     flags: frozenset[str] = frozenset()
+    adds_labels: Sequence[int] = ()  # where it only adds classes that overlap others to the case before it
+
+
+@contextmanager
+def errors_from(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}{error}") from None
+
+
+def is_batch(masks: Any) -> bool:
+    return isinstance(masks, Tensor) or (isinstance(masks, np.ndarray) and masks.dtype.kind in "biuf")
 
 
 def as_mask(data: Any, name: str) -> Tensor:
@@ -48,19 +53,12 @@ def as_mask(data: Any, name: str) -> Tensor:
     return mask
 
 
-def batch_pair(preds: Any, target: Any, settings: SegmentationSettings) -> MaskPair:
-    return _placed(MaskPair("", as_mask(preds, "preds"), as_mask(target, "target"), settings), preds, target)
-
-
-def list_pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Iterator[MaskPair]:
-    """Neighbours of one form are stacked, as far as one pass takes them, so that they share its fixed cost."""
-
-    def single(index: int, guess: Any, truth: Any) -> MaskPair:
-        place = f"Mask {index}, with a batch axis put before it: "
-        pair = MaskPair(place, as_mask(guess, "preds")[None], as_mask(truth, "target")[None], settings)
-        return _placed(pair, guess, truth)
-
-    for _, alike in groupby(map(single, count(), preds, target), _form):
+def tensor_pairs(preds: Any, target: Any) -> Generator[MaskPair, None, None]:
+    """In lists, neighbours of one form are stacked as far as one pass takes them, so that they share its fixed cost."""
+    if is_batch(preds) and is_batch(target):
+        yield _placed(MaskPair(as_mask(preds, "preds"), as_mask(target, "target")), preds, target)
+        return
+    for _, alike in groupby(map(_single, preds, target, count()), _form):
         run = list(alike)
         largest = max(run[0].preds.numel(), run[0].target.numel(), 1)
         step = max(1, voxels_per_pass(run[0].preds) // largest)
@@ -68,16 +66,21 @@ def list_pairs(preds: Any, target: Any, settings: SegmentationSettings) -> Itera
             yield _stacked(run[start : start + step])
 
 
+def _single(preds: Any, target: Any, index: int) -> MaskPair:
+    place = f"Mask {index}, with a batch axis put before it: "
+    return _placed(
+        MaskPair(as_mask(preds, "preds")[None], as_mask(target, "target")[None], index, place), preds, target
+    )
+
+
 def _placed(pair: MaskPair, preds: Any, target: Any) -> MaskPair:
     """With the orientation and spacing that its masks declare, if they were given as MetaTensors."""
-    affines, grids = affines_of(preds, pair.preds.shape[0]), affines_of(target, pair.target.shape[0])
+    affines, grids = affines_of(preds, len(pair.preds)), affines_of(target, len(pair.target))
     if affines is None and grids is None:
         return pair
     if affines is not None and grids is not None:
-        try:
+        with errors_from(pair.place):
             pair = pair._replace(preds=oriented(pair.preds, affines, pair.target, grids))
-        except ValueError as error:
-            raise ValueError(f"{pair.place}{error}") from None
     spacing = np.full((len(pair.target), 3), np.nan)
     for known in (affines, grids):  # the target's comes last, and so counts
         if known is not None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchfair._tasks.segmentation.columns import reading_count
 from torchfair._tasks.segmentation.options import ANY, SegmentationSettings
 
 _FEW_CHANNELS = 4
@@ -21,42 +22,33 @@ class Scored(Enum):
 
 
 class MaskForm(NamedTuple):
-    preds: Tensor  # (B, channels, *spatial)
-    target: Tensor  # (B, channels, *spatial)
+    settings: SegmentationSettings
     scored: Scored
     width: int  # how many classes, channels or regions there are; 0 for one binary mask
     labels: tuple[int, ...] = ()  # the label of each class, where they are known
-    scores_regions: bool = False  # `preds` has, or may have, a channel of scores for each region
-    given_axes: tuple[int, ...] = ()  # the permutation that undoes `in_memory_order`
+    is_thresholded: bool = False  # `preds` has, or may have, a channel of scores for each mask that is scored
 
-    def as_given(self, masks: Tensor) -> Tensor:
-        return masks.permute(self.given_axes) if self.given_axes else masks
+    @property
+    def readings(self) -> int:
+        return reading_count(self.settings, self.scored is Scored.CLASSES)
 
 
-def mask_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
+def with_form(
+    preds: Tensor, target: Tensor, settings: SegmentationSettings, spatial_dims: int | None
+) -> tuple[Tensor, Tensor, MaskForm]:
+    """Both as (B, channels, *spatial), and what their channels mean."""
+    shapes = tuple(preds.shape), tuple(target.shape)
     try:
-        form = _form(*_with_channel_axes(preds, target, settings), settings)
-        _require_a_use_for_the_threshold(form, settings)
+        preds, target = _with_channel_axes(preds, target, settings, spatial_dims)
+        _require_same_space(preds.shape, target.shape, spatial_dims)
+        form = _form(preds.shape[1], target.shape[1], settings)
+        _require_a_use_for_the_threshold(preds.shape[1], form)
     except ValueError as error:
-        raise ValueError(
-            f"preds has the shape {tuple(preds.shape)} and target {tuple(target.shape)}. {error}"
-        ) from None
-    return form
+        raise ValueError(f"preds has the shape {shapes[0]} and target {shapes[1]}. {error}") from None
+    return preds, target, form
 
 
-def in_memory_order(form: MaskForm) -> MaskForm:
-    """With the spatial axes in the order that `preds` has in memory, so that no pass has to transpose them."""
-    if form.preds.is_contiguous() and form.target.is_contiguous():
-        return form
-    axes = [0, 1, *sorted(range(2, form.preds.ndim), key=form.preds.stride, reverse=True)]
-    preds, target = form.preds.permute(axes), form.target.permute(axes)
-    strides = [stride for stride, size in zip(target.stride()[2:], target.shape[2:], strict=True) if size > 1]
-    if strides != sorted(strides, reverse=True):
-        target = target.contiguous()
-    return form._replace(preds=preds, target=target, given_axes=tuple(map(axes.index, range(len(axes)))))
-
-
-def _require_same_space(preds: torch.Size, target: torch.Size, settings: SegmentationSettings) -> None:
+def _require_same_space(preds: torch.Size, target: torch.Size, spatial_dims: int | None) -> None:
     has_space = min(len(preds), len(target)) > 2
     if not has_space or (preds[0], preds[2:]) != (target[0], target[2:]) or len({preds[1], target[1]} - {1}) > 1:
         hint = ""
@@ -65,33 +57,36 @@ def _require_same_space(preds: torch.Size, target: torch.Size, settings: Segment
         elif len(preds) > 4 and preds[2:] != target[2:] == preds[2:][::-1]:
             hint = " One may be (Z, Y, X), as SimpleITK and nnU-Net's .npz files are: reverse its spatial axes."
         raise ValueError(f"Masks must be (B, *spatial) or (B, C, *spatial) with the same B and spatial size.{hint}")
-    if settings.spatial_dims not in (None, len(preds) - 2):
-        raise ValueError(f"They do not fit spatial_dims={settings.spatial_dims}. The first axis must be the batch.")
+    if spatial_dims not in (None, len(preds) - 2):
+        raise ValueError(f"They do not fit spatial_dims={spatial_dims}. The first axis must be the batch.")
     if not preds[1:].numel() or not target[1]:
         raise ValueError("A mask needs at least one voxel.")
 
 
-def _with_channel_axes(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> tuple[Tensor, Tensor]:
+def _with_channel_axes(
+    preds: Tensor, target: Tensor, settings: SegmentationSettings, spatial_dims: int | None
+) -> tuple[Tensor, Tensor]:
     if preds.ndim == target.ndim + 1:
         if preds.shape == (*target.shape, 1):
-            return _with_channel_axes(preds[..., 0], target, settings)
+            return _with_channel_axes(preds[..., 0], target, settings, spatial_dims)
         return preds, target[:, None]
     if target.ndim == preds.ndim + 1:
-        return _with_channel_axes(target, preds, settings)[::-1]
-    if preds.shape == target.shape and preds.ndim > 1 and not _has_channels(preds.shape, settings):
-        _require_only_space(preds.shape[1:], settings)
+        return _with_channel_axes(target, preds, settings, spatial_dims)[::-1]
+    if preds.shape == target.shape and preds.ndim > 1 and not _has_channels(preds.shape, settings, spatial_dims):
+        if spatial_dims is None:
+            _require_only_space(preds.shape[1:], settings)
         return preds[:, None], target[:, None]
     return preds, target
 
 
-def _has_channels(shape: torch.Size, settings: SegmentationSettings) -> bool:
+def _has_channels(shape: torch.Size, settings: SegmentationSettings, spatial_dims: int | None) -> bool:
     """Whether axis 1 is channels, for two masks of the same shape."""
     size, axes = shape[1], len(shape)
-    if axes == 2 or settings.spatial_dims == axes - 1:
+    if axes == 2 or spatial_dims == axes - 1:
         return False
     if size == 1 or settings.multilabel:
         return True
-    certain = axes > 4 or settings.spatial_dims == axes - 2
+    certain = axes > 4 or spatial_dims == axes - 2
     if settings.num_classes or len(settings.labels) > 2:
         return certain or (axes == 4 and size in settings.channel_counts)
     if certain:
@@ -101,8 +96,6 @@ def _has_channels(shape: torch.Size, settings: SegmentationSettings) -> bool:
 
 def _require_only_space(size: torch.Size, settings: SegmentationSettings) -> None:
     """For two masks that were given no channel axis. Their first and their last axis could still be one."""
-    if settings.spatial_dims is not None:
-        return
     for axis, others in ((1, size[1:]), (len(size), size[:-1])):
         length = size[axis - 1]
         if length > 1 and _could_be_channels(length, others, axis == 1, settings):
@@ -126,55 +119,53 @@ def _could_be_channels(length: int, others: torch.Size, is_first: bool, settings
     return is_first and (is_shorter_than_a_square or (length <= _FEW_CHANNELS and not classes))
 
 
-def _form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
-    _require_same_space(preds.shape, target.shape, settings)
+def _form(predicted: int, true: int, settings: SegmentationSettings) -> MaskForm:
+    """From how many channels each mask has."""
     if settings.regions:
-        return _region_form(preds, target, settings)
+        return _region_form(predicted, true, settings)
     if settings.multilabel:
-        return _multilabel_form(preds, target, settings)
-    channels = max(preds.shape[1], target.shape[1])
+        return _multilabel_form(predicted, true, settings)
+    channels = max(predicted, true)
     labels = _labels(channels, settings)
     names_one_class = channels == 1 and labels == (0, 1) and settings.num_classes is None
     if len(labels) == 1 or (names_one_class and not settings.counts_class_0 and not settings.background):
-        return _binary_form(preds, target, settings)
-    if target.shape[1] > preds.shape[1] and not settings.labels:
+        return _binary_form(settings)
+    if true > predicted and not settings.labels:
         raise ValueError(f"Only target has channels. Check their order, or pass num_classes={channels}.")
     if settings.label is None or isinstance(settings.label, int):
-        return MaskForm(preds, target, Scored.CLASSES, labels[-1] + 1, labels)
-    return MaskForm(preds, target, Scored.REGIONS, 0, labels)
+        return MaskForm(settings, Scored.CLASSES, labels[-1] + 1, labels)
+    return MaskForm(settings, Scored.REGIONS, 0, labels)
 
 
-def _binary_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
-    if settings.label is None:
-        return MaskForm(preds, target, Scored.CHANNELS, 0)
-    return MaskForm(preds, target, Scored.REGIONS, 0, scores_regions=True)
+def _binary_form(settings: SegmentationSettings) -> MaskForm:
+    scored = Scored.CHANNELS if settings.label is None else Scored.REGIONS
+    return MaskForm(settings, scored, 0, is_thresholded=True)
 
 
-def _multilabel_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
-    channels = preds.shape[1]
-    if channels != target.shape[1] or len(_labels(channels, settings)) != channels:
+def _multilabel_form(predicted: int, true: int, settings: SegmentationSettings) -> MaskForm:
+    if predicted != true or len(_labels(true, settings)) != true:
         raise ValueError(
             "With multilabel=True both masks need a channel for each class. If target is a label map, say which "
             "labels each channel stands for: regions={'whole': [1, 2, 4], 'core': [1, 4]}."
         )
-    if channels == 1:
-        return _binary_form(preds, target, settings)
+    if true == 1:
+        return _binary_form(settings)
     if settings.label == ANY:
         raise ValueError("With multilabel=True each channel is a mask of its own, so label must be one channel.")
-    return MaskForm(preds, target, Scored.CHANNELS, channels)
+    return MaskForm(settings, Scored.CHANNELS, true, is_thresholded=True)
 
 
-def _region_form(preds: Tensor, target: Tensor, settings: SegmentationSettings) -> MaskForm:
-    regions, channels = len(settings.merged), preds.shape[1]
-    if settings.multilabel and channels != regions:
+def _region_form(predicted: int, true: int, settings: SegmentationSettings) -> MaskForm:
+    regions = len(settings.merged)
+    if settings.multilabel and predicted != regions:
         raise ValueError(f"With multilabel=True, preds needs a channel for each of {regions} regions.")
-    if settings.multilabel or (channels == regions > 1 and _are_no_classes(channels, settings)):
-        scored = Scored.CHANNELS if target.shape[1] > 1 else Scored.REGIONS
-        return MaskForm(preds, target, scored, regions, scores_regions=True)
-    labels = _labels(max(channels, target.shape[1]), settings)
+    if settings.multilabel or (predicted == regions > 1 and _are_no_classes(predicted, settings)):
+        scored = Scored.CHANNELS if true > 1 else Scored.REGIONS
+        return MaskForm(settings, scored, regions, is_thresholded=True)
+    labels = _labels(max(predicted, true), settings)
     if len(labels) == 1:
-        return MaskForm(preds, target, Scored.REGIONS, regions, scores_regions=regions == 1)
-    return MaskForm(preds, target, Scored.REGIONS, regions, labels)
+        return MaskForm(settings, Scored.REGIONS, regions, is_thresholded=regions == 1)
+    return MaskForm(settings, Scored.REGIONS, regions, labels)
 
 
 def _are_no_classes(channels: int, settings: SegmentationSettings) -> bool:
@@ -212,8 +203,8 @@ def _labels(channels: int, settings: SegmentationSettings) -> tuple[int, ...]:
     return tuple(range(channels))
 
 
-def _require_a_use_for_the_threshold(form: MaskForm, settings: SegmentationSettings) -> None:
-    if settings.mask_threshold != 0.5 and form.labels and form.preds.shape[1] > 2:
+def _require_a_use_for_the_threshold(channels: int, form: MaskForm) -> None:
+    if form.settings.mask_threshold != 0.5 and form.labels and channels > 2:
         raise ValueError(
             "mask_threshold has no meaning where the highest of several classes is taken. Leave it out. To threshold "
             "one class, pass its probabilities alone: preds.softmax(1)[:, k] with label=k."

@@ -15,7 +15,7 @@ from torch import Tensor
 from torchfair._data.device import IN_CACHE
 
 _BLOCK = 128  # this many marks add up in one byte
-_LONG_ROW = 2**15  # from here on, a call for each row costs less than it saves
+_LONG_ROW = 2**12  # from here on, a call for each row costs less than it saves
 _RUN_SAMPLING = 1021  # a prime, so that it does not keep step with the rows of a volume
 _LARGEST_TABLE = 2**16  # bins; these still fit in a CPU's cache
 _HISTOGRAM_COPIES = 2048  # neighbouring threads add to different copies, so they do not queue on the background's bin
@@ -44,7 +44,7 @@ def span(values: Tensor) -> tuple[Tensor, Tensor]:
         values = values.reshape(values.shape[0], 1, -1)
     if not values.is_cpu:
         return values.aminmax(dim=2, keepdim=True)
-    if values.shape[0] == 1 and values.itemsize > 1:  # NumPy's one thread is quicker on bytes
+    if len(values) == 1 and values.itemsize > 1:  # one pass for both; NumPy's two are quicker on bytes
         return values.aminmax(keepdim=True)
     array = widened(values).numpy()
     return torch.from_numpy(array.min(2, keepdims=True)), torch.from_numpy(array.max(2, keepdims=True))
@@ -116,22 +116,15 @@ def remainders(values: Tensor, divisor: Tensor) -> Tensor | None:
     return values.fmod(divisor)
 
 
-def distance(values: Tensor, whole: Tensor) -> Tensor | None:
-    """The largest difference in each sample of two (B, C, V); None if it is seen that there is none."""
-    if values.is_cpu and compare(torch.eq, values, widened(whole)).numpy().all():
-        return None
-    return highest((values - whole).abs_())
-
-
 def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
     """(B, C, V) -> each sample's highest score, or NaN; and (B, 1, V) the first channel with a voxel's highest."""
     if not scores.is_cpu or scores.shape[1] > 255:
         top, channel = scores.max(1, keepdim=True)
         return highest(top), channel
     best, first = [], np.zeros((len(scores), scores.shape[2]), np.uint8)
-    step = max(_LONG_ROW // 8, IN_CACHE // 4 // len(scores))  # a channel and the running results share the cache
+    step = max(_LONG_ROW, IN_CACHE // 4 // len(scores))  # a channel and the running results share the cache
     if scores.stride(2) != 1 or scores.itemsize == 2:  # each part is then copied, with all its channels
-        step = max(_LONG_ROW // 8, 2 * IN_CACHE // scores.shape[:2].numel())
+        step = max(_LONG_ROW, 2 * IN_CACHE // scores.shape[:2].numel())
     for start in range(0, scores.shape[2], step):
         part = widened(scores[..., start : start + step])
         if part.stride(2) != 1:
@@ -148,40 +141,27 @@ def first_largest(scores: Tensor) -> tuple[Tensor, Tensor]:
 
 def mask_overlaps(predicted: Tensor, true: Tensor) -> Tensor:
     """(R, B, K, V) and (B, K, V) booleans -> (3, R, B, K) voxels in both masks, in the predicted and in the true."""
-    if true.is_cpu and true.shape[2] >= _LONG_ROW // 8:
-        return torch.from_numpy(_mask_overlaps_by_row(predicted.numpy(), true.numpy()))
-    predicted, true = _in_blocks(predicted), _in_blocks(true)
-    return _count_blocks(predicted & true, predicted, true.expand_as(predicted))
-
-
-def _mask_overlaps_by_row(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-    counts = np.empty((3, *predicted.shape[:3]), np.int64)
+    if not true.is_cpu or true.shape[2] < _LONG_ROW:
+        return count_marks(predicted & true, predicted, true.expand_as(predicted))
+    counts, guesses, truths = np.empty((3, *predicted.shape[:3]), np.int64), predicted.numpy(), true.numpy()
     for row in product(*map(range, true.shape[:2])):
-        in_true = np.count_nonzero(true[row])
-        for reading, masks in enumerate(predicted):
+        in_true = np.count_nonzero(truths[row])
+        for reading, masks in enumerate(guesses):
             in_predicted, in_both = np.count_nonzero(masks[row]), in_true
             if in_predicted < true.shape[2]:  # probabilities, read as logits, are all foreground
-                in_both = np.count_nonzero(masks[row] & true[row])
+                in_both = np.count_nonzero(masks[row] & truths[row])
             counts[:, reading, row[0], row[1]] = in_both, in_predicted, in_true
-    return counts
+    return torch.from_numpy(counts)
 
 
-def count_marks(marks: Tensor) -> Tensor:
-    """(..., V) booleans -> (...)."""
-    return _count_blocks(_in_blocks(marks))[0]
-
-
-def _in_blocks(marks: Tensor) -> Tensor:
-    """`sum` would copy booleans to int64, while a block of them adds up in a byte."""
-    *shape, voxels = marks.shape
-    return marks.view(torch.int8).reshape(*shape, _largest_divisor(voxels, _BLOCK), -1)
-
-
-def _count_blocks(*marks: Tensor) -> Tensor:
-    *shape, _, blocks = marks[0].shape
-    sums = marks[0].new_empty((len(marks), *shape, blocks))
+def count_marks(*marks: Tensor) -> Tensor:
+    """n boolean tensors of the shape (..., V) -> (n, ...)."""
+    *shape, voxels = marks[0].shape
+    # `sum` would copy booleans to int64, while a block of them adds up in a byte.
+    block = _largest_divisor(voxels, _BLOCK)
+    sums = marks[0].new_empty((len(marks), *shape, voxels // block), dtype=torch.int8)
     for mask, out in zip(marks, sums.unbind(), strict=True):
-        torch.sum(mask, -2, dtype=torch.int8, out=out)
+        torch.sum(mask.view(torch.int8).unflatten(-1, (block, -1)), -2, dtype=torch.int8, out=out)
     return sums.abs_().view(torch.uint8).sum(-1)  # Pillow stores True as 255, which is -1 here
 
 
@@ -191,7 +171,7 @@ def _largest_divisor(number: int, most: int) -> int:
 
 
 def label_overlaps(predicted: Tensor, true: Tensor, classes: int) -> Tensor:
-    """(B, V) labels -> (3, B, classes), as `mask_overlaps`. A byte that is no class counts anywhere."""
+    """(B, V) labels -> (3, B, classes) voxels in both and in each. A byte that is no class counts anywhere."""
     if classes**2 <= 256:
         joint = histograms(predicted.add(true, alpha=classes), classes**2).reshape(-1, classes, classes)
         return torch.stack([joint.diagonal(0, 1, 2), *(joint.sum(axis, dtype=joint.dtype) for axis in (1, 2))]).long()

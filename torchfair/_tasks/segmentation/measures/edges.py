@@ -15,43 +15,30 @@ class Canvas:
     """Where the voxels of one case lie once its maps are flattened.
 
     Args:
-        pred, true: label maps of one shape, in any memory order. A boolean mask has the classes 0 and 1.
+        pred, true: label maps of one shape, quickest if row-major. A boolean mask has the classes 0 and 1.
         classes: the labels that are wanted.
         margin: how many voxels to leave around the maps on each axis, so that no step wraps around.
-        row_major: whether positions must not depend on the memory order, which is quicker to follow.
     """
 
-    def __init__(
-        self, pred: np.ndarray, true: np.ndarray, classes: Sequence[int], margin: Sequence[int], row_major: bool = False
-    ) -> None:
-        self.classes = classes
+    def __init__(self, pred: np.ndarray, true: np.ndarray, classes: Sequence[int], margin: Sequence[int]) -> None:
+        self.classes, self._margin = classes, margin
         if 0 in classes:
-            self._blank, box = max(classes) + 1, [slice(0, size) for size in true.shape]
+            self._blank, self._box = max(classes) + 1, tuple(slice(0, size) for size in true.shape)
         else:
-            self._blank, box = 0, _bounding_box(pred, true)
-        self._axes = np.arange(true.ndim) if row_major else _memory_order(true)
-        self._box = tuple(box[axis] for axis in self._axes)
-        self._margin = np.asarray(margin)[self._axes]
-        self._shape = np.array([axis.stop - axis.start for axis in self._box]) + 2 * self._margin
-        self.size = int(self._shape.prod())
+            self._blank, self._box = 0, _bounding_box(pred, true)
+        self.shape = np.add(true[self._box].shape, np.multiply(margin, 2))
+        self.size = int(self.shape.prod())
 
     def steps(self, offsets: np.ndarray) -> np.ndarray:
         """(n, axes) offsets in voxels -> (n,) steps between positions."""
-        strides = self.size // self._shape.cumprod()
-        return offsets[:, self._axes] @ strides
-
-    def coordinates(self, positions: np.ndarray) -> np.ndarray:
-        """(n,) positions -> (n, axes) voxel coordinates, from the corner of the canvas."""
-        along = np.unravel_index(positions, tuple(self._shape))
-        return np.stack([along[axis] for axis in np.argsort(self._axes)], axis=1)
+        return offsets @ (self.size // self.shape.cumprod())
 
     def flatten(self, labels: np.ndarray) -> np.ndarray:
         """One of the two maps as a vector, in the narrowest dtype that holds it."""
-        cropped = labels.transpose(self._axes)[self._box]
-        extremes = [self._blank]
+        cropped, extremes = labels[self._box], [self._blank]
         if cropped.dtype not in (np.bool_, np.uint8):
             extremes += [int(cropped.min(initial=0)), int(cropped.max(initial=0))]
-        flat = np.full(self._shape, self._blank, np.result_type(*map(np.min_scalar_type, extremes)))
+        flat = np.full(self.shape, self._blank, np.result_type(*map(np.min_scalar_type, extremes)))
         flat[tuple(slice(width, -width) for width in self._margin)] = cropped
         return flat.ravel()
 
@@ -74,29 +61,16 @@ class Canvas:
         return {label: np.concatenate(pieces.pop(label)) for label in list(pieces)}
 
 
-def _memory_order(labels: np.ndarray) -> np.ndarray:
-    """The axes from the outermost in memory to the innermost. NIfTI volumes are column-major."""
-    return np.argsort(-np.abs(labels.strides), kind="stable")
-
-
-def _extent(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the positive labels start and stop on each axis. With none, they start at the end and stop at 0."""
-    starts, stops = np.array(labels.shape), np.zeros(labels.ndim, int)
-    axes = _memory_order(labels)
-    rest = labels.transpose(axes)
-    for axis in axes:
-        planes = np.flatnonzero(rest.max(tuple(range(1, rest.ndim))) > 0)
-        if not len(planes):
-            break
-        starts[axis], stops[axis] = planes[0], planes[-1] + 1
-        rest = rest[starts[axis] : stops[axis]].max(0)
-    return starts, stops
-
-
-def _bounding_box(pred: np.ndarray, true: np.ndarray) -> list[slice]:
-    """Around the positive labels of both."""
-    starts, stops = zip(_extent(pred), _extent(true), strict=True)
-    return [slice(min(start, stop), stop) for start, stop in zip(np.minimum(*starts), np.maximum(*stops), strict=True)]
+def _bounding_box(pred: np.ndarray, true: np.ndarray) -> tuple[slice, ...]:
+    """Around the positive labels of both. Each axis is cropped, and then projected away."""
+    others = tuple(range(1, true.ndim))
+    planes = np.flatnonzero((pred.max(others) > 0) | (true.max(others) > 0))
+    if not len(planes):
+        return (slice(0, 0),) * true.ndim
+    kept = slice(planes[0], planes[-1] + 1)
+    if not others:
+        return (kept,)
+    return (kept, *_bounding_box(pred[kept].max(0), true[kept].max(0)))
 
 
 def _by_label(labels: np.ndarray, positions: np.ndarray) -> dict[int, np.ndarray]:

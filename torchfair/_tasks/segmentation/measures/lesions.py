@@ -4,7 +4,7 @@ A lesion is a set of voxels of one class that are connected by faces, edges or c
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -14,56 +14,28 @@ from torchfair._tasks.segmentation.measures.edges import Canvas
 
 LESION_MEASURES = ("lesion_recall", "lesion_precision", "lesion_f1", "lesion_dice")
 N_TRUE, N_FOUND, N_PREDICTED = range(3)
-"""The last axis of `Lesions.by_size`."""
+"""The last axis of the counts by size."""
 
 _IOU_STEPS = 10**6  # SciPy's sparse solver may cycle on weights that are not whole numbers
 _ROUNDING = 1e-6  # a header holds its spacing in float32
 
 
-class Lesions(NamedTuple):
-    """Volumes are in the spacing's unit."""
+def lesion_measures(
+    pred: np.ndarray,
+    true: np.ndarray,
+    classes: Sequence[int],
+    voxel: float,
+    overlap: float,
+    min_size: float,
+    sizes: Sequence[float],
+) -> Iterator[tuple[dict[str, float], np.ndarray]]:
+    """Each class's measures, and its lesions counted by size as (2 + sizes, 3), from two label maps.
 
-    true_volumes: np.ndarray
-    predicted_volumes: np.ndarray
-    found: np.ndarray  # for each true lesion
-    correct: np.ndarray  # for each predicted one
-    dice: np.ndarray  # for each matched pair
-    min_size: float
-
-    def measures(self) -> dict[str, float]:
-        """NaN where the lesions that are large enough give nothing to divide by."""
-        true, predicted = (int(_at_least(each, self.min_size).sum()) for each in self[:2])
-        if not true + predicted:
-            return dict.fromkeys(LESION_MEASURES, math.nan)
-        found, correct = int(self.found.sum()), int(self.correct.sum())
-        return {
-            "lesion_recall": found / true if true else math.nan,
-            "lesion_precision": correct / max(predicted, 1),
-            "lesion_f1": 2 * found * correct / max(found * predicted + correct * true, 1),
-            "lesion_dice": math.fsum(self.dice) / (true + predicted - len(self.dice)),
-        }
-
-    def by_size(self, edges: Sequence[float]) -> np.ndarray:
-        """(2 + edges, 3) counts. The first row has the lesions under `min_size`, and the others the rest by size."""
-
-        def count(volumes: np.ndarray) -> np.ndarray:
-            rows = 1 + _at_least(volumes[:, None], np.array(edges)).sum(1)
-            return np.bincount(rows * _at_least(volumes, self.min_size), minlength=len(edges) + 2)
-
-        sets = self.true_volumes, self.true_volumes[self.found], self.predicted_volumes
-        return np.stack([count(volumes) for volumes in sets], 1)
-
-
-def match_lesions(
-    pred: np.ndarray, true: np.ndarray, classes: Sequence[int], voxel: float, overlap: float, min_size: float
-) -> list[Lesions]:
-    """Match each class's lesions in two label maps one to one, where their IoU is at least `overlap`.
-
-    With an `overlap` of 0, every lesion that shares a voxel with one of the other mask is found, or correct.
-    `voxel` is the volume of one voxel. Lesions under `min_size` match nothing.
+    Lesions are matched one to one, where their IoU is at least `overlap`. With 0, every lesion that shares a voxel with
+    one of the other mask is found, or correct. Those under `min_size` match nothing, and are counted in the first row.
+    `voxel` is the volume of one voxel.
     """
-    # Row-major, so that ties fall alike for a file and a tensor.
-    canvas = Canvas(pred, true, classes, margin=[1] * true.ndim, row_major=True)
+    canvas = Canvas(pred, true, classes, margin=[1] * true.ndim)
     rows_around = canvas.steps(np.array([(*offsets, 0) for offsets in product((-1, 0, 1), repeat=true.ndim - 1)]))
     pred, true = canvas.flatten(pred), canvas.flatten(true)
     changes = [np.flatnonzero(flat[1:] != flat[:-1]) + 1 for flat in (pred, true)]
@@ -79,17 +51,32 @@ def match_lesions(
     smaller = np.minimum(true_sizes[rows], predicted_sizes[columns])
     allowed = (iou >= overlap) & _at_least(smaller * voxel, min_size)
 
-    def of_class(label: int) -> Lesions:
+    def by_size(voxels: np.ndarray) -> np.ndarray:
+        volumes = voxels * voxel
+        bins = 1 + _at_least(volumes[:, None], np.array(sizes)).sum(1)
+        return np.bincount(bins * _at_least(volumes, min_size), minlength=len(sizes) + 2)
+
+    for label in classes:
         possible = np.flatnonzero(allowed & (true_labels[rows] == label))
         matched = possible[_one_to_one(rows[possible], columns[possible], iou[possible])]
         hits = matched if overlap else possible
-        found, correct = np.zeros(len(true_sizes), bool), np.zeros(len(predicted_sizes), bool)
-        found[rows[hits]], correct[columns[hits]] = True, True
-        is_true, is_predicted = true_labels == label, predicted_labels == label
-        volumes = true_sizes[is_true] * voxel, predicted_sizes[is_predicted] * voxel
-        return Lesions(*volumes, found[is_true], correct[is_predicted], 2 * iou[matched] / (1 + iou[matched]), min_size)
+        found, correct = np.unique(rows[hits]), np.unique(columns[hits])
+        sets = true_sizes[true_labels == label], true_sizes[found], predicted_sizes[predicted_labels == label]
+        counts = np.stack([by_size(voxels) for voxels in sets], 1)
+        yield _measures(counts, len(correct), 2 * iou[matched] / (1 + iou[matched])), counts
 
-    return [of_class(label) for label in classes]
+
+def _measures(counts: np.ndarray, correct: int, dice: np.ndarray) -> dict[str, float]:
+    """`dice` has each matched pair's. NaN where the lesions that are large enough give nothing to divide by."""
+    true, found, predicted = counts[1:].sum(0).tolist()
+    if not true + predicted:
+        return dict.fromkeys(LESION_MEASURES, math.nan)
+    return {
+        "lesion_recall": found / true if true else math.nan,
+        "lesion_precision": correct / max(predicted, 1),
+        "lesion_f1": 2 * found * correct / max(found * predicted + correct * true, 1),
+        "lesion_dice": math.fsum(dice) / (true + predicted - len(dice)),
+    }
 
 
 def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ def surface_measures(
     A class that is in neither mask has NaN. Where it is in only one, NSD is 0, and HD95 and ASSD are the volume's
     diagonal.
     """
-    search = _Search(pred, true, list(tolerances), tuple(spacing))
+    axes = np.argsort(-np.abs(true.strides), kind="stable")  # in memory order, as no measure depends on theirs
+    search = _Search(pred.transpose(axes), true.transpose(axes), list(tolerances), tuple(spacing[k] for k in axes))
     diagonal = math.hypot(*np.multiply(true.shape, spacing))
     rows = []
     for label, tolerance in tolerances.items():
@@ -140,6 +141,9 @@ class _Search:
     def _by_tree(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         from scipy.spatial import KDTree
 
-        origins, targets = (self._canvas.coordinates(voxels) * self._spacing for voxels in (origins, targets))
+        shape = tuple(self._canvas.shape)
+        origins, targets = (
+            np.stack(np.unravel_index(voxels, shape), 1) * self._spacing for voxels in (origins, targets)
+        )
         tree = KDTree(targets, leafsize=64, balanced_tree=False, compact_nodes=False)
         return np.sort(tree.query(origins)[0])

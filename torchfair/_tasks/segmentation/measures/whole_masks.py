@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,70 +13,65 @@ from torchfair._data.host import HostBatch
 from torchfair._errors import listed
 from torchfair._tasks.score_types import RESAMPLED_RANGE
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import AS_LOGITS, LESIONS, MEASURED, NOT_MEASURED, Fields, reading_count
-from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
+from torchfair._tasks.segmentation.columns import AS_LOGITS, LESIONS, MEASURED, NOT_MEASURED, Fields
+from torchfair._tasks.segmentation.masks.hard_masks import HardMasks
 from torchfair._tasks.segmentation.masks.spacing import usable_or_ones
-from torchfair._tasks.segmentation.masks.tiles import Tile
-from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, match_lesions
+from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, lesion_measures
 from torchfair._tasks.segmentation.measures.surfaces import SURFACE_MEASURES, surface_measures
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _NEARLY_0, _LARGE = 1e-4, 2**15
 
-Arrays = dict[str, np.ndarray]
 
-
-def measure_whole_masks(
-    form: MaskForm, settings: SegmentationSettings, measures: Sequence[str], spacing: Tensor | None
-) -> Fields:
-    """The columns MEASURED and LESIONS of one batch. An accelerator is waited for once."""
-    classes = scored_classes(form.width, settings)
-    tolerances = dict(zip(classes, _tolerances(settings, classes, measures), strict=True))
-    readings = reading_count(settings, form.scored is Scored.CLASSES)
-    host, shape = _masks_on_host(form, settings, spacing, readings), (len(form.target), readings, len(classes))
-    sizes = usable_or_ones(host.get(SPACING, np.ones((len(form.target), 3))))
-    possible = host.get("possible", np.ones(shape[:2], bool))
-
-    columns: Arrays = {MEASURED: np.full((*shape, len(measures)), NOT_MEASURED, np.float64)}
+def measure_whole_masks(masks: HardMasks, measures: Sequence[str], spacing: Tensor | None) -> Fields:
+    """The columns MEASURED and LESIONS. An accelerator is waited for once."""
+    if not measures:
+        return {}
+    settings = masks.form.settings
+    tolerances = _tolerances(settings, scored_classes(masks.form.width, settings), measures)
+    host = _on_host(masks, spacing)
+    shape = (*host["possible"].shape, len(tolerances))
+    measured = np.full((*shape, len(measures)), NOT_MEASURED, np.float64)
+    lesions = np.full((*shape, len(settings.lesion_sizes) + 2, 3), NOT_MEASURED, np.int32)
+    for case, voxel in enumerate(usable_or_ones(host[SPACING])):
+        predicted, last = host["predicted"][:, case], None
+        for reading in np.flatnonzero(host["possible"][case]):
+            guess = predicted[reading if reading < len(predicted) else 0]
+            if last is None or not np.array_equal(guess, last):
+                rows, last = _of_case(guess, host["true"][case], voxel, tolerances, measures, settings), guess
+            measured[case, reading] = [[row[name] for name in measures] for row in rows]
+            if LESIONS in rows[0]:
+                lesions[case, reading] = [row[LESIONS] for row in rows]
+    columns = {MEASURED: torch.from_numpy(measured)}
     if set(measures) & set(LESION_MEASURES):
-        columns[LESIONS] = np.full((*shape, len(settings.lesion_sizes) + 2, 3), NOT_MEASURED, np.int32)
-    for case, truth in enumerate(host["true"]):
-        done: list[tuple[np.ndarray, Arrays]] = []
-        for reading in np.flatnonzero(possible[case]):
-            guess = host.get(str(reading), host["0"])[case]
-            values = next((values for other, values in done if np.array_equal(other, guess)), None)
-            if values is None:
-                values = _of_case(guess, truth, sizes[case], tolerances, measures, settings)
-                done.append((guess, values))
-            for name, column in columns.items():
-                column[case, reading] = values[name]
-    return {name: torch.from_numpy(column) for name, column in columns.items()}
+        columns[LESIONS] = torch.from_numpy(lesions)
+    return columns
 
 
-def _masks_on_host(form: MaskForm, settings: SegmentationSettings, spacing: Tensor | None, readings: int) -> Arrays:
-    """The true masks, each reading's under its number, the spacing, and which readings are "possible"."""
-    tile = Tile(form, settings)
-    spans = tile.spans()
-    predicted, true = tile.masks(spans)
-    masks = {"true": true} | {str(reading): mask for reading, mask in enumerate(predicted)}
-    tensors = {name: form.as_given(mask.unflatten(2, form.target.shape[2:])) for name, mask in masks.items()}
-    if spacing is not None:
-        tensors[SPACING] = spacing
-    if "score_low" in spans and readings > AS_LOGITS:
-        tensors["possible"] = _possible_readings(spans["score_low"].flatten(), form.preds, readings, settings)
+def _on_host(masks: HardMasks, spacing: Tensor | None) -> Mapping[str, np.ndarray]:
+    tensors = {
+        "predicted": masks.unflattened(masks.predicted),
+        "true": masks.unflattened(masks.true),
+        "possible": _possible_readings(masks),
+        SPACING: torch.ones(len(masks.true), 3) if spacing is None else spacing,
+    }
     arrays = {name: values.numpy() for name, values in tensors.items() if values.is_cpu}
-    if remote := {name: values for name, values in tensors.items() if name not in arrays}:
+    if remote := {name: values for name, values in tensors.items() if not values.is_cpu}:
         arrays |= HostBatch.of(Batch(remote)).columns
     return arrays
 
 
-def _possible_readings(low: Tensor, preds: Tensor, readings: int, settings: SegmentationSettings) -> Tensor:
+def _possible_readings(masks: HardMasks) -> Tensor:
     """(B, readings). Measuring a wrong one can take 100 times as long.
 
     Masks and probabilities have their background at 0, where logits end only by chance.
     """
+    preds, readings = masks.preds, masks.form.readings
+    if not masks.form.is_thresholded or preds.dtype is torch.bool or readings == 1:
+        return torch.ones(len(preds), readings, dtype=torch.bool)
+    low = masks.ranges["score_low"].flatten()
     only_logits = low < RESAMPLED_RANGE[0]
-    if settings.ignored:  # those voxels were set to 0
+    if masks.kept is not None:  # the others were set to 0
         low = preds.amin(tuple(range(1, preds.ndim)))
     ends_at_0 = low == 0
     if preds[0].numel() > _LARGE:
@@ -85,10 +81,13 @@ def _possible_readings(low: Tensor, preds: Tensor, readings: int, settings: Segm
     return possible
 
 
-def _tolerances(settings: SegmentationSettings, classes: Mapping[int, str], measures: Sequence[str]) -> list[float]:
+def _tolerances(
+    settings: SegmentationSettings, classes: Mapping[int, str], measures: Sequence[str]
+) -> dict[int, float]:
+    """For each class that is scored."""
     given = settings.nsd_tolerance if "nsd" in measures else 0
     if isinstance(given, int | float):
-        return [given] * len(classes)
+        return dict.fromkeys(classes, given)
     found = given
     if isinstance(given, dict):
         by_name = {str(name): tolerance for name, tolerance in given.items()}
@@ -101,7 +100,7 @@ def _tolerances(settings: SegmentationSettings, classes: Mapping[int, str], meas
             f"nsd_tolerance must be one number, or one for each class that is scored: {listed(classes.values(), 30)}. "
             f"It is {given!r}."
         )
-    return found
+    return dict(zip(classes, found, strict=True))
 
 
 def _of_case(
@@ -111,8 +110,8 @@ def _of_case(
     tolerances: Mapping[int, float],
     measures: Sequence[str],
     settings: SegmentationSettings,
-) -> Arrays:
-    """From (K, *spatial) booleans or (1, *spatial) labels. `tolerances` has each class that is measured."""
+) -> list[dict[str, Any]]:
+    """Each class's measures and counts of lesions, from (K, *spatial) booleans or (1, *spatial) labels."""
     # Along an axis of length 1 every voxel would be at the boundary, so such a volume is a picture.
     size = np.array(true.shape[1:])
     kept = size > 1
@@ -125,15 +124,12 @@ def _of_case(
     if true.dtype == bool:
         maps = [(pred[k], true[k], {1: each}) for k, each in tolerances.items()]
 
-    rows: list[dict[str, float]] = [{} for _ in tolerances]
-    surfaces = [name for name in measures if name in SURFACE_MEASURES]
-    if surfaces:
+    rows: list[dict[str, Any]] = [{} for _ in tolerances]
+    if surfaces := [name for name in measures if name in SURFACE_MEASURES]:
         rows = [row for each in maps for row in surface_measures(*each, surfaces, along_axes)]
-    counts = []
     if len(surfaces) < len(measures):
-        rules = math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size
-        by_class = [each for guess, truth, labels in maps for each in match_lesions(guess, truth, [*labels], *rules)]
-        for row, lesions in zip(rows, by_class, strict=True):
-            counts.append(lesions.by_size(settings.lesion_sizes))
-            row |= lesions.measures()
-    return {MEASURED: np.array([[row[name] for name in measures] for row in rows]), LESIONS: np.array(counts)}
+        rules = math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size, settings.lesion_sizes
+        by_class = [each for guess, truth, labels in maps for each in lesion_measures(guess, truth, [*labels], *rules)]
+        for row, (values, counts) in zip(rows, by_class, strict=True):
+            row |= values | {LESIONS: counts}
+    return rows

@@ -1,4 +1,4 @@
-"""The one place where a pair of tensors becomes a predicted and a true mask.
+"""The one place where `preds` and `target` become a predicted and a true mask.
 
 `update` cannot wait to see whether scores are probabilities or logits, so it makes a predicted mask for each reading,
 and notes the ranges by which `compute` chooses one of them for all the data.
@@ -16,59 +16,79 @@ from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE
 from torchfair._tasks.segmentation.masks import voxels
 from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
 from torchfair._tasks.segmentation.masks.voxels import among, at_least, compare, highest, span, widened, zeroed
-from torchfair._tasks.segmentation.options import SegmentationSettings
+
+
+def spans_of(preds: Tensor, target: Tensor, form: MaskForm) -> Fields:
+    """The ranges on which thresholds depend. The slabs of one sample must share them."""
+    preds, target, _ = _flattened(preds, target, form)
+    return _spans(preds, target, form)
 
 
 @final
-class Tile:
-    """The masks of a form, or a part of them. `ranges` collects the fields of `Ranges`, each as (B, 1, 1)."""
+class HardMasks:
+    """Of (B, channels, *spatial) tensors, with their voxels in a row.
 
-    def __init__(self, form: MaskForm, settings: SegmentationSettings) -> None:
-        self._form, self._settings = form, settings
-        self.preds, self.target = form.preds.flatten(2), form.target.flatten(2)
-        self.ranges: Fields = {}
-        self.kept: Tensor | None = None
-        if settings.ignored:
-            ignored = among(self.target, settings.ignored)
-            if form.scored is not Scored.CHANNELS and self.target.shape[1] > 1:
-                ignored = ignored.any(1, keepdim=True)
-            self.preds, self.target, self.kept = zeroed(self.preds, ignored), zeroed(self.target, ignored), ~ignored
+    Attributes:
+        true: (B, K, V) booleans, or (B, 1, V) labels where classes are scored. Ignored voxels are in no class.
+        predicted: the same, stacked for each reading or as one for all.
+        kept: the voxels that are not ignored; None without `ignore_index`.
+        ranges: the fields of `Ranges`, each as (B, 1, 1).
+    """
 
-    def spans(self) -> Fields:
-        """The ranges on which thresholds depend, so that `masks` needs those of the whole samples."""
-        is_binary = self._form.scored is Scored.CHANNELS
-        if (is_binary or self._form.scores_regions) and self.preds.dtype is not torch.bool:
-            self._note_span("score", self.preds)
-        if is_binary and self.target.dtype is not torch.bool:
-            self._note_span("target", self.target)
-        return self.ranges
+    def __init__(self, preds: Tensor, target: Tensor, form: MaskForm, spans: Fields | None = None) -> None:
+        self.preds, self.form, self._settings = preds, form, form.settings
+        preds, target, self.kept = _flattened(preds, target, form)
+        self.ranges = dict(spans or _spans(preds, target, form))
+        predicted, true = self._predicted(preds), self._true(target)
+        if self.kept is not None and form.scored is Scored.CLASSES:
+            spare = (~self.kept).to(true.dtype) * form.width  # a label of their own, after the last
+            predicted, true = predicted.maximum(spare), true.maximum(spare)
+        elif self.kept is not None:
+            predicted, true = predicted & self.kept, true & self.kept
+        self.predicted, self.true = predicted, true
 
-    def masks(self, spans: Fields) -> tuple[Tensor, Tensor]:
-        """The predicted masks, stacked for each reading or as one for all, and the true ones.
+    def unflattened(self, masks: Tensor) -> Tensor:
+        """(..., V) -> (..., *spatial)."""
+        axes = _memory_order(self.preds)
+        return masks.unflatten(-1, [self.preds.shape[axis] for axis in axes]).movedim(tuple(sorted(axes)), axes)
 
-        They are (B, K, V) booleans, or (B, 1, V) labels where classes are scored. Ignored voxels are in no class.
-        """
-        self.ranges = dict(spans)
-        if self._form.scored is Scored.CLASSES:
-            return self._without_ignored_labels(self._predicted_labels(), self._true_labels())
-        if self._form.scored is Scored.CHANNELS:
-            predicted, true = self._thresholded(), self._foreground()
+    def _predicted(self, preds: Tensor) -> Tensor:
+        if self.form.is_thresholded and preds.dtype is torch.bool:
+            return self._booleans(preds)[None]
+        if self.form.is_thresholded:
+            return self._thresholded(widened(preds))
+        labels = self._predicted_labels(preds)
+        if self.form.scored is Scored.CLASSES:
+            return labels
+        return self._regions(labels)
+
+    def _true(self, target: Tensor) -> Tensor:
+        if self.form.scored is Scored.CHANNELS:
+            return self._foreground(target)
+        if target.dtype is torch.bool and self.form.is_thresholded and self.preds.shape[1] == 1:
+            return self._booleans(target)
+        if target.shape[1] == 1:
+            labels = self._label_map("target", target)
         else:
-            predicted, true = self._predicted_regions(), self._true_regions()
-        if self.kept is None:
-            return predicted, true
-        return predicted & self.kept, true & self.kept
-
-    def _note_span(self, argument: str, values: Tensor) -> None:
-        self.ranges[f"{argument}_low"], self.ranges[f"{argument}_high"] = span(values)
+            labels = self._labels_of_channels(self._one_hot("target", target))
+        if self.form.scored is Scored.CLASSES:
+            return labels
+        self._note_unknown_labels(labels)
+        return self._regions(labels)
 
     # Binary masks
 
-    def _foreground(self) -> Tensor:
+    def _booleans(self, mask: Tensor) -> Tensor:
+        """They cannot number classes, so they are the region itself, unless that is black."""
+        if self.form.scored is Scored.REGIONS and list(self._settings.merged.values()) == [(0,)]:
+            return ~mask
+        return mask
+
+    def _foreground(self, target: Tensor) -> Tensor:
         """Above half of the highest value, which suits 0/1, 0/255 and soft edges alike."""
-        if self.target.dtype is torch.bool:
-            return self.target
-        target, top = widened(self.target), widened(self.ranges["target_high"]).clamp(min=1)
+        if target.dtype is torch.bool:
+            return target
+        target, top = widened(target), widened(self.ranges["target_high"]).clamp(min=1)
         if target.is_cpu and target.dtype is torch.uint8 and int(top.max()) == 1:
             return target.view(torch.bool)
         if target.is_floating_point():
@@ -79,13 +99,10 @@ class Tile:
             self.ranges["target_other"] = highest(below_the_top)
         return compare(torch.gt, target, half)
 
-    def _thresholded(self) -> Tensor:
-        if self.preds.dtype is torch.bool:
-            return self.preds[None]
-        scores = widened(self.preds)
+    def _thresholded(self, scores: Tensor) -> Tensor:
         self._note_remainders(scores)
         predicted = self._by_score_type(scores, scores, reading_count(self._settings, has_classes=False))
-        if predicted.shape[0] > AS_LABELS:
+        if len(predicted) > AS_LABELS:
             predicted[AS_LABELS] = self._regions(self._rounded("preds", scores))
         return predicted
 
@@ -113,13 +130,7 @@ class Tile:
 
     # Labels
 
-    def _true_labels(self) -> Tensor:
-        if self.target.shape[1] == 1:
-            return self._label_map("target", self.target)
-        return self._labels_of_channels(self._one_hot("target", self.target))
-
-    def _predicted_labels(self) -> Tensor:
-        preds = self.preds
+    def _predicted_labels(self, preds: Tensor) -> Tensor:
         if preds.shape[1] == 1:
             return self._label_map("preds", preds)[None]
         if preds.dtype is torch.bool:
@@ -133,9 +144,9 @@ class Tile:
 
     def _second_channel(self, scores: Tensor) -> Tensor:
         """Where the second of two classes reaches `mask_threshold`, for each reading."""
-        self._note_span("score", scores)
-        self._note_remainders(scores)
+        self.ranges |= _span("score", scores)
         self.ranges["best_score"] = self.ranges["score_high"]
+        self._note_remainders(scores)
         background, foreground = scores.chunk(2, 1)
         return self._by_score_type(foreground, foreground - background, reading_count(self._settings, has_classes=True))
 
@@ -143,9 +154,9 @@ class Tile:
         """A wrong value gives any label. It shows in `ranges`, and `compute` raises."""
         if values.dtype is torch.bool:
             values = values.to(torch.uint8)
-        self._note_span(argument, values)
+        self.ranges |= _span(argument, values)
         labels = self._rounded(argument, values)
-        if self._form.scored is Scored.CLASSES or (self._form.labels and self._settings.labels):
+        if self.form.scored is Scored.CLASSES or (self.form.labels and self._settings.labels):
             return self._narrowed(labels)
         return labels
 
@@ -153,12 +164,11 @@ class Tile:
         if not values.is_floating_point():
             return values
         whole = values.round()
-        if (off := voxels.distance(values, whole)) is not None:
-            self.ranges[f"{argument}_off"] = off
+        self.ranges[f"{argument}_off"] = highest((values - whole).abs_())
         return whole
 
     def _one_hot(self, argument: str, channels: Tensor) -> Tensor:
-        """(b, 1, v) the marked channel."""
+        """(B, 1, V) the marked channel."""
         dtype = torch.uint8 if channels.shape[1] < 256 else torch.int16
         if channels.dtype is torch.bool:
             channels = channels.view(torch.uint8)
@@ -172,53 +182,25 @@ class Tile:
 
     def _labels_of_channels(self, channel: Tensor) -> Tensor:
         labels = self._narrowed(channel)
-        for position, label in reversed(list(enumerate(self._form.labels))):
+        for position, label in reversed(list(enumerate(self.form.labels))):
             if label != position:
                 labels = labels.masked_fill(labels == position, label)
         return labels
 
     def _narrowed(self, labels: Tensor) -> Tensor:
-        last = self._form.labels[-1]
+        last = self.form.labels[-1]
         if last < 127:  # counting needs twice the labels, and one for ignored voxels
             return labels.to(torch.uint8)
         return labels.to(torch.int16).clamp(0, last)
 
-    def _without_ignored_labels(self, predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
-        """Ignored voxels get a label of their own, after the last."""
-        if self.kept is None:
-            return predicted, true
-        spare = (~self.kept).to(true.dtype) * self._form.width
-        return torch.maximum(predicted, spare), torch.maximum(true, spare)
-
     # Regions
 
-    def _true_regions(self) -> Tensor:
-        if self.target.dtype is torch.bool and self._is_one_mask:
-            return self._region_of_booleans(self.target)
-        labels = self._true_labels()
-        if known := self._settings.accounted_labels or self._form.labels:
+    def _note_unknown_labels(self, labels: Tensor) -> None:
+        if known := self._settings.accounted_labels or self.form.labels:
             is_known = among(labels, known)
             if self.kept is not None:
                 is_known |= ~self.kept
             self.ranges["target_other"] = highest(zeroed(labels, is_known))
-        return self._regions(labels)
-
-    def _predicted_regions(self) -> Tensor:
-        if not self._form.scores_regions:
-            return self._regions(self._predicted_labels())
-        if self.preds.dtype is torch.bool and self._is_one_mask:
-            return self._region_of_booleans(self.preds)[None]
-        return self._thresholded()
-
-    @property
-    def _is_one_mask(self) -> bool:
-        return self._form.scores_regions and self.preds.shape[1] == 1
-
-    def _region_of_booleans(self, mask: Tensor) -> Tensor:
-        """Booleans cannot number classes, so they are the region itself, unless that is black."""
-        if list(self._settings.merged.values()) == [(0,)]:
-            return ~mask
-        return mask
 
     def _regions(self, labels: Tensor) -> Tensor:
         regions = [
@@ -228,6 +210,37 @@ class Tile:
         if len(regions) == 1:
             return regions[0]
         return torch.cat(regions, -2)
+
+
+def _memory_order(preds: Tensor) -> tuple[int, ...]:
+    """The spatial axes, counted from the end, in an order that needs no transposing. NIfTI volumes are column-major."""
+    return tuple(sorted(range(2 - preds.ndim, 0), key=preds.stride, reverse=True))
+
+
+def _flattened(preds: Tensor, target: Tensor, form: MaskForm) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Both as (B, channels, V) with 0 for ignored voxels, and which voxels are kept."""
+    axes = _memory_order(preds)
+    preds, target = (masks.permute(0, 1, *axes).flatten(2) for masks in (preds, target))
+    if not form.settings.ignored:
+        return preds, target, None
+    ignored = among(target, form.settings.ignored)
+    if form.scored is not Scored.CHANNELS and target.shape[1] > 1:
+        ignored = ignored.any(1, keepdim=True)
+    return zeroed(preds, ignored), zeroed(target, ignored), ~ignored
+
+
+def _spans(preds: Tensor, target: Tensor, form: MaskForm) -> Fields:
+    spans = {}
+    if form.is_thresholded and preds.dtype is not torch.bool:
+        spans |= _span("score", preds)
+    if form.scored is Scored.CHANNELS and target.dtype is not torch.bool:
+        spans |= _span("target", target)
+    return spans
+
+
+def _span(name: str, values: Tensor) -> Fields:
+    low, high = span(values)
+    return {f"{name}_low": low, f"{name}_high": high}
 
 
 def _scale(high: Tensor) -> Tensor:
