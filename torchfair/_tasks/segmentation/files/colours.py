@@ -1,7 +1,5 @@
 """What a picture's pixels mean as a mask. Arrays here are (pages, H, W), with colour on a further axis."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from torchfair._errors import listed
@@ -14,37 +12,29 @@ _PATCH = 5  # a square this wide is wider than a soft or noisy edge
 _SAVE_NUMBERS = "Save class numbers, with 0 as background, in a greyscale PNG: Image.fromarray(mask.astype('uint8'))."
 
 
-class Pixels(NamedTuple):
-    inverted: bool  # the file stores white as 0, and Pillow has flipped its values
-    lone_colour: bool  # its palette has nothing but black after index 0
-    values: np.ndarray | None = None  # grey levels or palette indices
-    rgba: np.ndarray | None = None  # None for plain grey levels
-    luma: np.ndarray | None = None  # only for a JPEG
+def palette_mask(
+    indices: np.ndarray, rgba: np.ndarray, is_lone_colour: bool, argument: str, settings: SegmentationSettings
+) -> tuple[np.ndarray, dict[int, int]]:
+    """The mask, and the class of each colour. With `is_lone_colour`, the palette has only black after index 0."""
+    colours = rgba[..., :3] * (rgba[..., 3:] > 0)
+    palette = _palette(indices, colours, is_lone_colour, settings)
+    if palette is None:
+        return pixel_mask(colours, None, argument, settings), {}
+    return indices, palette if _tells_classes_apart(settings) else {}
 
 
-def pixel_mask(decoded: Pixels, argument: str, settings: SegmentationSettings) -> tuple[np.ndarray, dict[int, int]]:
-    """The mask, and the class of each colour where classes come from a palette."""
-    inverted, lone_colour, values, rgba, luma = decoded
-    if rgba is None:
-        assert values is not None
-        if inverted:
-            values = _as_stored(values)
-        pixels = values[..., None]
-    elif values is None:
-        pixels = _visible(rgba)
-    else:
-        pixels = rgba[..., :3] * (rgba[..., 3:] > 0)
-        palette = _palette(values, pixels, lone_colour, settings)
-        if palette is not None:
-            return values, palette if _tells_classes_apart(settings) else {}
+def pixel_mask(
+    pixels: np.ndarray, luma: np.ndarray | None, argument: str, settings: SegmentationSettings
+) -> np.ndarray:
+    """From one channel or three. Only a JPEG has `luma`."""
     is_grey = _is_grey(pixels)
     if is_grey:
         pixels = pixels[..., :1]
     if luma is not None and not (is_grey and _holds_probabilities(argument, settings)):
-        return _without_noise(pixels, luma, settings), {}
+        return _without_noise(pixels, luma, settings)
     if is_grey:
-        return _from_grey(pixels[..., 0], argument, settings), {}
-    return _from_colours(pixels, argument, settings), {}
+        return _from_grey(pixels[..., 0], argument, settings)
+    return _from_colours(pixels, argument, settings)
 
 
 def _holds_probabilities(argument: str, settings: SegmentationSettings) -> bool:
@@ -90,14 +80,14 @@ def _fills_a_patch(marked: np.ndarray) -> bool:
     return bool(marked.any())
 
 
-def _as_stored(shown: np.ndarray) -> np.ndarray:
+def as_stored(shown: np.ndarray) -> np.ndarray:
     """tifffile and ImageJ save masks with white as 0, and mean the stored values. Fax encoders mean the shown ones."""
     if _lines_the_border(shown == 0):
         raise UnclearMaskError(f"stores white as 0 but has a black border, so it may be inverted. {_SAVE_NUMBERS}")
     return ~shown
 
 
-def _visible(rgba: np.ndarray) -> np.ndarray:
+def visible(rgba: np.ndarray) -> np.ndarray:
     """The colours with black where they are transparent, or the alpha channel where that is the mask."""
     colours, alpha = rgba[..., :3], rgba[..., 3:]
     if alpha.min() == alpha.max() > 0:

@@ -39,12 +39,12 @@ def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettin
     with cases, ThreadPoolExecutor(threads) as pool:
         guesses, truths = _read_ahead(pool, preds, "preds", settings), _read_ahead(pool, target, "target", settings)
         for index, guess, truth in zip(cases, guesses, truths, strict=True):
-            place = f"Mask {index} (preds {_name(preds[index])}, target {_name(target[index])}): "
+            place = _place(index, (preds[index], guess), (target[index], truth))
             with errors_from(place):
                 guess, truth = numbered_alike(*paired(guess, truth, settings), settings)
-                flags = order_of_axes(guess, truth) | order_of_axes(truth, guess)
                 require_same_numbers(truth.segments, segment_labels, settings)
-            yield from _pairs(guess, truth, index, place, flags)
+                pairs = _pairs(guess, truth, index, place)
+            yield from pairs
 
 
 def _require_files(masks: list[Any], argument: str) -> None:
@@ -76,22 +76,33 @@ def _read_ahead(
         yield pending.popleft().result()
 
 
-def _name(item: Any) -> Path | str:
-    return next(iter(files_of(item)), "in memory")
-
-
-def _pairs(preds: StoredMask, target: StoredMask, index: int, place: str, flags: frozenset[str]) -> Iterator[MaskPair]:
-    """One, unless classes overlap: then one for each two layers that share a class."""
-    if any(mask.geometry and mask.values.ndim > 3 and not mask.layers for mask in (preds, target)):
+def _place(index: int, *sides: tuple[Any, StoredMask]) -> str:
+    """From each side's item, and what was read from it."""
+    names = [next(iter(files_of(item)), "in memory") for item, _ in sides]
+    place = f"Mask {index} (preds {names[0]}, target {names[1]}): "
+    if any(mask.geometry and mask.values.ndim > 3 for item, mask in sides if not isinstance(item, ClassFiles)):
         place += "The last axis of a 4-D NIfTI file is read as channels, on axis 1. "
-    spacing, spatial_dims = spacing_in_millimetres(preds, target)[None], target.spatial_dims or preds.spatial_dims
+    return place
+
+
+def _pairs(preds: StoredMask, target: StoredMask, index: int, place: str) -> list[MaskPair]:
+    """One, unless classes overlap: then one for each two layers that share a class."""
     by_layers = defaultdict(list)
     for label in preds.layers or target.layers:
-        by_layers[preds.layers.get(label), target.layers.get(label)].append(label)
-    first, *others = list(by_layers.values()) or [[0]]
+        by_layers[preds.layers.get(label, 0), target.layers.get(label, 0)].append(label)
     pair = MaskPair(
-        preds.layer_of(first[0]), target.layer_of(first[0]), index, place, spacing, spatial_dims, True, flags
+        preds.layer(0),
+        target.layer(0),
+        start=index,
+        place=place,
+        spacing=spacing_in_millimetres(preds, target)[None],
+        spatial_dims=target.spatial_dims or preds.spatial_dims,
+        from_files=True,
+        flags=order_of_axes(preds, target) | order_of_axes(target, preds),
     )
-    yield pair
-    for labels in others:
-        yield pair._replace(preds=preds.layer_of(labels[0]), target=target.layer_of(labels[0]), adds_labels=labels)
+    others = [
+        pair._replace(preds=preds.layer(ours), target=target.layer(theirs), adds_labels=labels)
+        for (ours, theirs), labels in by_layers.items()
+        if ours or theirs
+    ]
+    return [pair, *others]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from torchfair._tasks.segmentation.files.colours import Pixels, pixel_mask
+from torchfair._tasks.segmentation.files.colours import as_stored, palette_mask, pixel_mask, visible
 from torchfair._tasks.segmentation.files.stored import (
     DEFLATE_LIMIT,
     StoredMask,
@@ -49,21 +49,26 @@ def from_pillow(
     orientation, mode = orientation or image.getexif().get(_ORIENTATION) or 1, pages[0].mode
     if len({(page.size, page.mode) for page in pages}) > 1:
         raise UnclearMaskError("has pages of different sizes or types. Save it without its thumbnails or pyramid.")
-    pixels = Pixels(
-        inverted=mode in ("1", "L") and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
-        lone_colour=not any((pages[0].getpalette() or [])[3:]),
-    )
-    if mode in (*_PLAIN_MODES, "P"):
-        pixels = pixels._replace(values=np.stack(pages))
-    if mode not in _PLAIN_MODES:
-        pixels = pixels._replace(rgba=np.stack([page.convert("RGBA") for page in pages]))
     if _is_lossy(image):
-        greys = pages if luma is None else _upright_pages(luma, stored)
-        pixels = pixels._replace(luma=np.stack([page.convert("L") for page in greys]))
-    values, palette = pixel_mask(pixels, argument, settings)
+        luma = _stacked(pages if luma is None else _upright_pages(luma, stored), "L")
+    palette: dict[int, int] = {}
+    if mode == "P":
+        is_lone_colour = not any((pages[0].getpalette() or [])[3:])
+        values, palette = palette_mask(np.stack(pages), _stacked(pages, "RGBA"), is_lone_colour, argument, settings)
+    elif mode in _PLAIN_MODES:
+        greys = np.stack(pages)
+        if mode in ("1", "L") and tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
+            greys = as_stored(greys)
+        values = pixel_mask(greys[..., None], luma, argument, settings)
+    else:
+        values = pixel_mask(visible(_stacked(pages, "RGBA")), luma, argument, settings)
     if len(pages) == 1:
         values = values[0]
     return StoredMask(values, values.ndim, rows_first=True, exif_orientation=orientation, palette=palette)
+
+
+def _stacked(pages: list[Any], mode: str) -> np.ndarray:
+    return np.stack([page.convert(mode) for page in pages])
 
 
 def _is_lossy(image: Any) -> bool:

@@ -1,11 +1,13 @@
 """NIfTI, NRRD and MetaImage files, and the images of their libraries. Voxels come as ([C,] X, Y, Z)."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from torchfair._data.device import IN_CACHE
 from torchfair._tasks.segmentation.files.stored import (
     DEFLATE_LIMIT,
     Geometry,
@@ -41,26 +43,37 @@ def read_nifti(path: Path) -> StoredMask:
         opener = from_io_extra("zlib_ng.gzip_ng", "zlib-ng", path).open  # three times quicker than gzip
         compression = DEFLATE_LIMIT
     with opener(path, "rb") as file:
-        kind = nibabel.Nifti1Image
+        kind = nibabel.Nifti1Header
         if nibabel.Nifti2Header.may_contain_header(file.read(_NIFTI_HEADER)):
-            kind = nibabel.Nifti2Image
+            kind = nibabel.Nifti2Header
         file.seek(0)
-        image = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False)
-        require_plausible_size(image.shape, image.get_data_dtype().itemsize, path.stat().st_size, compression)
-        mask = from_nibabel(image)
+        header = kind.from_fileobj(file)
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        require_plausible_size(shape, dtype.itemsize, path.stat().st_size, compression)
+        # In parts that stay in the cache. nibabel fills two whole buffers, which doubles the time of an evaluation.
+        voxels = np.empty(math.prod(shape), dtype)
+        file.seek(max(header.get_data_offset(), header.single_vox_offset))
+        if sum(map(file.readinto, np.array_split(voxels, voxels.nbytes // IN_CACHE + 1))) < voxels.nbytes:
+            raise EOFError("It ends before its last voxel.")
         file.read(2**16)  # gzip compares its checksum only at the end
-    return mask
+    slope, intercept = header.get_slope_inter()
+    values = nibabel.volumeutils.apply_read_scaling(voxels.reshape(shape, order="F"), slope, intercept)
+    return _nifti_mask(_unstretched(values, slope or 1), header, header.get_best_affine())
 
 
 def from_nibabel(image: Any) -> StoredMask:
     values = _unstretched(np.asarray(image.dataobj), getattr(image.dataobj, "slope", 1))
+    return _nifti_mask(values, image.header, image.affine)
+
+
+def _nifti_mask(values: np.ndarray, header: Any, affine: np.ndarray | None) -> StoredMask:
     channels = [size for size in values.shape[3:] if size > 1]
     if len(channels) > 1:
         raise UnclearMaskError(f"has the shape {values.shape}. Save (X, Y, Z), or (X, Y, Z, C) with channels last.")
     values = values.reshape((*(*values.shape, 1, 1)[:3], *channels), order="F")
     if channels:
         values = np.moveaxis(values, 3, 0)
-    return StoredMask(values, 3, _nibabel_geometry(image))
+    return StoredMask(values, 3, _nifti_geometry(header, affine))
 
 
 def _unstretched(values: np.ndarray, slope: float) -> np.ndarray:
@@ -73,15 +86,14 @@ def _unstretched(values: np.ndarray, slope: float) -> np.ndarray:
     return values
 
 
-def _nibabel_geometry(image: Any) -> Geometry:
-    header = image.header
-    if image.affine is None:
+def _nifti_geometry(header: Any, affine: np.ndarray | None) -> Geometry:
+    if affine is None:
         return Geometry({}, None)
     if not hasattr(header, "get_sform"):  # such as FreeSurfer's
-        return Geometry.of(image.affine)
+        return Geometry.of(affine)
     forms = {"sform": header.get_sform, "qform": header.get_qform}
     affines = {name: read() for name, read in forms.items() if header[f"{name}_code"]}
-    spacing = _agreed_spacing(spacing_of(image.affine), header.get_zooms()[:3])
+    spacing = _agreed_spacing(spacing_of(affine), header.get_zooms()[:3])
     return Geometry(affines, spacing, _NIFTI_UNITS.get(int(header["xyzt_units"]) % 8))
 
 

@@ -42,11 +42,11 @@ class StoredMask(NamedTuple):
     palette: Mapping[int, int] = {}  # the class that each colour stands for
     layers: Mapping[int, int] = {}  # where `values` is a stack of label maps, the one that holds each label
 
-    def layer_of(self, label: int) -> Any:
-        """The values that hold a class, with a batch axis."""
+    def layer(self, position: int) -> Any:
+        """With a batch axis. A mask that is no stack is its only layer."""
         if not self.layers:
             return self.values[None]
-        return self.values[self.layers[label]][None]
+        return self.values[position : position + 1]
 
 
 def require_plausible_size(shape: tuple[int, ...], itemsize: float, stored: float, compression: float) -> None:

@@ -31,10 +31,10 @@ def mask_columns(
             for rows in (slice(start, start + step) for start in range(0, samples, step))
         ]
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    if fitting < 1 and not measures:
-        return _columns(_count_slabs(preds, target, form, fitting), target, form)
-    masks = HardMasks(preds, target, form)
-    return _columns(_count(masks), target, form) | measure_whole_masks(masks, measures, spacing)
+    if measures:
+        masks = HardMasks(preds, target, form)
+        return _columns(_count(masks), target, form) | measure_whole_masks(masks, measures, spacing)
+    return _columns(_count_in_slabs(preds, target, form, fitting), target, form)
 
 
 def _samples_per_pass(target: Tensor, form: MaskForm) -> float:
@@ -44,8 +44,10 @@ def _samples_per_pass(target: Tensor, form: MaskForm) -> float:
     return voxels_per_pass(target) / (channels * target.shape[2:].numel())
 
 
-def _count_slabs(preds: Tensor, target: Tensor, form: MaskForm, share: float) -> Fields:
-    """Of one sample, of which a pass takes this share."""
+def _count_in_slabs(preds: Tensor, target: Tensor, form: MaskForm, share: float) -> Fields:
+    """A pass takes this share of a sample."""
+    if share >= 1:
+        return _count(HardMasks(preds, target, form))
     axis = max(range(2, preds.ndim), key=preds.stride)
     thickness = max(1, int(share * preds.shape[axis]))
     slabs = list(zip(preds.split(thickness, axis), target.split(thickness, axis), strict=True))

@@ -42,23 +42,24 @@ class Canvas:
         flat[tuple(slice(width, -width) for width in self._margin)] = cropped
         return flat.ravel()
 
-    def edges(self, flat: np.ndarray, steps: Sequence[int]) -> dict[int, np.ndarray]:
-        """For each class, the ascending positions of its voxels that have another label at any of `steps`."""
+    def edges(self, flat: np.ndarray) -> dict[int, np.ndarray]:
+        """For each class, the ascending positions of its voxels that have a face on another label."""
+        steps = self.steps(np.eye(len(self.shape), dtype=int)).tolist()
         dtype = np.promote_types(np.int32, np.min_scalar_type(-self.size))
-        pieces = {label: [np.empty(0, dtype)] for label in self.classes}
-        first, end = max(0, -min(steps)), self.size - max(0, *steps)
-        for start in range(first, end, _VOXELS_PER_PASS):
+        found, end = [np.empty(0, dtype)], self.size - max(steps)
+        for start in range(max(steps), end, _VOXELS_PER_PASS):
             stop = min(start + _VOXELS_PER_PASS, end)
             here = flat[start:stop]
             at_edge = np.zeros(len(here), bool)
             for step in steps:
                 at_edge |= here != flat[start + step : stop + step]
+                at_edge |= here != flat[start - step : stop - step]
             at_edge &= here != self._blank
-            found = np.flatnonzero(at_edge)
-            for label, positions in _by_label(here[found], found.astype(dtype) + start).items():
-                if label in pieces:
-                    pieces[label].append(positions)
-        return {label: np.concatenate(pieces.pop(label)) for label in list(pieces)}
+            found.append(np.flatnonzero(at_edge).astype(dtype) + start)
+        positions = np.concatenate(found)
+        positions = positions[flat[positions].argsort(kind="stable")]
+        starts, stops = flat[positions].searchsorted([self.classes, np.add(self.classes, 1)])
+        return {label: positions[start:stop] for label, start, stop in zip(self.classes, starts, stops, strict=True)}
 
 
 def _bounding_box(pred: np.ndarray, true: np.ndarray) -> tuple[slice, ...]:
@@ -71,12 +72,3 @@ def _bounding_box(pred: np.ndarray, true: np.ndarray) -> tuple[slice, ...]:
     if not others:
         return (kept,)
     return (kept, *_bounding_box(pred[kept].max(0), true[kept].max(0)))
-
-
-def _by_label(labels: np.ndarray, positions: np.ndarray) -> dict[int, np.ndarray]:
-    if not len(labels):
-        return {}
-    order = np.argsort(labels, kind="stable")
-    labels = labels[order]
-    starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    return dict(zip(labels[np.append(0, starts)].tolist(), np.split(positions[order], starts), strict=True))

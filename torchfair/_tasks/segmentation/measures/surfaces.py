@@ -104,10 +104,7 @@ class _Search:
         offsets, distances = _neighbours(spacing)
         self._spacing = spacing
         self._canvas = canvas = Canvas(pred, true, classes, margin=np.abs(offsets).max(0, initial=1))
-        forward = canvas.steps(np.eye(true.ndim, dtype=int))
-        faces = np.append(forward, -forward).tolist()
-        self.predicted = canvas.edges(canvas.flatten(pred), faces)
-        self.true = canvas.edges(canvas.flatten(true), faces)
+        self.predicted, self.true = canvas.edges(canvas.flatten(pred)), canvas.edges(canvas.flatten(true))
 
         # A shell is all the neighbours at one distance. Steps count from the lowest, so that each is a view of marks.
         steps = canvas.steps(offsets)

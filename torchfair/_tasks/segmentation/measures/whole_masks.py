@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -25,27 +24,22 @@ _NEARLY_0, _LARGE = 1e-4, 2**15
 
 def measure_whole_masks(masks: HardMasks, measures: Sequence[str], spacing: Tensor | None) -> Fields:
     """The columns MEASURED and LESIONS. An accelerator is waited for once."""
-    if not measures:
-        return {}
     settings = masks.form.settings
     tolerances = _tolerances(settings, scored_classes(masks.form.width, settings), measures)
     host = _on_host(masks, spacing)
     shape = (*host["possible"].shape, len(tolerances))
-    measured = np.full((*shape, len(measures)), NOT_MEASURED, np.float64)
-    lesions = np.full((*shape, len(settings.lesion_sizes) + 2, 3), NOT_MEASURED, np.int32)
+    columns: dict[str, np.ndarray] = {MEASURED: np.full((*shape, len(measures)), NOT_MEASURED, np.float64)}
+    if set(measures) & set(LESION_MEASURES):
+        columns[LESIONS] = np.full((*shape, len(settings.lesion_sizes) + 2, 3), NOT_MEASURED, np.int32)
     for case, voxel in enumerate(usable_or_ones(host[SPACING])):
         predicted, last = host["predicted"][:, case], None
         for reading in np.flatnonzero(host["possible"][case]):
             guess = predicted[reading if reading < len(predicted) else 0]
             if last is None or not np.array_equal(guess, last):
-                rows, last = _of_case(guess, host["true"][case], voxel, tolerances, measures, settings), guess
-            measured[case, reading] = [[row[name] for name in measures] for row in rows]
-            if LESIONS in rows[0]:
-                lesions[case, reading] = [row[LESIONS] for row in rows]
-    columns = {MEASURED: torch.from_numpy(measured)}
-    if set(measures) & set(LESION_MEASURES):
-        columns[LESIONS] = torch.from_numpy(lesions)
-    return columns
+                values, last = _of_case(guess, host["true"][case], voxel, tolerances, measures, settings), guess
+            for name, column in columns.items():
+                column[case, reading] = values[name]
+    return {name: torch.from_numpy(column) for name, column in columns.items()}
 
 
 def _on_host(masks: HardMasks, spacing: Tensor | None) -> Mapping[str, np.ndarray]:
@@ -110,8 +104,8 @@ def _of_case(
     tolerances: Mapping[int, float],
     measures: Sequence[str],
     settings: SegmentationSettings,
-) -> list[dict[str, Any]]:
-    """Each class's measures and counts of lesions, from (K, *spatial) booleans or (1, *spatial) labels."""
+) -> dict[str, np.ndarray]:
+    """From (K, *spatial) booleans or (1, *spatial) labels."""
     # Along an axis of length 1 every voxel would be at the boundary, so such a volume is a picture.
     size = np.array(true.shape[1:])
     kept = size > 1
@@ -124,12 +118,14 @@ def _of_case(
     if true.dtype == bool:
         maps = [(pred[k], true[k], {1: each}) for k, each in tolerances.items()]
 
-    rows: list[dict[str, Any]] = [{} for _ in tolerances]
+    rows: list[dict[str, float]] = [{} for _ in tolerances]
     if surfaces := [name for name in measures if name in SURFACE_MEASURES]:
         rows = [row for each in maps for row in surface_measures(*each, surfaces, along_axes)]
+    counts = []
     if len(surfaces) < len(measures):
         rules = math.prod(spacing), settings.lesion_overlap, settings.min_lesion_size, settings.lesion_sizes
         by_class = [each for guess, truth, labels in maps for each in lesion_measures(guess, truth, [*labels], *rules)]
-        for row, (values, counts) in zip(rows, by_class, strict=True):
-            row |= values | {LESIONS: counts}
-    return rows
+        for row, (values, by_size) in zip(rows, by_class, strict=True):
+            row |= values
+            counts.append(by_size)
+    return {MEASURED: np.array([[row[name] for name in measures] for row in rows]), LESIONS: np.array(counts)}
