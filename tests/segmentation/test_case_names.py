@@ -1,5 +1,6 @@
 """Templates, folders and lists of files, paired with a table's rows. A case's Dice tells which files it got."""
 
+from itertools import permutations
 from pathlib import Path
 
 import nibabel
@@ -227,3 +228,20 @@ def test_a_file_for_each_organ(spleen):
     Path("p/s01/spleen.nii.gz").unlink()
     with pytest.raises(FileNotFoundError, match=r"s01/spleen\.nii\.gz"):
         first_case(preds, target, class_names=names)
+
+
+@pytest.mark.parametrize("names", list(permutations(["liver", "tumour", "void"])))
+def test_organs_that_overlap_in_any_order(names):
+    """The true liver has the columns 0 to 19, its tumour 10 to 29 and the void 15 to 34."""
+    for side, starts in (("p", (5, 30, 0)), ("t", (0, 10, 15))):
+        for name, start in zip(["liver", "tumour", "void"], starts, strict=True):
+            save(f"{side}/s01/{name}.npy", bar(start))
+
+    def dice(**options):
+        data = "p/{case}/{class}.npy", "t/{case}/{class}.npy", pd.Series(["F"], ["s01"])
+        return evaluate_segmentation(*data, class_names=list(names), **options).cases.set_index("class")["dice"]
+
+    assert dice().to_dict() == pytest.approx({"liver": 0.75, "tumour": 0, "void": 0.25})
+    save("p/s01/tumour.npy", bar(12))
+    found = dice(ignore_index=names.index("void") + 1)
+    assert found.to_dict() == pytest.approx({"liver": 2 * 10 / (10 + 15), "tumour": 2 * 3 / (3 + 5)})

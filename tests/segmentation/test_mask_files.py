@@ -417,6 +417,12 @@ def test_nifti_storage(save):
     assert dice(scores, VOLUME, label="any") == pytest.approx(numpy_dice(GUESS == 2, VOLUME))
 
 
+def test_a_nifti_whose_offset_was_left_at_0(save):
+    data = bytearray(save("a.nii", VOLUME).read_bytes())
+    data[108:112] = bytes(4)  # vox_offset
+    assert dice(GUESS, save("b.nii", bytes(data)), num_classes=3) == pytest.approx(class_dice(GUESS, VOLUME))
+
+
 def test_nifti_channels_are_last(save):
     one_hot = np.eye(3, dtype=np.float32)
     truth, expected = save("truth.nii", VOLUME), pytest.approx(class_dice(GUESS, VOLUME))

@@ -14,7 +14,7 @@ from torchfair._tasks.segmentation.files import templates
 from torchfair._tasks.segmentation.files.class_files import ClassFiles, files_of
 from torchfair._tasks.segmentation.files.formats import is_mask_file, is_path, paths_of, stem
 from torchfair._tasks.segmentation.files.index import cases_of, index_of, is_pandas, with_rows
-from torchfair._tasks.segmentation.files.templates import CASE, CLASS
+from torchfair._tasks.segmentation.files.templates import CASE_FIELD, CLASS_FIELD
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 _INDEX_BY_NAME = "a DataFrame whose index holds the case names, as metadata.set_index('case') gives"
@@ -94,13 +94,13 @@ def _by_row(argument: str, masks: Any, index: Any, settings: SegmentationSetting
 
 def _from_template(argument: str, template: str, index: Any, labels: Mapping[str, int]) -> ByRow:
     fields = templates.fields_of(template)
-    if CASE not in fields:
-        raise ValueError(f"The template {template!r} needs {CASE}, which the index of groups fills.")
-    if CLASS in fields and not labels:
-        raise ValueError(f"The template {template!r} needs class_names, which fill {CLASS}.")
+    if CASE_FIELD not in fields:
+        raise ValueError(f"The template {template!r} needs {CASE_FIELD}, which the index of groups fills.")
+    if CLASS_FIELD in fields and not labels:
+        raise ValueError(f"The template {template!r} needs class_names, which fill {CLASS_FIELD}.")
 
     def files(case: Any) -> Path | ClassFiles:
-        if CLASS not in fields:
+        if CLASS_FIELD not in fields:
             return templates.filled(template, case)
         return ClassFiles({label: templates.filled(template, case, name) for name, label in labels.items()})
 
@@ -113,7 +113,7 @@ def _from_template(argument: str, template: str, index: Any, labels: Mapping[str
         )
     if argument == "preds" and len(found) < len(index):  # files with no row are then likely to be those cases
         used = {path for mask in found.values() for path in files_of(mask)}
-        existing = templates.existing(template.replace(CLASS, next(iter(labels), "")))
+        existing = templates.existing(template.replace(CLASS_FIELD, next(iter(labels), "")))
         _refuse_files_without_rows(argument, [path for path in existing if path not in used], index, _FORMAT)
     return found
 
@@ -127,7 +127,11 @@ def _mask_files(argument: str, place: str) -> dict[str, Path]:
         beside = {f"{templates.without_extension(name)}.npz" for name in names if not name.endswith(".npz")}
         if names:
             return {name.replace(os.sep, "/"): folder / name for name in names if name not in beside}
-    fault = "holds no mask files" if folder.is_dir() else f"is neither a folder nor a template such as '{CASE}.nii.gz'"
+    fault = (
+        "holds no mask files"
+        if folder.is_dir()
+        else f"is neither a folder nor a template such as '{CASE_FIELD}.nii.gz'"
+    )
     raise FileNotFoundError(f"{argument} is {folder.absolute()}, which {fault}.")
 
 
@@ -171,7 +175,8 @@ def _fitted_rows(
         raise ValueError(
             f"{fault} the files in {argument} ({listed(_short(paths), 3)}) and the index of groups "
             f"({listed(index.tolist(), 3)}). Pass a template as {argument}, such as "
-            f"{templates.example(paths, cases_of(index))!r}, with {CLASS} too if each organ has a file. {_AS_COLUMNS}"
+            f"{templates.example(paths, cases_of(index))!r}, with {CLASS_FIELD} too if each organ has a file. "
+            f"{_AS_COLUMNS}"
         )
     rows, first = pairings[0], dict[int, int]()
     for position, row in enumerate(rows):
@@ -181,7 +186,9 @@ def _fitted_rows(
             )
     if not may_have_more:
         others = [path for path, row in zip(paths, rows, strict=True) if row is None]
-        _refuse_files_without_rows(argument, others, index, f"To score only its rows, pass a template with {CASE}.")
+        _refuse_files_without_rows(
+            argument, others, index, f"To score only its rows, pass a template with {CASE_FIELD}."
+        )
     return rows
 
 
@@ -212,7 +219,7 @@ def _require_same_order(preds: Any, target: Any) -> None:
         if after < before:
             raise ValueError(
                 f"preds and target sort into different orders: {guess} would be paired with {truth}. Put both lists in "
-                f"the order of groups, or pass templates such as 'labels/{CASE}.nii.gz'. {_AS_COLUMNS}"
+                f"the order of groups, or pass templates such as 'labels/{CASE_FIELD}.nii.gz'. {_AS_COLUMNS}"
             )
 
 

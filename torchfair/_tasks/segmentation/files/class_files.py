@@ -30,7 +30,8 @@ def read_classes(files: ClassFiles, argument: str, settings: SegmentationSetting
     """On the grid of the first. With `multilabel` each is a channel."""
     for_one_class = SegmentationSettings(score_type=settings.score_type, spatial_dims=settings.spatial_dims)
     paths = list(files.values())
-    first = read_mask(paths[0], argument, for_one_class)._replace(segments={})
+    first = read_mask(paths[0], argument, for_one_class)
+    first = first._replace(spatial_dims=first.spatial_dims or settings.spatial_dims, segments={})
 
     def read(path: Path) -> np.ndarray:
         mask = first if path == paths[0] else read_mask(path, argument, for_one_class)
@@ -47,6 +48,9 @@ def read_classes(files: ClassFiles, argument: str, settings: SegmentationSetting
         raise ValueError(
             f"The classes beside {paths[0]} overlap, so label, regions and include_background have no meaning."
         )
+    if argument == "target":
+        for label in layers.keys() & settings.ignored:  # its voxels count for no class, in any layer
+            np.copyto(maps, label, where=maps[layers[label]] == label)
     return first._replace(values=torch.from_numpy(maps), layers=layers)
 
 

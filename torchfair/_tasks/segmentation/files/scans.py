@@ -23,15 +23,11 @@ _LONGEST_TEXT_HEADER = 2**20
 _LARGEST_ROUNDING = 0.25
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _NIFTI_UNITS = {1: 1e3, 2: 1.0, 3: 1e-3}  # millimetres, by code
-_UNITS = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6}
-_SPELLINGS = {
-    "met(er|re)s?": "m",
-    "microns?": "um",
-    "centi": "c",
-    "milli": "m",
-    "micro|\u00b5|\u03bc": "u",
-    "nano": "n",
-}
+_PREFIXES = {"": 1e3, "c": 10.0, "centi": 10.0, "m": 1.0, "milli": 1.0, "n": 1e-6, "nano": 1e-6}  # in millimetres
+_PREFIXES |= dict.fromkeys(("u", "\u00b5", "\u03bc", "micro"), 1e-3)
+_METRES = ("m", "meter", "meters", "metre", "metres")
+_UNITS = {prefix + metre: size for prefix, size in _PREFIXES.items() for metre in _METRES}
+_UNITS |= {"micron": 1e-3, "microns": 1e-3}
 _NO_UNITS = {"", "px", "pixel", "pixels", "voxel", "voxels"}
 
 
@@ -183,13 +179,7 @@ def _as_declared(geometry: Geometry, fields: dict[str, str]) -> Geometry:
 def _millimetres(units: set[str]) -> float | None:
     if not units:
         return None
-    sizes = {_UNITS.get(_symbol(unit)) for unit in units}
+    sizes = set(map(_UNITS.get, units))
     if None in sizes or len(sizes) > 1:
-        raise UnclearMaskError(f"has the units {sorted(units)}. Save it with one of {', '.join(_UNITS)} for all axes.")
+        raise UnclearMaskError(f"has the units {sorted(units)}. Save it with one of m, cm, mm, um, nm for all axes.")
     return sizes.pop()
-
-
-def _symbol(unit: str) -> str:
-    for spelling, symbol in _SPELLINGS.items():
-        unit = re.sub(spelling, symbol, unit)
-    return unit

@@ -10,7 +10,7 @@ from typing import Any
 
 from torchfair._tasks.segmentation.files.formats import extension, is_mask_file, stem
 
-CASE, CLASS = "{case}", "{class}"
+CASE_FIELD, CLASS_FIELD = "{case}", "{class}"
 _FIELD = re.compile(r"\{(case|class)(?::([^{}]*))?\}")
 _NUMBER = re.compile(r"\d+")
 
@@ -63,10 +63,10 @@ def example(paths: Sequence[Path], cases: Sequence[Any]) -> str:
     path, rows = paths[-1].as_posix(), _rows(cases)
     found = [(len(name), -len(template), template, name) for _, template, name, _ in _templates([path], rows)]
     if not found:
-        return paths[-1].with_name(CASE + extension(path)).as_posix()
+        return paths[-1].with_name(CASE_FIELD + extension(path)).as_posix()
     *_, template, name = max(found)
     if name not in rows and name.startswith("0"):
-        template = template.replace(CASE, f"{{case:0{len(name)}d}}")
+        template = template.replace(CASE_FIELD, f"{{case:0{len(name)}d}}")
     return template + extension(path)
 
 
@@ -90,8 +90,8 @@ def _templates(paths: Sequence[str], rows: Mapping[str | int, int]) -> Iterator[
     for position, text in enumerate(texts):
         for start, name, row in _cases_in(text, first, lengths, rows):
             before, *after = re.split(rf"(?<!\d){re.escape(name)}(?!\d)", text[start + len(name) :], maxsplit=3)
-            for repeats in product(*((name + part, CASE + part) for part in after)):
-                yield position, "".join([text[:start], CASE, before, *repeats]), name, row
+            for repeats in product(*((name + part, CASE_FIELD + part) for part in after)):
+                yield position, "".join([text[:start], CASE_FIELD, before, *repeats]), name, row
 
 
 def _cases_in(

@@ -230,7 +230,7 @@ def _flattened(preds: Tensor, target: Tensor, form: MaskForm) -> tuple[Tensor, T
 
 
 def _spans(preds: Tensor, target: Tensor, form: MaskForm) -> Fields:
-    spans = {}
+    spans: Fields = {}
     if form.is_thresholded and preds.dtype is not torch.bool:
         spans |= _span("score", preds)
     if form.scored is Scored.CHANNELS and target.dtype is not torch.bool:

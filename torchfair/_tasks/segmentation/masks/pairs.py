@@ -23,7 +23,7 @@ class MaskPair(NamedTuple):
     target: Tensor
     start: int = 0  # the position of its first sample
     place: str = ""  # where they came from, to begin an error with
-    spacing: np.ndarray | None = None  # (B, 3) the size of a voxel along the first spatial axes, or NaN
+    spacing: np.ndarray = np.full((1, 3), np.nan)  # (B, 3) the size of a voxel along the first spatial axes, if known
     spatial_dims: int | None = None  # where a format says so
     from_files: bool = False
     flags: frozenset[str] = frozenset()
@@ -90,15 +90,14 @@ def _placed(pair: MaskPair, preds: Any, target: Any) -> MaskPair:
 
 
 def _form(pair: MaskPair) -> list[Any]:
-    return [pair.spacing is None, *((mask.shape, mask.dtype, mask.device) for mask in (pair.preds, pair.target))]
+    return [(mask.shape, mask.dtype, mask.device) for mask in (pair.preds, pair.target)]
 
 
 def _stacked(pairs: list[MaskPair]) -> MaskPair:
     if len(pairs) == 1:
         return pairs[0]
-    spacings = [pair.spacing for pair in pairs if pair.spacing is not None]
     return pairs[0]._replace(
         preds=torch.cat([pair.preds for pair in pairs]),
         target=torch.cat([pair.target for pair in pairs]),
-        spacing=np.concatenate(spacings) if spacings else None,
+        spacing=np.concatenate([pair.spacing for pair in pairs]),
     )

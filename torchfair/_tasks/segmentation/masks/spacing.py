@@ -12,8 +12,8 @@ from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
 
-GIVEN = "spacing given"
-OVERRULED = "spacing given beside another"
+SPACING_GIVEN = "spacing given"
+HEADER_OVERRULED = "spacing given beside another"
 
 _AXES = 3
 
@@ -68,13 +68,11 @@ def _as_rows(values: Tensor, size: int, collated: bool) -> Tensor:
     )
 
 
-def spacing_column(
-    size: torch.Size, header: np.ndarray | None, given: Tensor | None
-) -> tuple[Tensor | None, frozenset[str]]:
+def spacing_column(size: torch.Size, header: np.ndarray, given: Tensor | None) -> tuple[Tensor | None, frozenset[str]]:
     """(B, 3) with 1 for an axis that masks of this size lack, and the batch's flags. The host's stays on the host."""
     axes = len(size)
     if given is None:
-        if header is None or axes > _AXES or np.isnan(header).all():
+        if axes > _AXES or np.isnan(header).all():
             return None, frozenset()
         return _for_three_axes(torch.tensor(header[:, :axes])), frozenset()
     if given.ndim == 1:
@@ -84,12 +82,10 @@ def spacing_column(
             f"spacing has {counted(given.shape[1], 'number')} for each sample, but the masks have the spatial size "
             f"{tuple(size)}. Pass one for each of up to {_AXES} axes, in the masks' order."
         )
-    flags = {GIVEN}
-    # To look at a device's would wait for it.
-    if header is not None and given.is_cpu:
-        own = header[:, :axes]
-        if (abs(given.double().numpy() - own) > 1e-3 * own).any():
-            flags.add(OVERRULED)
+    flags = {SPACING_GIVEN}
+    own = header[:, :axes]
+    if given.is_cpu and (abs(given.double().numpy() - own) > 1e-3 * own).any():  # to look at a device's would wait
+        flags.add(HEADER_OVERRULED)
     return _for_three_axes(given), frozenset(flags)
 
 
@@ -115,11 +111,11 @@ def voxel_volumes(batch: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
     known = _is_usable(spacing)
     if known.all():
         return spacing.prod(1)
-    if GIVEN in batch.info.flags:
+    if SPACING_GIVEN in batch.info.flags:
         wrong = ~known & ~np.isnan(spacing).all(1)
         shown = np.where((spacing > 0) & (spacing < np.inf), np.inf, spacing).min(1)
         batch.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
-    if needs_one_unit and (known.any() or GIVEN in batch.info.flags):
+    if needs_one_unit and (known.any() or SPACING_GIVEN in batch.info.flags):
         raise BadValuesError(
             f"The spacing of {batch.count(~known):,} of {counted(batch.size, 'sample')} is unknown, so voxels "
             "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "

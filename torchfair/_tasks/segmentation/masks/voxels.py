@@ -5,7 +5,7 @@ Where a function has a form of its own for the CPU, torch's operator takes sever
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, reduce
 from itertools import product
 
 import numpy as np
@@ -76,29 +76,24 @@ def at_least(values: Tensor, threshold: float, out: Tensor | None = None) -> Ten
 
 
 def among(values: Tensor, labels: tuple[int, ...]) -> Tensor:
-    """Where a label map holds one of the labels. A run of labels takes two comparisons, however long it is."""
+    """Where a label map holds one of the labels. Consecutive ones take two comparisons, however many they are."""
     if values.dtype is torch.bool:
         values = values.to(torch.uint8)
+    wanted = set(labels)
     if not values.is_floating_point():
         limits = torch.iinfo(values.dtype)
-        labels = tuple(label for label in labels if limits.min <= label <= limits.max)
-    found = None
-    for first, last in _runs(labels):
-        if first == last:
-            marks = compare(torch.eq, values, first)
-        else:
-            marks = compare(torch.ge, values, first) ^ compare(torch.gt, values, last)
-        found = marks if found is None else found.logical_or_(marks)
-    if found is None:
+        wanted = {label for label in wanted if limits.min <= label <= limits.max}
+    if not wanted:
         return torch.zeros_like(values, dtype=torch.bool)
-    return found
+    firsts = sorted(label for label in wanted if label - 1 not in wanted)
+    lasts = sorted(label for label in wanted if label + 1 not in wanted)
+    return reduce(Tensor.logical_or_, map(partial(_between, values), firsts, lasts))
 
 
-def _runs(labels: tuple[int, ...]) -> list[tuple[int, int]]:
-    distinct = set(labels)
-    firsts = sorted(label for label in distinct if label - 1 not in distinct)
-    lasts = sorted(label for label in distinct if label + 1 not in distinct)
-    return list(zip(firsts, lasts, strict=True))
+def _between(values: Tensor, first: int, last: int) -> Tensor:
+    if first == last:
+        return compare(torch.eq, values, first)
+    return compare(torch.ge, values, first) ^ compare(torch.gt, values, last)
 
 
 def zeroed(values: Tensor, where: Tensor) -> Tensor:

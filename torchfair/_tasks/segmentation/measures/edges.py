@@ -52,8 +52,9 @@ class Canvas:
             here = flat[start:stop]
             at_edge = np.zeros(len(here), bool)
             for step in steps:
-                at_edge |= here != flat[start + step : stop + step]
-                at_edge |= here != flat[start - step : stop - step]
+                differs = flat[start - step : stop] != flat[start : stop + step]
+                at_edge |= differs[:-step]
+                at_edge |= differs[step:]
             at_edge &= here != self._blank
             found.append(np.flatnonzero(at_edge).astype(dtype) + start)
         positions = np.concatenate(found)

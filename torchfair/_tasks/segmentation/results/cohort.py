@@ -27,7 +27,7 @@ from torchfair._tasks.segmentation.columns import (
 from torchfair._tasks.segmentation.given_scores import checked_scores, organs
 from torchfair._tasks.segmentation.masks.checks import require_valid_data
 from torchfair._tasks.segmentation.masks.readings import Reading, chosen_reading, undecided
-from torchfair._tasks.segmentation.masks.spacing import GIVEN, OVERRULED, voxel_volumes
+from torchfair._tasks.segmentation.masks.spacing import HEADER_OVERRULED, SPACING_GIVEN, voxel_volumes
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS, Measure
 from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, N_PREDICTED, N_TRUE
 from torchfair._tasks.segmentation.options import SegmentationSettings
@@ -199,11 +199,11 @@ def _by_sample(by_class: Columns, settings: SegmentationSettings) -> Columns:
 def _true_volumes(batch: HostBatch, overlap: np.ndarray, measures: Sequence[str], cohort: Cohort) -> np.ndarray:
     has_distances = any(MEASURES[name].has_unit for name in measures)
     volumes = voxel_volumes(batch, has_distances)
-    if OVERRULED in batch.info.flags:
+    if HEADER_OVERRULED in batch.info.flags:
         cohort.note("spacing", "The given spacing was used in place of that in the masks' headers, which differs.")
     if volumes is not None:
         cohort.metadata["unit"] = "spacing"
-        if has_distances and GIVEN not in batch.info.flags:
+        if has_distances and SPACING_GIVEN not in batch.info.flags:
             cohort.metadata["spacing_from"] = "headers"
         return overlap[..., TRUE] * volumes[:, None]
     cohort.metadata["unit"] = "voxels"
