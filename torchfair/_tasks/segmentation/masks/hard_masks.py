@@ -116,7 +116,10 @@ class HardMasks:
             at_least(as_logits, logit(threshold), first)
         else:
             at_least(as_probabilities, threshold, first)
-            at_least(as_logits, logit(threshold), others[0])
+            if self.form.is_thresholded and first.is_cpu and float(self.ranges["score_low"].min()) >= logit(threshold):
+                others[0].fill_(True)  # as for all probabilities and masks, which need not be read again
+            else:
+                at_least(as_logits, logit(threshold), others[0])
         return predicted
 
     def _note_remainders(self, scores: Tensor) -> None:

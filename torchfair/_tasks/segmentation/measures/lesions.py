@@ -6,6 +6,7 @@ A lesion is a set of voxels of one class that are connected by faces, edges or c
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,16 +36,16 @@ def lesion_measures(
     `voxel` is the volume of one voxel.
     """
     canvas = Canvas(pred, true, classes, margin=[1] * true.ndim)
+    rows_around = canvas.steps(np.array([(*offsets, 0) for offsets in product((-1, 0, 1), repeat=true.ndim - 1)]))
     pred, true = canvas.flatten(pred), canvas.flatten(true)
-    # Both maps are cut wherever either changes, so that each run lies within one lesion of each, or in none.
-    cuts = np.flatnonzero((pred[1:] != pred[:-1]) | (true[1:] != true[:-1])) + 1
-    pred, true, lengths = pred[cuts[:-1]], true[cuts[:-1]], np.diff(cuts)
-    predicted_ids, predicted_sizes, predicted_labels = _lesions(canvas, cuts, pred)
-    true_ids, true_sizes, true_labels = _lesions(canvas, cuts, true)
+    changes = [np.flatnonzero(flat[1:] != flat[:-1]) + 1 for flat in (pred, true)]
+    either = np.sort(np.concatenate(changes), kind="stable")
+    shared = _runs(canvas, true, either, among=(pred[either] == true[either])[:-1])
+    predicted_sizes, predicted_labels, predicted_ids = _components(_runs(canvas, pred, changes[0]), rows_around, shared)
+    true_sizes, true_labels, true_ids = _components(_runs(canvas, true, changes[1]), rows_around, shared)
 
-    shared = (pred == true) & (true_ids >= 0)
-    pairs, pair_of_run = np.unique(true_ids[shared] * len(predicted_sizes) + predicted_ids[shared], return_inverse=True)
-    both = np.bincount(pair_of_run, lengths[shared])
+    pairs, pair_of_run = np.unique(true_ids * len(predicted_sizes) + predicted_ids, return_inverse=True)
+    both = np.bincount(pair_of_run, shared.stop - shared.start)
     rows, columns = np.divmod(pairs, max(len(predicted_sizes), 1))
     iou = both / (true_sizes[rows] + predicted_sizes[columns] - both)
     smaller = np.minimum(true_sizes[rows], predicted_sizes[columns])
@@ -82,8 +83,25 @@ def _at_least(volumes: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
     return volumes >= limit * (1 - _ROUNDING)
 
 
-def _lesions(canvas: Canvas, cuts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From the label of each run between two cuts: its lesion or -1, and each lesion's size and label.
+class _Stretches(NamedTuple):
+    """Where each unbroken stretch of a row starts and stops, ascending, as if each class had a canvas of its own."""
+
+    start: np.ndarray
+    stop: np.ndarray
+    label: np.ndarray
+
+
+def _runs(canvas: Canvas, flat: np.ndarray, changes: np.ndarray, among: np.ndarray | bool = True) -> _Stretches:
+    """Of the canvas's classes, from one of `changes` to the next."""
+    labels = flat[changes[:-1]]
+    kept = np.flatnonzero(np.isin(labels, canvas.classes) & among)
+    kept = kept[labels[kept].argsort(kind="stable")]
+    offsets = labels[kept].astype(np.int64) * canvas.size
+    return _Stretches(changes[kept] + offsets, changes[kept + 1] + offsets, labels[kept])
+
+
+def _components(runs: _Stretches, rows_around: np.ndarray, shared: _Stretches) -> tuple[np.ndarray, ...]:
+    """The number of voxels in each lesion, its class, and the lesion that each of the `shared` stretches is in.
 
     Joining runs is several times quicker than `ndimage.label`, which visits every voxel. Of two runs that touch, one is
     the first that the other touches in that row, so one link for each neighbouring row is enough.
@@ -91,21 +109,19 @@ def _lesions(canvas: Canvas, cuts: np.ndarray, labels: np.ndarray) -> tuple[np.n
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
-    ids, runs = np.full(len(labels), -1), np.flatnonzero(np.isin(labels, canvas.classes))
-    if not len(runs):
-        return ids, runs, runs
-    runs = runs[labels[runs].argsort(kind="stable")]
-    offsets = labels[runs].astype(np.int64) * canvas.size  # as if each class had a canvas of its own
-    start, stop = cuts[runs] + offsets, cuts[runs + 1] + offsets
-    rows_around = canvas.steps(np.array([(*row, 0) for row in product((-1, 0, 1), repeat=len(canvas.shape) - 1)]))
+    start, stop, label = runs
+    if not len(start):
+        return start, label, shared.start
+    start_or_end = np.append(start, np.iinfo(np.int64).max)
     first = np.stack([stop.searchsorted(start + step) for step in rows_around], 1, dtype=np.int32)
-    touches = np.append(start, np.iinfo(np.int64).max)[first] <= stop[:, None] + rows_around
+    touches = start_or_end[first] <= stop[:, None] + rows_around
     links_before = np.append(0, touches.sum(1).cumsum()).astype(np.int32)
-    graph = csr_array((np.ones(links_before[-1]), first[touches], links_before), shape=(len(runs),) * 2)
-    number, ids[runs] = connected_components(graph, directed=False)
-    of_lesions = np.empty(number, labels.dtype)
-    of_lesions[ids[runs]] = labels[runs]
-    return ids, np.bincount(ids[runs], stop - start), of_lesions
+    graph = csr_array((np.ones(links_before[-1]), first[touches], links_before), shape=(len(start),) * 2)
+    number, lesions = connected_components(graph, directed=False)
+    labels = np.empty(number, label.dtype)
+    labels[lesions] = label
+    holders = lesions[np.searchsorted(start, shared.start, side="right") - 1].astype(np.int64)
+    return np.bincount(lesions, stop - start), labels, holders
 
 
 def _one_to_one(rows: np.ndarray, columns: np.ndarray, iou: np.ndarray) -> np.ndarray:

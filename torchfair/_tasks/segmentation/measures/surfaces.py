@@ -119,7 +119,7 @@ class _Search:
         The smallest `needed` and all within `tolerance` are exact. The others may be infinite.
         """
         distances = np.full(len(origins), np.inf, np.float32)
-        left, settled = origins + self._lowest_step, 0
+        left, settled = np.add(origins, self._lowest_step, dtype=np.intp), 0  # or each `take` would convert them
         self._marks[targets] = True
         for radius, shell in zip(self._radii, self._shells, strict=True):
             if not len(left) or (settled >= needed and radius > tolerance):
