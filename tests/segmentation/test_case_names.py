@@ -245,3 +245,15 @@ def test_organs_that_overlap_in_any_order(names):
     save("p/s01/tumour.npy", bar(12))
     found = dice(ignore_index=names.index("void") + 1)
     assert found.to_dict() == pytest.approx({"liver": 2 * 10 / (10 + 15), "tumour": 2 * 3 / (3 + 5)})
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_an_empty_organ_with_no_header_keeps_the_others_aligned(multilabel):
+    for side, flip in (("p", -1), ("t", 1)):
+        Path(side).mkdir()
+        spleen = nibabel.Nifti1Image(bar(3)[..., None], np.eye(4)).as_reoriented([[0, 1], [1, flip], [2, 1]])
+        nibabel.save(spleen, f"{side}/s01_spleen.nii")
+        nibabel.save(nibabel.Nifti1Image(bar(0)[..., None] * 0, None), f"{side}/s01_liver.nii")
+    data = "p/{case}_{class}.nii", "t/{case}_{class}.nii", pd.Series(["F"], ["s01"])
+    report = evaluate_segmentation(*data, class_names=["liver", "spleen"], multilabel=multilabel)
+    assert report.cases.set_index("class")["dice"]["spleen"] == 1

@@ -27,14 +27,17 @@ def files_of(item: Any) -> list[Path]:
 
 
 def read_classes(files: ClassFiles, argument: str, settings: SegmentationSettings) -> StoredMask:
-    """On the grid of the first. With `multilabel` each is a channel."""
+    """On the grid of the first that has one. With `multilabel` each is a channel."""
     for_one_class = SegmentationSettings(score_type=settings.score_type, spatial_dims=settings.spatial_dims)
     paths = list(files.values())
     first = read_mask(paths[0], argument, for_one_class)
     first = first._replace(spatial_dims=first.spatial_dims or settings.spatial_dims, segments={})
 
     def read(path: Path) -> np.ndarray:
+        nonlocal first
         mask = first if path == paths[0] else read_mask(path, argument, for_one_class)
+        if mask.is_placed and not first.is_placed:
+            first = first._replace(geometry=mask.geometry)
         with errors_from(f"{path}, beside {paths[0]}: "):
             values = on_grid_of(first, mask).values.numpy()
         if values.shape != first.values.shape:
@@ -42,7 +45,8 @@ def read_classes(files: ClassFiles, argument: str, settings: SegmentationSetting
         return values
 
     if settings.multilabel:
-        return first._replace(values=torch.from_numpy(np.stack([read(path) for path in paths])))
+        channels = np.stack([read(path) for path in paths])
+        return first._replace(values=torch.from_numpy(channels))
     maps, layers = _painted(((label, _marked(read(path), path)) for label, path in files.items()), settings.background)
     if len(maps) > 1 and (settings.merged or settings.include_background):
         raise ValueError(

@@ -42,6 +42,11 @@ class StoredMask(NamedTuple):
     palette: Mapping[int, int] = {}  # the class that each colour stands for
     layers: Mapping[int, int] = {}  # where `values` is a stack of label maps, the one that holds each label
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether a header says where its voxels lie."""
+        return bool(self.geometry and self.geometry.affines)
+
     def layer(self, position: int) -> Any:
         """With a batch axis. A mask that is no stack is its only layer."""
         if not self.layers:
