@@ -60,7 +60,13 @@ REPORTS = Scope("reports")
 
 
 def option(
-    default: Any, description: str, *, accepts: Any = None, only_for: Scope | None = None, in_compute: bool = False
+    default: Any,
+    description: str,
+    *,
+    accepts: Any = None,
+    only_for: Scope | None = None,
+    in_compute: bool = False,
+    same_in: Collection[Literal["runs", "models"]] = (),
 ) -> Any:
     """A field of `Settings`.
 
@@ -70,8 +76,11 @@ def option(
         accepts: The type that users may pass, where that is not the field's own annotation.
         only_for: Other metrics neither offer nor take it. A report takes every option.
         in_compute: It leaves what `update` stores as it is, so metrics that differ in it can share a state.
+        same_in: It changes what a contrast means, so it must agree between "runs" that are combined, or between
+            "models" that are paired.
     """
-    metadata = {"description": description, "accepts": accepts, "only_for": only_for, "in_compute": in_compute}
+    metadata = {"description": description, "accepts": accepts, "only_for": only_for}
+    metadata |= {"in_compute": in_compute, "same_in": same_in}
     return field(default=default, metadata=metadata)
 
 
@@ -126,6 +135,7 @@ class Settings:
         None,
         "A group, a list of groups or a predicate. Signed metrics compare everyone else with them.",
         only_for=GROUPS,
+        same_in=["runs"],
     )
     min_group_size: Any = option(
         None,
@@ -143,6 +153,7 @@ class Settings:
         "sample",
         "What counts once: each 'sample', or each 'subject' of subject_ids, however many samples they have.",
         only_for=Scope("metrics that take subject_ids", "subject_ids"),
+        same_in=["runs"],
     )
     undefined: str = option(
         "nan",
@@ -177,6 +188,11 @@ class Settings:
             close = get_close_matches(name, offered, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(offered)}."
             raise TypeError(f"There is no option {name!r} for {metric}. {hint}")
+
+    @classmethod
+    def same_in(cls, others: Literal["runs", "models"]) -> list[str]:
+        """The options that must agree. Where the data settle one, a cohort's metadata have the value used."""
+        return [each.name for each in fields(cls) if others in each.metadata["same_in"]]
 
     @property
     def read_in_compute(self) -> set[str]:

@@ -12,7 +12,7 @@ from torchfair._data.values import Value, as_number, identity, plain
 from torchfair._errors import listed
 from torchfair._keywords import Data
 
-_Values = tuple[Value | None, ...]
+_Record = tuple[Value | None, ...]
 
 
 class UnknownIdError(KeyError, ValueError):
@@ -46,7 +46,7 @@ class AttributeTable:
         self._names = [] if columns is None else list(columns)
         if columns is not None and not self._names:
             raise ValueError("columns is empty. Name the attributes, or leave it out to take them all.")
-        self._rows: dict[str, _Values] = {}
+        self._rows: dict[str, _Record] = {}
         self._record_of: Callable[[Any], Any] | None = None
         if callable(source):
             self._record_of = source
@@ -89,7 +89,7 @@ class AttributeTable:
                 earlier = self._rows.get(str(key), row)
                 self._rows[str(key)] = row if earlier == row else self._merged(key, earlier, row)
 
-    def _merged(self, key: Value, earlier: _Values, later: _Values) -> _Values:
+    def _merged(self, key: Value, earlier: _Record, later: _Record) -> _Record:
         """Two rows of one id as one. A missing value contradicts nothing."""
         for name, first, second in zip(self._names, earlier, later, strict=True):
             if first is not None and second is not None and identity(plain(first)) != identity(plain(second)):
@@ -99,7 +99,7 @@ class AttributeTable:
                 )
         return tuple(second if first is None else first for first, second in zip(earlier, later, strict=True))
 
-    def _fetch(self, key: Value) -> _Values | None:
+    def _fetch(self, key: Value) -> _Record | None:
         if self._record_of is None or key == "":
             return None
         try:

@@ -14,19 +14,14 @@ COVARIATE = "covariate:"
 COUNT = "count"  # how many samples a row stands for, where that is not 1
 LANE = "lane"  # which column of a score matrix a row came from, in a state of counts
 CASE = "case"  # a hash of the name that a table or a file gave the sample; 0 for none
-SPACING = "spacing"  # the size of a mask's voxels along three axes
 
-FLOAT_PREDS = "float preds"
 BOOLEAN = "boolean "  # followed by the name of a column that came as booleans
 CATEGORICAL = "categorical "  # likewise, with a categorical dtype
 TYPED = "text "  # followed by the name of a column that came as text
 INTERVALS = "intervals "  # likewise, as pandas' intervals
 PADDED = "padded "  # followed by a column's name and one of its texts, in `names`
-TWO_READINGS = "two readings"
-PAIRED_BY_LABEL = "paired by label"
 SAME_ON_EVERY_RANK = "same on every rank"
 PADDING_KEPT = "padding kept"
-BY_SUBJECT = "by subject"  # each of `subject_ids` counts once
 TOO_MANY_TEXTS = "too many texts"
 
 _MAX_TEXTS = 100_000

@@ -14,6 +14,13 @@ def widest_float(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "mps" else torch.float64
 
 
+def widened(values: Tensor) -> Tensor:
+    """Half precision as float32, which NumPy can read and which holds any threshold."""
+    if values.is_floating_point() and values.itemsize < 4:
+        return values.float()
+    return values
+
+
 def move(values: Tensor, device: torch.device) -> Tensor:
     """`values` on `device`, without waiting when they come from the host."""
     if values.device == device:

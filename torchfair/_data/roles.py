@@ -24,6 +24,7 @@ class Roles:
 
     def __init__(self, own: Mapping[str, Role]) -> None:
         self._roles = dict.fromkeys(_OF_EVERY_TASK, Role.FACT) | {CASE: Role.DETAIL} | dict(own)
+        self.facts = self.select(own, Role.FACT)
         self._outputs = frozenset(self.select(own, Role.OUTPUT))
         self._details = frozenset(self.select(own, Role.DETAIL))
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from torchfair._data.builder import bare
+from torchfair._data.device import widened
 
 _ARGUMENT, _STATE = "argument:", "state:"
 
@@ -40,7 +41,7 @@ class Wrapped:
         inputs = {str(position): value for position, value in enumerate(args)} | dict(kwargs)
         if not inputs or not all(map(_has_samples, inputs.values())):
             raise TypeError("Pass the metric's arguments, each a tensor or list with one entry a sample, then groups.")
-        inputs = {name: _widened(value) for name, value in inputs.items()}
+        inputs = {name: widened(bare(value)) if isinstance(value, Tensor) else value for name, value in inputs.items()}
         if all(isinstance(value, Tensor) and value.ndim <= 2 for value in inputs.values()):
             return {_ARGUMENT + name: value for name, value in inputs.items()}
         sizes = {len(value) for value in inputs.values()}
@@ -121,14 +122,6 @@ def _joined(states: Tensor, owner: Metric, name: str) -> Tensor | list[Tensor]:
     if callable(reduce):
         return reduce(states)
     return states
-
-
-def _widened(value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    if value.dtype in (torch.float16, torch.bfloat16):
-        return bare(value).float()
-    return bare(value)
 
 
 def _plain_settings(metric: Metric) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from torchfair._report.analysis import Analysis
 from torchfair._report.glossary import CASES, CONFUSION, Entry
 from torchfair._report.intervals import interval_rows
 from torchfair._report.saved.formats import without_nan
-from torchfair._stats.intervals.group_rows import Row
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._tasks.catalog import ALIASES
 
 Limits = tuple[float | None, float | None]

@@ -12,8 +12,8 @@ from torchfair._errors import listed
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._stats.comparison import largest_of, mean_of
-from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.intervals.sample_size import Precision, Target, growth_needed
+from torchfair._stats.results import Row
 from torchfair._stats.statistic import FALSE_ALARMS, MISSES, SELECTION
 from torchfair._tasks.catalog import ALIASES, DEFINITIONS, STATISTICS
 

@@ -7,10 +7,10 @@ from typing import Any
 from torchfair._errors import with_article
 from torchfair._report.analysis import Analysis
 from torchfair._stats.contrasts.rows import CONTRAST_COLUMNS, contrast_rows
-from torchfair._stats.intervals.group_rows import Level, Row, group_rows
+from torchfair._stats.intervals.group_rows import Level, group_rows
 from torchfair._stats.intervals.metric_rows import class_metric_rows, metric_rows
 from torchfair._stats.intervals.sample_size import precision_rows
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.statistics.calibration_table import calibration_rows, why_no_calibration
 

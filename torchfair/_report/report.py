@@ -24,8 +24,8 @@ from torchfair._report.summary.lines import summary
 from torchfair._report.values import report_values
 from torchfair._stats.contrasts.rows import contrast_rows
 from torchfair._stats.contrasts.strata import adjusted_for
-from torchfair._stats.intervals.group_rows import Level, Row
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.intervals.group_rows import Level
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.statistics.calibration_table import why_no_calibration
 from torchfair._tasks.segmentation.results import lesion_sizes

@@ -6,7 +6,7 @@ from torchfair._data.batch import CATEGORICAL, COVARIATE
 from torchfair._data.values import as_list, plain, require_integer
 from torchfair._errors import Message, issue_warnings, listed
 from torchfair._report.analysis import Analysis
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._stats.search.outcomes import (
     UnsearchableError,

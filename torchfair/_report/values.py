@@ -14,7 +14,7 @@ from torchfair._report.glossary import Entry
 from torchfair._report.saved.formats import SCHEMA_VERSION, without_nan
 from torchfair._stats.comparison import Definition, over_classes, pooled
 from torchfair._stats.evaluation import Evaluation, what_is_compared
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.clusters import clusters_of

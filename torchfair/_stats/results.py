@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+Row = dict[str, Any]
+"""Of a table."""
+
 _MAX_DRAWS = 5_000_000
 
 

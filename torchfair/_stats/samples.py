@@ -35,9 +35,9 @@ class Samples:
         return self.columns[column]
 
     @property
-    def truth(self) -> Mapping[str, np.ndarray]:
-        """What no model can change, so that two models must agree in it to be paired."""
-        return {name: self.columns[name] for name in ("label", "target", "true_volume") if name in self.columns}
+    def decided(self) -> np.ndarray | None:
+        """Marks the samples that have a decision, where some lack one."""
+        return None
 
     def lacks(self, column: str) -> str | None:
         """Why the column cannot be had."""
@@ -191,6 +191,7 @@ class Cohort:
     everyone: Samples | None = None  # each sample once
     whole: Samples | None = None  # what the headline is computed on; None where it is averaged over `classes`
     classes: dict[str, Samples] = field(default_factory=dict)
+    truth: Sequence[str] = ()  # the samples' columns that no model can change
     batch: HostBatch | None = None  # what `Samples.rows` and `Attribute.codes` refer to
     ignored: HostBatch | None = None  # rows that were dropped before the groups were found
     repeats: int = 0  # rows that were left out because they held a sample a second time

@@ -143,6 +143,7 @@ class Mean(Statistic):
     best_at_zero: bool = False
     range: tuple[float, float] = (-math.inf, math.inf)
     is_distance: bool = False
+    discrete: bool = False
     undefined_when: str = "no weight"
     when_lower: str = ""
     when_higher: str = ""

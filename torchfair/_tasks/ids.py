@@ -7,13 +7,14 @@ from typing import Any, final
 import numpy as np
 import torch.distributed
 
-from torchfair._data.batch import BY_SUBJECT, COUNT, COVARIATE, GROUP
+from torchfair._data.batch import COUNT, COVARIATE, GROUP
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._data.values import MISSING, identity
 from torchfair._errors import BadValuesError, counted
 from torchfair._stats.samples import Cohort
 
+BY_SUBJECT = "by subject"  # a flag: each of `subject_ids` counts once
 _USUAL_RANKS = 8  # that saved predictions may have come from
 _ROUNDING = {"rtol": 2.0**-7, "atol": 1e-4}  # between two passes of one sample in half precision
 

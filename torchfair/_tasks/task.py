@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from torchfair._data.alignment import aligned
-from torchfair._data.batch import BY_SUBJECT, PADDING_KEPT, PAIRED_BY_LABEL, SAME_ON_EVERY_RANK, Batch, BatchInfo
+from torchfair._data.batch import PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, BatchInfo
 from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
 from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
@@ -32,10 +32,11 @@ from torchfair._stats.samples import Cohort
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.contents import Contents
 from torchfair._tasks.curves import CurvePlot
-from torchfair._tasks.ids import without_repeats
+from torchfair._tasks.ids import BY_SUBJECT, without_repeats
 
 SHARED_ARGUMENTS = ("groups", "covariates", "sample_ids", "subject_ids", "sample_weight")
 
+PAIRED_BY_LABEL = "paired by label"
 _ABOUT_RANKS = {
     PADDING_KEPT: (
         "The Trainer's sampler repeats a few samples to even out the ranks, but their rows could not be told from the "
@@ -80,6 +81,11 @@ class Task(ABC):
     def positional(cls) -> tuple[str, ...]:
         """The arguments that are taken by position, which end with the groups."""
         return cls.arguments[: cls.arguments.index("groups") + 1]
+
+    @property
+    def truth(self) -> Sequence[str]:
+        """The samples' columns in which two models must agree. By default its facts, which the samples must keep."""
+        return self.roles.facts
 
     def read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str] = frozenset()) -> Batch:
         """One batch. Wrong shapes and types fail here; values are not looked at."""
@@ -195,7 +201,7 @@ class Task(ABC):
 
     def evaluate(self, batch: Batch) -> Evaluation:
         """All the data, on the host from here on."""
-        cohort = Cohort(repeats=batch.info.repeats, possible_repeats=batch.info.possible_repeats)
+        cohort = Cohort(truth=self.truth, repeats=batch.info.repeats, possible_repeats=batch.info.possible_repeats)
         cohort.warn("ranks", *warnings_about_ranks(batch.info))
         if PAIRED_BY_LABEL in batch.info.flags:
             cohort.note(

@@ -12,10 +12,10 @@ from torchfair._report.aggregates import Aggregates
 from torchfair._report.analysis import Analysis
 from torchfair._report.compare.shared_scores import with_shared_scores
 from torchfair._stats.contrasts.rows import add_adjusted_p
-from torchfair._stats.intervals.group_rows import Level, Row, classes_of, group_limits
+from torchfair._stats.intervals.group_rows import Level, classes_of, group_limits
 from torchfair._stats.models.changes import change_rows
 from torchfair._stats.models.shared_samples import ALL, SharedSamples, shared_samples
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.variance.estimation import estimated
 
 

@@ -13,22 +13,19 @@ from torchfair._errors import counted
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.report import FairnessReport
 from torchfair._report.saved import files
+from torchfair._signatures import settings_of
 from torchfair._stats.contrasts.contrast import Tests
 from torchfair._stats.contrasts.rows import add_adjusted_p
-from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.models.runs import over_runs
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
+from torchfair._tasks.catalog import TASKS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MEANS = ("value", "reference_value", "difference")
 _COLUMNS = (*_MEANS, *Tests._fields, "adjusted_p", "run_std", "n_runs", "reference", "reason")
-_MUST_AGREE = (
-    *("privileged", "favorable_outcome", "pos_label", "weighting", "threshold_by", "horizon"),
-    *("nsd_tolerance", "failure_below", "lesion_overlap", "min_lesion_size"),
-)
-"""The options that change what a contrast means. Where the data settle one, the metadata have the value used."""
+_MUST_AGREE = dict.fromkeys(name for task in TASKS for name in settings_of(task).same_in("runs"))
 _ALL_OTHERS = "all others"
 
 Source = FairnessReport | files.Location | dict[str, Any]  # of one run

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from torchfair._report.frames import frame, nan_for_none
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 if TYPE_CHECKING:
     import pandas as pd

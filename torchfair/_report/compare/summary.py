@@ -5,8 +5,7 @@ from typing import NamedTuple, final
 
 from torchfair._report import text
 from torchfair._report.compare.models import Models, is_everyone
-from torchfair._stats.intervals.group_rows import Row
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.statistic import SELECTION
 
 _MOST_GAPS, _MOST_PLACES = 3, 3

@@ -7,8 +7,7 @@ from torchfair._report.compare.models import GroupValue, Models, Standing, is_ev
 from torchfair._report.compare.summary import Explanation
 from torchfair._report.html.tables import Cell, Table
 from torchfair._report.paper import table as paper_table
-from torchfair._stats.intervals.group_rows import Row
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 
 _MOST_GROUPS = 24  # of an attribute
 

@@ -19,7 +19,7 @@ from torchfair._report.plots import panels
 from torchfair._report.subgroups import Searched
 from torchfair._report.summary.findings import findings
 from torchfair._report.summary.lines import reading, sentence, summary
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 if TYPE_CHECKING:
     import jinja2

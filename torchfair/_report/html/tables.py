@@ -10,7 +10,7 @@ from torchfair._report.checks import Check
 from torchfair._report.html.selection import Selection
 from torchfair._report.paper import table as paper_table
 from torchfair._report.subgroups import Searched
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 _WORSE, _BETTER = "230 120 40", "70 150 215"  # red, green and blue
 _FULL_COLOUR = 0.25  # the least relative difference that may have it

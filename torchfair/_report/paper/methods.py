@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._tasks.catalog import METHODS
 
 # Options that have a sentence of their own, or that only name things.

@@ -9,7 +9,7 @@ from torchfair._data.values import as_list
 from torchfair._report import text
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import CASES
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 if TYPE_CHECKING:
     import pandas as pd

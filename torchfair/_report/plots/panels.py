@@ -13,7 +13,7 @@ from torchfair._report.analysis import Analysis
 from torchfair._report.summary.findings import is_finding, primary_rows
 from torchfair._report.text import capitalised, number, quoted
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._tasks.catalog import PLOTS

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torchfair._report.saved.migration import from_version_1
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 SCHEMA_VERSION = 2
 _REQUIRED = (

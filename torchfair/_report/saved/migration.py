@@ -5,7 +5,7 @@ from dataclasses import replace
 from torchfair._errors import Message
 from torchfair._report import glossary
 from torchfair._report.glossary import Entry
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._tasks.catalog import COUNTS, DEFINITIONS, STATISTICS
 from torchfair._tasks.classification.readings import NOTES
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import CASES
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._stats.statistic import FALSE_ALARMS, MISSES, SELECTION
 
 LARGE = 0.1

@@ -25,7 +25,7 @@ from torchfair._report.summary.findings import (
     unsigned_error,
     widest_possible,
 )
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 from torchfair._stats.statistic import FALSE_ALARMS, MISSES
 
 FINDING, NOT_SETTLED, NO_LARGE_GAP, NOT_TESTED = STATUSES = "finding", "not settled", "no large gap", "not tested"

@@ -9,7 +9,7 @@ from torchfair._report.checks import Bands, checks, verdict_counts
 from torchfair._report.glossary import CASES, CONFUSION
 from torchfair._report.summary.findings import findings
 from torchfair._report.summary.lines import reading, sentence, summary
-from torchfair._stats.intervals.group_rows import Row
+from torchfair._stats.results import Row
 
 _MOST_FINDINGS = 6
 _MOST_ROWS = {"by_group": 40, "by_class": 400}

@@ -54,9 +54,8 @@ def undecided(cohort: Cohort) -> np.ndarray:
     """(parts, rows) Marks the samples that the rates leave out, because `threshold_by` gives them no threshold."""
     marked = np.zeros((len(cohort.parts), cohort.size), bool)
     for of_part, samples in zip(marked, cohort.parts, strict=True):
-        decided = getattr(samples, "decided", None)
-        if decided is not None and not samples.lacks("decision"):
-            of_part[positions(samples.rows)] = ~decided
+        if samples.decided is not None and not samples.lacks("decision"):
+            of_part[positions(samples.rows)] = ~samples.decided
     return marked
 
 
@@ -79,8 +78,9 @@ def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None
         _refuse("their classes differ", _SAME_WAY)
     if (evaluation.cohort.whole is None) != (baseline.cohort.whole is None):
         _refuse("their average differs", _SAME_WAY)
-    if len({getattr(each.settings, "favorable_outcome", None) for each in (evaluation, baseline)}) > 1:
-        _refuse("their favorable_outcome differs", _SAME_WAY)
+    for name in evaluation.settings.same_in("models"):
+        if len({each.cohort.metadata.get(name, getattr(each.settings, name)) for each in (evaluation, baseline)}) > 1:
+            _refuse(f"their {name} differs", _SAME_WAY)
     if any(samples.count is not None for each in (evaluation, baseline) for samples in each.cohort.parts):
         _refuse("one of them kept only counts", "Pass sample_ids to both, and no score_bins.")
 
@@ -136,7 +136,7 @@ def _require_same_groups(evaluation: Evaluation, our_rows: np.ndarray, theirs: C
 
 def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.ndarray]:
     """What every model must agree on, in these rows of the cohort. NaN for a row that is none of the samples."""
-    columns = {f"the {name}": column for name, column in samples.truth.items()}
+    columns = {f"the {name}": samples[name] for name in cohort.truth if name in samples.columns}
     if samples.weight is not None:
         by_subject = cohort.metadata.get("weighting") == "subject"
         columns[_SUBJECT_WEIGHT if by_subject else "sample_weight"] = samples.weight * samples.unit

@@ -15,9 +15,9 @@ from torchfair._stats.contrasts.strata import adjusted_for, levels_of
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.intervals import multiplicity
-from torchfair._stats.intervals.group_rows import Classes, Level, Row, classes_of, why_no_value
+from torchfair._stats.intervals.group_rows import Classes, Level, classes_of, why_no_value
 from torchfair._stats.intervals.metrics import too_few_for
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.design import Design, design_of, with_baseline

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._stats.evaluation import Evaluation, once
 from torchfair._stats.intervals.moderation import own_limits
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.estimation import estimated
 
-Row = dict[str, Any]
 Level = Literal["headline", "classes", "all"]
 """The last is the headline, and each class if there are several."""
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from torchfair._stats.comparison import Definition
 from torchfair._stats.evaluation import Evaluation, Result
-from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.intervals.metrics import class_intervals, metric_interval
-from torchfair._stats.results import Interval, IntervalOptions
+from torchfair._stats.results import Interval, IntervalOptions, Row
 
 
 def metric_rows(

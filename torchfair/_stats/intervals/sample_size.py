@@ -9,9 +9,8 @@ from torchfair._stats.comparison import Definition, gap, ratio
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS
 from torchfair._stats.evaluation import Evaluation, what_is_compared
 from torchfair._stats.intervals.compared_groups import ComparedGroups
-from torchfair._stats.intervals.group_rows import Row
 from torchfair._stats.intervals.limits import Shares, normal_quantile, student
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.variance.bootstrap import NOT_RESAMPLED
 from torchfair._stats.variance.estimation import Estimated, estimated
 

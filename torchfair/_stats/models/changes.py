@@ -13,11 +13,11 @@ import numpy as np
 from torchfair._stats.contrasts import contrast
 from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.intervals import multiplicity
-from torchfair._stats.intervals.group_rows import Classes, Level, Row, classes_of, why_no_value
+from torchfair._stats.intervals.group_rows import Classes, Level, classes_of, why_no_value
 from torchfair._stats.intervals.limits import normal_quantile, student
 from torchfair._stats.intervals.metrics import too_few_for
 from torchfair._stats.models.shared_samples import SharedSamples
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.estimation import Estimated, estimate, estimated
 

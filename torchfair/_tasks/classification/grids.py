@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import COUNT, COVARIATE, FLOAT_PREDS, GROUP, LANE, TWO_READINGS, Batch
+from torchfair._data.batch import COUNT, COVARIATE, GROUP, LANE, Batch
 from torchfair._data.builder import HALF_PRECISION, half_precision_flag
 from torchfair._data.groups.grouping import Grouping
 from torchfair._data.values import MISSING, text_code
 from torchfair._options import ROUNDING
 from torchfair._state.counts import MAX_CELLS, Axis, Grid, add_counts
 from torchfair._state.rows import Rows, State
-from torchfair._tasks.classification.inputs import VOID_LABELS, as_margins, as_probabilities
+from torchfair._tasks.classification.inputs import FLOAT_PREDS, TWO_READINGS, VOID_LABELS, as_margins, as_probabilities
 from torchfair._tasks.classification.migration import NEGATIVE_STEPS
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.score_types import PROBABILITY_RANGE, only_logits

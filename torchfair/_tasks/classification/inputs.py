@@ -6,13 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import FLOAT_PREDS
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import matches, widest_float
 from torchfair._data.values import Value, identity, plain, require_number
 from torchfair._errors import listed
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.score_types import PROBABILITY_RANGE, only_logits
+
+FLOAT_PREDS = "float preds"  # this and the next are flags of a batch
+TWO_READINGS = "two readings"  # counts hold a matrix both as probabilities and as logits
 
 VOID_LABELS = (99, 255, 999, 9999)
 """What people put in place of a label that they do not have, beside negative numbers."""

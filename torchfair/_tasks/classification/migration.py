@@ -7,11 +7,12 @@ import re
 
 import numpy as np
 
-from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE, Batch
+from torchfair._data.batch import COUNT, LANE, Batch
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.values import plain
 from torchfair._options import ROUNDING
 from torchfair._state.storage import Saved
+from torchfair._tasks.classification.inputs import FLOAT_PREDS
 from torchfair._tasks.classification.labels import SAVED_AS_CLASSES, SAVED_AS_SCORES, not_in_target, whole_preds
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.readings import SAVED_AS_LOGITS

@@ -54,6 +54,7 @@ class ClassificationSettings(Settings):
         None,
         "The positive class, against the rest. `preds` are its scores, or predicted classes.",
         accepts=int | float | str | None,
+        same_in=["runs"],
     )
     score_column: int | None = option(
         None, "The positive class's column of a matrix. By default columns are in sorted class order."
@@ -86,12 +87,14 @@ class ClassificationSettings(Settings):
         "each group, or a dict by group such as {'F': 0.25, 'M': 0.4}.",
         only_for=Scope("metrics that compare the decisions of groups", "decision", needs=["groups"]),
         in_compute=True,
+        same_in=["runs"],
     )
     favorable_outcome: int = option(
         1,
         "0 makes the negative class the favourable one. Rates and counts then call it positive.",
         only_for=_ASYMMETRIC,
         in_compute=True,
+        same_in=["runs", "models"],
     )
     ignore_index: Any = option(
         None,

@@ -238,7 +238,7 @@ class BinaryPredictions(ScoredSamples):
 
 def positive_share(grouped: Grouped) -> np.ndarray:
     """The share of each group that gets a positive decision."""
-    return grouped.mean(grouped["decision"], among=predictions_of(grouped).decided)
+    return grouped.mean(grouped["decision"], among=grouped.samples.decided)
 
 
 def predictions_of(grouped: Grouped) -> BinaryPredictions:

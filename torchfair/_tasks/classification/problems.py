@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from torchfair._data.batch import COUNT, FLOAT_PREDS, LANE
+from torchfair._data.batch import COUNT, LANE
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._errors import UnsettledError, counted, listed
 from torchfair._stats.samples import Cohort, Grouped, Samples
+from torchfair._tasks.classification.inputs import FLOAT_PREDS
 from torchfair._tasks.classification.labels import check_target, is_positive, labels_of
 from torchfair._tasks.classification.options import ClassificationSettings, Threshold
 from torchfair._tasks.classification.predictions import HALF, BinaryPredictions

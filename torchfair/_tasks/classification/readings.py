@@ -5,10 +5,10 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
-from torchfair._data.batch import FLOAT_PREDS, LANE, TWO_READINGS
+from torchfair._data.batch import LANE
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._errors import UnsettledError
-from torchfair._tasks.classification.inputs import as_margins
+from torchfair._tasks.classification.inputs import FLOAT_PREDS, TWO_READINGS, as_margins
 from torchfair._tasks.classification.labels import predicted_classes, score_column
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import ScoreType

@@ -53,6 +53,7 @@ class Classification(Task):
     name = "classification"
     arguments = ("preds", "target", *SHARED_ARGUMENTS)
     roles = Roles({"preds": Role.OUTPUT, "target": Role.FACT})
+    truth = ("label",)
     catalog, plots = CLASSIFICATION, PLOTS
     settings: ClassificationSettings
 

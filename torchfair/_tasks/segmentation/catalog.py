@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import final
-
-import numpy as np
 
 from torchfair._stats.catalog import Catalog
 from torchfair._stats.comparison import Definition, best, disparity, equity_scaled_dice, pooled_value, skewness, std
 from torchfair._stats.quantiles import Median
-from torchfair._stats.samples import Grouped, Influence
 from torchfair._stats.statistic import Count, Mean, Statistic
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, Measure
 from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES
@@ -51,30 +47,21 @@ def _median(measure: Measure) -> Median:
     )
 
 
-@final
-class FailureRate(Statistic):
-    name = "failure_rate"
-    title = "failure rate"
-    description = (
-        "The share of samples whose Dice is under failure_below. For all classes together, the "
-        "share of each sample's classes."
-    )
-    columns = (FAILED,)
-    higher_is_better = False
-    range = (0.0, 1.0)
-    discrete = True
-
-    def value(self, grouped: Grouped) -> np.ndarray:
-        return grouped.mean(grouped[FAILED])
-
-    def influence(self, grouped: Grouped) -> list[Influence]:
-        return [grouped.influence_on_mean(grouped[FAILED])]
-
-
 MEANS = {name: _mean(measure) for name, measure in MEASURES.items()}
 MEDIANS = {name: _median(MEASURES[name]) for name in ("hd95", "assd")}
 MEAN_DICE = MEANS["dice"]
-FAILURE_RATE = FailureRate()
+FAILURE_RATE = Mean(
+    name="failure_rate",
+    title="failure rate",
+    description=(
+        "The share of samples whose Dice is under failure_below. For all classes together, the share of each sample's "
+        "classes."
+    ),
+    column=FAILED,
+    higher_is_better=False,
+    range=(0.0, 1.0),
+    discrete=True,
+)
 EMPTY_MASKS = Count(
     name="n_empty", title="empty masks", description="The number of samples whose true mask is empty.", column="empty"
 )

@@ -16,11 +16,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import CASE, SPACING
+from torchfair._data.batch import CASE
 from torchfair._data.roles import Role, Roles
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
 OVERLAP, RANGES, VOXELS, MEASURED, LESIONS = "overlap", "ranges", "voxels", "measured", "lesions"
+SPACING = "spacing"  # the size of a mask's voxels along three axes
 GIVEN = ("dice", "nsd", "hd95")
 ROLES = Roles(
     {"volume_ids": Role.FACT}

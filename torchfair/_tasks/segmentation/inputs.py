@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import SPACING, Batch, BatchInfo, join_batches, require_same_form
+from torchfair._data.batch import Batch, BatchInfo, join_batches, require_same_form
 from torchfair._data.builder import BatchBuilder
 from torchfair._data.device import move
 from torchfair._data.host import HostBatch
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import LESIONS, MEASURED, OVERLAP, RANGES, ROLES, Fields, Ranges
+from torchfair._tasks.segmentation.columns import LESIONS, MEASURED, OVERLAP, RANGES, ROLES, SPACING, Fields, Ranges
 from torchfair._tasks.segmentation.files.formats import is_path
 from torchfair._tasks.segmentation.files.loading import file_pairs, is_stored
 from torchfair._tasks.segmentation.masks.checks import require_valid_samples

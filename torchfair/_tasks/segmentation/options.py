@@ -33,12 +33,19 @@ class SegmentationSettings(Settings):
         "For NSD, how far a boundary may be off, in the spacing's unit: one number, or a list or dict by class.",
         accepts=float | Sequence[float] | dict[str, float] | None,
         only_for=Scope("NSD", "nsd"),
+        same_in=["runs"],
     )
     lesion_overlap: float = option(
-        0.1, "The IoU from which lesions are matched, one to one. With 0, any touch counts.", only_for=_LESIONS
+        0.1,
+        "The IoU from which lesions are matched, one to one. With 0, any touch counts.",
+        only_for=_LESIONS,
+        same_in=["runs"],
     )
     min_lesion_size: float = option(
-        0, "Lesion measures leave smaller lesions out of both masks. In the spacing's unit cubed.", only_for=_LESIONS
+        0,
+        "Lesion measures leave smaller lesions out of both masks. In the spacing's unit cubed.",
+        only_for=_LESIONS,
+        same_in=["runs"],
     )
     lesion_sizes: Sequence[float] = option(
         (10, 100, 1000, 10_000), "The volumes at which `lesions_by_size` starts a new row.", only_for=REPORTS
@@ -48,6 +55,7 @@ class SegmentationSettings(Settings):
         "Add the failure rate: the share of cases whose Dice is under this.",
         only_for=Scope("the failure rate", "failed"),
         in_compute=True,
+        same_in=["runs"],
     )
     average: str | None = option(
         "samples",

@@ -18,7 +18,7 @@ from torchfair._stats.statistic import Statistic
 from torchfair._tasks.segmentation.catalog import FAILED, SEGMENTATION, catalog_of
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import GIVEN, LESIONS, MEASURED, OVERLAP, RANGES, ROLES, VOXELS
-from torchfair._tasks.segmentation.files.cases import paired_by_name
+from torchfair._tasks.segmentation.files.cases import paired_with_files
 from torchfair._tasks.segmentation.files.pairing import AXES_ASSUMED
 from torchfair._tasks.segmentation.given_scores import add_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
@@ -48,6 +48,7 @@ class Segmentation(Task):
     name = "segmentation"
     arguments = ("preds", "target", *SHARED_ARGUMENTS, *GIVEN, "spacing", "volume_ids")
     roles = ROLES
+    truth = ("true_volume",)
     catalog, plots = SEGMENTATION, PLOTS
     shows_each_class = True
     settings: SegmentationSettings
@@ -69,7 +70,7 @@ class Segmentation(Task):
         return super().signature | {STORED_MEASURES: self._of_whole_masks}
 
     def _read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str]) -> Batch:
-        arguments, has_spare_rows = paired_by_name(arguments, self.settings)
+        arguments, has_spare_rows = paired_with_files(arguments, self.settings)
         batch = super()._read(arguments, earlier_flags)
         if has_spare_rows:
             return Batch(batch.columns, batch.info.flagged(_ROWS_WITHOUT_FILES))

@@ -1,6 +1,5 @@
 """Samples that were each followed for a time, and their order in that time."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import final
@@ -19,10 +18,6 @@ class FollowedSamples(Samples):
     """With the columns "risk", "time", "event" and "event_by_horizon", and perhaps "probability"."""
 
     horizon: float
-
-    @property
-    def truth(self) -> Mapping[str, np.ndarray]:
-        return {"time": self["time"], "event": self["event"], "horizon": np.full(self.size, self.horizon)}
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -41,6 +41,7 @@ class SurvivalSettings(Settings):
         "The time up to which the model is judged, in the unit of `time`. By default the latest time that every"
         " compared group is followed to.",
         in_compute=True,
+        same_in=["runs", "models"],
     )
     score_type: Literal["auto", "probability", "logit", "raw"] = option(
         "auto",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import with_article
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.intervals.group_rows import Row, group_rows
-from torchfair._stats.results import IntervalOptions
+from torchfair._stats.intervals.group_rows import group_rows
+from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.samples import Samples
 from torchfair._tasks.classification.catalog import OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions

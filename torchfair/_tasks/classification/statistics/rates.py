@@ -57,7 +57,7 @@ class OfConfusion(Statistic):
 
 
 def _or_no_threshold(reason: str, samples: Samples) -> str:
-    if isinstance(samples, BinaryPredictions) and samples.decided is not None:
+    if samples.decided is not None:
         return f"no threshold, or {reason}"
     return reason
 
@@ -108,7 +108,7 @@ class ConfusionCount(OfConfusion):
     cells: Cells
 
     def value(self, grouped: Grouped) -> np.ndarray:
-        totals, decided = _total(grouped, self.cells) * grouped.samples.unit, predictions_of(grouped).decided
+        totals, decided = _total(grouped, self.cells) * grouped.samples.unit, grouped.samples.decided
         if decided is None:
             return totals
         return np.where(grouped.count(decided) > 0, totals, np.nan)
@@ -301,7 +301,7 @@ class SelectionRate(Statistic):
 
     def influence(self, grouped: Grouped) -> list[Influence]:
         favourable = grouped["decision"] == bool(predictions_of(grouped).settings.favorable_outcome)
-        return [grouped.influence_on_mean(favourable, among=predictions_of(grouped).decided)]
+        return [grouped.influence_on_mean(favourable, among=grouped.samples.decided)]
 
     def why_undefined(self, samples: Samples) -> str:
         return _or_no_threshold(self.undefined_when, samples)

@@ -229,6 +229,3 @@ def _by_position(argument: str, masks: Any, rows: Sequence[int]) -> ByRow:
             f"{argument} must be a template, a folder, or a list with a mask for each of {len(rows)} cases."
         )
     return dict(zip(rows, masks, strict=True))
-
-
-paired_by_name = paired_with_files  # the name that task.py imports

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torchfair._data.alignment import holds_row_numbers
-from torchfair._data.batch import SPACING
+from torchfair._tasks.segmentation.columns import SPACING
 from torchfair._tasks.segmentation.masks.spacing import is_one_for_all
 
 

@@ -1,4 +1,4 @@
-"""Values that no mask may hold. docs/segmentation.md has a row for each rule."""
+"""Values that no mask may hold."""
 
 import numpy as np
 

@@ -9,13 +9,13 @@ from typing import final
 import torch
 from torch import Tensor
 
-from torchfair._data.device import empty
+from torchfair._data.device import empty, widened
 from torchfair._options import logit
 from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, only_logits
 from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, Fields, reading_count
 from torchfair._tasks.segmentation.masks import voxels
 from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
-from torchfair._tasks.segmentation.masks.voxels import among, at_least, compare, highest, span, widened, zeroed
+from torchfair._tasks.segmentation.masks.voxels import among, at_least, compare, highest, span, zeroed
 
 
 def spans_of(preds: Tensor, target: Tensor, form: MaskForm) -> Fields:

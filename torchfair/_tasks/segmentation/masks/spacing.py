@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import SPACING
 from torchfair._data.builder import as_array
 from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
 from torchfair._errors import BadValuesError, counted
+from torchfair._tasks.segmentation.columns import SPACING
 
 SPACING_GIVEN = "spacing given"
 HEADER_OVERRULED = "spacing given beside another"

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.device import IN_CACHE
+from torchfair._data.device import IN_CACHE, widened
 
 _BLOCK = 128  # this many marks add up in one byte
 _LONG_ROW = 2**12  # from here on, a call for each row costs less than it saves
@@ -29,13 +29,6 @@ def voxels_per_pass(mask: Tensor) -> int:
     if torch.are_deterministic_algorithms_enabled():  # CUDA then sorts what it scatters
         return 2**22
     return 2**24
-
-
-def widened(values: Tensor) -> Tensor:
-    """Half precision as float32, which NumPy can read and which holds any threshold."""
-    if values.is_floating_point() and values.itemsize < 4:
-        return values.float()
-    return values
 
 
 def span(values: Tensor) -> tuple[Tensor, Tensor]:

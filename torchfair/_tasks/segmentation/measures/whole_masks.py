@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfair._data.batch import SPACING, Batch
+from torchfair._data.batch import Batch
 from torchfair._data.host import HostBatch
 from torchfair._errors import listed
 from torchfair._tasks.score_types import RESAMPLED_RANGE
 from torchfair._tasks.segmentation.classes import scored_classes
-from torchfair._tasks.segmentation.columns import AS_LOGITS, LESIONS, MEASURED, NOT_MEASURED, Fields
+from torchfair._tasks.segmentation.columns import AS_LOGITS, LESIONS, MEASURED, NOT_MEASURED, SPACING, Fields
 from torchfair._tasks.segmentation.masks.hard_masks import HardMasks
 from torchfair._tasks.segmentation.masks.spacing import usable_or_ones
 from torchfair._tasks.segmentation.measures.lesions import LESION_MEASURES, lesion_measures

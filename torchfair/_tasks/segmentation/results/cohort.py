@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torchfair._data.batch import SPACING
 from torchfair._data.host import HostBatch
 from torchfair._errors import counted
 from torchfair._stats.samples import Cohort, Samples
@@ -20,6 +19,7 @@ from torchfair._tasks.segmentation.columns import (
     PREDICTED,
     RANGES,
     ROLES,
+    SPACING,
     TRUE,
     VOXELS,
     Ranges,

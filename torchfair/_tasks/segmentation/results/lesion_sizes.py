@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import final
 
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.host import HostBatch
 from torchfair._stats.evaluation import Evaluation
-from torchfair._stats.intervals.group_rows import Row, group_limits
-from torchfair._stats.results import IntervalOptions
-from torchfair._stats.samples import Cohort, Grouped, Influence, Samples
-from torchfair._stats.statistic import Statistic
+from torchfair._stats.intervals.group_rows import group_limits
+from torchfair._stats.results import IntervalOptions, Row
+from torchfair._stats.samples import Cohort, Samples
+from torchfair._stats.statistic import Mean
 from torchfair._tasks.ids import SampleSelector
 from torchfair._tasks.segmentation.classes import FOREGROUND
 from torchfair._tasks.segmentation.columns import LESIONS
@@ -24,19 +23,15 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 INDEX = ("attribute", "group", "class", "size")
 COLUMNS = ("n_cases", "n_lesions", "n_found", "detection_rate", "low", "high")
 
-
-@final
-class _DetectionRate(Statistic):
-    name, columns, higher_is_better, range, discrete = "detection_rate", ("found",), True, (0.0, 1.0), True
-
-    def value(self, grouped: Grouped) -> np.ndarray:
-        return grouped.mean(grouped["found"])
-
-    def influence(self, grouped: Grouped) -> list[Influence]:
-        return [grouped.influence_on_mean(grouped["found"])]
-
-
-_DETECTION_RATE = _DetectionRate()
+_DETECTION_RATE = Mean(
+    name="detection_rate",
+    title="detection rate",
+    description="The share of true lesions that were found.",
+    column="found",
+    higher_is_better=True,
+    range=(0.0, 1.0),
+    discrete=True,
+)
 
 
 def lesion_rows(source: Evaluation, options: IntervalOptions) -> list[Row]:
