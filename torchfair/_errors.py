@@ -48,7 +48,7 @@ def issue_warnings(messages: Sequence[Message], on_undefined: str) -> None:
         rank_zero_warn(" ".join(warnings), FairnessWarning)
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 

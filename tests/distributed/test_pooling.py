@@ -13,7 +13,7 @@ from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 from torchfair import AUCGap, DiceGap, DisparateImpact
 from torchfair._lightning.sampling import sampling_of
 from torchfair._state import job
-from torchfair._state.pooling import pooled
+from torchfair._state.pooling import pool_ranks
 from torchfair._tasks.task import warnings_about_ranks
 
 SYNCED = {"distributed_available_fn": lambda: True}
@@ -31,7 +31,7 @@ def make(request):
 
 def pool(metrics):
     """The ranks' samples as one batch, and whether that comes with a warning."""
-    joined = pooled([metric._state for metric in metrics], metrics[0]._task)
+    joined = pool_ranks([metric._state for metric in metrics], metrics[0]._task)
     return joined, bool(warnings_about_ranks(joined.info))
 
 

@@ -13,7 +13,7 @@ from torchfair._data.builder import HALF_PRECISION, half_precision_flag
 from torchfair._data.device import as_bytes, empty, move
 from torchfair._data.sums import group_sums
 from torchfair._data.values import Value, decoded
-from torchfair._errors import BadValuesError, counted, listed
+from torchfair._errors import BadValuesError, listed, plural
 
 _DENSE_RANGE = 2**14  # whole numbers this small are counted, not sorted
 _FEW_TEXTS = 32
@@ -97,7 +97,7 @@ class HostBatch(NamedTuple):
         found = decoded(np.unique(values[wrong])[:50], self.info.texts)
         shown = [math.nan if value == "" else value for value in found]
         number = self.count(wrong)
-        raise error(f"{what} for {counted(number, 'sample')} (found {listed(shown)}). {advice}")
+        raise error(f"{what} for {plural(number, 'sample')} (found {listed(shown)}). {advice}")
 
     def require_unrounded(self, name: str, subject: str) -> None:
         """Half precision keeps small whole numbers. It merges years, and moves a measure across a cut point."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from torchfair._errors import counted, listed
+from torchfair._errors import listed, plural
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.glossary import Entry
 from torchfair._tasks.catalog import ALIASES, STATISTICS
@@ -29,7 +29,7 @@ def environment(newline: str = "\n") -> "jinja2.Environment":
         loader=jinja2.PackageLoader("torchfair._report"), trim_blocks=newline == "\n", lstrip_blocks=True
     )
     templates.newline_sequence = newline  # type: ignore[assignment]
-    helpers = amounts, capitalised, class_noun, counted, decimals_for, figure, interval, joined, listed, number
+    helpers = amounts, capitalised, class_noun, plural, decimals_for, figure, interval, joined, listed, number
     for helper in (*helpers, percent, percents, printable, quoted, threshold_in_words, thresholds, title_of):
         templates.filters[helper.__name__] = templates.globals[helper.__name__] = helper
     return templates

@@ -7,7 +7,7 @@ import numpy as np
 from torchfair import __version__
 from torchfair._data.groups.attributes import Attribute
 from torchfair._data.values import looks_missing
-from torchfair._errors import Message, counted, listed, undefined
+from torchfair._errors import Message, listed, plural, undefined
 from torchfair._report import glossary
 from torchfair._report.analysis import Analysis
 from torchfair._report.glossary import Entry
@@ -84,7 +84,7 @@ def _on_missing_values(attributes: list[Attribute], missing: dict[str, int]) -> 
     messages = []
     for name, number in missing.items():
         if number:
-            text = f"{name}: left out {counted(number, 'sample')} with a missing value."
+            text = f"{name}: left out {plural(number, 'sample')} with a missing value."
             messages.append(Message("note", "missing_values", text))
     for attribute in attributes:
         if doubtful := list(filter(looks_missing, attribute.groups)):
@@ -101,7 +101,7 @@ def _design(analysis: Analysis) -> Row:
         weighted = cohort.everyone.weight is not cohort.everyone.count
         if cohort.everyone.subjects is not None:
             subjects = int(np.count_nonzero(np.bincount(cohort.everyone.subjects)))
-    unscored = [f"Left out {counted(int(each.marked.sum()), 'sample')} {each.whose}." for each in cohort.unscored]
+    unscored = [f"Left out {plural(int(each.marked.sum()), 'sample')} {each.whose}." for each in cohort.unscored]
     return {
         "has_whole": cohort.whole is not None or not cohort.classes,
         "subjects": subjects,

@@ -9,7 +9,7 @@ import torch
 from torchfair._data.batch import COUNT, LANE, SAME_ON_EVERY_RANK, Batch, BatchInfo, join_batches
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import EdgeRows
-from torchfair._state.fingerprints import PAIRS, PROOF, ROUNDING, Fingerprints, hashed_facts
+from torchfair._state.fingerprints import PAIRS, PROOF, TOLERANCE, Fingerprints, hashed_facts
 from torchfair._state.job import PassNumber
 from torchfair._state.rows import State
 
@@ -29,10 +29,10 @@ def find_copies(states: Sequence[State], roles: Roles) -> tuple[list[int], Batch
             copies.append(rank)
         else:
             unproven.append(batches[rank])
-    doubts = BatchInfo(possible_repeats=sum(batch.samples() for batch in unproven))
+    unresolved = BatchInfo(possible_repeats=sum(batch.samples() for batch in unproven))
     if math.prod(_chance_of_equal_counts(batch, roles) for batch in unproven) < PROOF / 10:
-        doubts = doubts.flagged(SAME_ON_EVERY_RANK)
-    return copies, doubts
+        unresolved = unresolved.flagged(SAME_ON_EVERY_RANK)
+    return copies, unresolved
 
 
 def _as_rows(states: Sequence[State]) -> list[Batch]:
@@ -62,7 +62,7 @@ def _equal_ranks(batches: Sequence[Batch], shares: Sequence[dict[PassNumber, int
     def are_equal(one: int, other: int) -> bool:
         if totals[one] != totals[other] or (shares[one] and shares[other] and shares[one] != shares[other]):
             return False
-        return _gap_in_any_order(batches[one], batches[other], roles) <= ROUNDING
+        return _gap_in_any_order(batches[one], batches[other], roles) <= TOLERANCE
 
     equal: dict[int, list[int]] = {}
     for rank in range(len(batches)):

@@ -125,7 +125,7 @@ class Counts(State):
         counts.grid, counts.buffer, counts.waiting = grid, buffer, waiting
         return counts
 
-    def counted(self) -> list[Tensor]:
+    def totals(self) -> list[Tensor]:
         """With the waiting rows counted."""
         totals = self[: 1 + len(self.names)]
         return (
@@ -135,14 +135,14 @@ class Counts(State):
         )
 
     def batch(self) -> Batch:
-        return Batch(self.grid.rows(self.counted()), self.info)
+        return Batch(self.grid.rows(self.totals()), self.info)
 
     def to(self, device: torch.device) -> "Counts":
-        return Counts.of(self.grid, [move(tensor, device) for tensor in self.counted()], self.info, None)
+        return Counts.of(self.grid, [move(tensor, device) for tensor in self.totals()], self.info, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling for a spawned rank puts tensors in shared memory, where several ranks must not write to one buffer.
-        return Counts.of, (self.grid, self.counted(), self.info, None)
+        return Counts.of, (self.grid, self.totals(), self.info, None)
 
 
 def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
@@ -158,7 +158,7 @@ def add_counts(state: State, batch: Batch, grid: Grid) -> Counts:
         updated.grid, updated.buffer, updated.waiting = grid, buffer, waiting
         return updated
 
-    totals = state.counted()
+    totals = state.totals()
     if COUNT in batch.columns:
         return Counts.of(
             grid, grid.add(totals, batch.columns, info), info, buffer and Buffer(buffer.columns, grid.buffer_rows)

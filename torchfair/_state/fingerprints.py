@@ -10,7 +10,7 @@ from torchfair._data.batch import Batch
 from torchfair._data.roles import Role, Roles
 
 PROOF = 1e-3  # rows are left out only where chance would make them equal less often than this
-ROUNDING = 1e-3  # the relative difference between two passes of one sample, in another batch or on another device
+TOLERANCE = 1e-3  # the relative difference between two passes of one sample, in another batch or on another device
 PAIRS = 32  # of rows, which are enough for a proof
 _MARGIN = 30  # a difference counts this many times over, since a few rows say little about how outputs crowd
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -25,7 +25,7 @@ class Fingerprints:
         columns = [_matrix(batch, name) for name in roles.select(batch.columns, Role.OUTPUT)]
         outputs = np.nan_to_num(np.hstack(columns, dtype=np.float64), nan=-1, posinf=-2, neginf=-3)
         self.outputs = outputs[:, (outputs != outputs[:1]).any(0)]  # a constant tells no rows apart
-        self._floor = ROUNDING * np.abs(self.outputs).max(initial=0)  # near 0, rounding does not shrink with the value
+        self._floor = TOLERANCE * np.abs(self.outputs).max(initial=0)  # near 0, rounding does not shrink with the value
 
     def decisions(self) -> np.ndarray:
         """Equal for rows with the same facts whose outputs round to the same whole numbers."""

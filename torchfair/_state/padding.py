@@ -11,7 +11,7 @@ import numpy as np
 from torchfair._data.batch import PADDING_KEPT, BatchInfo, join_batches
 from torchfair._data.roles import Roles
 from torchfair._state.edge_rows import ROWS_AT_EACH_EDGE, Chunk, EdgeRows, LoaderPass
-from torchfair._state.fingerprints import ROUNDING, Fingerprints
+from torchfair._state.fingerprints import TOLERANCE, Fingerprints
 from torchfair._state.job import Sampling
 
 _HALF_PRECISION = 0.03  # how far such an output may move
@@ -21,17 +21,17 @@ _SMALLEST_DATA_SET = 16  # fewer rows that go round and round on every rank are 
 def find_repeats(ranks: Sequence[EdgeRows], roles: Roles) -> tuple[list[list[Chunk]], BatchInfo]:
     """Each rank's repeats, and what to say of the rows that only may be such."""
     repeats: list[list[Chunk]] = [[] for _ in ranks]
-    doubts = BatchInfo()
+    unresolved = BatchInfo()
     for number in sorted({number for edges in ranks for number in edges.passes}):
         passes = {rank: edges.passes[number] for rank, edges in enumerate(ranks) if number in edges.passes}
         if all(each.sampling is not None and not _may_hold_a_repeat(each) for each in passes.values()):
             continue
-        found, more_doubts = _in_one_pass(list(passes.values()), roles)
-        doubts = doubts.joined(more_doubts)
+        found, of_the_pass = _in_one_pass(list(passes.values()), roles)
+        unresolved = unresolved.joined(of_the_pass)
         for rank, chunk in zip(passes, found, strict=True):
             if len(chunk.rows):
                 repeats[rank].append(chunk)
-    return repeats, doubts
+    return repeats, unresolved
 
 
 def _in_one_pass(ranks: Sequence[LoaderPass], roles: Roles) -> tuple[list[Chunk], BatchInfo]:
@@ -46,10 +46,12 @@ def _in_one_pass(ranks: Sequence[LoaderPass], roles: Roles) -> tuple[list[Chunk]
     else:
         found, possible = _told_by_rows(prints, edges, ranks)
         unfound = 0 if found else sum(map(_may_hold_a_repeat, ranks))
-    doubts = BatchInfo(possible_repeats=max(possible, unfound))
+    unresolved = BatchInfo(possible_repeats=max(possible, unfound))
     if unfound:
-        doubts = doubts.flagged(PADDING_KEPT)
-    return [chunk.take(np.flatnonzero(np.isin(rows, found))) for chunk, rows in zip(chunks, edges, strict=True)], doubts
+        unresolved = unresolved.flagged(PADDING_KEPT)
+    return [
+        chunk.take(np.flatnonzero(np.isin(rows, found))) for chunk, rows in zip(chunks, edges, strict=True)
+    ], unresolved
 
 
 def _may_hold_a_repeat(rank: LoaderPass) -> bool:
@@ -88,12 +90,12 @@ def _equal_to_twins(
         first = np.concatenate([rows[:batch_size] for rows in edges])
         last = np.concatenate([rows[-batch_size:] for rows in edges])
         earlier = (size - batch_size) * len(ranks)
-        for start in 1 + np.flatnonzero(prints.gaps(last[1:], first[0]) <= ROUNDING):
+        for start in 1 + np.flatnonzero(prints.gaps(last[1:], first[0]) <= TOLERANCE):
             rows, samples = last[start:], earlier + start
-            if prints.gaps(rows[:16], first[np.arange(len(rows[:16])) % samples]).max() > ROUNDING:
+            if prints.gaps(rows[:16], first[np.arange(len(rows[:16])) % samples]).max() > TOLERANCE:
                 continue  # a few pairs rule out most starts, of which decisions have thousands
             twins = first[np.arange(len(rows)) % samples]  # a tiny data set goes round more than once
-            if prints.gaps(rows, twins).max() <= ROUNDING:
+            if prints.gaps(rows, twins).max() <= TOLERANCE:
                 yield rows, twins
                 break
 
@@ -135,7 +137,7 @@ def _by_proof(prints: Fingerprints, rows: np.ndarray, twins: np.ndarray) -> int 
     gaps = np.array([prints.gaps(row, twins) for row in rows])
     row, twin = np.nonzero(gaps == gaps.min())
     rest = np.delete(np.arange(len(prints.facts)), rows[row])
-    if len(row) == 1 and gaps.min() <= ROUNDING and prints.is_proof(rows[row], twins[twin], rest, gaps.size):
+    if len(row) == 1 and gaps.min() <= TOLERANCE and prints.is_proof(rows[row], twins[twin], rest, gaps.size):
         return int(rows[row[0]])
     return None
 
@@ -144,7 +146,7 @@ def _by_elimination(prints: Fingerprints, rows: np.ndarray, twins: np.ndarray, s
     """One of `rows` is the repeat: the last, unless it cannot be, or else the only kind of row that can."""
     gaps = np.array([prints.gaps(row, twins).min() for row in rows])
     gap_in_place = prints.gaps(rows[-1], twins[0])
-    is_random = not sampling.repeatable or gaps.min() > ROUNDING  # dropout or augmentation changed the output
+    is_random = not sampling.repeatable or gaps.min() > TOLERANCE  # dropout or augmentation changed the output
     if sampling.rows_in_order and gap_in_place < np.inf and (is_random or gap_in_place <= _HALF_PRECISION):
         return int(rows[-1])
     candidates = rows[gaps < np.inf]

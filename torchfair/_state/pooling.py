@@ -17,7 +17,7 @@ from torchfair._state.padding import find_repeats
 from torchfair._state.rows import Rows, State, Storing
 
 
-def pooled(states: Sequence[State], task: Storing) -> Batch:
+def pool_ranks(states: Sequence[State], task: Storing) -> Batch:
     batches = [state.batch() for state in states]
     filled = [batch for batch in batches if batch.size]
     if len(filled) < 2:
@@ -25,23 +25,23 @@ def pooled(states: Sequence[State], task: Storing) -> Batch:
     info = join_batches([batch.take(slice(0)) for batch in filled]).info
 
     parts, states = _checkpoints_apart(states, task)
-    copies, doubts_about_copies = find_copies(states, task.roles)
+    copies, unproven_copies = find_copies(states, task.roles)
     states = [state for rank, state in enumerate(states) if rank not in copies]
-    repeats, doubts = find_repeats([state.edges for state in states], task.roles)
+    repeats, unresolved = find_repeats([state.edges for state in states], task.roles)
     for state, chunks in zip(states, repeats, strict=True):
         parts += _without(state, chunks, task)
     joined = _joined(parts, task)
 
     if not any(repeats):  # padding a tiny data set fills whole shares
-        possible = max(doubts.possible_repeats, doubts_about_copies.possible_repeats)
-        doubts = doubts.joined(doubts_about_copies)._replace(possible_repeats=possible)
+        possible = max(unresolved.possible_repeats, unproven_copies.possible_repeats)
+        unresolved = unresolved.joined(unproven_copies)._replace(possible_repeats=possible)
     left_out = sum(batch.samples() for batch in filled) - joined.samples()
     # Ranks that loaded one synced state each carry its counts.
     info = info._replace(
         repeats=left_out + max(batch.info.repeats for batch in filled),
         possible_repeats=max(batch.info.possible_repeats for batch in filled),
     )
-    return Batch(joined.columns, info.joined(doubts))
+    return Batch(joined.columns, info.joined(unresolved))
 
 
 def _checkpoints_apart(states: Sequence[State], task: Storing) -> tuple[list[Batch], list[State]]:

@@ -14,7 +14,7 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 
 from torchfair._data.batch import Batch
 from torchfair._state import job
-from torchfair._state.pooling import pooled
+from torchfair._state.pooling import pool_ranks
 from torchfair._state.rows import Rows, State, Storing
 from torchfair._state.storage import require_same_signature
 
@@ -43,7 +43,7 @@ def gather(
     signatures, states = zip(*map(pickle.loads, messages), strict=True)
     for rank, signature in enumerate(signatures):
         require_same_signature(signature, ours, f"rank {rank}")
-    return pooled(states, task)
+    return pool_ranks(states, task)
 
 
 def _cuda_index(device: torch.device) -> torch.device | int:

@@ -57,7 +57,7 @@ class CurvePlot(ABC):
         return None
 
 
-def members(grouped: Grouped, group: int, *columns: np.ndarray) -> list[np.ndarray]:
+def columns_of_group(grouped: Grouped, group: int, *columns: np.ndarray) -> list[np.ndarray]:
     """The weights of a group's samples that have any, then their entries in `columns`."""
     weight = grouped.samples.weight
     if weight is None:

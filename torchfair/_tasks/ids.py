@@ -11,7 +11,7 @@ from torchfair._data.batch import COUNT, COVARIATE, GROUP
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Role, Roles
 from torchfair._data.values import MISSING, identity
-from torchfair._errors import BadValuesError, counted
+from torchfair._errors import BadValuesError, plural
 from torchfair._stats.samples import Cohort
 
 BY_SUBJECT = "by subject"  # a flag: each of `subject_ids` counts once
@@ -39,7 +39,7 @@ def one_row_each(batch: HostBatch, roles: Roles, name: str, codes: np.ndarray, s
         differs = (column != expected) & ~(np.isnan(column) & np.isnan(expected))
         conflicts = np.unique(codes[differs.reshape(len(codes), -1).any(1)])
         if len(conflicts):
-            ids, what = counted(len(conflicts), "id"), other.removeprefix(GROUP).removeprefix(COVARIATE)
+            ids, what = plural(len(conflicts), "id"), other.removeprefix(GROUP).removeprefix(COVARIATE)
             raise BadValuesError(f"{name} has {ids} whose rows differ in {what!r}. {advice}")
     return chosen
 
@@ -75,7 +75,7 @@ def without_repeats(batch: HostBatch, roles: Roles, cohort: Cohort) -> HostBatch
     cohort.repeats += len(codes) - size
     if _ranks() == 1:  # a sampler's padding must not make a report differ from that of one process
         cohort.note(
-            "repeats", f"Left out {counted(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
+            "repeats", f"Left out {plural(len(codes) - size, 'repeat')} of a sample that has the same sample_ids."
         )
     return batch.take(kept)
 
@@ -91,7 +91,7 @@ def _require_only_padding(different: int, ids: int) -> None:
     explained = max(1, min(_USUAL_RANKS - 1, ids // 4), _ranks() - 1)
     if different > explained:
         raise BadValuesError(
-            f"sample_ids repeats an id with another prediction in {counted(different, 'row')}, which is more than a "
+            f"sample_ids repeats an id with another prediction in {plural(different, 'row')}, which is more than a "
             "sampler's padding explains. For several samples of one patient, pass the ids as subject_ids. Evaluate "
             "several models, folds or epochs one at a time."
         )

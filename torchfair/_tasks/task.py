@@ -15,7 +15,7 @@ from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
 from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
 from torchfair._data.groups.grouping import combinations
-from torchfair._data.groups.intersections import intersection, joined
+from torchfair._data.groups.intersections import combination_name, intersection
 from torchfair._data.groups.warnings import absent_from_combinations, warnings_about
 from torchfair._data.host import HostBatch
 from torchfair._data.roles import Roles
@@ -148,7 +148,7 @@ class Task(ABC):
         """The rows of a report's summary, which do not depend on the batch's values."""
         if not batch.attributes:
             return []
-        return [*batch.attributes, *map(joined, combinations(self.settings.intersectional, batch.attributes))]
+        return [*batch.attributes, *map(combination_name, combinations(self.settings.intersectional, batch.attributes))]
 
     def classes_of(self, batch: Batch) -> list[str]:
         """The classes that `compute` could give keys to, which do not depend on the batch's values."""

@@ -14,7 +14,7 @@ _JOINT = " & "
 
 def intersection(attributes: list[Attribute]) -> Attribute:
     """The combinations that occur. A sample is privileged if it is so in every attribute that says who is."""
-    name = joined([attribute.name for attribute in attributes])
+    name = combination_name([attribute.name for attribute in attributes])
     absent = np.any([attribute.codes == len(attribute.groups) for attribute in attributes], 0)
     combinations: list[list[str]] = [[]]
     codes = np.zeros(len(absent), np.int64)
@@ -34,10 +34,10 @@ def intersection(attributes: list[Attribute]) -> Attribute:
     privilege = None
     if known := [attribute.privilege.codes for attribute in attributes if attribute.privilege is not None]:
         privilege = Attribute(name, PRIVILEGE, np.where(absent, len(PRIVILEGE), np.max(known, 0)), min_size)
-    return Attribute(name, list(map(joined, combinations)), codes, min_size, privilege)
+    return Attribute(name, list(map(combination_name, combinations)), codes, min_size, privilege)
 
 
-def joined(parts: list[str]) -> str:
+def combination_name(parts: list[str]) -> str:
     """The name of a combination. No two share one."""
     return _JOINT.join(map(_quoted_if_confusing, parts))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._errors import counted
+from torchfair._errors import plural
 
 _MOST_GROUPS = 20
 
@@ -19,7 +19,7 @@ class Unscored:
 
     def sentence(self, attributes: list[Attribute]) -> str:
         counts = "; ".join(filter(None, map(self._by_group, attributes)))
-        sentence = f"Left out {counted(int(self.marked.sum()), 'sample')} {self.whose}"
+        sentence = f"Left out {plural(int(self.marked.sum()), 'sample')} {self.whose}"
         if counts:
             sentence += f" ({counts})"
         return (

@@ -16,7 +16,7 @@ from torchfair._stats.intervals.group_rows import Level, classes_of, group_limit
 from torchfair._stats.models.changes import change_rows
 from torchfair._stats.models.shared_samples import ALL, SharedSamples, shared_samples
 from torchfair._stats.results import IntervalOptions, Row
-from torchfair._stats.variance.estimation import estimated
+from torchfair._stats.variance.estimation import estimation_of
 
 
 class GroupValue(NamedTuple):
@@ -100,7 +100,7 @@ class Models:
             figures: Sequence[Sequence[float]] = []
             if attribute.groups:
                 question = shared.evaluation, statistic, classes, attribute, options
-                values, limits = estimated(*question).both.value[0], group_limits(*question)
+                values, limits = estimation_of(*question).both.value[0], group_limits(*question)
                 figures = np.array([values, *limits])[..., index].T.tolist()
             each = (GroupValue(group, *of_group) for group, of_group in zip(attribute.groups, figures, strict=True))
             points.append([point for point in each if not math.isnan(point.value)])

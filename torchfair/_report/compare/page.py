@@ -8,7 +8,7 @@ from torchfair._report.compare.models import Models
 from torchfair._report.compare.scatter import Scatter, colour_of, scatter
 from torchfair._report.compare.summary import Explanation
 from torchfair._report.html.axis import Scale
-from torchfair._report.html.page import environment
+from torchfair._report.html.page import html_environment
 from torchfair._stats.results import IntervalOptions
 
 _MOST_CHARTS, _MOST_OPEN_MODELS = 12, 6
@@ -19,7 +19,7 @@ def page(models: Models, options: IntervalOptions, title: str, whole_page: bool 
     places = [(attribute, statistic) for attribute in models.attributes for statistic in models.primary]
     scatters = [scatter(models, *place, options) for place in places[:_MOST_CHARTS]]
     return (
-        environment()
+        html_environment()
         .get_template("compare.html.j2")
         .render(
             whole_page=whole_page,

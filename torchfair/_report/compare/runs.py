@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torchfair._errors import counted
+from torchfair._errors import plural
 from torchfair._report.frames import frame, nan_for_none
 from torchfair._report.report import FairnessReport
 from torchfair._report.saved import files
@@ -166,5 +166,5 @@ def _mean(of_runs: list[Row], defined: list[Row]) -> Row:
         math.fsum((each["difference"] - row["difference"]) ** 2 for each in defined) / (len(defined) - 1)
     )
     if untested := [each for each in defined if each["p_value"] is None]:
-        return row | {"reason": f"it has no interval in {counted(len(untested), 'run')}: {untested[0]['reason']}"}
+        return row | {"reason": f"it has no interval in {plural(len(untested), 'run')}: {untested[0]['reason']}"}
     return row

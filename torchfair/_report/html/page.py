@@ -35,7 +35,7 @@ def _as_text(value: Any) -> Any:
 
 
 @cache
-def environment() -> "jinja2.Environment":
+def html_environment() -> "jinja2.Environment":
     """For any page. Its template extends "base.html.j2", and draws with the macros of "parts.html.j2"."""
     import jinja2
 
@@ -73,7 +73,7 @@ def page(
     calibration = _calibration(report, listed.classes)
     calibrated = [name for name in listed.classes or [*report.classes, None][:1] if calibration]
     return (
-        environment()
+        html_environment()
         .get_template("report.html.j2")
         .render(
             whole_page=whole_page,

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
-from torchfair._data.groups.intersections import intersection, joined
+from torchfair._data.groups.intersections import combination_name, intersection
 from torchfair._report.aggregates import Aggregates
 from torchfair._report.plots.figures import CHARACTER, FONT_SIZE, INK, LINE, MUTED, Sheet
 from torchfair._report.plots.fonts import fitted, width
@@ -29,13 +29,15 @@ _CELL_WIDTH, _CELL_HEIGHT = 1.0, 0.5  # inches
 
 
 def crossed(report: Aggregates, pair: Sequence[str], class_name: str | None, name: str) -> Panel:
-    """The combinations that occur, each named as `joined` names it in the order of `pair`."""
-    if joined(list(pair)) in report.attributes:
-        return values(report, joined(list(pair)), class_name, name)
-    if joined(list(pair[::-1])) in report.attributes:
-        panel = values(report, joined(list(pair[::-1])), class_name, name)
+    """The combinations that occur, each named in the order of `pair`."""
+    if combination_name(list(pair)) in report.attributes:
+        return values(report, combination_name(list(pair)), class_name, name)
+    if combination_name(list(pair[::-1])) in report.attributes:
+        panel = values(report, combination_name(list(pair[::-1])), class_name, name)
         down, across = ([row["group"] for row in report.rows(attribute)] for attribute in pair)
-        turned = {joined([second, first]): joined([first, second]) for first in down for second in across}
+        turned = {
+            combination_name([second, first]): combination_name([first, second]) for first in down for second in across
+        }
         return replace(panel, points=[point._replace(group=turned[point.group]) for point in panel.points])
     analysis, statistic = analysis_of(report), statistic_of(report, name)
     # The report's own evaluation would keep the codes of every cross that was ever plotted.
@@ -61,7 +63,7 @@ def draw_heatmap(
     size = max(5.0, 1.6 + left_width + _CELL_WIDTH * len(across) + slanted * max(0, 0.8 * under_width - left_width))
     height = 1.3 + row_height * max(len(down), 2) + slanted * 0.6 * under_width
     tables = [{point.group: point for point in panel.points} for panel in panels]
-    cells = [[table.get(joined([first, second])) for first in down for second in across] for table in tables]
+    cells = [[table.get(combination_name([first, second])) for first in down for second in across] for table in tables]
     numbers = np.array([[cell and cell.value for cell in each] for each in cells], dtype=float)
     known = numbers[~np.isnan(numbers)]
     scale = Normalize(0, 1)

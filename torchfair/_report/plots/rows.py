@@ -11,7 +11,7 @@ from torchfair._report.plots.panels import COLOURS, Panel, Point
 from torchfair._report.text import capitalised, decimals_for, interval, number, percent
 from torchfair._stats.quantiles import quantiles
 from torchfair._stats.samples import Grouped
-from torchfair._tasks.curves import members
+from torchfair._tasks.curves import columns_of_group
 
 _BLUE, _PALE_BLUE = COLOURS[0], "#cfe5f3"
 _FOR_INTERVALS = 0.9  # inches
@@ -64,7 +64,7 @@ def draw_distributions(
     for axes, panel, grouped in zip(_rows(sheet, panels, columns), panels, samples, strict=True):
         axes.use_sticky_edges = False
         for row, point in enumerate(panel.points):
-            weight, values = members(grouped, point.position, grouped[column])
+            weight, values = columns_of_group(grouped, point.position, grouped[column])
             known = ~np.isnan(values)
             if point.value is None or known.sum() < _FEWEST_FOR_A_BOX:
                 continue

@@ -13,7 +13,7 @@ from torchfair._stats.intervals.moderation import as_pair
 from torchfair._stats.results import IntervalOptions
 from torchfair._stats.statistic import Statistic, values_of
 from torchfair._stats.variance.design import Design, Model
-from torchfair._stats.variance.estimation import Estimated, FirstOrder, estimate
+from torchfair._stats.variance.estimation import Estimation, FirstOrder, estimate
 
 
 class Tests(NamedTuple):
@@ -42,7 +42,7 @@ def difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def crude(
     design: Design,
     statistic: Statistic,
-    found: Estimated,
+    found: Estimation,
     groups: np.ndarray,
     within_groups: bool,
     options: IntervalOptions,
@@ -51,7 +51,7 @@ def crude(
 
     `groups` are those that have a contrast, from the largest down.
     """
-    design = design.counted(statistic.columns)
+    design = design.merged(statistic.columns)
     if design.partner is not None or (within_groups and statistic.compares_pairs) or _pools(design, statistic, found):
         return found.both
     both, groups = np.array(found.both), groups[:MAX_PAIRED_GROUPS]
@@ -62,7 +62,7 @@ def crude(
     return Estimates(*both)
 
 
-def _pools(design: Design, statistic: Statistic, found: Estimated) -> bool:
+def _pools(design: Design, statistic: Statistic, found: Estimation) -> bool:
     """Whether the weighted mean of the groups' values is that of their samples pooled, as it is for a mean."""
     merged = np.where(design.pool, 0, 1)
     for models, totals, values in zip(design.classes, found.totals, found.both.model_value[0].T, strict=False):

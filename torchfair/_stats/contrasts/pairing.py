@@ -7,7 +7,7 @@ import numpy as np
 
 from torchfair._data.batch import CASE
 from torchfair._data.values import identity
-from torchfair._errors import counted, listed
+from torchfair._errors import listed, plural
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples, positions
 
@@ -27,8 +27,10 @@ def paired(evaluation: Evaluation, baseline: Evaluation) -> dict[Samples, Placed
     _require_same_size(ours, theirs)
     if (place < 0).any():
         _refuse(f"their {_NAMES[str(_naming(ours, theirs))]} differ")
-    if differing := int((undecided(with_classes_like(ours, theirs))[:, place] != undecided(theirs)).any(0).sum()):
-        _refuse(f"only one has a threshold for {counted(differing, 'sample')}", "torchfair.compare leaves those out.")
+    if differing := int(
+        (without_decision(with_classes_like(ours, theirs))[:, place] != without_decision(theirs)).any(0).sum()
+    ):
+        _refuse(f"only one has a threshold for {plural(differing, 'sample')}", "torchfair.compare leaves those out.")
     return {samples: (others, place[positions(others.rows)]) for samples, others in _counterparts(ours, theirs)}
 
 
@@ -50,7 +52,7 @@ def with_classes_like(cohort: Cohort, other: Cohort) -> Cohort:
     return replace(cohort, classes={name: cohort.classes[name] for name in other.classes})
 
 
-def undecided(cohort: Cohort) -> np.ndarray:
+def without_decision(cohort: Cohort) -> np.ndarray:
     """(parts, rows) Marks the samples that the rates leave out, because `threshold_by` gives them no threshold."""
     marked = np.zeros((len(cohort.parts), cohort.size), bool)
     for of_part, samples in zip(marked, cohort.parts, strict=True):
@@ -87,7 +89,7 @@ def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None
 
 def _require_same_size(ours: Cohort, theirs: Cohort) -> None:
     if ours.size != theirs.size:
-        _refuse(f"it has {counted(theirs.size, 'sample')}, and this report {ours.size:,}")
+        _refuse(f"it has {plural(theirs.size, 'sample')}, and this report {ours.size:,}")
 
 
 def _naming(ours: Cohort, theirs: Cohort) -> str | None:
@@ -131,7 +133,7 @@ def _require_same_groups(evaluation: Evaluation, our_rows: np.ndarray, theirs: C
                 _refuse(
                     f"each binned {attribute.name!r} at its own quantiles", "Give both one list of cut points as bins."
                 )
-            _refuse(f"{attribute.name!r} differs in {counted(wrong, 'sample')}")
+            _refuse(f"{attribute.name!r} differs in {plural(wrong, 'sample')}")
 
 
 def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -163,4 +165,4 @@ def _require_same_samples(ours: dict[str, np.ndarray], theirs: dict[str, np.ndar
             differs = np.abs(first - second) > 1e-6 * np.abs(first)
         if differs.any():
             advice = "Evaluate both on the same samples of each patient." if name == _SUBJECT_WEIGHT else _BY_ID
-            _refuse(f"{name} differs in {counted(int(differs.sum()), 'sample')}", advice)
+            _refuse(f"{name} differs in {plural(int(differs.sum()), 'sample')}", advice)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, final
 
 import numpy as np
 
-from torchfair._errors import counted
+from torchfair._errors import plural
 from torchfair._stats.contrasts import contrast
 from torchfair._stats.contrasts.pairing import Placed, paired
 from torchfair._stats.contrasts.references import Reference, references
@@ -21,7 +21,7 @@ from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.design import Design, design_of, with_baseline
-from torchfair._stats.variance.estimation import estimate, estimated
+from torchfair._stats.variance.estimation import estimate, estimation_of
 from torchfair._stats.variance.influence import NO_RANGE
 
 CONTRAST_COLUMNS = (
@@ -129,7 +129,7 @@ class _Question:
     def _crude(self, statistic: Statistic, classes: tuple[Samples, ...]) -> Estimates:
         design = self._design(classes)
         if self.baseline is None and not self.reference.named:
-            found = estimated(self.evaluation, statistic, classes, self.reference.attribute, self.options)
+            found = estimation_of(self.evaluation, statistic, classes, self.reference.attribute, self.options)
         else:
             found = estimate(design, statistic, self.options)
         return contrast.crude(design, statistic, found, self._groups(), self.within_groups, self.options)
@@ -247,7 +247,7 @@ def _where_they_overlap(
     for group, index in np.argwhere(too_few).tolist():
         (own, other), (lost, other_lost) = samples[:, group, index], (samples - kept)[:, group, index]
         reasons[group, index] = (
-            f"too little overlap: {lost + other_lost:,.0f} of {counted(int(own + other), 'sample')}, and {lost:,.0f} "
+            f"too little overlap: {lost + other_lost:,.0f} of {plural(int(own + other), 'sample')}, and {lost:,.0f} "
             f"of the group's {own:,.0f}, are in strata that lack one side; adjust for fewer or coarser attributes"
         )
     if averaged is not None:
@@ -291,6 +291,6 @@ def add_adjusted_p(rows: list[Row], two_classes: bool) -> None:
             figures = f"{row['p_value']:.5e}", f"{abs(row['difference']):.7e}"
             row["test"] = numbers.setdefault((place, figures), len(numbers))
             p_values[row["test"]] = max(row["p_value"], p_values.get(row["test"], 0))
-    adjusted = dict(zip(p_values, multiplicity.adjusted(np.array([*p_values.values()], float)).tolist(), strict=True))
+    adjusted = dict(zip(p_values, multiplicity.holm(np.array([*p_values.values()], float)).tolist(), strict=True))
     for row in rows:
         row["adjusted_p"] = adjusted.get(row["test"], math.nan)

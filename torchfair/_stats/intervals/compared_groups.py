@@ -10,7 +10,7 @@ from torchfair._stats.estimates import MAX_PAIRED_GROUPS, Estimates
 from torchfair._stats.intervals.limits import Pair, Shares, normal_quantile
 from torchfair._stats.intervals.moderation import as_pair, as_shares, overlap
 from torchfair._stats.intervals.multiplicity import error_for_each, smallest_of
-from torchfair._stats.variance.estimation import Estimated
+from torchfair._stats.variance.estimation import Estimation
 
 
 @final
@@ -25,7 +25,7 @@ class ComparedGroups:
         self._of_class: dict[int, ComparedGroups] = {}
 
     @classmethod
-    def of(cls, found: Estimated, classes: Sequence[int]) -> "ComparedGroups":
+    def of(cls, found: Estimation, classes: Sequence[int]) -> "ComparedGroups":
         """Those that have a value, which must be the same in all these classes."""
         covariance, columns = found.covariance, np.array(classes)
         groups = ~np.isnan(found.both.value[0, :, classes[0]])

@@ -12,7 +12,7 @@ from torchfair._stats.intervals.moderation import own_limits
 from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance.estimation import estimated
+from torchfair._stats.variance.estimation import estimation_of
 
 Level = Literal["headline", "classes", "all"]
 """The last is the headline, and each class if there are several."""
@@ -72,7 +72,7 @@ def _rows(
     attribute: Attribute | None,
     options: IntervalOptions,
 ) -> list[Row]:
-    found = estimated(evaluation, statistic, classes.samples, attribute, options)
+    found = estimation_of(evaluation, statistic, classes.samples, attribute, options)
     low, high = group_limits(evaluation, statistic, classes.samples, attribute, options)[..., index]
     n = found.both.n[0, :, index]
     if index == len(classes.samples):
@@ -102,7 +102,7 @@ def group_limits(
     options: IntervalOptions,
 ) -> np.ndarray:
     """(2, groups, classes): the lower limits, then the upper ones."""
-    groups = estimated(evaluation, statistic, classes, attribute, options).both.take(0)
+    groups = estimation_of(evaluation, statistic, classes, attribute, options).both.take(0)
     known = ~np.isnan(groups.value)
     with np.errstate(all="ignore"):
         limits = own_limits(groups, options.confidence)

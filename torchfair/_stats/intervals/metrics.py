@@ -26,7 +26,7 @@ from torchfair._stats.results import Interval, IntervalOptions, NoIntervalError
 from torchfair._stats.samples import Samples
 from torchfair._stats.statistic import Statistic
 from torchfair._stats.variance.bootstrap import NOT_RESAMPLED
-from torchfair._stats.variance.estimation import Estimated, estimated
+from torchfair._stats.variance.estimation import Estimation, estimation_of
 
 _CHANCE_SAYS_NOTHING = (
     "some groups are so small that a fair model would show a value like this, so the p-value rests on the other "
@@ -91,14 +91,14 @@ class _MetricIntervals:
         self._limits: dict[float, np.ndarray] = {}
         self._reasons: dict[int, str] = {}
         self._groups: list[tuple[list[int], list[ComparedGroups]]] = []  # classes, and their groups in each statistic
-        self._everyone: list[Estimated] = []
+        self._everyone: list[Estimation] = []
         if not self.defined:
             return
 
         statistics = definition.to_estimate(self.comparison)
 
-        def of_each_statistic(groups: Attribute | None) -> list[Estimated]:
-            return [estimated(evaluation, each, classes, groups, options) for each in statistics]
+        def of_each_statistic(groups: Attribute | None) -> list[Estimation]:
+            return [estimation_of(evaluation, each, classes, groups, options) for each in statistics]
 
         if self.comparison in (pooled, equity_scaled, equity_scaled_dice):
             self._everyone = of_each_statistic(as_one_group(evaluation, between))
@@ -244,7 +244,7 @@ class _MetricIntervals:
 
 
 @once
-def _groups(evaluation: Evaluation, found: Estimated, classes: tuple[int, ...]) -> ComparedGroups:
+def _groups(evaluation: Evaluation, found: Estimation, classes: tuple[int, ...]) -> ComparedGroups:
     return ComparedGroups.of(found, classes)
 
 

@@ -16,7 +16,7 @@ def smallest_of(p_value: np.ndarray, tests: np.ndarray | int) -> np.ndarray:
         return np.maximum(-np.expm1(tests * np.log1p(-p_value)), p_value)
 
 
-def adjusted(p_values: np.ndarray) -> np.ndarray:
+def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's step-down: each p-value allows for itself and for those that are larger."""
     order = p_values.argsort(kind="stable")
     result = np.empty(len(order))

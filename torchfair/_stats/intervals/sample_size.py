@@ -12,7 +12,7 @@ from torchfair._stats.intervals.compared_groups import ComparedGroups
 from torchfair._stats.intervals.limits import Shares, normal_quantile, student
 from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.variance.bootstrap import NOT_RESAMPLED
-from torchfair._stats.variance.estimation import Estimated, estimated
+from torchfair._stats.variance.estimation import Estimation, estimation_of
 
 POWER = 0.8
 _FEWEST_EVENTS = 10  # of all groups today. The size is in proportion to the rate, which fewer leave unknown
@@ -58,7 +58,7 @@ def precision_rows(evaluation: Evaluation, definitions: Sequence[Definition], op
             for index, name in enumerate(classes):
                 if evaluation.compare(definition, samples[index], attribute).reason:
                     continue
-                found = [estimated(evaluation, each, samples, between, options) for each in statistics]
+                found = [estimation_of(evaluation, each, samples, between, options) for each in statistics]
                 parts = [_precision(each, index) for each in found]
                 if all(parts):
                     place = {"attribute": attribute.name, "class": name, "metric": definition.name}
@@ -66,7 +66,7 @@ def precision_rows(evaluation: Evaluation, definitions: Sequence[Definition], op
     return rows
 
 
-def _precision(found: Estimated, index: int) -> Precision | None:
+def _precision(found: Estimation, index: int) -> Precision | None:
     groups = ComparedGroups.of(found, [index]).of_class(0)
     own = groups.estimates
     if found.reason == NOT_RESAMPLED or groups.size > MAX_PAIRED_GROUPS or not own.has_limits.all():

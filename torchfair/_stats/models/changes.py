@@ -19,7 +19,7 @@ from torchfair._stats.intervals.metrics import too_few_for
 from torchfair._stats.models.shared_samples import SharedSamples
 from torchfair._stats.results import IntervalOptions, Row
 from torchfair._stats.statistic import Statistic
-from torchfair._stats.variance.estimation import Estimated, estimate, estimated
+from torchfair._stats.variance.estimation import Estimation, estimate, estimation_of
 
 _FEWEST_FOR_NO_SPREAD = 4  # patients whose equal changes are taken for a constant one
 _OUTLIER = 4  # standard deviations
@@ -78,7 +78,7 @@ def _highest_count(difference: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return np.where((spread > 0) & (highest > 0), highest, -np.inf)
 
 
-def _unseen_outlier(found: Estimated) -> np.ndarray:
+def _unseen_outlier(found: Estimation) -> np.ndarray:
     """The variance of one more patient whose change is as far out as any in another group, if that is an outlier here.
 
     A model that gains a little on most cases and fails on a few would else look better in each group that drew none.
@@ -128,7 +128,7 @@ class _Changes:
         self._found = [estimate(baseline.paired_design(*designs, model.place), statistic, options)]
         for shared, of_model in self._models:
             attribute = shared.attributes[position]
-            self._found.append(estimated(shared.evaluation, statistic, of_model.samples, attribute, options))
+            self._found.append(estimation_of(shared.evaluation, statistic, of_model.samples, attribute, options))
         paired, own, theirs = (found.both.take(0) for found in self._found)
         self._own, self._lacks = own, self._why_untested(paired, own, theirs)
         is_untested = np.logical_or.reduce([np.isnan(own.value + theirs.value), *self._lacks.values()])

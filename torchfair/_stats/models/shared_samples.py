@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfair._data.groups.attributes import Attribute
 from torchfair._errors import listed
-from torchfair._stats.contrasts.pairing import matched, undecided, with_classes_like
+from torchfair._stats.contrasts.pairing import matched, with_classes_like, without_decision
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Samples, positions
 from torchfair._stats.variance.design import Design, Model, design_of
@@ -69,7 +69,7 @@ def shared_samples(evaluations: Mapping[str, Evaluation]) -> dict[str, SharedSam
     is_shared = np.bincount(held, minlength=len(places[first])) == len(places)
     lacking = np.zeros((len(baseline.cohort.parts), len(is_shared) + 1), np.int64)  # the last row takes those with none
     for name, cohort in cohorts.items():
-        lacking[:, places[name]] += undecided(cohort)
+        lacking[:, places[name]] += without_decision(cohort)
     is_shared &= np.isin(lacking[:, :-1], (0, len(places))).all(0)  # or the models' rates would be of other samples
     if not is_shared.any():
         raise ValueError(f"No sample is in all of {listed(evaluations)}. Compare fewer models at a time.")

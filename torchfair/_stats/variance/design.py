@@ -30,8 +30,8 @@ class Design:
     count: np.ndarray | None
     has_mean: bool  # whether the mean over the classes is estimated too
     joint: bool  # False where each class has rows of its own, so that nothing says how the classes go together
-    is_counted: bool = False  # it comes from `counted`, which found that no column is lacking
-    _counted: dict[frozenset[str], "Design"] = field(default_factory=dict, init=False)
+    is_merged: bool = False  # it comes from `merged`, which found that no column is lacking
+    _merged: dict[frozenset[str], "Design"] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> int:
@@ -62,7 +62,7 @@ class Design:
 
     def can_give(self, columns: Collection[str], model: Model) -> bool:
         samples = model.grouped.samples
-        return samples.size > 0 and (self.is_counted or not any(map(samples.lacks, columns)))
+        return samples.size > 0 and (self.is_merged or not any(map(samples.lacks, columns)))
 
     def by_cluster(self, by_sample: np.ndarray, model: Model) -> np.ndarray:
         if model.rows is None:
@@ -73,26 +73,30 @@ class Design:
 
     def only(self, group: int) -> "Design":
         """That group as group 0, and its reference pooled as group 1."""
-        merged = np.where(self.pool, 1, 2)
-        merged[group] = 0
-        classes = [[Model(grouped.regrouped(merged, 2), rows) for grouped, rows in models] for models in self.classes]
-        return replace(self, classes=classes, codes=np.append(merged, 2).take(self.codes), pool=np.array([False, True]))
+        new_codes = np.where(self.pool, 1, 2)
+        new_codes[group] = 0
+        classes = [
+            [Model(grouped.regrouped(new_codes, 2), rows) for grouped, rows in models] for models in self.classes
+        ]
+        return replace(
+            self, classes=classes, codes=np.append(new_codes, 2).take(self.codes), pool=np.array([False, True])
+        )
 
-    def counted(self, columns: Collection[str]) -> "Design":
+    def merged(self, columns: Collection[str]) -> "Design":
         """For statistics of these columns: rows that agree in all of them as one row, which is far less to sum.
 
         That takes independent samples of equal weight, and columns that are true or false.
         """
         key = frozenset(columns)
-        if key not in self._counted:
+        if key not in self._merged:
             models = [model for models in self.classes for model in models]
             kinds = (self.size + 1) * (2 ** len(key) + 1) ** len(models)
-            if kinds > len(self.codes) or not all(_can_count(model.grouped.samples, key) for model in models):
+            if kinds > len(self.codes) or not all(_can_merge(model.grouped.samples, key) for model in models):
                 return self
-            self._counted[key] = self._as_counts(sorted(key), kinds)
-        return self._counted[key]
+            self._merged[key] = self._with_equal_rows_merged(sorted(key), kinds)
+        return self._merged[key]
 
-    def _as_counts(self, columns: Sequence[str], kinds: int) -> "Design":
+    def _with_equal_rows_merged(self, columns: Sequence[str], kinds: int) -> "Design":
         kind = self.codes
         for grouped, rows in (model for models in self.classes for model in models):
             digit = np.zeros(len(kind), np.uint8 if len(columns) < 8 else np.int64)  # 0 for a row that is no sample
@@ -115,10 +119,10 @@ class Design:
             return Model(Grouped(few, grouped.codes[taken], grouped.size), kept)
 
         classes = [[as_counts(*model) for model in models] for models in self.classes]
-        return replace(self, classes=classes, codes=self.codes[examples], count=count, is_counted=True)
+        return replace(self, classes=classes, codes=self.codes[examples], count=count, is_merged=True)
 
 
-def _can_count(samples: Samples, columns: Collection[str]) -> bool:
+def _can_merge(samples: Samples, columns: Collection[str]) -> bool:
     if samples.weight is not None or samples.subjects is not None or not samples.can_merge:
         return False
     return not any(samples.lacks(column) or samples[column].dtype != bool for column in columns)

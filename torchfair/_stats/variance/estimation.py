@@ -42,7 +42,7 @@ class FirstOrder(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimated:
+class Estimation:
     """A statistic on a design. With `has_mean`, the last class is the mean of the others."""
 
     both: Estimates  # (2, groups, classes): each group, and the weighted mean of the others in the pool
@@ -56,26 +56,26 @@ Expand = Callable[[int, Model], FirstOrder]
 """From a class's position, and one of its models."""
 
 
-def estimated(
+def estimation_of(
     evaluation: Evaluation,
     statistic: Statistic,
     classes: tuple[Samples, ...],
     attribute: Attribute | None,
     options: IntervalOptions,
-) -> Estimated:
+) -> Estimation:
     """Each group against all the others, worked out once for every table and confidence."""
-    return _estimated(evaluation, statistic, classes, attribute, options.resamples, options.seed)
+    return _estimation_of(evaluation, statistic, classes, attribute, options.resamples, options.seed)
 
 
 @once
-def _estimated(
+def _estimation_of(
     evaluation: Evaluation,
     statistic: Statistic,
     classes: tuple[Samples, ...],
     attribute: Attribute | None,
     resamples: int,
     seed: int,
-) -> Estimated:
+) -> Estimation:
     design = design_of(evaluation, classes, attribute)
     return estimate(design, statistic, IntervalOptions(resamples=resamples, seed=seed))
 
@@ -88,14 +88,14 @@ def estimate(
     expand: Expand | None = None,
     averaged: np.ndarray | None = None,
     repeats: int = 1,
-) -> Estimated:
+) -> Estimation:
     """`averaged` marks the classes of the mean: by default, those in which any group has a value.
 
     `repeats` is the number of such calls that share the limit on resamples.
     """
     is_crude = expand is None and not design.has_baseline
     if expand is None:
-        design = design.counted(statistic.columns)
+        design = design.merged(statistic.columns)
     with np.errstate(all="ignore"):
         each = [_of_class(design, statistic, index, expand) for index in range(len(design.classes))]
         totals = [of_class.totals for of_class in each]
@@ -103,10 +103,10 @@ def estimate(
             averaged = np.array([not np.isnan(of_class.model_value[0]).all() for of_class in each])
         if design.has_mean:
             each.append(_mean([of_class for of_class, used in zip(each, averaged, strict=True) if used] or each))
-        both = _estimates(design, each)
+        both = _with_variances(design, each)
         if design.has_mean and not design.joint and averaged.any():  # the worst case: all errors move as one
             both.variance[..., -1] = np.square(np.sqrt(both.variance[..., :-1][..., averaged]).mean(-1))
-        found = Estimated(both, _covariance(design, each), totals, statistic.no_interval or NO_RANGE)
+        found = Estimation(both, _covariance(design, each), totals, statistic.no_interval or NO_RANGE)
         if design.has_baseline:
             return replace(found, largest=np.stack([_largest(design.clusters, of_class) for of_class in each], -1))
         if is_crude and not statistic.no_interval and all(of_class.own is None for of_class in each):
@@ -206,7 +206,7 @@ def _mean(classes: list[FirstOrder]) -> FirstOrder:
     return FirstOrder(support, model_value, share * reduce(np.add, influences), tuple(terms))
 
 
-def _estimates(design: Design, classes: list[FirstOrder]) -> Estimates:
+def _with_variances(design: Design, classes: list[FirstOrder]) -> Estimates:
     own, reference, shared = np.stack([_moments(design, each) for each in classes], -1)
     support = Support(*np.stack([each.support for each in classes], -1))
     both = support.estimates(np.array([own, reference]))
@@ -270,8 +270,8 @@ def _largest(clusters: Clusters, errors: FirstOrder) -> np.ndarray:
 
 
 def _resampled(
-    found: Estimated, design: Design, statistic: Statistic, options: IntervalOptions, repeats: int
-) -> Estimated:
+    found: Estimation, design: Design, statistic: Statistic, options: IntervalOptions, repeats: int
+) -> Estimation:
     """With the variances of each class's groups filled in. A reference has one only if it is a single group."""
     both = np.array(found.both)
     covariance = None if found.covariance is None else found.covariance.copy()
@@ -289,4 +289,4 @@ def _resampled(
         both[:, 0, :, index] = groups
         if design.partner is not None:
             both[..., index] = with_partners(np.array(groups), design.partner)
-    return Estimated(Estimates(*both), covariance, found.totals, NOT_RESAMPLED)
+    return Estimation(Estimates(*both), covariance, found.totals, NOT_RESAMPLED)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from torchfair._data.groups.attributes import Attribute
-from torchfair._errors import UnsettledError, counted, listed
+from torchfair._errors import UnsettledError, listed, plural
 from torchfair._stats.samples import Cohort, positions
 from torchfair._tasks.classification.options import ClassificationSettings
 from torchfair._tasks.classification.predictions import BinaryPredictions, DecisionRule, GroupRules
@@ -71,7 +71,7 @@ def _about_undecided(problem: BinaryPredictions) -> list[str]:
     if total > sum(sizes):
         whose[f"a missing value of {attribute.name}"] = total - sum(sizes)
     return [
-        f"There is no threshold for {who}. That leaves {counted(size, 'sample')} out of every rate and count of "
+        f"There is no threshold for {who}. That leaves {plural(size, 'sample')} out of every rate and count of "
         "decisions."
         for who, size in whose.items()
     ]

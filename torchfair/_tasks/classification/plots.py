@@ -11,7 +11,7 @@ from torchfair._stats.statistic import Statistic
 from torchfair._tasks.classification.catalog import AUC, OBSERVED_EXPECTED
 from torchfair._tasks.classification.predictions import BinaryPredictions, predictions_of
 from torchfair._tasks.classification.statistics.rates import FPR, PRECISION, TPR
-from torchfair._tasks.curves import Curve, CurvePlot, Labels, members, merged_bins
+from torchfair._tasks.curves import Curve, CurvePlot, Labels, columns_of_group, merged_bins
 
 _RECALLS = np.linspace(0, 1, 51)[1:]
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 51) ** 2  # closer together near 0, where a good model's curve bends
@@ -75,7 +75,7 @@ class Thresholds(_ScorePlot):
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve:
         samples = predictions_of(grouped)
-        weight, score, label = members(grouped, group, grouped["score"], grouped["label"])
+        weight, score, label = columns_of_group(grouped, group, grouped["score"], grouped["label"])
         thresholds = on_scale = _thresholds(samples)
         if samples.score_type == "logit":
             on_scale = np.log(thresholds) - np.log1p(-thresholds)
@@ -99,7 +99,9 @@ class Calibration(_ScorePlot):
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve | None:
         samples = predictions_of(grouped)
         count = np.ones(samples.size) if samples.count is None else samples.count
-        weight, count, probability, label = members(grouped, group, count, grouped["probability"], grouped["label"])
+        weight, count, probability, label = columns_of_group(
+            grouped, group, count, grouped["probability"], grouped["label"]
+        )
         edges = np.arange(1, samples.settings.num_bins) / samples.settings.num_bins
         if samples.score_type != "logit":
             edges = edges.astype(samples["score"].dtype)  # a float32 0.1 is on the edge, not just past it
@@ -110,7 +112,7 @@ class Calibration(_ScorePlot):
         mass = group_sums(bins, size, weight)
         predicted, observed = (group_sums(bins, size, weight * each) / mass for each in (probability, label))
         if samples.subjects is not None:  # a patient counts once in a bin
-            subjects = members(grouped, group, samples.subjects)[1]
+            subjects = columns_of_group(grouped, group, samples.subjects)[1]
             clusters, codes = np.unique(subjects * size + bins, return_inverse=True)
             bins, weight, count = clusters % size, group_sums(codes, len(clusters), weight), np.ones(len(clusters))
         effective_n = mass**2 / group_sums(bins, size, weight**2 / count)
@@ -122,7 +124,7 @@ PLOTS = {"roc": Roc(), "pr": PrecisionRecall(), "threshold": Thresholds(), "cali
 
 def _false_and_true_positives(grouped: Grouped, group: int) -> list[np.ndarray]:
     """Their weights at each of a group's thresholds, from the one that selects nobody."""
-    weight, score, label = members(grouped, group, grouped["score"], grouped["label"])
+    weight, score, label = columns_of_group(grouped, group, grouped["score"], grouped["label"])
     if not predictions_of(grouped).settings.favorable_outcome:  # as in the report's rates, that class is positive
         score, label = -score, ~label
     order = np.argsort(-score)

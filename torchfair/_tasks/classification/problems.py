@@ -4,7 +4,7 @@ import numpy as np
 
 from torchfair._data.batch import COUNT, LANE
 from torchfair._data.host import HostBatch, equal_to_any
-from torchfair._errors import UnsettledError, counted, listed
+from torchfair._errors import UnsettledError, listed, plural
 from torchfair._stats.samples import Cohort, Grouped, Samples
 from torchfair._tasks.classification.inputs import FLOAT_PREDS
 from torchfair._tasks.classification.labels import check_target, is_positive, labels_of
@@ -103,11 +103,11 @@ def _without_ignored(batch: HostBatch, settings: ClassificationSettings, cohort:
         return batch
     if settings.num_labels:  # the sample still counts for its other labels
         labels = (ignored.reshape(batch.size, -1).sum(1) * batch.columns.get(COUNT, 1)).sum()
-        cohort.note("ignored_labels", f"Left out {counted(int(labels), 'label')} marked as ignore_index.")
+        cohort.note("ignored_labels", f"Left out {plural(int(labels), 'label')} marked as ignore_index.")
         preds = batch.columns["preds"]
         stand_in = preds.flat[ignored.argmin()] if not ignored.all() else 0  # a score that counts, so no range moves
         return batch.with_columns(preds=np.where(ignored, stand_in, preds))
-    cohort.note("ignored_samples", f"Left out {counted(batch.count(ignored), 'sample')} whose target is ignore_index.")
+    cohort.note("ignored_samples", f"Left out {plural(batch.count(ignored), 'sample')} whose target is ignore_index.")
     cohort.ignored = batch.take(ignored)
     return batch.take(~ignored)
 

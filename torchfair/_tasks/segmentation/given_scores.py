@@ -8,14 +8,14 @@ import numpy as np
 from torchfair._data.builder import BatchBuilder, named_columns
 from torchfair._data.host import HostBatch
 from torchfair._data.values import require_number
-from torchfair._errors import counted, listed
+from torchfair._errors import listed, plural
 from torchfair._options import ROUNDING
 from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import GIVEN
 from torchfair._tasks.segmentation.options import SegmentationSettings, is_background
 
 
-def add_scores(builder: BatchBuilder, data: Mapping[str, Any], settings: SegmentationSettings) -> None:
+def add_given_scores(builder: BatchBuilder, data: Mapping[str, Any], settings: SegmentationSettings) -> None:
     for measure in given_measures(data):
         _add_table(builder, measure, data[measure], settings)
     first, *others = given_measures(data)
@@ -117,6 +117,5 @@ def _column_names(measure: str, count: int, settings: SegmentationSettings) -> d
     if count == len(labels) and not settings.regions:
         return {position: scored[label] for position, label in enumerate(labels) if label in scored}
     raise ValueError(
-        f"{measure} has {counted(count, 'column')}, but the classes are {listed(scored.values(), 30)}. "
-        "Name each column."
+        f"{measure} has {plural(count, 'column')}, but the classes are {listed(scored.values(), 30)}. Name each column."
     )

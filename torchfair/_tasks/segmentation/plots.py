@@ -7,7 +7,7 @@ import numpy as np
 from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped, Samples
 from torchfair._stats.statistic import Mean, Statistic
-from torchfair._tasks.curves import Curve, CurvePlot, Labels, members, merged_bins
+from torchfair._tasks.curves import Curve, CurvePlot, Labels, columns_of_group, merged_bins
 from torchfair._tasks.segmentation.catalog import MEAN_DICE
 
 _VOLUME = "true_volume"
@@ -47,7 +47,7 @@ class BySize(CurvePlot):
         if not known.any():
             return None
         edges = np.quantile(volumes[known], np.arange(1, _BINS) / _BINS)
-        weight, volume, value, known = members(grouped, group, volumes, values, known)
+        weight, volume, value, known = columns_of_group(grouped, group, volumes, values, known)
         weight, volume, value = weight[known], volume[known], value[known]
         bins = merged_bins(edges.searchsorted(volume), None, min_size)
         if bins is None:

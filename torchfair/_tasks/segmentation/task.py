@@ -20,7 +20,7 @@ from torchfair._tasks.segmentation.classes import scored_classes
 from torchfair._tasks.segmentation.columns import GIVEN, LESIONS, MEASURED, OVERLAP, RANGES, ROLES, VOXELS
 from torchfair._tasks.segmentation.files.cases import paired_with_files
 from torchfair._tasks.segmentation.files.pairing import AXES_ASSUMED
-from torchfair._tasks.segmentation.given_scores import add_scores, given_measures, organs
+from torchfair._tasks.segmentation.given_scores import add_given_scores, given_measures, organs
 from torchfair._tasks.segmentation.inputs import add_masks
 from torchfair._tasks.segmentation.measures.definitions import MEASURES, OF_WHOLE_MASKS
 from torchfair._tasks.segmentation.migration import STORED_MEASURES, migrated
@@ -28,7 +28,7 @@ from torchfair._tasks.segmentation.names import add_case_names, add_texts_of_ids
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.plots import PLOTS
 from torchfair._tasks.segmentation.results.class_mix import notes_on_class_mix
-from torchfair._tasks.segmentation.results.cohort import read_masks, read_scores
+from torchfair._tasks.segmentation.results.cohort import read_given_scores, read_masks
 from torchfair._tasks.segmentation.results.conventions import EARLIER_RULE, conventions, note_lesions
 from torchfair._tasks.segmentation.results.empty_masks import notes_on_empty_masks
 from torchfair._tasks.task import SHARED_ARGUMENTS, Task
@@ -82,7 +82,7 @@ class Segmentation(Task):
         add_groups(grouping, data.get("groups"), self.settings)
         if given_measures(data):
             self._require_that_scores_will_do(data)
-            add_scores(builder, data, self.settings)
+            add_given_scores(builder, data, self.settings)
         else:
             self._require_whole_masks(data)
             width = add_masks(builder, data, self.settings, self._of_whole_masks, _size(grouping))
@@ -125,7 +125,7 @@ class Segmentation(Task):
             batch = read_masks(batch, self.settings, self.measures, cohort)
             note_lesions(batch, self.measures, self.settings, cohort)
             return batch
-        return read_scores(batch, self.settings, cohort)
+        return read_given_scores(batch, self.settings, cohort)
 
     def add(self, state: State, batch: Batch) -> State:
         if len({LESIONS in names for names in (state.names, batch.columns) if MEASURED in names}) > 1:

@@ -6,7 +6,7 @@ import numpy as np
 
 from torchfair._data.sums import group_sums
 from torchfair._stats.samples import Grouped
-from torchfair._tasks.curves import FEWEST_IN_A_POINT, Curve, CurvePlot, Labels, members
+from torchfair._tasks.curves import FEWEST_IN_A_POINT, Curve, CurvePlot, Labels, columns_of_group
 from torchfair._tasks.survival.catalog import N_EVENTS
 from torchfair._tasks.survival.samples import followed
 
@@ -24,7 +24,7 @@ class KaplanMeier(CurvePlot):
         return Labels("Kaplan-Meier curves", "Time", "Share without the event", note, upright=followed(grouped).horizon)
 
     def curve(self, grouped: Grouped, group: int, min_size: int) -> Curve | None:
-        weight, time, event = members(grouped, group, grouped["time"], grouped["event"])
+        weight, time, event = columns_of_group(grouped, group, grouped["time"], grouped["event"])
         fewest = max(FEWEST_IN_A_POINT, min_size)
         if len(time) < fewest:
             return None

@@ -13,7 +13,7 @@ from torchfair._data.groups.attributes import Attribute
 from torchfair._data.groups.inputs import add_groups
 from torchfair._data.host import HostBatch, equal_to_any
 from torchfair._data.roles import Role, Roles
-from torchfair._errors import Message, UnsettledError, counted, listed
+from torchfair._errors import Message, UnsettledError, listed, plural
 from torchfair._options import Scope, Settings, is_number, option
 from torchfair._stats.evaluation import Evaluation
 from torchfair._stats.samples import Cohort, Grouped
@@ -145,7 +145,7 @@ class Survival(Task):
         horizon = f"The horizon was {cohort.metadata['horizon']:,g}"
         if shortest := cohort.metadata.get("horizon_set_by"):
             horizon += f", the latest time that every compared group was followed to (set by {shortest})"
-        events = f"{samples['event_by_horizon'].sum():,} of {counted(int(samples['event'].sum()), 'event')}"
+        events = f"{samples['event_by_horizon'].sum():,} of {plural(int(samples['event'].sum()), 'event')}"
         return [
             f"{horizon}. Follow-up lasted up to {samples['time'].max():,g}, and {events} came by the horizon.",
             "A higher risk meant an earlier event.",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchfair._data.sums import group_sums
-from torchfair._errors import counted
+from torchfair._errors import plural
 from torchfair._stats.samples import Grouped
 from torchfair._tasks.classification.predictions import predictions_of
 
@@ -92,7 +92,7 @@ def slope(group: GroupLogits) -> Coefficient:
     wrong = int(group.repeats[certain & (group.label != (group.logit > 0))].sum())
     found = _slope_of_finite(group.take(~certain))
     if wrong and found.reason is None:
-        return found._replace(reason=f"it leaves out {counted(wrong, 'sample')} whose probability of 0 or 1 was wrong")
+        return found._replace(reason=f"it leaves out {plural(wrong, 'sample')} whose probability of 0 or 1 was wrong")
     return found
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from torchfair._data.alignment import holds_row_numbers
-from torchfair._errors import counted, listed
+from torchfair._errors import listed, plural
 from torchfair._tasks.segmentation.classes import labels_by_name
 from torchfair._tasks.segmentation.files import templates
 from torchfair._tasks.segmentation.files.class_files import ClassFiles, files_of
@@ -44,10 +44,10 @@ def paired_with_files(arguments: Mapping[str, Any], settings: SegmentationSettin
     rows = list(range(len(index)) if has_place else found["preds"] or found["target"])
     preds, target = (found[argument] or _by_position(argument, masks, rows) for argument, masks in given.items())
     if lacking := sorted(preds.keys() - target.keys()):
-        raise ValueError(f"target has no file for {counted(len(lacking), 'prediction')}: {listed(index[lacking])}.")
+        raise ValueError(f"target has no file for {plural(len(lacking), 'prediction')}: {listed(index[lacking])}.")
     if lacking := sorted(target.keys() - preds.keys()):  # leaving out a model's failures would flatter it
         raise ValueError(
-            f"preds has no file for {counted(len(lacking), 'target')} of cases in groups: {listed(index[lacking])}. "
+            f"preds has no file for {plural(len(lacking), 'target')} of cases in groups: {listed(index[lacking])}. "
             "Save an empty mask for a case that the model failed on, or drop the rows that are not to be scored."
         )
     kept = [row for row in rows if row in preds]
@@ -202,7 +202,7 @@ def _short(paths: Sequence[Path]) -> list[str]:
 def _refuse_files_without_rows(argument: str, paths: Sequence[Path], index: Any, advice: str) -> None:
     if paths:
         raise ValueError(
-            f"{argument} has {counted(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
+            f"{argument} has {plural(len(paths), 'file')} with no row in groups: {listed(_short(paths))}. Its index "
             f"holds {listed(index.tolist(), 3)}. Pass {_INDEX_BY_NAME}, with a row for each case. {advice}"
         )
 

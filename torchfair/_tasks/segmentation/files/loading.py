@@ -9,10 +9,10 @@ from typing import Any
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from torchfair._data.values import plain
-from torchfair._errors import counted, listed
+from torchfair._errors import listed, plural
 from torchfair._tasks.segmentation.files.class_files import ClassFiles, files_of, read_classes
 from torchfair._tasks.segmentation.files.formats import extension, is_path, library_of, read_mask
-from torchfair._tasks.segmentation.files.pairing import order_of_axes, paired, spacing_in_millimetres
+from torchfair._tasks.segmentation.files.pairing import order_of_axes, spacing_in_millimetres, with_matching_axes
 from torchfair._tasks.segmentation.files.segments import numbered_alike, require_same_numbers
 from torchfair._tasks.segmentation.files.stored import StoredMask
 from torchfair._tasks.segmentation.masks.pairs import MaskPair, errors_from
@@ -41,7 +41,7 @@ def file_pairs(preds: list[Any], target: list[Any], settings: SegmentationSettin
         for index, guess, truth in zip(cases, guesses, truths, strict=True):
             place = _place(index, (preds[index], guess), (target[index], truth))
             with errors_from(place):
-                guess, truth = numbered_alike(*paired(guess, truth, settings), settings)
+                guess, truth = numbered_alike(*with_matching_axes(guess, truth, settings), settings)
                 require_same_numbers(truth.segments, segment_labels, settings)
                 pairs = _pairs(guess, truth, index, place)
             yield from pairs
@@ -53,7 +53,7 @@ def _require_files(masks: list[Any], argument: str) -> None:
             raise ValueError(f"{argument} has no path for sample {index}. Fill it in, or drop that sample.")
     paths = [path for item in masks for path in files_of(item)]
     if absent := [path for path in paths if not path.is_file()]:
-        message = f"{argument} names {counted(len(absent), 'file')} that cannot be found: {listed(map(str, absent))}."
+        message = f"{argument} names {plural(len(absent), 'file')} that cannot be found: {listed(map(str, absent))}."
         if not absent[0].is_absolute():
             message += f" Relative paths start at {Path.cwd()}."
         raise FileNotFoundError(message)

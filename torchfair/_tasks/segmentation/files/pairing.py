@@ -10,7 +10,9 @@ from torchfair._tasks.segmentation.options import SegmentationSettings
 AXES_ASSUMED = "axes_assumed"
 
 
-def paired(preds: StoredMask, target: StoredMask, settings: SegmentationSettings) -> tuple[StoredMask, StoredMask]:
+def with_matching_axes(
+    preds: StoredMask, target: StoredMask, settings: SegmentationSettings
+) -> tuple[StoredMask, StoredMask]:
     preds = on_grid_of(target, preds)
     preds, target = (_without_trailing_axis(mask, settings) for mask in (preds, target))
     sizes_are_known = preds.spatial_dims and target.spatial_dims and not settings.spatial_dims

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchfair._errors import BadValuesError, UnsettledError, counted, listed
+from torchfair._errors import BadValuesError, UnsettledError, listed, plural
 from torchfair._tasks.segmentation.columns import NOISE, PREDICTED, TRUE, VISIBLE, WHITE, WHITE_16, Ranges
 from torchfair._tasks.segmentation.options import SegmentationSettings
 
@@ -62,7 +62,7 @@ def require_valid_data(ranges: Ranges, overlap: np.ndarray, width: int, settings
 def refuse(argument: str, wrong: np.ndarray, values: np.ndarray, what: str, advice: str) -> None:
     if wrong.any():
         shown = [_plain(value) for value in np.unique(values[wrong])[:50]]
-        samples = counted(int(wrong.sum()), "sample")
+        samples = plural(int(wrong.sum()), "sample")
         raise _ERRORS[argument](f"{argument} {what} for {samples} (found {listed(shown)}). {advice}")
 
 
@@ -70,7 +70,7 @@ def refuse_several_labels(argument: str, wrong: np.ndarray, high: np.ndarray, ad
     if wrong.any():
         raise _ERRORS[argument](
             f"{argument} holds several labels or shades, up to {_plain(high[wrong].max())}, in "
-            f"{counted(int(wrong.sum()), 'sample')}. As one binary mask they would be merged. {advice}"
+            f"{plural(int(wrong.sum()), 'sample')}. As one binary mask they would be merged. {advice}"
         )
 
 
@@ -134,7 +134,7 @@ def _require_labels(argument: str, low: np.ndarray, high: np.ndarray, off: np.nd
         refuse(argument, wrong, values, f"has a value that is not {kind}", advice)
     if not_one_hot := int((off >= 1).sum()):
         raise _ERRORS[argument](
-            f"{argument} is not one-hot in {counted(not_one_hot, 'sample')}: some voxel is marked in no channel, or in "
+            f"{argument} is not one-hot in {plural(not_one_hot, 'sample')}: some voxel is marked in no channel, or in "
             "several. Pass multilabel=True if regions overlap or lack a background, or spatial_dims=3 if axis 1 is "
             "spatial."
         )

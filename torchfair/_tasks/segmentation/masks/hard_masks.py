@@ -15,7 +15,7 @@ from torchfair._tasks.score_types import PROBABILITY_RANGE, RESAMPLED_RANGE, onl
 from torchfair._tasks.segmentation.columns import AS_LABELS, NOISE, WHITE, WHITE_16, Fields, reading_count
 from torchfair._tasks.segmentation.masks import voxels
 from torchfair._tasks.segmentation.masks.shapes import MaskForm, Scored
-from torchfair._tasks.segmentation.masks.voxels import among, at_least, compare, highest, span, zeroed
+from torchfair._tasks.segmentation.masks.voxels import among, at_least, highest, marked_by, span, zeroed
 
 
 def spans_of(preds: Tensor, target: Tensor, form: MaskForm) -> Fields:
@@ -97,7 +97,7 @@ class HardMasks:
             half, divisor = top >> 1, top
         if (below_the_top := voxels.remainders(target, divisor)) is not None:
             self.ranges["target_other"] = highest(below_the_top)
-        return compare(torch.gt, target, half)
+        return marked_by(torch.gt, target, half)
 
     def _thresholded(self, scores: Tensor) -> Tensor:
         self._note_remainders(scores)
@@ -111,7 +111,7 @@ class HardMasks:
         predicted = empty((readings, *as_logits.shape), torch.bool, as_logits.device)
         first, *others = predicted.unbind()
         if score_type == "probability":
-            compare(torch.ge, as_probabilities, threshold * _scale(self.ranges["score_high"]), first)
+            marked_by(torch.ge, as_probabilities, threshold * _scale(self.ranges["score_high"]), first)
         elif score_type == "logit":
             at_least(as_logits, logit(threshold), first)
         else:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torchfair._data.builder import as_array
 from torchfair._data.device import widest_float
 from torchfair._data.host import HostBatch
-from torchfair._errors import BadValuesError, counted
+from torchfair._errors import BadValuesError, plural
 from torchfair._tasks.segmentation.columns import SPACING
 
 SPACING_GIVEN = "spacing given"
@@ -79,7 +79,7 @@ def spacing_column(size: torch.Size, header: np.ndarray, given: Tensor | None) -
         given = given[:, None].expand(-1, axes)
     if given.shape[1] != axes or axes > _AXES:
         raise ValueError(
-            f"spacing has {counted(given.shape[1], 'number')} for each sample, but the masks have the spatial size "
+            f"spacing has {plural(given.shape[1], 'number')} for each sample, but the masks have the spatial size "
             f"{tuple(size)}. Pass one for each of up to {_AXES} axes, in the masks' order."
         )
     flags = {SPACING_GIVEN}
@@ -117,7 +117,7 @@ def voxel_volumes(batch: HostBatch, needs_one_unit: bool) -> np.ndarray | None:
         batch.refuse(wrong, shown, "spacing is not a positive number", "Pass the size of a voxel along each axis.")
     if needs_one_unit and (known.any() or SPACING_GIVEN in batch.info.flags):
         raise BadValuesError(
-            f"The spacing of {batch.count(~known):,} of {counted(batch.size, 'sample')} is unknown, so voxels "
+            f"The spacing of {batch.count(~known):,} of {plural(batch.size, 'sample')} is unknown, so voxels "
             "would be mixed with millimetres. Pass spacing= for all of them. A picture, an array and a "
             "MetaTensor whose affine is the identity have none of their own."
         )

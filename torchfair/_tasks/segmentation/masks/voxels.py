@@ -47,7 +47,7 @@ def highest(values: Tensor) -> Tensor:
     return values.amax((1, 2), keepdim=True)
 
 
-def compare(
+def marked_by(
     operator: Callable[..., Tensor], values: Tensor, other: Tensor | float, out: Tensor | None = None
 ) -> Tensor:
     """`torch.eq`, `torch.ge` or `torch.gt`. A number must be one that the dtype of `values` can hold."""
@@ -61,11 +61,11 @@ def compare(
 def at_least(values: Tensor, threshold: float, out: Tensor | None = None) -> Tensor:
     """`values >= threshold`, which a narrow integer dtype does not wrap around."""
     if values.is_floating_point():
-        return compare(torch.ge, values, threshold, out)
+        return marked_by(torch.ge, values, threshold, out)
     limits = torch.iinfo(values.dtype)
     if threshold > limits.max:
-        return compare(torch.gt, values, limits.max, out)
-    return compare(torch.ge, values, max(math.ceil(threshold), limits.min), out)
+        return marked_by(torch.gt, values, limits.max, out)
+    return marked_by(torch.ge, values, max(math.ceil(threshold), limits.min), out)
 
 
 def among(values: Tensor, labels: tuple[int, ...]) -> Tensor:
@@ -85,8 +85,8 @@ def among(values: Tensor, labels: tuple[int, ...]) -> Tensor:
 
 def _between(values: Tensor, first: int, last: int) -> Tensor:
     if first == last:
-        return compare(torch.eq, values, first)
-    return compare(torch.ge, values, first) ^ compare(torch.gt, values, last)
+        return marked_by(torch.eq, values, first)
+    return marked_by(torch.ge, values, first) ^ marked_by(torch.gt, values, last)
 
 
 def zeroed(values: Tensor, where: Tensor) -> Tensor:
@@ -98,7 +98,7 @@ def zeroed(values: Tensor, where: Tensor) -> Tensor:
 def remainders(values: Tensor, divisor: Tensor) -> Tensor | None:
     """`fmod` of (B, C, V) by each sample's divisor; None if it is seen that each value is 0 or reaches the divisor."""
     if values.is_cpu:
-        zeros, reaching = compare(torch.eq, values, 0), compare(torch.ge, values, divisor)
+        zeros, reaching = marked_by(torch.eq, values, 0), marked_by(torch.ge, values, divisor)
         if np.count_nonzero(zeros.numpy()) + np.count_nonzero(reaching.numpy()) == values.numel():
             return None
     return values.fmod(divisor)
@@ -163,7 +163,7 @@ def label_overlaps(predicted: Tensor, true: Tensor, classes: int) -> Tensor:
     if classes**2 <= 256:
         joint = histograms(predicted.add(true, alpha=classes), classes**2).reshape(-1, classes, classes)
         return torch.stack([joint.diagonal(0, 1, 2), *(joint.sum(axis, dtype=joint.dtype) for axis in (1, 2))]).long()
-    hits = compare(torch.eq, predicted, true).view(torch.uint8)
+    hits = marked_by(torch.eq, predicted, true).view(torch.uint8)
     missed, found = histograms(true.add(hits, alpha=classes), 2 * classes).chunk(2, 1)
     return torch.stack([found, histograms(predicted, classes), missed + found]).long()
 

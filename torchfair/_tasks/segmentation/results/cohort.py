@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from torchfair._data.host import HostBatch
-from torchfair._errors import counted
+from torchfair._errors import plural
 from torchfair._stats.samples import Cohort, Samples
 from torchfair._tasks.ids import SampleSelector, id_codes, one_row_each
 from torchfair._tasks.segmentation.catalog import FAILED
@@ -41,7 +41,7 @@ _BY_READING = {OVERLAP, MEASURED, LESIONS}
 Columns = dict[str, np.ndarray]
 
 
-def read_scores(batch: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
+def read_given_scores(batch: HostBatch, settings: SegmentationSettings, cohort: Cohort) -> HostBatch:
     """Fill in `cohort` from `dice=`, `nsd=` and `hd95=`."""
     given, selector = checked_scores(batch), SampleSelector(batch)
     unscored = np.logical_and.reduce([np.isnan(scores) for scores in given.values()])
@@ -58,16 +58,16 @@ def read_scores(batch: HostBatch, settings: SegmentationSettings, cohort: Cohort
     _choose_headline(cohort, settings)
     left_out = unscored.all(1)
     if left_out.any():  # as for an empty truth: a missed structure has a Dice of 0
-        cohort.note("missing_scores", f"Left out {counted(batch.count(left_out), 'sample')} whose score is NaN.")
+        cohort.note("missing_scores", f"Left out {plural(batch.count(left_out), 'sample')} whose score is NaN.")
     if absent := int(unscored[~left_out].sum()):
         cohort.note(
-            "absent_classes", f"Left out {counted(absent, 'score')} of NaN, as a class that the sample does not have."
+            "absent_classes", f"Left out {plural(absent, 'score')} of NaN, as a class that the sample does not have."
         )
     for name, scores in given.items():
         if gaps := int((np.isnan(scores) & ~unscored).sum()):
             cohort.warn(
                 "partial_scores",
-                f"Left out {counted(gaps, 'NaN')} of {name} where another measure has a score. If those structures "
+                f"Left out {plural(gaps, 'NaN')} of {name} where another measure has a score. If those structures "
                 "were missed, this flatters their groups: give them the worst score.",
             )
     return batch
@@ -109,7 +109,7 @@ def read_masks(batch: HostBatch, settings: SegmentationSettings, measures: Seque
     both_empty = np.isnan(by_sample["dice"]) & ~ignored
     for left_out, why in ((ignored, "every voxel is ignore_index"), (both_empty, "both masks are empty")):
         if left_out.any():
-            cohort.note("ignored_samples", f"Left out {counted(batch.count(left_out), 'sample')} where {why}.")
+            cohort.note("ignored_samples", f"Left out {plural(batch.count(left_out), 'sample')} where {why}.")
     return batch
 
 
@@ -142,7 +142,7 @@ def _with_one_reading(batch: HostBatch, reading: Reading) -> tuple[HostBatch, Re
         return batch.with_columns(**chosen), reading
     if unlike := batch.count(unmeasured | (chosen[MEASURED][..., 0] == NOT_MEASURED).any(1)):
         reading = undecided(
-            f"all of preds together reads as {reading.name}, but it is on another scale in {counted(unlike, 'sample')}"
+            f"all of preds together reads as {reading.name}, but it is on another scale in {plural(unlike, 'sample')}"
             ". Say which it is with score_type='logit' or 'probability', or bring all to one scale"
         )
     return batch.with_columns(**chosen), reading

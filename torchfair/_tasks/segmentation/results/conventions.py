@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from torchfair._data.host import HostBatch
-from torchfair._errors import counted
+from torchfair._errors import plural
 from torchfair._stats.samples import Cohort
 from torchfair._tasks.segmentation.columns import LESIONS, MEASURED, OVERLAP
 from torchfair._tasks.segmentation.masks.spacing import voxel_volumes
@@ -47,7 +47,7 @@ def note_lesions(batch: HostBatch, measures: Sequence[str], settings: Segmentati
         true, predicted = batch.columns[LESIONS][:, :, 0].sum((0, 1))[[N_TRUE, N_PREDICTED]].tolist()
         cohort.note(
             "small_lesions",
-            f"Left {counted(true, 'true lesion')} and {counted(predicted, 'predicted lesion')} "
+            f"Left {plural(true, 'true lesion')} and {plural(predicted, 'predicted lesion')} "
             f"under min_lesion_size={settings.min_lesion_size:g} out of the lesion measures.",
         )
 
