@@ -27,6 +27,7 @@ from torchfair._tasks.classification.task import Classification
 from torchfair._tasks.segmentation.options import SegmentationSettings
 from torchfair._tasks.segmentation.task import Segmentation
 
+_DICE = Segmentation({}, DEFINITIONS["dice_gap"])  # checking the defaults again would be a sixth of a call
 _USES = {
     "best_f1_threshold": ["subject_ids"],
     "expected_calibration_error": ["subject_ids", "ece"],
@@ -153,7 +154,7 @@ def dice_per_sample(preds: Data, target: Data, **options: Any) -> Tensor:
             "dice_per_sample gives a value for each mask, in order, so it takes no sample_ids or volume_ids."
         )
     SegmentationSettings.require_offered(settings, ["dice"], "dice_per_sample")
-    task = Segmentation(settings, DEFINITIONS["dice_gap"])
+    task = Segmentation(settings, _DICE.metric) if settings else _DICE
     batch = task.read_all(data)
     cohort = task.evaluate(batch).cohort
     reason = cohort.everyone and cohort.everyone.lacks("dice")

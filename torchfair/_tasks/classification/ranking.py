@@ -80,12 +80,12 @@ class Ranking:
         self._edges = edges = _edges_of_ties(self._rearranged(samples.order.ranks), label, group_edges)
         self._bounds = edges.searchsorted(group_edges)
         if samples.weight is None:
-            self._positives_before = _running(label).take(edges)
-            self._negatives_before = edges - self._positives_before
+            positives = _running(label).take(edges)
+            negatives = edges - positives
         else:
             weight = samples.weight.take(self._rows)
-            self._positives_before = _running(weight * label).take(edges)
-            self._negatives_before = _running(weight * ~label).take(edges)
+            positives, negatives = (_running(weight * marked).take(edges) for marked in (label, ~label))
+        self.positives, self.negatives = Amounts(positives, self._bounds), Amounts(negatives, self._bounds)
 
     def _rearranged(self, in_order: np.ndarray) -> np.ndarray:
         if self._by_group is None:
@@ -95,14 +95,6 @@ class Ranking:
     @property
     def _rows(self) -> np.ndarray:
         return self._rearranged(self._order.rows)
-
-    @property
-    def positives(self) -> "Amounts":
-        return Amounts(self._positives_before, self._bounds)
-
-    @property
-    def negatives(self) -> "Amounts":
-        return Amounts(self._negatives_before, self._bounds)
 
     def amounts(self, of_ties: np.ndarray) -> "Amounts":
         return Amounts(_running(of_ties), self._bounds)
@@ -151,7 +143,8 @@ class Amounts(NamedTuple):
     @property
     def totals(self) -> np.ndarray:
         """Of each group."""
-        return self.before[self.bounds[1:-1]] - self.before[self.bounds[:-2]]
+        at_bounds = self.before.take(self.bounds)
+        return at_bounds[1:-1] - at_bounds[:-2]
 
 
 def _edges_of_ties(ranks: np.ndarray, label: np.ndarray, group_edges: np.ndarray) -> np.ndarray:
@@ -167,6 +160,6 @@ def _edges_of_ties(ranks: np.ndarray, label: np.ndarray, group_edges: np.ndarray
 def _running(values: np.ndarray) -> np.ndarray:
     """The total before each value, and after the last."""
     narrowest = np.int32 if len(values) < 2**30 else np.int64  # for booleans, with room to double them
-    totals = np.zeros(len(values) + 1, np.result_type(values, narrowest))
+    totals = np.zeros(len(values) + 1, np.promote_types(values.dtype, narrowest))
     totals[1:] = values
     return totals.cumsum(out=totals, dtype=totals.dtype)

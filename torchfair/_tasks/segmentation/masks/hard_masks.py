@@ -117,7 +117,8 @@ class HardMasks:
         else:
             at_least(as_probabilities, threshold, first)
             if self.form.is_thresholded and first.is_cpu and float(self.ranges["score_low"].min()) >= logit(threshold):
-                others[0].fill_(True)  # as for all probabilities and masks, which need not be read again
+                # So it is for all probabilities and masks. torch would wake threads that then spin while files load.
+                others[0].numpy().fill(True)
             else:
                 at_least(as_logits, logit(threshold), others[0])
         return predicted
