@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+import zlib
 from collections import namedtuple
 
 import numpy as np
@@ -183,7 +184,8 @@ def every_metric():
 def test_every_metric_has_an_interval_around_its_value_or_a_reason(size, extra):
     rng = np.random.default_rng(size)
     extras = {"subject_ids": rng.integers(size // 3 + 1, size=size), "sample_weight": rng.exponential(size=size) ** 3}
-    for seed, metric in enumerate(every_metric()):
+    for metric in every_metric():
+        seed = zlib.crc32(repr(metric).encode())  # so that a new statistic leaves the others' data alone
         data = data_for(metric, size, seed=seed) | ({extra: extras[extra]} if extra else {})
         if 0 not in data["groups"]:
             continue
@@ -193,6 +195,16 @@ def test_every_metric_has_an_interval_around_its_value_or_a_reason(size, extra):
         assert size < 300 or "ece" in name or name == "net_benefit_ratio" or not np.isnan(found.low), (name, found)
         each = by_group(metric)
         assert [reason is None for reason in each.reasons] == list(each.low < each.high), (name, each)
+
+
+@pytest.mark.parametrize("confidence", [0.9, 0.95, 0.97, 0.99])
+def test_groups_that_one_heavy_sample_dominates_have_limits(confidence):
+    """They have one degree of freedom, and so tails that nearly underflow."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        data = {"values": rng.random(12), "groups": np.arange(12) % 3, "sample_weight": rng.exponential(size=12) ** 3}
+        found = fed(tf.ScoreGap("worst", higher_is_better=False), **data).interval(confidence, resamples=20)
+        assert found.reason is not None or found.low <= found.value <= found.high, (seed, found)
 
 
 @pytest.mark.parametrize("size", [2, 5, 11, 300])

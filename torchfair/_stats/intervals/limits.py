@@ -53,7 +53,8 @@ class Shares(NamedTuple):
         from scipy.special import betaincinv
 
         hits, misses = self._hits_and_misses(0)
-        share = np.where(hits > 0, betaincinv(hits, misses, tails), 0)
+        # One patient's t can leave a tail under 1e-60, where SciPy may give NaN. The end of the range is safe.
+        share = np.where(hits > 0, np.nan_to_num(betaincinv(hits, misses, tails)), 0)
         return self._at(share / (1 - share))
 
     def _hits_and_misses(self, added: float) -> tuple[np.ndarray, np.ndarray]:
