@@ -191,7 +191,7 @@ class Cohort:
     everyone: Samples | None = None  # each sample once
     whole: Samples | None = None  # what the headline is computed on; None where it is averaged over `classes`
     classes: dict[str, Samples] = field(default_factory=dict)
-    truth: Sequence[str] = ()  # the samples' columns that no model can change
+    truth: Sequence[str] = ()  # the columns that no model can change
     batch: HostBatch | None = None  # what `Samples.rows` and `Attribute.codes` refer to
     ignored: HostBatch | None = None  # rows that were dropped before the groups were found
     repeats: int = 0  # rows that were left out because they held a sample a second time

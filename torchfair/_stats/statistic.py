@@ -26,7 +26,8 @@ class Statistic(ABC):
             the booleans "label" and "decision". Masks have their measures, such as "dice".
         higher_is_better: None where neither direction is.
         best_at_zero: Whether it is a signed error, whose worst value is the furthest from 0.
-        ideal: The best value, where neither higher nor lower is better: 0 with `best_at_zero`, 1 for a ratio.
+        ideal: The best value, where neither higher nor lower is better: 0 with `best_at_zero`, or 1 for a ratio. For
+            any other, subtract it and set `best_at_zero`.
         range: The lowest and the highest value that it can have.
         is_distance: Whether it is in the unit of a mask's spacing.
         discrete: Whether it moves in steps, as a share of counted samples does.

@@ -84,7 +84,7 @@ class Task(ABC):
 
     @property
     def truth(self) -> Sequence[str]:
-        """The samples' columns in which two models must agree. By default its facts, which the samples must keep."""
+        """The columns, of the samples or else of the batch, in which two models must agree."""
         return self.roles.facts
 
     def read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str] = frozenset()) -> Batch:

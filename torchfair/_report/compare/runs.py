@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 _MEANS = ("value", "reference_value", "difference")
 _COLUMNS = (*_MEANS, *Tests._fields, "adjusted_p", "run_std", "n_runs", "reference", "reason")
-_MUST_AGREE = dict.fromkeys(name for task in TASKS for name in settings_of(task).same_in("runs"))
+_MUST_AGREE = {name: getattr(kind, name) for kind in map(settings_of, TASKS) for name in kind.same_in("runs")}
+"""With their defaults, which a report does not save."""
 _ALL_OTHERS = "all others"
 
 Source = FairnessReport | files.Location | dict[str, Any]  # of one run
@@ -102,7 +103,8 @@ def _require_same_question(runs: Mapping[str, FairnessReport]) -> None:
             if isinstance(bins.get(attribute) if isinstance(bins, dict) else bins, int):
                 groups = [row["group"] for row in held.rows(attribute)]
                 asked[f"quantile groups of {attribute!r}, which a list of cut points as bins would fix"] = groups
-        return asked | {name: report.metadata.get(name, held.options.get(name)) for name in _MUST_AGREE}
+        used = _MUST_AGREE | held.options | report.metadata
+        return asked | {name: used[name] for name in _MUST_AGREE}
 
     (first, expected), *others = ((name, question(report)) for name, report in runs.items())
     for name, found in others:

@@ -81,8 +81,9 @@ def _require_same_question(evaluation: Evaluation, baseline: Evaluation) -> None
     if (evaluation.cohort.whole is None) != (baseline.cohort.whole is None):
         _refuse("their average differs", _SAME_WAY)
     for name in evaluation.settings.same_in("models"):
-        if len({each.cohort.metadata.get(name, getattr(each.settings, name)) for each in (evaluation, baseline)}) > 1:
-            _refuse(f"their {name} differs", _SAME_WAY)
+        ours, theirs = (each.cohort.metadata.get(name, getattr(each.settings, name)) for each in (evaluation, baseline))
+        if ours != theirs:
+            _refuse(f"their {name} differs: {ours!r} here and {theirs!r} there", _SAME_WAY)
     if any(samples.count is not None for each in (evaluation, baseline) for samples in each.cohort.parts):
         _refuse("one of them kept only counts", "Pass sample_ids to both, and no score_bins.")
 
@@ -138,7 +139,13 @@ def _require_same_groups(evaluation: Evaluation, our_rows: np.ndarray, theirs: C
 
 def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.ndarray]:
     """What every model must agree on, in these rows of the cohort. NaN for a row that is none of the samples."""
-    columns = {f"the {name}": samples[name] for name in cohort.truth if name in samples.columns}
+    assert cohort.batch is not None
+    columns = {}
+    for name in cohort.truth:
+        if name in samples.columns:
+            columns[f"the {name}"] = samples[name]
+        elif name in cohort.batch.columns:
+            columns[f"the {name}"] = cohort.batch.columns[name][positions(samples.rows)]
     if samples.weight is not None:
         by_subject = cohort.metadata.get("weighting") == "subject"
         columns[_SUBJECT_WEIGHT if by_subject else "sample_weight"] = samples.weight * samples.unit
@@ -146,7 +153,7 @@ def _facts(cohort: Cohort, samples: Samples, rows: np.ndarray) -> dict[str, np.n
         columns["subject_ids"] = samples.subjects
     facts = {}
     for name, column in columns.items():
-        by_row = np.full(cohort.size, np.nan)
+        by_row = np.full((cohort.size, *column.shape[1:]), np.nan)
         by_row[positions(samples.rows)] = column
         facts[name] = by_row[rows]
     return facts
