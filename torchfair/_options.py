@@ -32,7 +32,7 @@ def _builtin(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {_builtin(key): _builtin(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
-        return value.tolist()
+        value = value.tolist()
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         return value
     if isinstance(value, set | frozenset):

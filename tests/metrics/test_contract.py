@@ -53,6 +53,26 @@ def totals(preds, target, groups):
 
 
 class TestSubclass:
+    def test_its_compute_may_assign_to_its_states(self):
+        class Joining(AUCGap):
+            def __init__(self):
+                super().__init__()
+                self.add_state("seen", [], "cat")
+                self.metrics = ["a name that only reports take"]
+
+            def update(self, preds, target, groups):
+                super().update(preds, target, groups)
+                self.seen.append(preds)
+
+            def compute(self):
+                self.seen = dim_zero_cat(self.seen)
+                return len(self.seen)
+
+        metric = Joining()
+        for expected in (10, 20):
+            metric.update(*scored(10))
+            assert metric.compute() == expected
+
     def test_forward_gives_the_batch_and_keeps_every_history(self):
         metric = WithTotals()
         assert metric(*FIRST) == totals(*FIRST)
@@ -198,6 +218,16 @@ def test_what_torchmetrics_checks_of_its_own_metrics(make):
 
 
 class TestWrappers:
+    def test_counts_follow_their_buffer_into_shared_memory(self):
+        preds, target, groups = scored(200)
+        data = torch.stack([preds, 1 - preds], 1), torch.stack([target, target], 1), groups
+        options = {"num_groups": int(groups.max()) + 1, "num_labels": 2, "threshold": 0.5, "average": None}
+        metric = ClasswiseWrapper(AccuracyGap(**options))
+        metric.update(*(column[:10] for column in data))
+        metric.share_memory()
+        metric.update(*(column[10:] for column in data))
+        assert list(metric.compute().values()) == F.accuracy_gap(*data, **options).tolist()
+
     @pytest.mark.parametrize("groups", [NAMES, {"sex": NAMES, "code": GROUP}, GROUP.numpy()])
     def test_bootstrapper_refuses_what_it_would_not_resample(self, groups):
         wrapper = BootStrapper(AUCGap(), sampling_strategy="multinomial").clone()

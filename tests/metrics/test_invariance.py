@@ -62,6 +62,10 @@ CASES = {
         },
     ),
     "masks": (lambda: SegmentationFairness(num_classes=3), {"preds": MASKS[0], "target": MASKS[1], "groups": SITE}),
+    "surfaces": (
+        lambda: SegmentationFairness(num_classes=3, measures=["hd95", "lesion_f1"]),
+        {"preds": MASKS[0], "target": MASKS[1], "groups": GROUP},
+    ),
     "volumes": (
         SegmentationFairness,
         {

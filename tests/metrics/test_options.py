@@ -3,6 +3,7 @@
 import inspect
 import json
 
+import pandas as pd
 import pytest
 import torch
 from support import ROOT, feed, label_maps, scored
@@ -141,3 +142,11 @@ def test_a_function_is_one_graph_break_with_no_recompiles(functions):
                 assert compiled(*data) == step(*data)
         assert counter.frame_count == 2  # one graph before the call, and one after
     assert torch._dynamo.explain(step)(*data).graph_break_count == 1
+
+
+def test_a_report_s_choices_may_come_in_any_container():
+    data = [0.9, 0.2, 0.7, 0.4], [1, 0, 1, 0], {"sex": list("FFMM"), "site": list("aaab")}
+    expected = torchfair.evaluate(*data, metrics=["auc_gap"], primary=["auc"], intersectional=[("sex", "site")])
+    pairs = pd.Series([("sex", "site")])
+    found = torchfair.evaluate(*data, metrics={"auc_gap": 0.05}, primary="auc", intersectional=pairs)
+    assert found.to_json() == expected.to_json()

@@ -257,3 +257,14 @@ def test_an_empty_organ_with_no_header_keeps_the_others_aligned(multilabel):
     data = "p/{case}_{class}.nii", "t/{case}_{class}.nii", pd.Series(["F"], ["s01"])
     report = evaluate_segmentation(*data, class_names=["liver", "spleen"], multilabel=multilabel)
     assert report.cases.set_index("class")["dice"]["spleen"] == 1
+
+
+def test_a_picture_for_each_class_may_have_a_last_axis_of_one(tmp_path):
+    for organ, rows in (("liver", slice(0, 4)), ("spleen", slice(4, 8))):
+        for side, columns in (("p", 2), ("t", 6)):
+            mask = np.zeros((8, 9, 1), np.uint8)
+            mask[rows, :columns] = 1
+            np.save(tmp_path / f"{side}_s01_{organ}.npy", mask)
+    masks = (f"{tmp_path}/{side}_{{case}}_{{class}}.npy" for side in "pt")
+    report = evaluate_segmentation(*masks, pd.Series(["F"], ["s01"]), class_names=["liver", "spleen"], spatial_dims=2)
+    assert report.by_class["mean_dice"].tolist() == [0.5, 0.5]  # 2 * 8 / (8 + 24)

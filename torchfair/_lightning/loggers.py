@@ -17,9 +17,8 @@ _WANDB = new.WandbLogger | old.WandbLogger
 
 def figures_for(loggers: list[Any], key: str, report: FairnessReport) -> dict[str, np.ndarray]:
     """RGB images by their keys; none unless a logger can hold them, and matplotlib can draw them."""
-    if not any(isinstance(logger, _TENSORBOARD | _MLFLOW | _WANDB) for logger in loggers) or not find_spec(
-        "matplotlib"
-    ):
+    can_hold_images = any(isinstance(logger, _TENSORBOARD | _MLFLOW | _WANDB) for logger in loggers)
+    if not can_hold_images or not find_spec("matplotlib"):
         return {}
     attributes = [row["attribute"] for row in report.to_dict(intervals=False)["summary"]]
     return {f"{key}/{safe(name)}/groups": _pixels(report.plot(attribute=name)[0]) for name in attributes}

@@ -29,7 +29,7 @@ class PaddingHooks:
 
     def sampling(self, trainer: Any) -> Sampling | None:
         epoch = self._epochs.get(trainer.training)
-        return epoch and epoch.sampling()
+        return None if epoch is None else epoch.sampling()
 
     def _start_epoch(self, trainer: Any) -> None:
         if trainer.world_size > 1:

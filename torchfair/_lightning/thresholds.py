@@ -47,7 +47,7 @@ class Validations:
         sample, self._sample = self._sample, []
         if any(thresholds):
             self.latest = fingerprint(sample)
-            self.by_weights[self.latest] = [kept and asdict(kept) for kept in thresholds]
+            self.by_weights[self.latest] = [None if kept is None else asdict(kept) for kept in thresholds]
 
     def _validated(self, weights: str) -> str | None:
         """These weights if they were validated, or else the latest that were."""

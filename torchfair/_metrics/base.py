@@ -155,7 +155,8 @@ class SampleMetric(StoredMetric):
                 is_local = self._forwarded is not None and not self.dist_sync_on_step
                 if len(self._defaults) == 1 or self._is_synced or is_local:
                     return compute(*args, **kwargs)
-                with self._replaced(copied_to(self._synced().added_states, self.device)):
+                # Its own states come back even in one process, as `compute` may assign to them.
+                with self._replaced(self._added_states() | copied_to(self._synced().added_states, self.device)):
                     return compute(*args, **kwargs)
 
         return eager(wrapped)

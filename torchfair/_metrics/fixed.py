@@ -18,7 +18,12 @@ def is_ours(definition: Any) -> bool:
 def option_names(metric: Metric) -> list[str]:
     """The names of its task's options; none while the metric is being made or unpickled."""
     task = metric.__dict__.get("_task")
-    return [] if task is None else [field.name for field in fields(task.settings)]
+    if task is None:
+        return []
+    names = [field.name for field in fields(task.settings)]
+    if task.metric is None:
+        return names
+    return [name for name in names if name not in ("intersectional", "metrics", "primary")]  # a subclass may use these
 
 
 def is_option(metric: Metric, name: str) -> bool:

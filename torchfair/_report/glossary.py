@@ -52,7 +52,7 @@ class Entry:
     compares_pairs: bool = False
     reads_decisions: bool = False
     rate_of: str | None = None
-    mean_of: str | None = None  # the samples' column, if it is a plain mean
+    mean_of: str | None = None  # the samples' column, if it is the mean of a measure
     counted: Sequence[Sequence[str]] | None = None
     method: str | None = None  # a topic of the methods paragraph
 
@@ -119,7 +119,7 @@ def entry(statistic: Statistic, metadata: Mapping[str, Any], is_count: bool, is_
         compares_pairs=statistic.compares_pairs,
         reads_decisions="decision" in statistic.columns,
         rate_of=statistic.rate_of,
-        mean_of=statistic.column if isinstance(statistic, Mean) else None,
+        mean_of=statistic.column if isinstance(statistic, Mean) and not statistic.discrete else None,
         counted=statistic.counted,
         method=_method(statistic),
     )

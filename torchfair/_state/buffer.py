@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from typing import Any, final
+from typing import final
 
 import torch
 from torch import Tensor
@@ -12,15 +12,11 @@ from torch import Tensor
 class Buffer:
     """Rows are only ever appended, so states that share a buffer each keep seeing their own first rows."""
 
-    __slots__ = ("_capacity", "_filled", "_is_cpu", "_lock", "_views", "columns")
+    __slots__ = ("_capacity", "_filled", "_lock", "columns")
 
     def __init__(self, like: Mapping[str, Tensor], capacity: int) -> None:
         with torch.inference_mode(False):  # or it could not be written outside inference mode
             self.columns = {name: column.new_zeros((capacity, *column.shape[1:])) for name, column in like.items()}
-        self._is_cpu = all(column.is_cpu for column in like.values())  # there NumPy copies a few rows much faster
-        self._views: list[tuple[str, torch.dtype, Any]] = [
-            (name, column.dtype, column.numpy() if self._is_cpu else column) for name, column in self.columns.items()
-        ]
         self._capacity, self._filled = capacity, 0
         self._lock = threading.Lock()  # the clones of a metric share its buffer, and may be on other threads
 
@@ -30,15 +26,18 @@ class Buffer:
         0 if it does not fit, has other dtypes, or another state has written there already.
         """
         with self._lock:
-            if after != self._filled or len(columns) != len(self._views):
+            if after != self._filled or len(columns) != len(self.columns):
                 return 0
             end = 0
-            for name, dtype, rows in self._views:
+            for name, rows in self.columns.items():
                 column = columns[name]
                 end = end or after + column.shape[0]
-                if end > self._capacity or column.dtype is not dtype:
+                if end > self._capacity or column.dtype is not rows.dtype:
                     return 0
-                rows[after:end] = column.numpy() if self._is_cpu else column
+                if rows.is_cpu:  # NumPy copies a few rows much faster
+                    rows.numpy()[after:end] = column.numpy()
+                else:
+                    rows[after:end] = column
             self._filled = end
             return end
 

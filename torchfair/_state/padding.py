@@ -49,9 +49,8 @@ def _in_one_pass(ranks: Sequence[LoaderPass], roles: Roles) -> tuple[list[Chunk]
     unresolved = BatchInfo(possible_repeats=max(possible, unfound))
     if unfound:
         unresolved = unresolved.flagged(PADDING_KEPT)
-    return [
-        chunk.take(np.flatnonzero(np.isin(rows, found))) for chunk, rows in zip(chunks, edges, strict=True)
-    ], unresolved
+    repeats = [chunk.take(np.flatnonzero(np.isin(rows, found))) for chunk, rows in zip(chunks, edges, strict=True)]
+    return repeats, unresolved
 
 
 def _may_hold_a_repeat(rank: LoaderPass) -> bool:

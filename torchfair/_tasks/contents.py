@@ -31,12 +31,12 @@ class Contents:
         metrics, primary, options = settings.metrics, settings.primary, settings.chosen()
         definitions, needed = [*catalog.metrics, *catalog.context], list(catalog.by_group)
         if metrics is not None:
-            definitions = _chosen_definitions(catalog, as_list(metrics), options)
+            definitions = _chosen_definitions(catalog, _names(metrics), options)
             needed = [statistic for definition in definitions for statistic in definition.statistics]
         if primary is None:
             tested = _default_primary(catalog, needed, metrics is not None or _asks_for_parity(options))
         else:
-            tested = _chosen_primary(catalog, needed, as_list(primary))
+            tested = _chosen_primary(catalog, needed, _names(primary))
         needed = list(dict.fromkeys([*needed, *tested]))
         statistics = [each for each in catalog.by_group if each in needed]
         statistics += [each for each in needed if each not in catalog.by_group]
@@ -58,6 +58,13 @@ class Contents:
         if self.primary_is_chosen:
             return self.primary
         return []
+
+
+def _names(option: Any) -> list[Any]:
+    """Of a dict, such as one of bands, its keys."""
+    if isinstance(option, Mapping):
+        return list(option)
+    return as_list(option)
 
 
 def _main_statistics(catalog: Catalog, held: Sequence[Statistic], primary: Sequence[Statistic]) -> list[Statistic]:

@@ -27,9 +27,8 @@ def paired(evaluation: Evaluation, baseline: Evaluation) -> dict[Samples, Placed
     _require_same_size(ours, theirs)
     if (place < 0).any():
         _refuse(f"their {_NAMES[str(_naming(ours, theirs))]} differ")
-    if differing := int(
-        (without_decision(with_classes_like(ours, theirs))[:, place] != without_decision(theirs)).any(0).sum()
-    ):
+    in_their_order = without_decision(with_classes_like(ours, theirs))[:, place]
+    if differing := int((in_their_order != without_decision(theirs)).any(0).sum()):
         _refuse(f"only one has a threshold for {plural(differing, 'sample')}", "torchfair.compare leaves those out.")
     return {samples: (others, place[positions(others.rows)]) for samples, others in _counterparts(ours, theirs)}
 

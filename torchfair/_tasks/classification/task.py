@@ -61,7 +61,8 @@ class Classification(Task):
         """The default threshold has the best F1 if the metric uses labels, or a report has them, and is else 0.5."""
         super().__init__(options, metric)
         settings = self.settings
-        self.metric = metric and self.catalog_for(()).adapted(metric)
+        if metric is not None:
+            self.metric = self.catalog_for(()).adapted(metric)
         self._statistics = self.contents(()).statistics if self.metric is None else self.metric.statistics
         self._kept: KeptThresholds | None = None
         self._labels_choose_threshold = not settings.has_threshold and (metric is None or metric.needs_labels)

@@ -31,7 +31,9 @@ def read_classes(files: ClassFiles, argument: str, settings: SegmentationSetting
     for_one_class = SegmentationSettings(score_type=settings.score_type, spatial_dims=settings.spatial_dims)
     paths = list(files.values())
     first = read_mask(paths[0], argument, for_one_class)
-    first = first._replace(spatial_dims=first.spatial_dims or settings.spatial_dims, segments={})
+    first = first._replace(segments={})
+    if settings.spatial_dims and not first.spatial_dims:  # no axis of one class's mask is of channels
+        first = first._replace(spatial_dims=first.values.ndim)
 
     def read(path: Path) -> np.ndarray:
         nonlocal first

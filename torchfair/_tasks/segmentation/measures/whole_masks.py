@@ -47,7 +47,7 @@ def _on_host(masks: HardMasks, spacing: Tensor | None) -> Mapping[str, np.ndarra
         "predicted": masks.unflattened(masks.predicted),
         "true": masks.unflattened(masks.true),
         "possible": _possible_readings(masks),
-        SPACING: torch.ones(len(masks.true), 3) if spacing is None else spacing,
+        SPACING: torch.ones(len(masks.true), 3, dtype=torch.float32) if spacing is None else spacing,
     }
     arrays = {name: values.numpy() for name, values in tensors.items() if values.is_cpu}
     if remote := {name: values for name, values in tensors.items() if not values.is_cpu}:
