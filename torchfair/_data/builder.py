@@ -155,20 +155,18 @@ def named_columns(data: Any, argument: str, unnamed: str) -> dict[str, Any]:
     return {unnamed: data}
 
 
-def plain_vectors(arguments: Mapping[str, Any]) -> tuple[list[Tensor], list[Any]]:
-    """The arguments as vectors, and their form; nothing unless all are plain (N,) or (N, 1) tensors, or dicts."""
-    vectors, form = [], []
+def plain_columns(arguments: Mapping[str, Any]) -> tuple[list[Tensor], list[Any]]:
+    """The arguments with (N, 1) as (N,), and their form; nothing unless all are plain tensors, or dicts of them."""
+    columns, form = [], []
     for name, data in arguments.items():
         if data is not None:
             for key, value in data.items() if type(data) is dict else ((None, data),):
                 if type(value) is not Tensor or value.requires_grad:
                     return [], []
                 shape = value.shape
-                if len(shape) != 1 and shape[1:] != (1,):
-                    return [], []
-                vectors.append(value if len(shape) == 1 else value[:, 0])
+                columns.append(value[:, 0] if len(shape) == 2 and shape[1] == 1 else value)
                 form.append((name, key, value.dtype, value.device, shape))
-    return vectors, form
+    return columns, form
 
 
 def same_memory(ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> bool:

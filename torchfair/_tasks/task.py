@@ -11,7 +11,7 @@ import numpy as np
 
 from torchfair._data.alignment import aligned
 from torchfair._data.batch import PADDING_KEPT, SAME_ON_EVERY_RANK, Batch, BatchInfo
-from torchfair._data.builder import BatchBuilder, plain_vectors, same_memory
+from torchfair._data.builder import BatchBuilder, plain_columns, same_memory
 from torchfair._data.covariates import add_covariates, read_covariates
 from torchfair._data.groups.attributes import Attribute, read_attribute
 from torchfair._data.groups.grouping import combinations
@@ -89,13 +89,13 @@ class Task(ABC):
 
     def read(self, arguments: Mapping[str, Any], earlier_flags: frozenset[str] = frozenset()) -> Batch:
         """One batch. Wrong shapes and types fail here; values are not looked at."""
-        # How plain vectors are read depends only on their form, so a batch like the last one needs no second look.
-        vectors, form = plain_vectors(arguments)
+        # Tensors that were kept as they came need no second look in a batch of the same form.
+        columns, form = plain_columns(arguments)
         known, names, info = self._latest
-        if vectors and form == known:
-            return Batch(dict(zip(names, vectors, strict=True)), info)
+        if columns and form == known:
+            return Batch(dict(zip(names, columns, strict=True)), info)
         batch = self._read(arguments, earlier_flags)
-        if vectors and same_memory(vectors, batch.columns.values()):
+        if columns and same_memory(columns, batch.columns.values()):
             self._latest = form, tuple(batch.columns), batch.info
         return batch
 
