@@ -82,7 +82,9 @@ def evaluate_scores(scores: Data, groups: Data, **options: Any) -> FairnessRepor
 def _report(kind: type[Task], positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> FairnessReport:
     data, options = split_keywords(positional, keywords)
     task = kind(options)
-    batch = task.read_all(data).clone()  # intervals are worked out later, and the caller may reuse an array
+    batch = task.read_all(data)
+    if batch.device.type == "cpu":  # intervals are worked out later, and the caller may reuse an array by then
+        batch = batch.clone()
     if kind is not Segmentation:  # which names its cases itself, by their files too
         batch = _with_case_names(batch, data)
     return report_of(Analysis(task.evaluate(batch), task))

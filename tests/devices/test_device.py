@@ -128,7 +128,7 @@ def test_surfaces_wait_once_for_a_batch(device, form):
     assert calls.waits <= (1 if len(sizes) == 1 else 4), calls.by_site("waits")
 
 
-@pytest.mark.parametrize("case", ALL_CASES)
+@pytest.mark.parametrize("case", [case for case in ALL_CASES if case != "surfaces"])  # they are measured on the host
 def test_update_does_not_wait(device, case):
     make, data = ALL_CASES[case]
     metric, data = make(), moved(data, device)
