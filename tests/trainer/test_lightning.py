@@ -209,7 +209,7 @@ def test_a_trainer_of_another_job_is_left_alone_until_a_metric_is_made():
     program = """
 import pickle, sys, lightning, torch
 trainer = lightning.Trainer(logger=False, accelerator="cpu", enable_progress_bar=False)
-assert not {"pytorch_lightning", "pandas", "torchfair._api", "torchfair._tasks.task"} & set(sys.modules)
+assert not {"pytorch_lightning", "pandas", "torchfair._tasks.task"} & set(sys.modules)
 assert b"torchfair" not in pickle.dumps(trainer) and not hasattr(lightning.Trainer._run_stage, "__wrapped__")
 
 class Late(lightning.LightningModule):

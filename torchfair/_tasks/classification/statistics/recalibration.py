@@ -122,7 +122,8 @@ def _fitted_slope(group: GroupLogits) -> Coefficient:
         fitted = expit(coefficients @ design)
         return (design * (share * fitted * (1 - fitted))) @ design.T
 
-    fit = minimize(loss, np.zeros(2), method="dogleg", jac=True, hess=curvature, options={"gtol": 1e-10})
+    # This method calls no LAPACK routine, whose last digits can differ between processes.
+    fit = minimize(loss, np.zeros(2), method="trust-ncg", jac=True, hess=curvature, options={"gtol": 1e-10})
     if not np.abs(fit.jac).max() < 1e-7:  # rounding of the loss may stop it before gtol
         return Coefficient(reason="the fit did not converge")
     fitted = expit(fit.x @ design)
